@@ -1,0 +1,12 @@
+# Makes each file available to a target's sources as a string literal, through #include "NAME.inc".
+function(chorus_embed target)
+    set(folder "${CMAKE_CURRENT_BINARY_DIR}/embedded/${target}")
+    foreach(file IN LISTS ARGN)
+        get_filename_component(path "${file}" ABSOLUTE)
+        get_filename_component(name "${file}" NAME)
+        file(READ "${path}" text)
+        file(CONFIGURE OUTPUT "${folder}/${name}.inc" CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+    endforeach()
+    target_include_directories(${target} SYSTEM PRIVATE "${folder}")
+endfunction()

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <chorus/buffer.hpp>
+#include <chorus/export.hpp>
+#include <chorus/kernel.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+namespace chorus {
+
+/// For numbers. `min` and `max` pass over NaNs, and an integer `sum` wraps around.
+enum class Op { sum, min, max };
+
+/// An operator of your own, in OpenCL C. It must be associative, but need not commute.
+template <class T>
+struct Operator {
+    T identity;
+    std::string expression;      ///< Of `a` and `b`, such as "a * b".
+    std::string type{};          ///< OpenCL C's name for T. Numbers need none.
+    std::string declarations{};  ///< Types and functions that the above use.
+};
+
+namespace detail {
+
+struct RawOperator {
+    const void* identity;
+    const std::string& expression;
+    const std::string& type;
+    const std::string& declarations;
+};
+
+CHORUS_API RawBuffer reduce(const RawBuffer& buffer, std::size_t columns, const RawOperator& op);
+
+template <class T>
+Operator<T> standard_operator(Op op) {
+    static_assert(std::is_arithmetic_v<T>, "sum, min and max are for numbers: give an operator of your own");
+    using Limits = std::numeric_limits<T>;
+    if (op == Op::min) return {Limits::has_infinity ? Limits::infinity() : Limits::max(), "b < a ? b : a"};
+    if (op == Op::max)
+        return {Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest(),
+                "b > a ? b : a"};
+    return {T{}, std::is_integral_v<T> ? "(ulong)a + (ulong)b" : "a + b"};
+}
+
+}  // namespace detail
+
+/// Takes the buffer as rows of `columns` elements, and reduces each column. Each device reduces the part that
+/// it holds. The grouping depends on the size alone, so sums round alike however the work is split.
+template <class T>
+std::vector<std::remove_const_t<T>> reduce_columns(const Buffer<T>& buffer, std::size_t columns,
+                                                   const Operator<std::remove_const_t<T>>& op) {
+    const detail::RawBuffer reduced =
+        detail::reduce(buffer.raw(), columns, {&op.identity, op.expression, op.type, op.declarations});
+    const auto bytes = reduced.access(detail::RawBuffer::Access::read, 0, to_end);
+    const auto* const first = reinterpret_cast<const T*>(bytes.data());
+    return {first, first + columns};
+}
+
+template <class T>
+std::vector<std::remove_const_t<T>> reduce_columns(const Buffer<T>& buffer, std::size_t columns, Op op) {
+    return reduce_columns(buffer, columns, detail::standard_operator<std::remove_const_t<T>>(op));
+}
+
+template <class T>
+std::remove_const_t<T> reduce(const Buffer<T>& buffer, const Operator<std::remove_const_t<T>>& op) {
+    return reduce_columns(buffer, 1, op).front();
+}
+
+template <class T>
+std::remove_const_t<T> reduce(const Buffer<T>& buffer, Op op) {
+    return reduce_columns(buffer, 1, op).front();
+}
+
+/// The kernel only combines values into `buffer`, with atomics whose results it does not use. Each device
+/// gets a private copy that starts as `identity`, and `combine(a, b)` joins them on the host. It must be
+/// associative and commutative, and may be called from several threads until the launch has finished.
+template <class T, class Combine>
+    requires(!std::is_const_v<T>)
+detail::Declared accumulates(const Buffer<T>& buffer, const std::type_identity_t<T>& identity,
+                             Combine combine) {
+    auto combiner = std::make_shared<detail::Combiner>();
+    combiner->identity.resize(sizeof(T));
+    std::memcpy(combiner->identity.data(), &identity, sizeof(T));
+    combiner->combine = [combine](std::byte* into, const std::byte* from, std::size_t bytes) {
+        T* const target = reinterpret_cast<T*>(into);
+        std::transform(target, target + bytes / sizeof(T), reinterpret_cast<const T*>(from), target, combine);
+    };
+    return {buffer.raw(), detail::RawBuffer::Access::update, all(), std::move(combiner)};
+}
+
+template <class T>
+detail::Declared accumulates(const Buffer<T>& buffer, Op op) {
+    const T identity = detail::standard_operator<T>(op).identity;
+    if (op == Op::min) return accumulates(buffer, identity, [](T a, T b) { return b < a ? b : a; });
+    if (op == Op::max) return accumulates(buffer, identity, [](T a, T b) { return b > a ? b : a; });
+    using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+    return accumulates(buffer, identity, [](T a, T b) {
+        return static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
+    });
+}
+
+}  // namespace chorus

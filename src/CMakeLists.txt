@@ -1,0 +1,24 @@
+# One object library per folder. Tools and tests link `chorus_internal`,
+# which has every symbol. Users link `chorus::chorus`, which exports only the public API.
+add_library(chorus_headers INTERFACE)
+target_include_directories(chorus_headers INTERFACE "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(chorus_headers SYSTEM INTERFACE "${CHORUS_OPENCL_INCLUDE_DIR}" "${CHORUS_XXHASH_INCLUDE_DIR}")
+target_link_libraries(chorus_headers INTERFACE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(folder IN ITEMS base region footprint plan device exec runtime)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+    add_library(chorus_${folder} OBJECT ${sources})
+    target_link_libraries(chorus_${folder} PRIVATE chorus_headers)
+    list(APPEND objects $<TARGET_OBJECTS:chorus_${folder}>)
+endforeach()
+chorus_embed(chorus_runtime runtime/reduce.cl)
+
+add_library(chorus_internal STATIC ${objects})
+target_link_libraries(chorus_internal PUBLIC chorus_headers)
+
+add_library(chorus SHARED ${objects})
+add_library(chorus::chorus ALIAS chorus)
+target_link_libraries(chorus PRIVATE chorus_headers)
+target_include_directories(chorus PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_compile_features(chorus PUBLIC cxx_std_20)
+set_target_properties(chorus PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,77 @@
+#include "base/files.hpp"
+
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <system_error>
+
+namespace chorus {
+
+std::string read_file(const std::filesystem::path& file, Bytes limit) {
+    const auto give_up = [&] {
+        fail("cannot read {}: {}", file.string(), std::generic_category().message(errno));
+    };
+    const Descriptor input(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!input) give_up();
+
+    std::string contents;
+    std::string block(64 * kibibyte, '\0');
+    for (;;) {
+        const ssize_t count = ::read(input.get(), block.data(), block.size());
+        if (count == 0) return contents;
+        if (count < 0 && errno != EINTR) give_up();
+        if (count > 0) contents.append(block, 0, static_cast<std::size_t>(count));
+        if (contents.size() > limit) fail("{} is over the limit of {}", file.string(), format_bytes(limit));
+    }
+}
+
+std::optional<std::string> try_read_file(const std::filesystem::path& file, Bytes limit) {
+    try {
+        return read_file(file, limit);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+bool replace_file(const std::filesystem::path& file, std::string_view contents) {
+    std::error_code ignored;
+    std::filesystem::create_directories(file.parent_path(), ignored);
+
+    std::string draft = file.string() + ".XXXXXX";
+    const Descriptor output(::mkostemp(draft.data(), O_CLOEXEC));
+    if (!output) return false;
+    if (output.write_all(contents) && ::rename(draft.c_str(), file.c_str()) == 0) return true;
+    ::unlink(draft.c_str());
+    return false;
+}
+
+std::string file_stamp(const std::filesystem::path& file) {
+    struct stat status {};
+    if (::stat(file.c_str(), &status) != 0) return {};
+    return fmt::format("{}:{}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+std::filesystem::path module_containing(const void* address) {
+    Dl_info info{};
+    void* map = nullptr;
+    // The main program has no name in the link map, and its argv[0] cannot be trusted.
+    const bool in_library = ::dladdr1(address, &info, &map, RTLD_DL_LINKMAP) != 0 &&
+                            static_cast<link_map*>(map)->l_name[0] != '\0';
+    std::error_code ignored;
+    return std::filesystem::canonical(in_library ? info.dli_fname : "/proc/self/exe", ignored);
+}
+
+std::optional<std::string> environment(const std::string& name) {
+    const char* const value = std::getenv(name.c_str());
+    if (value == nullptr || *value == '\0') return std::nullopt;
+    return value;
+}
+
+}  // namespace chorus

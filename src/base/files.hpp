@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/units.hpp"
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace chorus {
+
+/// Throws an error that names the file and the cause, also if it is longer than `limit`.
+std::string read_file(const std::filesystem::path& file, Bytes limit);
+std::optional<std::string> try_read_file(const std::filesystem::path& file, Bytes limit);
+
+/// Readers see the old contents or the new, never a mixture. Creates missing folders. False on failure.
+bool replace_file(const std::filesystem::path& file, std::string_view contents);
+
+/// A text that changes when the file is replaced. Empty if there is no such file.
+std::string file_stamp(const std::filesystem::path& file);
+
+/// The program or shared library that holds `address`.
+std::filesystem::path module_containing(const void* address);
+
+/// The variable's value. An empty one counts as unset.
+std::optional<std::string> environment(const std::string& name);
+
+}  // namespace chorus

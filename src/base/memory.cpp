@@ -1,0 +1,62 @@
+#include "base/memory.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace chorus {
+
+HostMemory allocate_pageable(Bytes size) {
+    constexpr Bytes huge_page = 2 * mebibyte;
+    if (size < huge_page) {
+        void* const memory = std::aligned_alloc(strictest_alignment, round_up(size + 1, strictest_alignment));
+        if (memory != nullptr) return {static_cast<std::byte*>(memory), std::free};
+    } else {
+        void* const memory =
+            ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory != MAP_FAILED) {
+            ::madvise(memory, size, MADV_HUGEPAGE);
+            return {static_cast<std::byte*>(memory), [size](std::byte* start) { ::munmap(start, size); }};
+        }
+    }
+    fail("the host has no memory for {}", format_bytes(size));
+}
+
+void copy_streaming(std::byte* to, const std::byte* from, Bytes size) {
+    Bytes done = 0;
+#ifdef __SSE2__
+    constexpr Bytes line = 64;
+    done = std::min(size, -reinterpret_cast<std::uintptr_t>(to) % line);
+    std::memcpy(to, from, done);
+    for (; done + line <= size; done += line) {
+        const auto* const source = reinterpret_cast<const __m128i*>(from + done);
+        auto* const target = reinterpret_cast<__m128i*>(to + done);
+        for (Bytes part = 0; part < line / sizeof(__m128i); ++part) {
+            _mm_stream_si128(target + part, _mm_loadu_si128(source + part));
+        }
+    }
+    _mm_sfence();  // streaming stores are not ordered by the locks that publish them
+#endif
+    std::memcpy(to + done, from + done, size - done);
+}
+
+void fill_pattern(std::byte* to, Bytes size, std::span<const std::byte> pattern, Bytes phase) {
+    if (pattern.size() == 1) {
+        std::memset(to, std::to_integer<int>(pattern[0]), size);
+        return;
+    }
+    Bytes done = std::min<Bytes>(size, pattern.size());
+    for (Bytes index = 0; index < done; ++index) to[index] = pattern[(phase + index) % pattern.size()];
+    for (; done < size; done *= 2) std::memcpy(to + done, to, std::min(done, size - done));
+}
+
+}  // namespace chorus

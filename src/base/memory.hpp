@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/units.hpp"
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+namespace chorus {
+
+/// Host memory together with the way to give it back.
+using HostMemory = std::shared_ptr<std::byte>;
+
+/// The strictest alignment of any OpenCL C type, that of `long16`.
+inline constexpr Bytes strictest_alignment = 128;
+
+/// How well `memory` is aligned, up to the strictest that matters.
+inline Bytes alignment_of(const void* memory) {
+    const Bytes bits = reinterpret_cast<std::uintptr_t>(memory) | strictest_alignment;
+    return bits & -bits;
+}
+
+/// Pageable memory, aligned for any type. Large blocks take no RAM until touched. Throws if there is none.
+HostMemory allocate_pageable(Bytes size);
+
+/// Like memcpy, but the stores bypass the cache: for data that a DMA engine reads next, or that is too
+/// large to stay in the cache. That spares reading the target first.
+void copy_streaming(std::byte* to, const std::byte* from, Bytes size);
+
+/// Repeats `pattern` over `size` bytes, starting with its byte number `phase`.
+void fill_pattern(std::byte* to, Bytes size, std::span<const std::byte> pattern, Bytes phase);
+
+}  // namespace chorus

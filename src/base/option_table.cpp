@@ -1,0 +1,173 @@
+#include "base/option_table.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace chorus {
+namespace {
+
+constexpr unsigned most_clones = 64;
+constexpr unsigned most_copy_threads = 256;
+
+bool valid_shares(const std::vector<double>& shares) {
+    return std::all_of(shares.begin(), shares.end(),
+                       [](double share) { return share >= 0 && share < 1e15; }) &&
+           std::any_of(shares.begin(), shares.end(), [](double share) { return share > 0; });
+}
+
+template <std::string Options::*field>
+bool assign_text(Options& options, std::string_view text) {
+    options.*field = text;
+    return !text.empty();
+}
+
+template <unsigned Options::*field, unsigned least, unsigned most>
+bool assign_count(Options& options, std::string_view text) {
+    const auto count = parse_number<unsigned>(text);
+    options.*field = count.value_or(0);
+    return count && *count >= least && *count <= most;
+}
+
+template <std::size_t Options::*field>
+bool assign_size(Options& options, std::string_view text) {
+    const auto bytes = parse_bytes(text);
+    options.*field = bytes.value_or(0);
+    return bytes.has_value();
+}
+
+template <bool Options::*field, bool when_on>
+bool assign_switch(Options& options, std::string_view text) {
+    const std::string word = lower_case(text);
+    const bool on = word == "1" || word == "true" || word == "yes" || word == "on";
+    options.*field = on == when_on;
+    return on || word == "0" || word == "false" || word == "no" || word == "off";
+}
+
+bool assign_split(Options& options, std::string_view text) {
+    const std::string word = lower_case(text);
+    options.split = word == "always" ? Split::always : word == "never" ? Split::never : Split::automatic;
+    return options.split != Split::automatic || word == "auto";
+}
+
+bool assign_shares(Options& options, std::string_view text) {
+    options.shares.clear();
+    for (const std::string_view field : split(text, ':')) {
+        options.shares.push_back(parse_number<double>(field).value_or(NAN));
+    }
+    return valid_shares(options.shares);
+}
+
+constexpr std::string_view a_switch = "1 or 0";
+constexpr std::string_view a_size = "a size such as 512M or 2G";
+
+constexpr std::array specs{
+    OptionSpec{"devices", "LIST",
+               "Devices to use: all, gpu, cpu, cpu/N, an index, pci:ADDRESS, a UUID, a name",
+               "a list of devices", assign_text<&Options::devices>},
+    OptionSpec{"clone", "N", "Open each device N times, with separate contexts and memories",
+               "a number from 1 to 64", assign_count<&Options::clone, 1, most_clones>},
+    OptionSpec{"no-zero-copy", "", "Give CPU devices their own memory, as if they were cards", a_switch,
+               assign_switch<&Options::zero_copy, false>},
+    OptionSpec{"split", "auto|always|never", "When to split a launch", "auto, always or never", assign_split},
+    OptionSpec{"shares", "A:B:...", "Fix the split, with one weight per device",
+               "weights such as 3:1, none negative and not all zero", assign_shares},
+    OptionSpec{"reproducible", "", "Give the same bits on every run with the same devices", a_switch,
+               assign_switch<&Options::reproducible, true>},
+    OptionSpec{"memory-limit", "SIZE", "Use at most this much memory on each device", a_size,
+               assign_size<&Options::memory_limit>},
+    OptionSpec{"piece-size", "SIZE", "Move this many bytes per pipelined piece", a_size,
+               assign_size<&Options::piece_size>},
+    OptionSpec{"copy-threads", "N", "Threads that stage pageable memory", "a number from 0 to 256",
+               assign_count<&Options::copy_threads, 0, most_copy_threads>},
+    OptionSpec{"no-overlap", "", "Use one queue per device, so that copies do not overlap kernels", a_switch,
+               assign_switch<&Options::overlap, false>},
+    OptionSpec{"no-cache", "", "Neither read nor write builds and timings on disk", a_switch,
+               assign_switch<&Options::cache, false>},
+    OptionSpec{"cache-dir", "FOLDER", "Where builds and timings are kept", "a folder",
+               assign_text<&Options::cache_dir>},
+    OptionSpec{"verbose", "", "Tell on standard error what is decided, and why", a_switch,
+               assign_switch<&Options::verbose, true>},
+};
+
+void assign(Options& options, const OptionSpec& spec, std::string_view source, std::string_view text) {
+    if (!spec.assign(options, trim(text))) fail("{} must be {}, not '{}'", source, spec.expected, text);
+}
+
+}  // namespace
+
+std::string OptionSpec::flag() const {
+    return fmt::format("--{}", name);
+}
+
+std::string OptionSpec::variable() const {
+    std::string result = "CHORUS_";
+    for (const char c : name) result += c == '-' ? '_' : static_cast<char>(c - 'a' + 'A');
+    return result;
+}
+
+std::span<const OptionSpec> option_table() {
+    return specs;
+}
+
+void validate(const Options& options) {
+    if (options.clone < 1 || options.clone > most_clones) {
+        fail("clone must be from 1 to {}, not {}", most_clones, options.clone);
+    }
+    if (options.copy_threads > most_copy_threads) {
+        fail("copy_threads must be at most {}, not {}", most_copy_threads, options.copy_threads);
+    }
+    if (!options.shares.empty() && !valid_shares(options.shares)) {
+        fail("shares must be weights that are not negative and not all zero");
+    }
+}
+
+Options Options::from_environment() {
+    Options options;
+    for (const OptionSpec& spec : specs) {
+        if (const auto text = environment(spec.variable())) assign(options, spec, spec.variable(), *text);
+    }
+    return options;
+}
+
+Options Options::from_command_line(int& argc, char** argv) {
+    Options options = from_environment();
+    std::vector<char*> kept(argv, argv + std::min(argc, 1));
+    int next = static_cast<int>(kept.size());
+    for (; next < argc && std::string_view(argv[next]) != "--"; ++next) {
+        const std::string_view word = argv[next];
+        const std::string_view flag = word.substr(0, word.find('='));
+        const auto* const spec =
+            std::find_if(specs.begin(), specs.end(), [&](const OptionSpec& s) { return s.flag() == flag; });
+        if (spec == specs.end()) {
+            kept.push_back(argv[next]);
+        } else if (flag != word) {
+            assign(options, *spec, flag, word.substr(flag.size() + 1));
+        } else if (spec->value.empty()) {
+            assign(options, *spec, flag, "1");
+        } else if (++next < argc) {
+            assign(options, *spec, flag, argv[next]);
+        } else {
+            fail("{} needs a value: {}", flag, spec->expected);
+        }
+    }
+    kept.insert(kept.end(), argv + next, argv + argc);
+
+    std::fill(std::copy(kept.begin(), kept.end(), argv), argv + argc, nullptr);
+    argc = static_cast<int>(kept.size());
+    return options;
+}
+
+std::string Options::help() {
+    std::string text;
+    for (const OptionSpec& spec : specs) {
+        text += fmt::format("  {:<28}{}\n", fmt::format("{} {}", spec.flag(), spec.value), spec.help);
+    }
+    return text;
+}
+
+}  // namespace chorus

@@ -1,0 +1,92 @@
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+namespace chorus {
+
+std::string_view trim(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r\n";
+    const auto first = text.find_first_not_of(blanks);
+    if (first == std::string_view::npos) return {};
+    return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+    constexpr std::string_view mark = "\xEF\xBB\xBF";
+    return text.starts_with(mark) ? text.substr(mark.size()) : text;
+}
+
+std::string lower_case(std::string_view text) {
+    std::string result(text);
+    for (char& c : result) {
+        if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+    }
+    return result;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+    std::vector<std::string_view> fields;
+    for (;;) {
+        const auto end = text.find(separator);
+        fields.push_back(trim(text.substr(0, end)));
+        if (end == std::string_view::npos) return fields;
+        text.remove_prefix(end + 1);
+    }
+}
+
+std::string join(std::span<const std::string> parts, std::string_view separator) {
+    std::string result;
+    for (const std::string& part : parts) {
+        if (&part != parts.data()) result += separator;
+        result += part;
+    }
+    return result;
+}
+
+std::string c_literal(std::string_view text) {
+    std::string result = "\"";
+    for (const char c : text) {
+        if (c == '"' || c == '\\' || c == '?') {  // two question marks could start a trigraph
+            result += {'\\', c};
+        } else if (static_cast<unsigned char>(c) < ' ' || static_cast<unsigned char>(c) > '~') {
+            result += fmt::format("\\{:03o}", static_cast<unsigned char>(c));
+        } else {
+            result += c;
+        }
+    }
+    return result + '"';
+}
+
+std::string format_bytes(Bytes bytes) {
+    if (bytes < kibibyte) return fmt::format("{} bytes", bytes);
+    constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double value = real(bytes) / kibibyte;
+    std::size_t unit = 0;
+    for (; value >= kibibyte; ++unit) value /= kibibyte;
+    return fmt::format("{:.4g} {}", value, units.at(unit));
+}
+
+std::optional<Bytes> parse_bytes(std::string_view text) {
+    const auto digits = std::min(text.size(), text.find_first_not_of("0123456789."));
+    const auto number = parse_number<double>(text.substr(0, digits));
+    const std::string suffix = lower_case(trim(text.substr(digits)));
+    if (!number) return std::nullopt;
+
+    double multiple = 1;
+    if (!suffix.empty() && suffix != "b") {
+        const auto power = std::string_view("kmgt").find(suffix[0]);
+        const std::string_view rest = std::string_view(suffix).substr(1);
+        if (power == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "ib")) {
+            return std::nullopt;
+        }
+        multiple = std::pow(real(kibibyte), real(power + 1));
+    }
+    const double bytes = *number * multiple;
+    if (bytes >= real(UINT64_MAX) || (bytes > 0 && bytes < 1)) return std::nullopt;
+    return static_cast<Bytes>(bytes);
+}
+
+}  // namespace chorus

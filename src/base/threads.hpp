@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <thread>
+#include <vector>
+
+namespace chorus {
+
+using Core = unsigned;
+using ThreadId = int;
+
+/// The cores that this process may use, with the hardware threads of one physical core side by side.
+std::vector<Core> allowed_cores();
+
+/// This process's threads, oldest first.
+std::vector<ThreadId> process_threads();
+
+/// Confines a thread to `cores`; 0 is the calling thread. Failure is ignored, since only speed is at stake.
+void confine_thread(ThreadId thread, std::span<const Core> cores);
+
+/// Starts a thread that takes none of the program's signals and wakes from short sleeps on time.
+std::thread start_thread(const char* name, std::function<void()> body);
+
+/// Calls `body(0)` to `body(count - 1)` at once, and rethrows the first failure when all have ended.
+void in_parallel(std::size_t count, const std::function<void(std::size_t)>& body);
+
+}  // namespace chorus
