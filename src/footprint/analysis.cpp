@@ -1,0 +1,68 @@
+#include "footprint/analysis.hpp"
+
+#include "base/error.hpp"
+
+#include <nlohmann/json.hpp>
+
+template <>
+struct nlohmann::adl_serializer<std::optional<std::string>> {
+    static void to_json(json& out, const std::optional<std::string>& text) {
+        out = text ? json(*text) : json();
+    }
+    static void from_json(const json& in, std::optional<std::string>& text) {
+        if (!in.is_null()) text = in.get<std::string>();
+    }
+};
+
+namespace chorus {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type_name, kind, scalar, size, scalar_size, is_const)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, parameters, required_local, observes_groups,
+                                   uses_fp64, uses_sub_groups, alignment, whole_reason)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directives, include_folders,
+                                   compiler_options, macros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, preprocessor_errors, original, parser_errors,
+                                   rewritten, bias_count, kernels)
+
+namespace {
+
+constexpr int protocol_version = 1;
+
+// MessagePack rather than JSON text, because sources and paths need not be UTF-8.
+std::string pack(nlohmann::json message) {
+    message["version"] = protocol_version;
+    std::string bytes;
+    nlohmann::json::to_msgpack(message, bytes);
+    return bytes;
+}
+
+template <class Message>
+Message unpack(std::string_view bytes) {
+    try {
+        const auto message = nlohmann::json::from_msgpack(bytes);
+        if (message.at("version") != protocol_version) fail("chorus-analyze is of another version of Chorus");
+        return message.get<Message>();
+    } catch (const nlohmann::json::exception& error) {
+        fail("a message between Chorus and chorus-analyze is damaged: {}", error.what());
+    }
+}
+
+}  // namespace
+
+std::string encode(const AnalysisRequest& request) {
+    return pack(request);
+}
+
+std::string encode(const Analysis& analysis) {
+    return pack(analysis);
+}
+
+AnalysisRequest decode_request(std::string_view bytes) {
+    return unpack<AnalysisRequest>(bytes);
+}
+
+Analysis decode_analysis(std::string_view bytes) {
+    return unpack<Analysis>(bytes);
+}
+
+}  // namespace chorus

@@ -1,0 +1,36 @@
+#include "footprint/shape.hpp"
+
+namespace chorus {
+
+bool Shape::uniform() const {
+    return global[0] % local[0] == 0 && global[1] % local[1] == 0 && global[2] % local[2] == 0;
+}
+
+Chunk Shape::chunk(SliceRange range) const {
+    Chunk box{offset, {offset[0] + global[0], offset[1] + global[1], offset[2] + global[2]}};
+    const unsigned cut = axis();
+    const std::uint64_t thickness = groups_per_slice * local[cut];
+    box.begin[cut] = offset[cut] + std::min(global[cut], range.begin * thickness);
+    box.end[cut] = offset[cut] + std::min(global[cut], range.end * thickness);
+    return box;
+}
+
+std::uint64_t Shape::items(SliceRange range) const {
+    const Chunk box = chunk(range);
+    return (box.end[0] - box.begin[0]) * (box.end[1] - box.begin[1]) * (box.end[2] - box.begin[2]);
+}
+
+ChunkHeader Shape::header(const Grid& grid) const {
+    ChunkHeader result{};
+    for (unsigned d = 0; d < 3; ++d) {
+        result.first_id[d] = offset[d] + grid.first_item[d];
+        result.first_group[d] = grid.first_item[d] / local[d];
+        result.groups[d] = groups(d);
+    }
+    result.global_size = global;
+    result.offset = offset;
+    result.local_size = local;
+    return result;
+}
+
+}  // namespace chorus

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "base/units.hpp"
+#include "footprint/summary.hpp"
+#include "region/interval.hpp"
+
+#include <chorus/footprint.hpp>
+
+#include <array>
+
+namespace chorus {
+
+using Sizes = std::array<std::uint64_t, 3>;
+
+/// A slice is the least that is ever handed to a device: whole work-groups, across all dimensions but one.
+using SliceRange = Interval<struct SliceUnit>;
+
+/// Work-groups of one size: what one call to a driver launches.
+struct Grid {
+    Sizes first_item;  ///< Counted from the launch's first item, so without its offset.
+    Sizes size;
+    Sizes local;
+};
+
+/// A launch's work-items, their groups, and their slices.
+struct Shape {
+    unsigned dimensions = 1;
+    Sizes global{1, 1, 1};
+    Sizes local{1, 1, 1};
+    Sizes offset{};
+    std::uint64_t groups_per_slice = 1;
+
+    /// The dimension that is cut: the outermost with more than one item, so that a chunk's items have
+    /// consecutive linear ids.
+    unsigned axis() const { return global[2] > 1 ? 2 : global[1] > 1 ? 1 : 0; }
+
+    std::uint64_t groups(unsigned dimension) const { return divide_up(global[dimension], local[dimension]); }
+    std::uint64_t items() const { return global[0] * global[1] * global[2]; }
+    std::uint64_t slices() const { return divide_up(groups(axis()), groups_per_slice); }
+    SliceRange whole() const { return {0, slices()}; }
+
+    /// Whether all groups are full.
+    bool uniform() const;
+
+    Chunk chunk(SliceRange range) const;
+    std::uint64_t items(SliceRange range) const;
+    ChunkHeader header(const Grid& grid) const;
+
+    /// Covers `range` with one grid of full groups and up to seven of the smaller groups at the far edges.
+    template <class Visit>
+    void for_each_grid(SliceRange range, Visit visit) const {
+        const Chunk box = chunk(range);
+        for (unsigned edges = 0; edges < 1U << dimensions; ++edges) {
+            Grid grid{};
+            for (unsigned d = 0; d < 3; ++d) {
+                const std::uint64_t size = box.end[d] - box.begin[d];
+                const std::uint64_t rest = size % local[d];
+                const bool edge = (edges >> d & 1U) != 0;
+                grid.first_item[d] = box.begin[d] - offset[d] + (edge ? size - rest : 0);
+                grid.size[d] = edge ? rest : size - rest;
+                grid.local[d] = edge ? rest : local[d];
+            }
+            if (grid.size[0] != 0 && grid.size[1] != 0 && grid.size[2] != 0) visit(grid);
+        }
+    }
+
+    bool operator==(const Shape&) const = default;
+};
+
+}  // namespace chorus

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "plan/chooser.hpp"
+#include "plan/history.hpp"
+#include "plan/planner.hpp"
+#include "plan/usage.hpp"
+
+#include <chorus/options.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace chorus {
+
+/// What the user has overridden, and what the host can do.
+struct Policy {
+    Split split = Split::automatic;
+    std::vector<double> shares{};  ///< Empty: adapt.
+    Bytes piece_size = 0;
+    double pageable_rate = 10e9;  ///< Bytes per second through the staging threads.
+};
+
+struct Site;
+
+/// The partition of a group of buffers that kernels work on together. The heaviest of those kernels leads:
+/// it alone moves the partition, and the others follow so that the data stays put.
+struct Layout {
+    Partition partition;  ///< Empty until the first measurements are in.
+    Seconds regret = 0;   ///< The time lost so far by not moving.
+
+    const Site* leader = nullptr;  ///< Only ever compared.
+    Seconds leader_seconds = 0;
+    std::uint64_t launches_since_leader = 0;
+
+    std::vector<Seconds> load;  ///< Of its latest launch, by device.
+    std::uint64_t in_flight = 0;
+    Seconds last_finish = 0;
+};
+
+/// Where a launch runs.
+struct Placement {
+    std::shared_ptr<const LaunchFootprint> footprint;
+    std::vector<DeviceIndex> eligible;
+    std::shared_ptr<Layout> layout;
+
+    Partition partition;
+    Workload workload;
+    std::vector<Seconds> per_item;  ///< By device.
+    Seconds predicted = 0;
+    std::size_t arm = 0;
+    bool fixed = false;    ///< No device may take over another's slices.
+    bool probing = false;  ///< Some device's speed is not known.
+    bool typical = true;   ///< Its time says what the arm costs: it neither moves data nor shares a device.
+};
+
+/// Launches of one kernel at about one size.
+struct Site {
+    explicit Site(std::size_t devices) : history(std::make_shared<History>(devices)) {}
+
+    std::shared_ptr<History> history;
+    std::shared_ptr<const Placement> last;
+    std::uint64_t last_rewritten = 0;
+    std::uint64_t repeats = 0;  ///< Launches that have reused `last`.
+    std::uint64_t launches = 0;
+    Partition trial;  ///< The arm being timed, if any.
+};
+
+/// Chooses each launch's partition.
+class Balancer {
+public:
+    Balancer(const Planner& planner, Policy policy) : planner_(planner), policy_(std::move(policy)) {}
+
+    const Policy& policy() const { return policy_; }
+    Usage& usage() { return usage_; }
+
+    /// Call when a buffer's number comes into use, and when the buffer goes.
+    void reset_buffer(BufferId id, Bytes initial_contents);
+
+    /// A launch with the same `footprint` object as the site's last one usually reuses its placement.
+    /// Each call is paired with one of `finished`.
+    std::shared_ptr<const Placement> place(Site& site, const Job& job,
+                                           const std::shared_ptr<const LaunchFootprint>& footprint,
+                                           const std::vector<DeviceIndex>& eligible);
+    void finished(Site& site, const Placement& placement, Seconds started, Seconds now);
+
+private:
+    bool can_repeat(const Site& site, const Placement& last) const;
+    std::shared_ptr<Layout> find_layout(const Job& job) const;
+    std::vector<Seconds> backlog(const Job& job, const Layout& own) const;
+    void decide(Site& site, const Job& job, Placement& placement);
+    Partition fixed_partition(const Chooser::Limits& limits, std::uint64_t slices) const;
+
+    const Planner& planner_;
+    Policy policy_;
+    Usage usage_;
+    std::vector<std::shared_ptr<Layout>> layouts_;  ///< By buffer.
+    std::vector<const Layout*> busy_layouts_;
+};
+
+}  // namespace chorus

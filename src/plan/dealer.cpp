@@ -1,0 +1,197 @@
+#include "plan/dealer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+namespace chorus {
+namespace {
+
+constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
+
+/// A piece cannot be taken back, so this bounds the harm when a device slows down.
+constexpr Seconds longest_piece = 50 * millisecond;
+
+std::uint64_t whole_slices(double slices) {
+    return static_cast<std::uint64_t>(std::clamp(slices, 0.0, 1e18));
+}
+
+}  // namespace
+
+Dealer::Dealer(std::vector<Hand> hands, bool adaptive, bool even) : adaptive_(adaptive), even_(even) {
+    seats_.reserve(hands.size());
+    for (const Hand& hand : hands) {
+        seats_.push_back({hand});
+        total_ += hand.own.size();
+    }
+    undealt_ = total_;
+}
+
+Seconds Dealer::per_slice(const Seat& seat, Seconds compute) {
+    return seat.overlaps ? std::max(compute, seat.transfer) : compute + seat.transfer;
+}
+
+Seconds Dealer::duration(const Seat& seat, std::uint64_t slices, Seconds per_slice) {
+    return slices == 0 ? 0 : seat.overhead + real(std::max(slices, seat.busy)) * per_slice;
+}
+
+Seconds Dealer::free_in(const Seat& seat, Seconds now) {
+    if (seat.in_flight == 0) return 0;
+    // A piece that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
+    const Seconds running = now - seat.since;
+    return std::max(duration(seat, seat.slices_in_flight, per_slice(seat, seat.compute)) - running,
+                    running / 4);
+}
+
+Seconds Dealer::done_in(const Seat& seat, Seconds now) {
+    if (seat.compute == 0) return never;
+    return free_in(seat, now) + duration(seat, seat.own.size(), per_slice(seat, seat.compute));
+}
+
+/// Slices per second, pooled over twins: where work is uneven, one that seems faster has merely had luck.
+double Dealer::speed(const Seat& seat) const {
+    double slices = 0;
+    Seconds seconds = 0;
+    for (const Seat& other : seats_) {
+        if (other.twin != seat.twin || other.compute == 0) continue;
+        slices += other.timed_slices + 1;
+        seconds += other.timed_seconds + other.compute;
+    }
+    if (seconds == 0) return 0;
+    return 1 / per_slice(seat, even_ && seat.compute > 0 ? seat.compute : seconds / slices);
+}
+
+/// The victim knows best what its own slices cost, and the two speeds say how that scales.
+Seconds Dealer::per_slice_of(const Seat& thief, const Seat& victim) const {
+    const Seconds own = victim.compute == 0
+                            ? 1 / speed(thief)
+                            : per_slice(victim, victim.compute) * speed(victim) / speed(thief);
+    return own + thief.theft + victim.theft;
+}
+
+bool Dealer::take_over(Seat& thief, Seconds now) {
+    if (thief.compute == 0) return false;
+    Seat* victim = nullptr;
+    for (Seat& seat : seats_) {
+        if (seat.own.empty() || !seat.has_dealt) continue;
+        if (victim == nullptr || done_in(seat, now) > done_in(*victim, now)) victim = &seat;
+    }
+    if (victim == nullptr) return false;
+
+    const std::uint64_t left = victim->own.size();
+    std::uint64_t slices = divide_up(left, 2);
+    if (victim->compute > 0) {
+        const Seconds cost = per_slice_of(thief, *victim);
+        const Seconds lead = done_in(*victim, now) - free_in(thief, now);
+        const double level = (lead - thief.overhead) / (cost + per_slice(*victim, victim->compute));
+        slices = std::min(left, std::max(thief.busy, whole_slices(std::ceil(level))));
+        if (duration(thief, slices, cost) >= lead) slices = std::min(left, whole_slices(level));
+        if (slices == 0 || duration(thief, slices, cost) >= lead) return false;
+    }
+    thief.own = {victim->own.end - slices, victim->own.end};
+    thief.dealt_from_run = 0;
+    victim->own.end -= slices;
+    return true;
+}
+
+bool Dealer::better_left_to_another(const Seat& seat, std::uint64_t slices, Seconds now) const {
+    // With nothing in flight nobody would be asked again, so then the owner must go on.
+    if (!seat.has_dealt || in_flight_ == 0) return false;
+    const Seconds mine = free_in(seat, now) + duration(seat, slices, per_slice(seat, seat.compute));
+    return std::any_of(seats_.begin(), seats_.end(), [&](const Seat& other) {
+        return &other != &seat && other.compute > 0 &&
+               done_in(other, now) + duration(other, seat.own.size(), per_slice_of(other, seat)) < mine;
+    });
+}
+
+std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
+    const std::uint64_t smallest =
+        std::min(seat.efficient, std::max(seat.busy, total_ / (8 * seats_.size())));
+    if (seat.compute == 0) return seat.in_flight == 0 ? smallest : 0;
+
+    double total_speed = 0;
+    double slices_ahead = real(undealt_);
+    for (const Seat& other : seats_) {
+        const double its_speed = other.compute == 0 ? speed(seat) : speed(other);
+        total_speed += its_speed;
+        if (other.compute > 0) slices_ahead += free_in(other, now) * its_speed;
+    }
+    const double share = speed(seat) / total_speed;
+    const Seconds cost = per_slice(seat, seat.compute);
+    const Seconds time_left = slices_ahead / total_speed - free_in(seat, now);
+
+    double slices = std::min(time_left / (even_ ? 2 : 3), longest_piece) / cost;
+    double least = 4 * seat.overhead / cost;
+    if (!even_) {
+        // The next slices may cost far more than the last, so counts bound a piece as well as times.
+        const double small_part = real(total_) * share / 16;
+        slices = std::min({slices, small_part, real(undealt_) * share / 4, 2 * real(seat.dealt_from_run)});
+        least = std::min(least, small_part / 4);
+    }
+    const std::uint64_t size = std::max(smallest, whole_slices(std::max(slices, least)));
+    const std::uint64_t wanted = std::min({size, seat.own.size(), seat.most});
+    return better_left_to_another(seat, wanted, now) ? 0 : size;
+}
+
+std::optional<SliceRange> Dealer::offer(std::size_t hand, Seconds now) {
+    Seat& seat = seats_[hand];
+    if (seat.in_flight >= seat.depth) return std::nullopt;
+    if (seat.own.empty() && !(adaptive_ && take_over(seat, now))) return std::nullopt;
+
+    const SliceRange own = seat.own;
+    if (const std::uint64_t border = std::exchange(seat.lower_border, 0))
+        return SliceRange{own.begin, own.begin + border};
+    if (const std::uint64_t border = std::exchange(seat.upper_border, 0))
+        return SliceRange{own.end - border, own.end};
+
+    std::uint64_t size = adaptive_ ? adaptive_size(seat, now) : own.size();
+    if (size == 0) return std::nullopt;
+    if (own.size() < size + seat.efficient / 2) size = own.size();  // leave no crumb behind
+    return SliceRange{own.begin, own.begin + std::min({size, own.size(), seat.most})};
+}
+
+void Dealer::deal(std::size_t hand, SliceRange slices, Seconds now) {
+    Seat& seat = seats_[hand];
+    if (slices.begin == seat.own.begin) {
+        seat.own.begin = slices.end;
+    } else {
+        seat.own.end = slices.begin;
+    }
+    if (seat.in_flight++ == 0) seat.since = now;
+    seat.slices_in_flight += slices.size();
+    seat.dealt_from_run += slices.size();
+    seat.has_dealt = true;
+    undealt_ -= slices.size();
+    ++in_flight_;
+}
+
+void Dealer::finished(std::size_t hand, SliceRange slices, std::optional<Seconds> compute, Seconds now) {
+    Seat& seat = seats_[hand];
+    --in_flight_;
+    --seat.in_flight;
+    seat.slices_in_flight -= slices.size();
+    seat.since = now;
+    if (!compute) return;
+
+    const double counted = real(std::max(slices.size(), seat.busy));
+    const Seconds latest = std::max(*compute, 1e-9) / counted;
+    seat.timed_slices += counted;
+    seat.timed_seconds += latest * counted;
+    seat.compute = even_ ? (latest + seat.timed_seconds / seat.timed_slices) / 2 : latest;
+
+    if (slices.size() < seat.efficient || *compute < seat.overhead) return;
+    seat.cheapest = seat.telling_pieces++ == 0 ? latest : std::min(seat.cheapest, latest);
+    seat.dearest = std::max(seat.dearest, latest);
+}
+
+std::optional<bool> Dealer::seemed_even() const {
+    constexpr double tolerance = 2;
+    std::optional<bool> even;
+    for (const Seat& seat : seats_) {
+        if (seat.telling_pieces >= 3) even = even.value_or(true) && seat.dearest < tolerance * seat.cheapest;
+    }
+    return even;
+}
+
+}  // namespace chorus

@@ -1,0 +1,58 @@
+#include "plan/directory.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+
+void Directory::invalidate(ByteRange range, const ByteSet* except) {
+    if (&on_host != except) on_host.remove(range);
+    for (Window& window : windows) {
+        if (&window.current != except) window.current.remove(range);
+    }
+    for (Filled& fill : fills) fill.bytes.remove(range);
+    std::erase_if(fills, [](const Filled& fill) { return fill.bytes.empty(); });
+}
+
+void Directory::written(ByteRange range, ByteSet& holder) {
+    invalidate(range, &holder);
+    holder.add(range);
+}
+
+void Directory::filled(ByteRange range, const Pattern& pattern) {
+    if (range.empty()) return;
+    invalidate(range, nullptr);
+    const auto same = std::find_if(fills.begin(), fills.end(),
+                                   [&](const Filled& fill) { return *fill.pattern == *pattern; });
+    if (same == fills.end()) {
+        fills.push_back({range, pattern});
+    } else {
+        same->bytes.add(range);
+    }
+}
+
+ByteSet Directory::without_fills(ByteSet bytes) const {
+    for (const Filled& fill : fills) bytes.remove(fill.bytes);
+    return bytes;
+}
+
+ByteSet Directory::absent_from(DeviceIndex device, ByteSet bytes) const {
+    for (const Window& window : windows) {
+        if (window.device == device) bytes.remove(window.current);
+    }
+    return without_fills(std::move(bytes));
+}
+
+ByteSet Directory::absent_from_host(ByteSet bytes) const {
+    bytes.remove(on_host);
+    return without_fills(std::move(bytes));
+}
+
+ByteSet Directory::held_only_by(const Window& window) const {
+    ByteSet bytes = absent_from_host(window.current);
+    for (const Window& other : windows) {
+        if (&other != &window) bytes.remove(other.current);
+    }
+    return bytes;
+}
+
+}  // namespace chorus

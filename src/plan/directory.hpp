@@ -1,0 +1,54 @@
+#pragma once
+
+#include "plan/hazards.hpp"
+#include "plan/step.hpp"
+#include "region/byte_set.hpp"
+
+#include <list>
+#include <vector>
+
+namespace chorus {
+
+/// A stretch of a buffer that has a block on a device.
+struct Window {
+    DeviceIndex device;
+    BlockId block;
+    ByteRange range;
+    ByteSet current{};  ///< Always empty in a view, whose bytes are the host's.
+    bool view = false;
+};
+
+/// Bytes known to hold a repeated pattern. They are made wherever they are needed, and never travel.
+struct Filled {
+    ByteSet bytes;
+    Pattern pattern;
+};
+
+/// Which places hold the current value of each byte of one buffer, once all planned steps have run.
+/// Invariant: every byte is on the host, in a window, or filled.
+struct Directory {
+    Bytes size = 0;
+    Bytes alignment = 0;  ///< Of the host memory.
+    bool pinned = false;
+    ByteSet on_host{};
+    Hazards host_hazards{};
+    std::list<Window> windows{};  ///< A list, because planning holds on to windows while it evicts others.
+    std::vector<Filled> fills{};
+
+    /// Makes `holder`, which is `on_host` or a window's `current`, the only place that has these bytes.
+    void written(ByteRange range, ByteSet& holder);
+    void filled(ByteRange range, const Pattern& pattern);
+
+    /// Those of `bytes` that would have to cross the link to `device`.
+    ByteSet absent_from(DeviceIndex device, ByteSet bytes) const;
+    ByteSet absent_from_host(ByteSet bytes) const;
+
+    /// The bytes that would be lost with this window.
+    ByteSet held_only_by(const Window& window) const;
+
+private:
+    void invalidate(ByteRange range, const ByteSet* except);
+    ByteSet without_fills(ByteSet bytes) const;
+};
+
+}  // namespace chorus

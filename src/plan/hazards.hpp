@@ -1,0 +1,35 @@
+#pragma once
+
+#include "plan/ticket.hpp"
+#include "region/interval.hpp"
+
+#include <vector>
+
+namespace chorus {
+
+/// The unfinished reads and writes of one stretch of memory, from which follows what a new one must wait for.
+class Hazards {
+public:
+    enum class Mode : std::uint8_t { read, write };
+
+    /// Adds to `after` the unfinished work that an access must follow.
+    void collect(ByteRange range, Mode mode, const TicketBook& book, std::vector<Ticket>& after);
+
+    /// `work` must follow all that `collect` gave for the same access: it stands in for that from now on.
+    void record(ByteRange range, Mode mode, Ticket work, const TicketBook& book);
+
+    /// Where the unfinished writes of `range` end, in order.
+    std::vector<std::uint64_t> write_ends(ByteRange range, const TicketBook& book) const;
+
+private:
+    struct Entry {
+        ByteRange range;
+        Ticket work;
+    };
+
+    // Kept apart because a buffer that is only read gathers many entries, which reads need not look at.
+    std::vector<Entry> reads_;
+    std::vector<Entry> writes_;
+};
+
+}  // namespace chorus

@@ -1,0 +1,288 @@
+#include "plan/launch_plan.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace chorus {
+namespace {
+
+constexpr Seconds always_timed_from = 100 * microsecond;
+constexpr std::uint64_t timing_interval = 16;
+
+/// An adaptive deal waits on devices several times, which a launch of this many round trips can afford.
+constexpr double round_trips_to_adapt = 30;
+
+/// Streaming needs room for one piece arriving, one running, one leaving, and one to spare.
+constexpr Bytes pieces_in_memory = 4;
+
+std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
+    return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(real(items) / workload.items_per_slice));
+}
+
+}  // namespace
+
+LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const Job& job,
+                       const std::shared_ptr<const LaunchFootprint>& footprint,
+                       const std::vector<DeviceIndex>& eligible, Seconds now)
+    : planner_(planner),
+      balancer_(balancer),
+      site_(site),
+      job_(job),
+      placement_(balancer.place(site, job, footprint, eligible)),
+      started_(now),
+      timed_(placement_->probing || placement_->predicted >= always_timed_from ||
+             site.launches <= timing_interval || site.repeats % timing_interval == 0),
+      together_(footprint->entangled()),
+      dealer_(make_dealer()) {}
+
+bool LaunchPlan::worth_adapting() const {
+    if (placement_->fixed || together_ || shares_.size() < 2) return false;
+    if (placement_->probing) return true;
+    // Even work that neighbours wait for does best with its borders sent ahead, and no surprises.
+    if (placement_->workload.border > 0 && site_.history->even()) return false;
+
+    const Workload& workload = placement_->workload;
+    return std::all_of(shares_.begin(), shares_.end(), [&](const Share& share) {
+        const DeviceTraits& device = planner_.devices()[share.device];
+        const Seconds moving = CostModel::upload_seconds(
+            device, workload,
+            workload.held.per_slice - workload.uploaded.per_slice - workload.downloaded.per_slice);
+        return placement_->predicted > round_trips_to_adapt * device.link.round_trip &&
+               4 * moving < placement_->predicted / real(share.home.size());
+    });
+}
+
+Dealer LaunchPlan::make_dealer() {
+    const Partition& partition = placement_->partition;
+    shares_.reserve(participants(partition));
+    for (DeviceIndex device = 0; device < partition.size(); ++device) {
+        if (partition[device] > 0) shares_.push_back({device, range_of(partition, device)});
+    }
+    for (std::size_t index = 0; index < job_.footprint->uses.size(); ++index) {
+        const Use& use = job_.footprint->uses[index];
+        if (use.access == Access::read || !Usage::expects_read(site_.history->habits[index])) continue;
+        wanted_.resize(job_.buffers.size());
+        wanted_[use.slot] = Schedule::everything;
+    }
+
+    const bool adaptive = worth_adapting();
+    std::vector<Dealer::Hand> hands;
+    hands.reserve(shares_.size());
+    for (Share& share : shares_) hands.push_back(make_hand(share, adaptive));
+    together_ =
+        together_ && std::none_of(shares_.begin(), shares_.end(), [](const Share& s) { return s.streams; });
+    return {std::move(hands), adaptive, site_.history->even() && !placement_->probing};
+}
+
+Dealer::Hand LaunchPlan::make_hand(Share& share, bool adaptive) {
+    const DeviceTraits& device = planner_.devices()[share.device];
+    const Workload& workload = placement_->workload;
+    Dealer::Hand hand;
+    hand.twin = device.twin;
+    hand.own = share.home;
+    hand.most = slices_that_fit(share);
+    if (!job_.unbiased && (!together_ || share.streams))
+        hand.most = std::min(hand.most, slices_per_piece(share));
+    share.pipelined = hand.most < share.home.size();
+
+    const Seconds compute = placement_->per_item[share.device] * workload.items_per_slice;
+    if (!adaptive) {
+        hand.depth = 32;
+        if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
+            CostModel::borders_first(device, workload, share.home.size(),
+                                     compute * real(share.home.size()))) {
+            hand.lower_border = share.home.begin > 0 ? workload.border : 0;
+            hand.upper_border = share.home.end < workload.slices ? workload.border : 0;
+        }
+        return hand;
+    }
+
+    const History::Rate& rate = site_.history->rates[share.device];
+    const Volume& uploaded = share.streams ? workload.needed : workload.uploaded;
+    const Volume& downloaded = share.streams ? workload.written : workload.downloaded;
+    const Stages links{CostModel::upload_seconds(device, workload, uploaded.per_slice), 0,
+                       CostModel::download_seconds(device, workload, downloaded.per_slice)};
+    hand.efficient = slices_for(device.efficient_items, workload);
+    hand.busy = slices_for(device.busy_items, workload);
+    hand.overlaps = device.overlaps;
+    hand.depth = device.overlaps && links.sum() > compute / 4 ? 4 : 2;
+    hand.overhead = device.link.round_trip;
+    hand.compute = rate.per_item.empty() || rate.doubtful ? 0 : compute;
+    hand.transfer = device.overlaps ? links.longest() : links.sum();
+    if (!placement_->layout->partition.empty()) {
+        const double resident = workload.held.per_slice - uploaded.per_slice - downloaded.per_slice;
+        hand.theft = 2 * CostModel::upload_seconds(device, workload, std::max(0.0, resident));
+    }
+    return hand;
+}
+
+/// Also settles how far the device's new windows reach.
+std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
+    const auto needed = [&](SliceRange slices) { return planner_.memory_needed(share.device, job_, slices); };
+    const SliceRange home = share.home;
+    const std::uint64_t margin = shares_.size() == 1 ? 0 : divide_up(home.size(), 16);
+    const SliceRange wide = SliceRange{saturating_subtract(home.begin, margin), home.end + margin} &
+                            job_.footprint->shape.whole();
+    const Bytes memory = planner_.devices()[share.device].memory;
+    if (const auto bytes = needed(wide); bytes && (margin == 0 || *bytes <= memory / 2)) {
+        share.reach = wide;
+    } else if (needed(home)) {
+        share.reach = home;
+    }
+    if (!share.reach.empty()) return UINT64_MAX;
+
+    share.streams = true;
+    const Bytes one = needed({home.begin, home.begin + 1}).value_or(memory);
+    const Bytes budget = one + (memory - one) / pieces_in_memory;
+    std::uint64_t fits = 1;
+    for (std::uint64_t step = std::bit_floor(home.size()); step > 0; step /= 2) {
+        const SliceRange candidate{home.begin, home.begin + fits + step};
+        if (home.contains(candidate) && needed(candidate).value_or(UINT64_MAX) <= budget) fits += step;
+    }
+    return fits;
+}
+
+/// From what really has to cross the link this time, which in a steady loop is nothing.
+std::uint64_t LaunchPlan::slices_per_piece(const Share& share) const {
+    const DeviceTraits& device = planner_.devices()[share.device];
+    const Workload& workload = placement_->workload;
+    const Bytes forced = balancer_.policy().piece_size;
+    if (device.in_place || (!device.overlaps && forced == 0)) return UINT64_MAX;
+
+    double up = 0;
+    double down = 0;
+    for (const Use& use : job_.footprint->uses) {
+        if (use.access == Access::accumulate) continue;
+        const ByteRange bytes = use.extent.hull(share.home);
+        if (bytes == use.extent.hull({share.home.begin, share.home.begin + 1}))
+            continue;  // no cut divides it
+        if (use.access != Access::overwrite) {
+            up += real(planner_.directory(job_.buffers[use.slot]).absent_from(share.device, bytes).size());
+        }
+        // On a kernel's first launch, whoever asks for the results may come just too late to say so.
+        const bool wanted = !wanted_.empty() && !wanted_[use.slot].empty();
+        if (use.access != Access::read && (wanted || share.streams || site_.launches == 1))
+            down += real(bytes.size());
+    }
+    if (up + down == 0) return UINT64_MAX;
+
+    const Stages stages{CostModel::upload_seconds(device, workload, up),
+                        expected_compute(share.device, share.home),
+                        CostModel::download_seconds(device, workload, down)};
+    const double pieces =
+        forced > 0 ? std::ceil((up + down) / real(forced)) : stages.best_piece_count(device);
+    if (pieces <= 1) return UINT64_MAX;
+    const std::uint64_t slices = divide_up(share.home.size(), static_cast<std::uint64_t>(pieces));
+    return forced > 0 ? slices : std::max(slices, slices_for(device.efficient_items, workload));
+}
+
+Job LaunchPlan::job_of(const Share& share) const {
+    Job job = job_;
+    if (!share.private_buffers.empty()) job.buffers = share.private_buffers;
+    return job;
+}
+
+Piece LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
+    const Share& share = shares_[index];
+    const bool at_home = share.reach.contains(slices);
+    while (!at_home && slices.size() > 1 && !planner_.memory_needed(share.device, job_, slices)) {
+        slices.end -= slices.size() / 2;
+    }
+    dealer_.deal(index, slices, now);
+    pieces_.push_back({index, slices});
+    return {share.device,
+            slices,
+            at_home ? share.reach : slices,
+            share.pipelined,
+            static_cast<std::uint32_t>(pieces_.size() - 1),
+            share.last_run};
+}
+
+void LaunchPlan::deal(Seconds now) {
+    std::vector<Job> jobs;
+    std::vector<Piece> pieces;
+    // Round the table, so that all borders are planned before any interior.
+    for (bool dealt = true; dealt && dealer_.open();) {
+        dealt = false;
+        for (std::size_t index = 0; index < shares_.size(); ++index) {
+            const auto slices = dealer_.offer(index, now);
+            if (!slices) continue;
+            dealt = true;
+            Piece piece = take(index, *slices, now);
+            const Job job = job_of(shares_[index]);
+            if (together_) {
+                jobs.push_back(job);
+                pieces.push_back(piece);
+                continue;
+            }
+            planner_.run({&job, 1}, {&piece, 1});
+            shares_[index].last_run = piece.run;
+            send_results_back(piece, shares_[index]);
+        }
+    }
+    if (pieces.empty()) return;
+    planner_.run(jobs, pieces);
+    for (const Piece& piece : pieces) send_results_back(piece, shares_[pieces_[piece.number].share]);
+}
+
+void LaunchPlan::send_results_back(const Piece& piece, const Share& share) {
+    if (wanted_.empty() && !share.streams) return;
+    planner_.schedule().serve_piece(piece.number);
+    for (const Use& use : job_.footprint->uses) {
+        if (use.access == Access::read || use.access == Access::accumulate) continue;
+        const ByteRange wanted = share.streams ? Schedule::everything : wanted_[use.slot];
+        if (!wanted.empty())
+            planner_.write_back(job_.buffers[use.slot], use.extent.bytes(piece.slices) & wanted);
+    }
+    planner_.schedule().serve_piece(Step::no_piece);
+}
+
+void LaunchPlan::write_back(Slot slot, ByteRange range) {
+    if (job_.footprint->accumulates(slot)) return;
+    wanted_.resize(job_.buffers.size());
+    if (wanted_[slot].contains(range)) return;
+    wanted_[slot] = wanted_[slot].hull(range);
+    for (const Dealt& piece : pieces_) {
+        planner_.write_back(job_.buffers[slot], job_.footprint->touched(slot, piece.slices).written & range);
+    }
+}
+
+Seconds LaunchPlan::expected_compute(DeviceIndex device, SliceRange slices) const {
+    const std::uint64_t items =
+        std::max(job_.footprint->shape.items(slices), planner_.devices()[device].busy_items);
+    return placement_->per_item[device] * real(items);
+}
+
+void LaunchPlan::piece_finished(std::uint32_t piece, std::optional<Seconds> compute, Seconds now) {
+    const auto [index, slices] = pieces_[piece];
+    Share& share = shares_[index];
+    const std::uint64_t items = job_.footprint->shape.items(slices);
+    share.items += items;
+    share.finished_at = now;
+    if (compute) {
+        share.timed_items += real(std::max(items, planner_.devices()[share.device].busy_items));
+        share.compute += *compute;
+    }
+    dealer_.finished(index, slices, compute, now);
+}
+
+void LaunchPlan::finish(Seconds now, LaunchReport& report) {
+    balancer_.finished(site_, *placement_, started_, now);
+    if (const auto even = dealer_.seemed_even()) site_.history->learn_evenness(*even);
+
+    Seconds earliest = now;
+    Seconds latest = started_;
+    for (const Share& share : shares_) {
+        if (share.items == 0) continue;
+        earliest = std::min(earliest, share.finished_at);
+        latest = std::max(latest, share.finished_at);
+        if (share.timed_items > 0) {
+            site_.history->learn_rate(share.device, share.compute / share.timed_items, placement_->partition);
+        }
+    }
+    report.seconds = now - started_;
+    report.balance = latest > earliest ? (earliest - started_) / (latest - started_) : 1;
+}
+
+}  // namespace chorus

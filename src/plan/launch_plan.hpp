@@ -1,0 +1,88 @@
+#pragma once
+
+#include "plan/balancer.hpp"
+#include "plan/dealer.hpp"
+#include "plan/planner.hpp"
+
+#include <chorus/launch.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace chorus {
+
+/// One launch, from its placement to what was learned from it. Time comes in as an argument.
+class LaunchPlan {
+public:
+    /// One device's part in the launch.
+    struct Share {
+        DeviceIndex device = 0;
+        SliceRange home;
+        std::vector<BufferId> private_buffers{};  ///< If not empty, it runs on these instead of the job's.
+
+        SliceRange reach{};    ///< Empty if the device is too small to keep its run.
+        bool streams = false;  ///< Then results go back at once, to make room.
+        bool pipelined = false;
+        Ticket last_run{};
+
+        std::uint64_t items = 0;
+        double timed_items = 0;
+        Seconds compute = 0;
+        Seconds finished_at = 0;
+    };
+
+    LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const Job& job,
+               const std::shared_ptr<const LaunchFootprint>& footprint,
+               const std::vector<DeviceIndex>& eligible, Seconds now);
+
+    const Placement& placement() const { return *placement_; }
+    std::span<Share> shares() { return shares_; }
+    std::span<const Share> shares() const { return shares_; }
+
+    /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
+    bool timed() const { return timed_; }
+
+    /// Plans every piece that a device can take now.
+    void deal(Seconds now);
+    bool open() const { return dealer_.open(); }
+    std::size_t piece_count() const { return pieces_.size(); }
+
+    /// Sends these bytes back to the host piece by piece, because someone is waiting for them.
+    void write_back(Slot slot, ByteRange range);
+
+    Seconds expected_compute(DeviceIndex device, SliceRange slices) const;
+    void piece_finished(std::uint32_t piece, std::optional<Seconds> compute, Seconds now);
+
+    /// Learns from the launch, and fills in the report's times and shares.
+    void finish(Seconds now, LaunchReport& report);
+
+private:
+    struct Dealt {
+        std::size_t share;
+        SliceRange slices;
+    };
+
+    Dealer make_dealer();
+    bool worth_adapting() const;
+    Dealer::Hand make_hand(Share& share, bool adaptive);
+    std::uint64_t slices_that_fit(Share& share);
+    std::uint64_t slices_per_piece(const Share& share) const;
+    Job job_of(const Share& share) const;
+    Piece take(std::size_t share, SliceRange slices, Seconds now);
+    void send_results_back(const Piece& piece, const Share& share);
+
+    Planner& planner_;
+    Balancer& balancer_;
+    Site& site_;
+    Job job_;
+    std::shared_ptr<const Placement> placement_;
+    Seconds started_;
+    bool timed_;
+    bool together_;  ///< All devices take their one piece in one go.
+    std::vector<Share> shares_;
+    std::vector<ByteRange> wanted_;  ///< By slot: what the host will read.
+    std::vector<Dealt> pieces_;
+    Dealer dealer_;
+};
+
+}  // namespace chorus

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "plan/block_table.hpp"
+#include "plan/directory.hpp"
+#include "plan/schedule.hpp"
+
+#include <deque>
+#include <span>
+
+namespace chorus {
+
+/// Each device that needs pinned memory has a ring of it for uploads, followed by one for downloads.
+inline constexpr Bytes staging_ring_size = 32 * mebibyte;
+inline constexpr Bytes staging_size = 2 * staging_ring_size;
+
+/// A buffer's memory on the host or in one window.
+struct Place {
+    BufferId id;
+    Directory& buffer;
+    Window* window = nullptr;
+};
+
+/// Turns "make these bytes current there" into steps, moving each byte over a link at most once.
+///
+/// Devices exchange data through the host's copy, which then serves every other device that asks. A direct
+/// copy between devices would be one more source in `to_window`.
+class Mover {
+public:
+    Mover(std::span<const DeviceTraits> devices, std::deque<BlockTable>& blocks, Schedule& schedule)
+        : devices_(devices), blocks_(blocks), schedule_(schedule), rings_(devices.size()) {}
+
+    void to_host(BufferId id, Directory& buffer, const ByteSet& bytes);
+    void to_window(const Place& place, const ByteSet& bytes);
+
+    /// Copies within the host or within one device. The directory is the caller's to update.
+    void copy(const Place& from, ByteRange range, const Place& to, Bytes position);
+
+    /// Makes the next step wait for what else touches these bytes.
+    void touch(const Place& place, ByteRange range, Hazards::Mode mode);
+
+private:
+    struct Rings {
+        Hazards hazards;
+        Bytes upload_head = 0;
+        Bytes download_head = 0;
+    };
+
+    void transfer(const Place& from, const Place& to, ByteRange range);
+    void transfer_staged(const Place& from, const Place& to, ByteRange range);
+    void fill(const Place& place, ByteRange range, const Pattern& pattern);
+
+    std::span<const DeviceTraits> devices_;
+    std::deque<BlockTable>& blocks_;
+    Schedule& schedule_;
+    std::vector<Rings> rings_;
+};
+
+}  // namespace chorus

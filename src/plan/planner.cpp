@@ -1,0 +1,233 @@
+#include "plan/planner.hpp"
+
+#include <array>
+
+namespace chorus {
+
+Planner::Planner(std::vector<DeviceTraits> devices)
+    : devices_(std::move(devices)),
+      mover_(devices_, blocks_, schedule_),
+      residency_(devices_, buffers_, blocks_, mover_) {
+    for (DeviceIndex device = 0; device < devices_.size(); ++device) {
+        blocks_.emplace_back(device, devices_[device].memory, schedule_);
+    }
+}
+
+BufferId Planner::add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill) {
+    if (unused_.empty()) {
+        unused_.push_back(static_cast<BufferId>(buffers_.size()));
+        buffers_.emplace_back();
+    }
+    const BufferId id = unused_.back();
+    unused_.pop_back();
+    buffers_[id] = {.size = size, .alignment = alignment, .pinned = pinned, .on_host = ByteRange{0, size}};
+    if (fill) buffers_[id].filled({0, size}, fill);
+    total_bytes_ += size;
+    return id;
+}
+
+void Planner::remove_buffer(BufferId id) {
+    Directory& buffer = buffers_[id];
+    std::vector<Ticket> last_uses;
+    for (const Window& window : buffer.windows) {
+        BlockTable& blocks = blocks_[window.device];
+        if (window.view) {
+            last_uses.push_back(blocks.release(window.block));
+        } else {
+            // Steps name the buffer until they finish, so those that never touch the host count as well.
+            blocks[window.block].hazards.collect(Schedule::everything, Hazards::Mode::write, schedule_.book(),
+                                                 last_uses);
+            blocks.make_spare(window.block);
+        }
+    }
+    for (const Ticket ticket : last_uses) schedule_.follow(ticket);
+    schedule_.touch(buffer.host_hazards, Schedule::everything, Hazards::Mode::write);
+    schedule_.add(the_host, step::Join{});
+    total_bytes_ -= buffer.size;
+    buffer = {};
+}
+
+void Planner::host_access(BufferId id, ByteRange range, Access access) {
+    Directory& buffer = buffers_[id];
+    if (access != Access::overwrite) mover_.to_host(id, buffer, range);
+    if (access != Access::read) buffer.written(range, buffer.on_host);
+    mover_.touch({id, buffer}, range, access == Access::read ? Hazards::Mode::read : Hazards::Mode::write);
+    schedule_.add(the_host, step::Join{});
+}
+
+void Planner::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
+    Directory& from = buffers_[source];
+    Directory& to = buffers_[target];
+    const auto shifted = [&](ByteRange part) {
+        return ByteRange{part.begin - range.begin + position, part.end - range.begin + position};
+    };
+    ByteSet rest = range;
+
+    // Both buffers have the same elements, so a pattern keeps its phase. The list may change on the way.
+    for (const Filled& filled : std::vector(from.fills)) {
+        for (const ByteRange part : rest& filled.bytes) to.filled(shifted(part), filled.pattern);
+        rest.remove(filled.bytes);
+    }
+    // What a device holds is copied there. Making room may evict the other windows, so each search starts
+    // anew.
+    for (ByteSet untried = rest;;) {
+        const auto holder = std::find_if(from.windows.begin(), from.windows.end(), [&](const Window& window) {
+            return !(untried & window.current).empty();
+        });
+        if (holder == from.windows.end()) break;
+        const ByteRange part = *(untried & holder->current).begin();
+        untried.remove(part);
+        if (copy_on_device({source, from, &*holder}, part, target, shifted(part).begin)) rest.remove(part);
+    }
+    mover_.to_host(source, from, rest);
+    for (const ByteRange part : rest) {
+        mover_.copy({source, from}, part, {target, to}, shifted(part).begin);
+        to.written(shifted(part), to.on_host);
+    }
+}
+
+bool Planner::copy_on_device(const Place& from, ByteRange range, BufferId target, Bytes position) {
+    const DeviceIndex device = from.window->device;
+    Directory& to = buffers_[target];
+    const ByteRange landing{position, position + range.size()};
+    const Bytes size = window_around(landing).size();
+    if (from.id == target || size > devices_[device].largest_block ||
+        size > devices_[device].memory - blocks_[device][from.window->block].size) {
+        return false;
+    }
+    std::array requests{
+        Residency::Request{from.id, range, range, false},
+        Residency::Request{target, landing, roomy(device) ? ByteRange{0, to.size} : landing, false}};
+    residency_.provide(device, requests);
+
+    const Place source{from.id, from.buffer, requests[0].window};
+    mover_.to_window(source, range);
+    mover_.copy(source, range, {target, to, requests[1].window}, position);
+    to.written(landing, requests[1].window->current);
+    return true;
+}
+
+void Planner::merge(BufferId source, BufferId target) {
+    Directory& from = buffers_[source];
+    Directory& into = buffers_[target];
+    const ByteRange range{0, into.size};
+    mover_.to_host(source, from, range);
+    mover_.to_host(target, into, range);
+    mover_.touch({source, from}, range, Hazards::Mode::read);
+    mover_.touch({target, into}, range, Hazards::Mode::write);
+    schedule_.add(the_host, step::Merge{source, target, into.size});
+    into.written(range, into.on_host);
+}
+
+bool Planner::works_in_place(DeviceIndex device, const Job& job, Slot slot) const {
+    return devices_[device].in_place && buffers_[job.buffers[slot]].alignment >= job.alignment;
+}
+
+ByteRange Planner::span(const Job& job, Slot slot, SliceRange slices) {
+    const ByteRange hull = job.footprint->hull(slot, slices);
+    return job.unbiased ? ByteRange{0, hull.end} : hull;
+}
+
+std::optional<Bytes> Planner::memory_needed(DeviceIndex device, const Job& job, SliceRange slices) const {
+    Bytes total = 0;
+    for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
+        const Bytes size = window_around(span(job, slot, slices)).size();
+        if (size > devices_[device].largest_block) return std::nullopt;
+        if (!works_in_place(device, job, slot)) total += size;
+    }
+    if (total > devices_[device].memory) return std::nullopt;
+    return total;
+}
+
+std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const Job& job) const {
+    const SliceRange whole = job.footprint->shape.whole();
+    if (memory_needed(device, job, whole)) return {};
+
+    // Regular slices differ in two ways only. Their halos are cut off near the ends of a buffer, and their
+    // windows are aligned in a pattern that soon repeats.
+    const std::uint64_t period = job.footprint->irregular() ? whole.size() : window_alignment;
+    std::uint64_t widest_halo = 0;
+    for (const Use& use : job.footprint->uses) widest_halo = std::max(widest_halo, use.extent.halo_slices());
+    const std::uint64_t examined =
+        job.unbiased ? 1 : std::min(whole.size(), saturating_add(widest_halo, period));
+
+    for (std::uint64_t slice = 0; slice < examined; ++slice) {
+        const SliceRange slices = job.unbiased ? whole : SliceRange{slice, slice + 1};
+        if (memory_needed(device, job, slices)) continue;
+        std::vector<Bytes> needs;
+        for (Slot slot = 0; slot < job.buffers.size(); ++slot)
+            needs.push_back(window_around(span(job, slot, slices)).size());
+        return needs;
+    }
+    return {};
+}
+
+/// With this much room, a window may as well be the whole buffer: then no change of the split needs a new
+/// one.
+bool Planner::roomy(DeviceIndex device) const {
+    return total_bytes_ <= devices_[device].memory / 4;
+}
+
+void Planner::gather(const Job& job, const Piece& piece) {
+    const bool own_windows = piece.pipelined && !devices_[piece.device].shares_blocks;
+    const std::size_t first = requests_.size();
+    for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
+        const Directory& buffer = buffers_[job.buffers[slot]];
+        // A kernel may look at a pointer that it never follows, so even an untouched buffer gets a byte.
+        ByteRange needed = span(job, slot, piece.slices);
+        const bool whole = roomy(piece.device) && buffer.size <= devices_[piece.device].largest_block;
+        if (needed.empty() && whole) needed = {0, std::min<Bytes>(1, buffer.size)};
+        const ByteRange wished = own_windows ? needed
+                                 : whole     ? ByteRange{0, buffer.size}
+                                             : span(job, slot, piece.reach);
+        requests_.push_back({job.buffers[slot], needed, wished, works_in_place(piece.device, job, slot)});
+        touched_.push_back(job.footprint->touched(slot, piece.slices));
+    }
+    residency_.provide(piece.device, std::span(requests_).subspan(first));
+    for (std::size_t i = first; i < requests_.size(); ++i) {
+        const Residency::Request& request = requests_[i];
+        if (request.window == nullptr) continue;
+        mover_.to_window({request.id, buffers_[request.id], request.window}, touched_[i].needed);
+    }
+}
+
+void Planner::run(std::span<const Job> jobs, std::span<Piece> pieces) {
+    requests_.clear();
+    touched_.clear();
+    for (std::size_t index = 0; index < pieces.size(); ++index) {
+        schedule_.serve_piece(pieces[index].number);
+        gather(jobs[index], pieces[index]);
+    }
+
+    const std::size_t slots = jobs.front().buffers.size();
+    std::size_t next = 0;
+    for (Piece& piece : pieces) {
+        step::Run run{piece.slices, std::vector<Binding>(slots)};
+        for (Binding& binding : run.bindings) {
+            const Residency::Request& request = requests_[next];
+            const Touched& touched = touched_[next++];
+            if (request.window == nullptr) continue;
+            const Place place{request.id, buffers_[request.id], request.window};
+            binding = {request.window->block, request.window->range.begin};
+
+            for (const ByteRange range : touched.written) {
+                mover_.touch(place, range, Hazards::Mode::write);
+                place.buffer.written(range,
+                                     request.in_place ? place.buffer.on_host : request.window->current);
+            }
+            for (const ByteRange range : touched.needed) {
+                if (!touched.written.contains(range)) mover_.touch(place, range, Hazards::Mode::read);
+            }
+            if (touched.needed.empty() && touched.written.empty()) {
+                mover_.touch(place, request.needed, Hazards::Mode::read);  // the block must exist until then
+            }
+        }
+        schedule_.follow(piece.run);
+        schedule_.serve_piece(piece.number);
+        piece.run = schedule_.add_unordered(piece.device, std::move(run));
+    }
+    schedule_.order();
+    schedule_.serve_piece(Step::no_piece);
+}
+
+}  // namespace chorus

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "footprint/launch_footprint.hpp"
+#include "plan/directory.hpp"
+#include "plan/mover.hpp"
+#include "plan/residency.hpp"
+#include "plan/schedule.hpp"
+
+#include <deque>
+#include <span>
+#include <vector>
+
+namespace chorus {
+
+/// A launch, as far as memory is concerned.
+struct Job {
+    const LaunchFootprint* footprint = nullptr;
+    std::span<const BufferId> buffers;  ///< By slot.
+    Bytes alignment = 1;                ///< What the kernel assumes of its buffers.
+    bool unbiased = false;              ///< The original kernel runs, so windows must start where buffers do.
+};
+
+/// Slices that one device runs in one go.
+struct Piece {
+    DeviceIndex device = 0;
+    SliceRange slices;
+    SliceRange reach;        ///< The slices that new windows are made for, so that later pieces find them.
+    bool pipelined = false;  ///< Its transfers are meant to overlap with its neighbours' kernels.
+    std::uint32_t number = 0;
+    Ticket run{};  ///< Going in, the run that this one is to follow. Coming out, its own.
+};
+
+/// Keeps every buffer coherent. Each call appends to `schedule()` the steps that carry it out, and assumes
+/// that the steps of all earlier calls will be carried out too.
+class Planner {
+public:
+    explicit Planner(std::vector<DeviceTraits> devices);
+    Planner(const Planner&) = delete;
+    Planner& operator=(const Planner&) = delete;
+
+    std::span<const DeviceTraits> devices() const { return devices_; }
+    Link& link(DeviceIndex device) { return devices_[device].link; }
+    Schedule& schedule() { return schedule_; }
+    const Directory& directory(BufferId id) const { return buffers_[id]; }
+    Bytes memory_used(DeviceIndex device) const { return blocks_[device].used(); }
+
+    /// The new buffer's contents are in its host memory, unless `fill` gives them.
+    BufferId add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill = nullptr);
+
+    /// After its steps the host memory is free to go. The number stays taken until `reuse` is called.
+    void remove_buffer(BufferId id);
+    void reuse(BufferId id) { unused_.push_back(id); }
+
+    /// After its steps the host may touch the range.
+    void host_access(BufferId id, ByteRange range, Access access);
+    void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
+    void fill(BufferId id, ByteRange range, const Pattern& pattern) { buffers_[id].filled(range, pattern); }
+    void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
+    void merge(BufferId source, BufferId target);
+
+    /// Pieces given together are on different devices, and all read what the buffers held before the call.
+    /// Each must fit its device.
+    void run(std::span<const Job> jobs, std::span<Piece> pieces);
+
+    bool works_in_place(DeviceIndex device, const Job& job, Slot slot) const;
+
+    /// The bytes of a buffer that a device must hold in one window to run these slices.
+    static ByteRange span(const Job& job, Slot slot, SliceRange slices);
+
+    /// The device memory that these slices need, or none if they cannot fit.
+    std::optional<Bytes> memory_needed(DeviceIndex device, const Job& job, SliceRange slices) const;
+
+    /// If the device cannot hold some slice of the job, or all of one that stays whole: its needs, by slot.
+    std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job) const;
+
+private:
+    bool copy_on_device(const Place& from, ByteRange range, BufferId target, Bytes position);
+    bool roomy(DeviceIndex device) const;
+    void gather(const Job& job, const Piece& piece);
+
+    std::vector<DeviceTraits> devices_;
+    Schedule schedule_;
+    std::deque<Directory> buffers_;
+    std::vector<BufferId> unused_;
+    Bytes total_bytes_ = 0;
+    std::deque<BlockTable> blocks_;
+    Mover mover_;
+    Residency residency_;
+
+    // For each piece and slot of the current `run`. Kept between calls to spare allocations.
+    std::vector<Residency::Request> requests_;
+    std::vector<Touched> touched_;
+};
+
+}  // namespace chorus

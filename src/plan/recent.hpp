@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+namespace chorus {
+
+/// The last few measurements of something. Their median shrugs off a compilation or a descheduled thread,
+/// which only ever add time: so of two, the lower counts.
+class Recent {
+public:
+    void add(double value) {
+        values_[added_++ % values_.size()] = value;
+        auto sorted = values_;
+        const auto middle = static_cast<std::ptrdiff_t>((count() - 1) / 2);
+        std::nth_element(sorted.begin(), sorted.begin() + middle,
+                         sorted.begin() + static_cast<std::ptrdiff_t>(count()));
+        typical_ = sorted[static_cast<std::size_t>(middle)];
+    }
+
+    std::size_t count() const { return std::min(added_, values_.size()); }
+    bool empty() const { return added_ == 0; }
+    double typical() const { return typical_; }
+
+private:
+    std::array<double, 5> values_{};
+    std::size_t added_ = 0;
+    double typical_ = 0;
+};
+
+}  // namespace chorus

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace chorus {
+
+/// Names a piece of work. Its slot is a small index that no other unfinished work has, so tables of
+/// unfinished work are plain arrays and stay as small as the work in flight.
+struct Ticket {
+    std::uint64_t slot : 24 = 0;
+    std::uint64_t generation : 40 = 0;
+
+    bool operator==(const Ticket&) const = default;
+};
+
+class TicketBook {
+public:
+    Ticket issue() {
+        if (free_.empty()) {
+            free_.push_back({.slot = current_.size() & 0xFFFFFFU, .generation = 1});
+            current_.push_back(free_.back());
+        }
+        const Ticket ticket = free_.back();
+        free_.pop_back();
+        return ticket;
+    }
+
+    void retire(Ticket ticket) {
+        ++current_[ticket.slot].generation;
+        free_.push_back(current_[ticket.slot]);
+    }
+
+    /// False for a retired ticket, and for a default one.
+    bool pending(Ticket ticket) const {
+        return ticket.slot < current_.size() && current_[ticket.slot] == ticket;
+    }
+
+private:
+    std::vector<Ticket> current_;
+    std::vector<Ticket> free_;
+};
+
+}  // namespace chorus
