@@ -1,0 +1,117 @@
+#include "device/opencl/command_queue.hpp"
+
+#include "base/clock.hpp"
+
+#include <algorithm>
+
+namespace chorus::opencl {
+namespace {
+
+/// With a long queue of short commands, hearing of each would cost more than the commands do.
+constexpr Seconds longest_unreported = 200 * microsecond;
+
+void CL_CALLBACK raise_signal(cl_event /*event*/, cl_int /*status*/, void* data) {
+    const std::unique_ptr<std::shared_ptr<Signal>> signal(static_cast<std::shared_ptr<Signal>*>(data));
+    (*signal)->raise();
+}
+
+}  // namespace
+
+void CommandQueue::push(Entry entry) {
+    if (entries_.empty()) busy_since_ = steady_now();
+    entries_.push_back(std::move(entry));
+    unflushed_ = true;
+}
+
+cl_event CommandQueue::event_for(Ticket ticket) const {
+    cl_event next = nullptr;
+    for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+        if (entry->event) next = entry->event.get();
+        if (entry->ticket == ticket) return next;
+    }
+    return nullptr;
+}
+
+void CommandQueue::flush() {
+    if (std::exchange(unflushed_, false)) check(api_.clFlush(handle()), "starting commands");
+}
+
+void CommandQueue::abandon(const std::string& error, std::vector<Completion>& completions) {
+    api_.clFinish(handle());
+    for (const Entry& entry : entries_) completions.push_back({entry.ticket, std::nullopt, error});
+    entries_.clear();
+    unflushed_ = watching_ = false;
+}
+
+std::optional<Seconds> CommandQueue::seconds_of(const Entry& entry) const {
+    if (!entry.timed) return std::nullopt;
+    const auto stamp = [&](const Handle<cl_event>& event, cl_profiling_info what) {
+        return query<cl_ulong>(api_.clGetEventProfilingInfo, event.get(), what);
+    };
+    cl_ulong nanoseconds = 0;
+    for (const Handle<cl_event>* event : {&entry.first_event, &entry.event}) {
+        if (!*event) continue;
+        const cl_ulong start = stamp(*event, CL_PROFILING_COMMAND_START);
+        const cl_ulong end = stamp(*event, CL_PROFILING_COMMAND_END);
+        if (start == 0 || end < start) return std::nullopt;
+        nanoseconds += end - start;
+    }
+    return real(nanoseconds) * 1e-9;
+}
+
+void CommandQueue::collect(std::vector<Completion>& completions) {
+    for (;;) {
+        const auto last =
+            std::ranges::find_if(entries_, [](const Entry& entry) { return entry.event != nullptr; });
+        if (last == entries_.end()) return;
+
+        cl_event event = last->event.get();
+        cl_int state = CL_COMPLETE;
+        cl_int status =
+            api_.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr);
+        if (status == CL_SUCCESS && state > CL_COMPLETE) return;
+        // Seeing the state is no synchronisation point, but this wait is, and it returns at once.
+        if (status == CL_SUCCESS) status = state < 0 ? state : api_.clWaitForEvents(1, &event);
+
+        for (auto entry = entries_.begin(); entry <= last; ++entry) {
+            completions.push_back(
+                status == CL_SUCCESS
+                    ? Completion{entry->ticket, seconds_of(*entry)}
+                    : Completion{entry->ticket, std::nullopt, "a command failed with " + error_name(status)});
+        }
+        if (last->watched) watching_ = false;
+        entries_.erase(entries_.begin(), last + 1);
+        busy_since_ = steady_now();
+    }
+}
+
+/// Never beyond the middle, so that the device has work left while the host wakes up.
+std::size_t CommandQueue::next_to_wait_for() const {
+    std::size_t index = 0;
+    for (Seconds ahead = entries_[0].expected; 2 * (index + 1) < entries_.size(); ++index) {
+        ahead += entries_[index + 1].expected;
+        if (ahead > longest_unreported) break;
+    }
+    while (!entries_[index].event) ++index;
+    return index;
+}
+
+std::optional<Seconds> CommandQueue::next_due() const {
+    if (entries_.empty()) return std::nullopt;
+    Seconds due = busy_since_;
+    for (std::size_t index = 0, last = next_to_wait_for(); index <= last; ++index)
+        due += entries_[index].expected;
+    return due;
+}
+
+void CommandQueue::watch(const std::shared_ptr<Signal>& signal) {
+    if (watching_ || entries_.empty()) return;
+    Entry& entry = entries_[next_to_wait_for()];
+    auto data = std::make_unique<std::shared_ptr<Signal>>(signal);
+    if (api_.clSetEventCallback(entry.event.get(), CL_COMPLETE, raise_signal, data.get()) != CL_SUCCESS)
+        return;
+    static_cast<void>(data.release());  // NOLINT(bugprone-unused-return-value): the callback owns it now
+    entry.watched = watching_ = true;
+}
+
+}  // namespace chorus::opencl

@@ -1,0 +1,138 @@
+#include "device/opencl/members.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "device/selector.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace chorus::opencl {
+namespace {
+
+Member whole_device(const Listed& listed) {
+    return {&listed, listed.id, nullptr, listed.info, {}, {}};
+}
+
+std::vector<Member> sub_devices(const Listed& listed, unsigned parts, unsigned units_each) {
+    const Api& api = listed.platform.api;
+    const std::array<cl_device_partition_property, 3> equally{CL_DEVICE_PARTITION_EQUALLY, units_each, 0};
+    std::vector<cl_device_id> ids(listed.info.compute_units);
+    cl_uint count = 0;
+    check(api.clCreateSubDevices(listed.id, equally.data(), listed.info.compute_units, ids.data(), &count),
+          fmt::format("dividing {} into sub-devices", listed.info.name));
+
+    std::vector<Member> members(count, whole_device(listed));
+    for (cl_uint index = 0; index < count; ++index) {
+        Member& member = members[index];
+        member.id = ids[index];
+        member.sub_device.reset(ids[index], api.clReleaseDevice);
+        member.info.compute_units = units_each;
+        member.info.memory /= parts;
+        if (parts > 1) member.info.name += fmt::format(" (part {} of {})", index + 1, parts);
+    }
+    if (count < parts) fail("{} gave {} sub-devices instead of {}", listed.info.name, count, parts);
+    members.resize(parts);
+    return members;
+}
+
+std::vector<Member> divide_cpu(const Listed& listed, unsigned parts, std::size_t cores) {
+    const unsigned units = listed.info.compute_units;
+    if (parts > units) {
+        fail("{} has {} compute units, too few for {} sub-devices. --clone {} opens it that many times",
+             listed.info.name, units, parts, parts);
+    }
+    const auto usable = static_cast<unsigned>(std::min<std::size_t>(units, cores));
+    if (parts > 1) return sub_devices(listed, parts, std::max(1U, usable / parts));
+    if (usable == units) return {whole_device(listed)};
+    try {
+        return sub_devices(listed, 1, usable);
+    } catch (const Error&) {
+        return {whole_device(listed)};  // keeping cores free was only for speed
+    }
+}
+
+DeviceTraits traits_of(const Member& member, const Options& options) {
+    const DeviceInfo& info = member.info;
+    const auto ask = [&](cl_device_info what) {
+        return query<cl_uint>(member.listed->platform.api.clGetDeviceInfo, member.id, what);
+    };
+    const bool is_cpu = info.type == "cpu";
+    const unsigned known_lanes = member.listed->quirks.lanes;
+    const unsigned lanes = known_lanes != 0 ? known_lanes
+                           : is_cpu         ? ask(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
+                                            : 32;
+
+    DeviceTraits traits;
+    traits.memory = info.memory - info.memory / 8;  // the driver, code and displays need some too
+    if (options.memory_limit != 0) traits.memory = std::min<Bytes>(traits.memory, options.memory_limit);
+    traits.largest_block = info.largest_allocation;
+    traits.in_place = info.in_place;
+    traits.needs_pinned = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
+    traits.overlaps = traits.needs_pinned && options.overlap;
+    traits.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
+    traits.busy_items = std::uint64_t{info.compute_units} * (is_cpu ? 1 : 256);
+    traits.efficient_items =
+        is_cpu ? std::uint64_t{info.compute_units - 1} * 1024 + 1 : info.compute_units * 2048ULL;
+    traits.nominal_speed = real(info.compute_units) * std::max(lanes, 1U) *
+                           std::max(ask(CL_DEVICE_MAX_CLOCK_FREQUENCY), 500U) / 1000;
+    return traits;
+}
+
+std::vector<Selection> select(const Options& options) {
+    std::vector<DeviceInfo> available;
+    for (const Listed& listed : inventory().devices) available.push_back(listed.info);
+    if (available.empty()) {
+        fail("there is no OpenCL device. Install a driver, such as pocl-opencl-icd for the CPU{}{}",
+             inventory().problems.empty() ? "" : "\n  ", join(inventory().problems, "\n  "));
+    }
+    return select_devices(options.devices, available);
+}
+
+}  // namespace
+
+std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
+    if (cards == 0) return 0;
+    return std::min(cores / 2, cards + (cores >= 12 ? 1 : 0));
+}
+
+std::vector<Member> choose_members(const Options& options) {
+    const std::vector<Selection> selections = select(options);
+    const auto is_card = [](const Selection& s) { return inventory().devices[s.device].info.type != "cpu"; };
+    const auto cards = static_cast<std::size_t>(std::ranges::count_if(selections, is_card));
+    const std::vector<Core> cores = allowed_cores();
+    const std::size_t kept_free =
+        cards < selections.size() ? cores_kept_free(cores.size(), cards * options.clone) : 0;
+
+    std::vector<Member> members;
+    for (const Selection& selection : selections) {
+        const Listed& listed = inventory().devices[selection.device];
+        const auto parts = is_card(selection) ? std::vector{whole_device(listed)}
+                                              : divide_cpu(listed, selection.parts, cores.size() - kept_free);
+        const auto twin = static_cast<DeviceIndex>(
+            std::ranges::find_if(members,
+                                 [&](const Member& other) {
+                                     return other.listed->identity == listed.identity &&
+                                            other.info.compute_units == parts.front().info.compute_units;
+                                 }) -
+            members.begin());
+
+        for (const Member& part : parts) {
+            for (unsigned clone = 1; clone <= options.clone; ++clone) {
+                Member& member = members.emplace_back(part);
+                if (options.clone > 1)
+                    member.info.name += fmt::format(" (clone {} of {})", clone, options.clone);
+                member.info.memory /= options.clone;
+                member.info.in_place = member.info.in_place && options.zero_copy && options.clone == 1;
+                member.traits = traits_of(member, options);
+                member.traits.twin = twin;
+                if (is_card(selection))
+                    member.feeder_cores.assign(cores.end() - static_cast<std::ptrdiff_t>(kept_free),
+                                               cores.end());
+            }
+        }
+    }
+    return members;
+}
+
+}  // namespace chorus::opencl

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/threads.hpp"
+#include "device/opencl/inventory.hpp"
+#include "plan/traits.hpp"
+
+#include <chorus/options.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace chorus::opencl {
+
+/// One of a runtime's devices: a listed device, a part of one, or a clone.
+struct Member {
+    const Listed* listed = nullptr;
+    cl_device_id id = nullptr;
+    std::shared_ptr<_cl_device_id> sub_device;  ///< Owns `id`, where that is not the listed device's.
+    DeviceInfo info;
+    DeviceTraits traits;
+    std::vector<Core> feeder_cores;
+};
+
+/// The devices that the options select. None is opened yet.
+std::vector<Member> choose_members(const Options& options);
+
+/// How many of `cores` a CPU device leaves to the threads that feed `cards`, and to the program itself.
+std::size_t cores_kept_free(std::size_t cores, std::size_t cards);
+
+}  // namespace chorus::opencl

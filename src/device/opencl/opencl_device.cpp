@@ -1,0 +1,168 @@
+#include "device/opencl/opencl_device.hpp"
+
+#include "base/error.hpp"
+#include "base/overloaded.hpp"
+#include "device/opencl/program.hpp"
+
+#include <algorithm>
+
+namespace chorus::opencl {
+namespace {
+
+bool is_immediate(const Command& command) {
+    return std::holds_alternative<command::Allocate>(command.action) ||
+           std::holds_alternative<command::Release>(command.action);
+}
+
+}  // namespace
+
+OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context)
+    : context_(std::move(context)), traits_(context_->member().traits) {
+    traits_.link = context_->measure_link();
+    for (std::size_t queue = 0; queue < (traits_.overlaps ? queue_count : 1); ++queue)
+        queues_.emplace_back(*context_);
+}
+
+Device::Manner OpenclDevice::manner() const {
+    const bool lightweight = context_->member().listed->quirks.lightweight;
+    return {lightweight, lightweight, context_->member().feeder_cores};
+}
+
+CommandQueue& OpenclDevice::queue_of(const Command& command) {
+    return queues_[traits_.overlaps ? static_cast<std::size_t>(command.queue()) : 0];
+}
+
+/// A command can go without an event if the next one goes to the same queue, and nobody is kept waiting long.
+bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t index) {
+    constexpr std::size_t longest_silence = 16;
+    constexpr Seconds short_command = 20 * microsecond;
+    const Command& command = commands[index];
+    if (command.timed || command.expected > short_command || (index + 1) % longest_silence == 0) return true;
+    return index + 1 == commands.size() || is_immediate(commands[index + 1]) ||
+           &queue_of(commands[index + 1]) != &queue_of(command);
+}
+
+void OpenclDevice::submit(std::span<const Command> commands) {
+    std::size_t next = 0;
+    try {
+        for (; next < commands.size() && failure_.empty(); ++next)
+            carry_out(commands[next], needs_event(commands, next));
+        for (CommandQueue& queue : queues_) queue.flush();
+    } catch (const Error& error) {
+        failure_ = error.what();
+        for (CommandQueue& queue : queues_) queue.abandon(failure_, finished_);
+    }
+    for (const Command& command : commands.subspan(next))
+        finished_.push_back({command.ticket, std::nullopt, failure_});
+    if (!finished_.empty()) signal()->raise();
+    watch_queues();
+}
+
+void OpenclDevice::gather_waits(const Command& command, const CommandQueue& own) {
+    waits_.clear();
+    for (CommandQueue& queue : queues_) {
+        if (&queue == &own) continue;
+        for (const Ticket ticket : command.after) {
+            cl_event event = queue.event_for(ticket);
+            if (event == nullptr || std::ranges::find(waits_, event) != waits_.end()) continue;
+            queue.flush();  // or the wait might be for a command that never starts
+            waits_.push_back(event);
+        }
+    }
+}
+
+void OpenclDevice::carry_out(const Command& command, bool with_event) {
+    const Api& api = context_->api();
+    CommandQueue& queue = queue_of(command);
+    gather_waits(command, queue);
+
+    CommandQueue::Entry entry{command.ticket, command.expected, command.timed};
+    const auto enqueue = [&](std::string_view action, auto function, auto... arguments) {
+        cl_event event = nullptr;
+        check(function(queue.handle(), arguments..., static_cast<cl_uint>(waits_.size()),
+                       waits_.empty() ? nullptr : waits_.data(), with_event ? &event : nullptr),
+              action);
+        entry.event = {event, {api.clReleaseEvent}};
+    };
+    constexpr cl_bool blocking = CL_FALSE;
+    std::visit(Overloaded{
+                   [&](const command::Allocate& c) {
+                       if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
+                       blocks_[c.block] = context_->create_buffer(
+                           c.size, c.view_of != nullptr ? CL_MEM_USE_HOST_PTR : 0, c.view_of);
+                   },
+                   [&](const command::Release& c) { blocks_[c.block].reset(); },
+                   [&](const command::Upload& c) {
+                       enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset,
+                               c.size, c.from);
+                   },
+                   [&](const command::Download& c) {
+                       enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset,
+                               c.size, c.to);
+                   },
+                   [&](const command::Copy& c) {
+                       enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
+                               c.to_offset, c.size);
+                   },
+                   [&](const command::Fill& c) {
+                       enqueue("a fill", api.clEnqueueFillBuffer, block(c.block), c.pattern.data(),
+                               c.pattern.size(), c.offset, c.size);
+                   },
+                   [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
+               },
+               command.action);
+
+    if (is_immediate(command)) {
+        finished_.push_back({command.ticket});
+    } else {
+        queue.push(std::move(entry));
+    }
+}
+
+void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool with_event,
+                       CommandQueue::Entry& entry) {
+    auto& kernel = static_cast<Kernel&>(*run.kernel);
+    for (std::size_t index = 0; index < run.arguments->entries.size(); ++index) {
+        const Arguments::Entry& argument = run.arguments->entries[index];
+        if (argument.kind == Arguments::Entry::Kind::buffer) {
+            cl_mem memory = block(run.bindings[argument.position].block);
+            kernel.set_argument(index, sizeof(cl_mem), &memory);
+        } else {
+            const bool is_local = argument.kind == Arguments::Entry::Kind::local;
+            kernel.set_argument(index, argument.size,
+                                is_local ? nullptr : &run.arguments->values[argument.position]);
+        }
+    }
+    run.shape->for_each_grid(run.slices, [&](const Grid& grid) {
+        cl_event event = nullptr;
+        kernel.enqueue(queue, run, grid, waits_, with_event ? &event : nullptr);
+        if (!entry.first_event) entry.first_event = std::move(entry.event);
+        entry.event = {event, {context_->api().clReleaseEvent}};
+    });
+}
+
+void OpenclDevice::watch_queues() {
+    if (!context_->member().listed->quirks.lightweight) return;
+    for (CommandQueue& queue : queues_) queue.watch(signal());
+}
+
+void OpenclDevice::collect(std::vector<Completion>& completions) {
+    std::ranges::move(finished_, std::back_inserter(completions));
+    finished_.clear();
+    for (CommandQueue& queue : queues_) queue.collect(completions);
+    watch_queues();
+}
+
+std::optional<Seconds> OpenclDevice::next_due() const {
+    // A command that waits for another queue looks overdue. The one that is due soonest from now matters
+    // most.
+    const Seconds now = steady_now();
+    std::optional<Seconds> nearest;
+    for (const CommandQueue& queue : queues_) {
+        const auto due = queue.next_due();
+        if (due && (!nearest || std::abs(*due - now) < std::abs(*nearest - now))) nearest = due;
+    }
+    return nearest;
+}
+
+}  // namespace chorus::opencl

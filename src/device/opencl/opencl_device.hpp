@@ -1,0 +1,43 @@
+#pragma once
+
+#include "device/device.hpp"
+#include "device/opencl/command_queue.hpp"
+#include "device/opencl/context.hpp"
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+namespace chorus::opencl {
+
+class OpenclDevice final : public Device {
+public:
+    explicit OpenclDevice(std::shared_ptr<const Context> context);
+
+    const std::string& name() const override { return context_->member().info.name; }
+    DeviceTraits traits() const override { return traits_; }
+    Manner manner() const override;
+    void submit(std::span<const Command> commands) override;
+    void collect(std::vector<Completion>& completions) override;
+    std::optional<Seconds> next_due() const override;
+    HostMemory allocate_pinned(Bytes size) override { return context_->allocate_pinned(size); }
+
+private:
+    CommandQueue& queue_of(const Command& command);
+    bool needs_event(std::span<const Command> commands, std::size_t index);
+    void carry_out(const Command& command, bool with_event);
+    void gather_waits(const Command& command, const CommandQueue& own);
+    void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
+    void watch_queues();
+    cl_mem block(BlockId id) const { return id == no_block ? nullptr : blocks_[id].get(); }
+
+    std::shared_ptr<const Context> context_;
+    DeviceTraits traits_;
+    std::vector<Handle<cl_mem>> blocks_;
+    std::deque<CommandQueue> queues_;  ///< By Queue, or just one where nothing overlaps.
+    std::vector<cl_event> waits_;
+    std::vector<Completion> finished_;  ///< Commands that never reach a queue.
+    std::string failure_;               ///< One failed command can ruin a context, so none follows it.
+};
+
+}  // namespace chorus::opencl

@@ -1,0 +1,173 @@
+#include "device/opencl/program.hpp"
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "footprint/type_names.hpp"
+
+#include <cstring>
+
+namespace chorus::opencl {
+namespace {
+
+constexpr std::size_t header_words = sizeof(ChunkHeader) / sizeof(std::uint64_t);
+
+Parameter::Kind kind_of(cl_kernel_arg_address_qualifier space, const std::string& type_name) {
+    if (type_name.starts_with("image") || type_name == "sampler_t") return Parameter::Kind::opaque;
+    switch (space) {
+        case CL_KERNEL_ARG_ADDRESS_GLOBAL:
+            return Parameter::Kind::global;
+        case CL_KERNEL_ARG_ADDRESS_CONSTANT:
+            return Parameter::Kind::constant;
+        case CL_KERNEL_ARG_ADDRESS_LOCAL:
+            return Parameter::Kind::local;
+        default:
+            return Parameter::Kind::value;
+    }
+}
+
+}  // namespace
+
+Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count)
+    : context_(std::move(context)),
+      kernel_(std::move(kernel)),
+      chunk_(bias_count == 0 ? 0 : header_words + bias_count) {
+    const Api& api = context_->api();
+    cl_device_id device = context_->member().id;
+    const auto ask = [&](cl_kernel_work_group_info what) {
+        return query<std::uint64_t>(api.clGetKernelWorkGroupInfo, kernel_.get(), device, what);
+    };
+    auto sizes = query<std::vector<std::size_t>>(api.clGetDeviceInfo, device,
+                                                 cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
+    sizes.resize(3, 1);
+    limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)), {sizes[0], sizes[1], sizes[2]}};
+    local_memory = ask(CL_KERNEL_LOCAL_MEM_SIZE);
+}
+
+void Kernel::set_argument(std::size_t index, Bytes size, const void* value) {
+    const cl_int status =
+        context_->api().clSetKernelArg(kernel_.get(), static_cast<cl_uint>(index), size, value);
+    if (status != CL_SUCCESS) check(status, fmt::format("setting argument {}", index + 1));
+}
+
+void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid& grid,
+                     std::span<const cl_event> after, cl_event* event) {
+    if (!chunk_.empty()) {
+        const ChunkHeader header = run.shape->header(grid);
+        std::memcpy(chunk_.data(), &header, sizeof header);
+        std::size_t next = header_words;
+        for (const Arguments::Entry& entry : run.arguments->entries) {
+            if (entry.kind == Arguments::Entry::Kind::buffer)
+                chunk_[next++] = run.bindings[entry.position].bias;
+        }
+        set_argument(run.arguments->entries.size(), chunk_.size() * sizeof chunk_[0], chunk_.data());
+    }
+    // Only an original kernel, which runs whole, gets the driver's offset.
+    const bool with_offset = chunk_.empty() && run.shape->offset != Sizes{};
+    check(context_->api().clEnqueueNDRangeKernel(
+              queue, kernel_.get(), run.shape->dimensions, with_offset ? run.shape->offset.data() : nullptr,
+              grid.size.data(), grid.local.data(), static_cast<cl_uint>(after.size()),
+              after.empty() ? nullptr : after.data(), event),
+          "launching a kernel");
+}
+
+Program::Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
+                 const DiskCache* cache)
+    : context_(std::move(context)) {
+    const Listed& listed = *context_->member().listed;
+    if (listed.quirks.needs_distinct_builds)
+        options += fmt::format(" -D__chorus_device_{}", context_->ordinal());
+
+    const std::string key = digest({"binary", listed.identity, options, text});
+    if (const auto stored = cache != nullptr ? cache->load(key) : std::nullopt;
+        stored && load(*stored, options))
+        return;
+    compile(text, options);
+    if (cache != nullptr && cache->enabled()) cache->store(key, binary());
+}
+
+bool Program::load(const std::string& binary, const std::string& options) {
+    const Api& api = context_->api();
+    cl_device_id device = context_->member().id;
+    const std::size_t size = binary.size();
+    const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+    cl_int status = CL_SUCCESS;
+    program_ = {
+        api.clCreateProgramWithBinary(context_->handle(), 1, &device, &size, &bytes, nullptr, &status),
+        {api.clReleaseProgram}};
+    return status == CL_SUCCESS &&
+           api.clBuildProgram(handle(), 1, &device, options.c_str(), nullptr, nullptr) == CL_SUCCESS;
+}
+
+void Program::compile(const std::string& text, const std::string& options) {
+    const Api& api = context_->api();
+    cl_device_id device = context_->member().id;
+    const char* source = text.c_str();
+    const std::size_t size = text.size();
+    program_ = create("creating a program", api.clReleaseProgram, api.clCreateProgramWithSource,
+                      context_->handle(), 1U, &source, &size);
+    const cl_int status = api.clBuildProgram(handle(), 1, &device, options.c_str(), nullptr, nullptr);
+    if (status == CL_SUCCESS) return;
+
+    const auto log = query<std::string>(api.clGetProgramBuildInfo, handle(), device,
+                                        cl_program_build_info{CL_PROGRAM_BUILD_LOG});
+    throw BuildError(trim(log).empty() ? error_name(status) : std::string(trim(log)));
+}
+
+std::string Program::binary() const {
+    const Api& api = context_->api();
+    const auto sizes = query<std::vector<std::size_t>>(api.clGetProgramInfo, handle(),
+                                                       cl_program_info{CL_PROGRAM_BINARY_SIZES});
+    if (sizes.size() != 1) return {};
+    std::string bytes(sizes.front(), '\0');
+    char* target = bytes.data();
+    const cl_int status =
+        api.clGetProgramInfo(handle(), CL_PROGRAM_BINARIES, sizeof target, &target, nullptr);
+    return status == CL_SUCCESS ? bytes : std::string();
+}
+
+Handle<cl_kernel> Program::create_kernel(const std::string& name) const {
+    const Api& api = context_->api();
+    return create("creating the kernel " + name, api.clReleaseKernel, api.clCreateKernel, handle(),
+                  name.c_str());
+}
+
+std::unique_ptr<Kernel> Program::kernel(const std::string& name, std::size_t bias_count) const {
+    return std::make_unique<Kernel>(context_, create_kernel(name), bias_count);
+}
+
+std::vector<KernelSummary> Program::summarize() const {
+    const Api& api = context_->api();
+    const auto names =
+        query<std::string>(api.clGetProgramInfo, handle(), cl_program_info{CL_PROGRAM_KERNEL_NAMES});
+    std::vector<KernelSummary> kernels;
+    for (const std::string_view name : split(names, ';')) {
+        if (name.empty()) continue;
+        KernelSummary& summary = kernels.emplace_back();
+        summary.name = name;
+        const Handle<cl_kernel> kernel = create_kernel(summary.name);
+        summary.required_local =
+            query<Sizes>(api.clGetKernelWorkGroupInfo, kernel.get(), context_->member().id,
+                         cl_kernel_work_group_info{CL_KERNEL_COMPILE_WORK_GROUP_SIZE});
+
+        const auto count =
+            query<cl_uint>(api.clGetKernelInfo, kernel.get(), cl_kernel_info{CL_KERNEL_NUM_ARGS});
+        for (cl_uint index = 0; index < count; ++index) {
+            const auto text = [&](cl_kernel_arg_info what) {
+                return query<std::string>(api.clGetKernelArgInfo, kernel.get(), index, what);
+            };
+            Parameter& parameter =
+                summary.parameters.emplace_back(parameter_of_type(text(CL_KERNEL_ARG_TYPE_NAME)));
+            parameter.name = text(CL_KERNEL_ARG_NAME);
+            parameter.kind = kind_of(query<cl_uint>(api.clGetKernelArgInfo, kernel.get(), index,
+                                                    cl_kernel_arg_info{CL_KERNEL_ARG_ADDRESS_QUALIFIER}),
+                                     parameter.type_name);
+            parameter.is_const = (query<cl_ulong>(api.clGetKernelArgInfo, kernel.get(), index,
+                                                  cl_kernel_arg_info{CL_KERNEL_ARG_TYPE_QUALIFIER}) &
+                                  CL_KERNEL_ARG_TYPE_CONST) != 0;
+        }
+    }
+    return kernels;
+}
+
+}  // namespace chorus::opencl

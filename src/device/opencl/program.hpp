@@ -1,0 +1,61 @@
+#pragma once
+
+#include "base/disk_cache.hpp"
+#include "device/command.hpp"
+#include "device/opencl/context.hpp"
+#include "footprint/analysis.hpp"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace chorus::opencl {
+
+/// Setting arguments is not thread-safe, so only the device's `submit` may launch it.
+class Kernel final : public DeviceKernel {
+public:
+    /// `bias_count` is 0 for an original kernel, which has no chunk parameter.
+    Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count);
+
+    void set_argument(std::size_t index, Bytes size, const void* value);
+
+    /// Sets the chunk parameter, if there is one, and enqueues the grid.
+    void enqueue(cl_command_queue queue, const command::Run& run, const Grid& grid,
+                 std::span<const cl_event> after, cl_event* event);
+
+private:
+    std::shared_ptr<const Context> context_;
+    Handle<cl_kernel> kernel_;
+    std::vector<std::uint64_t> chunk_;
+};
+
+/// A text, built for one device.
+class Program {
+public:
+    /// Throws BuildError with the compiler's log. With a cache, the text must include nothing.
+    Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
+            const DiskCache* cache);
+
+    std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t bias_count) const;
+
+    /// As much as the driver tells, for a program that the analyzer could not read.
+    /// It must have been built with -cl-kernel-arg-info, and not from the cache.
+    std::vector<KernelSummary> summarize() const;
+
+    cl_program handle() const { return program_.get(); }
+
+private:
+    bool load(const std::string& binary, const std::string& options);
+    void compile(const std::string& text, const std::string& options);
+    std::string binary() const;
+    Handle<cl_kernel> create_kernel(const std::string& name) const;
+
+    std::shared_ptr<const Context> context_;
+    Handle<cl_program> program_;
+};
+
+/// How the device's compiler defines these macros, under these options.
+MacroAnswers ask_macros(const std::shared_ptr<const Context>& context, const std::vector<std::string>& names,
+                        const std::string& options, const DiskCache& cache);
+
+}  // namespace chorus::opencl

@@ -1,0 +1,41 @@
+#include "device/opencl/quirks.hpp"
+
+#include <array>
+
+namespace chorus::opencl {
+namespace {
+
+struct KnownDriver {
+    std::string_view platform;
+    std::string_view device_prefix;
+    bool is_cpu;
+    Quirks quirks;
+};
+
+constexpr Quirks pocl_threads{.host_memory_is_coherent = true,
+                              .shares_buffers = true,
+                              .lightweight = true,
+                              .lists_start_workers = true,
+                              .needs_distinct_builds = true};
+
+// Add a driver only after the tests have passed on it with its row in place. The first match counts.
+constexpr std::array known_drivers{
+    // PoCL's single-threaded device runs commands inside the call that enqueues them.
+    KnownDriver{"Portable Computing Language", "cpu-minimal", true, {.needs_distinct_builds = true}},
+    KnownDriver{"Portable Computing Language", "basic", true, {.needs_distinct_builds = true}},
+    KnownDriver{"Portable Computing Language", "", true, pocl_threads},
+    KnownDriver{"NVIDIA CUDA", "", false, {.shares_buffers = true, .lanes = 128}},
+};
+
+}  // namespace
+
+Quirks quirks_of(std::string_view platform, std::string_view device, bool is_cpu) {
+    for (const KnownDriver& known : known_drivers) {
+        if (known.platform == platform && known.is_cpu == is_cpu && device.starts_with(known.device_prefix)) {
+            return known.quirks;
+        }
+    }
+    return {};
+}
+
+}  // namespace chorus::opencl

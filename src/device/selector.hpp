@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chorus/runtime.hpp>
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace chorus {
+
+struct Selection {
+    std::size_t device;
+    unsigned parts = 0;  ///< Sub-devices to make of it; 0 leaves it whole.
+
+    bool operator==(const Selection&) const = default;
+};
+
+/// The devices that a `--devices` list names, in the order of `available`. Throws, listing what there is,
+/// if a term matches nothing or nothing is left.
+std::vector<Selection> select_devices(std::string_view selector, std::span<const DeviceInfo> available);
+
+}  // namespace chorus

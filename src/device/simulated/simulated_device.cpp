@@ -1,0 +1,149 @@
+#include "device/simulated/simulated_device.hpp"
+
+#include "base/error.hpp"
+#include "base/overloaded.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus {
+
+std::byte* SimulatedChunk::address(std::size_t argument, Bytes position, Bytes size) const {
+    const std::size_t slot = run_.arguments->entries.at(argument).position;
+    const Bytes bias = run_.bindings[slot].bias;
+    if (position < bias || position - bias + size > windows_[slot].size()) {
+        fail("byte {} of argument {} is outside the window", position, argument);
+    }
+    return &windows_[slot][position - bias];
+}
+
+Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
+    const DeviceTraits& traits = spec_.traits;
+    const Seconds work = std::visit(
+        Overloaded{
+            [&](const command::Upload& copy) { return real(copy.size) / traits.link.upload_rate; },
+            [&](const command::Download& copy) { return real(copy.size) / traits.link.download_rate; },
+            [&](const command::Run& run) {
+                const double idle =
+                    std::max(1.0, real(traits.busy_items) / real(run.shape->items(run.slices)));
+                const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
+                return kernel.cost(run.shape->chunk(run.slices)) * idle / spec_.speed(start);
+            },
+            [](const auto&) { return 0.0; },
+        },
+        command.action);
+    if (spec_.jitter == 0) return work;
+    return work + (work + traits.link.command) * std::uniform_real_distribution(0.0, spec_.jitter)(random_);
+}
+
+void SimulatedDevice::submit(std::span<const Command> commands) {
+    const Link& link = spec_.traits.link;
+    for (const Command& command : commands) {
+        Seconds start = now();
+        Seconds end = start;
+        if (!std::holds_alternative<command::Allocate>(command.action) &&
+            !std::holds_alternative<command::Release>(command.action)) {
+            Seconds& free_at = free_at_.at(
+                static_cast<std::size_t>(spec_.traits.overlaps ? command.queue() : Queue::compute));
+            start = std::max(start + link.round_trip - link.command, free_at);
+            for (const auto& [ends, earlier] : pending_) {
+                if (std::ranges::find(command.after, earlier.command.ticket) != command.after.end()) {
+                    start = std::max(start, ends);
+                }
+            }
+            start += link.command;
+            end = free_at = start + duration(command, start);
+        }
+        pending_.emplace(end, Pending{command, start, end});
+        if (clock_ != nullptr) clock_->wake_at(end);
+    }
+}
+
+void SimulatedDevice::collect(std::vector<Completion>& completions) {
+    while (!pending_.empty() && pending_.begin()->first <= now()) {
+        const Pending pending = pending_.extract(pending_.begin()).mapped();
+        Completion& completion = completions.emplace_back(Completion{pending.command.ticket});
+        if (pending.command.timed) completion.seconds = pending.end - pending.start;
+        try {
+            carry_out(pending);
+        } catch (const Error& error) {
+            completion.error = error.what();
+        }
+    }
+}
+
+std::optional<Seconds> SimulatedDevice::next_due() const {
+    if (pending_.empty()) return std::nullopt;
+    return pending_.begin()->first;
+}
+
+std::span<std::byte> SimulatedDevice::bytes(BlockId id, Bytes offset, Bytes size) {
+    const auto found = blocks_.find(id);
+    if (found == blocks_.end()) fail("block {} does not exist", id);
+    Block& block = found->second;
+    if (offset + size > block.size) fail("an access ends outside block {}", id);
+    if (!spec_.holds_data) return {};
+    return {(block.view_of != nullptr ? block.view_of : block.own.data()) + offset, size};
+}
+
+void SimulatedDevice::allocate(const command::Allocate& request) {
+    const Bytes own = request.view_of == nullptr ? request.size : 0;
+    if (request.size > spec_.traits.largest_block || memory_used_ + own > spec_.traits.memory) {
+        fail("out of memory for {} bytes", request.size);
+    }
+    if (blocks_.contains(request.block)) fail("block {} exists already", request.block);
+    blocks_[request.block] = {request.size, request.view_of,
+                              std::vector(spec_.holds_data ? own : 0, std::byte{0xCD})};
+    memory_used_ += own;
+    peak_memory_ = std::max(peak_memory_, memory_used_);
+}
+
+void SimulatedDevice::run(const command::Run& run) {
+    if (++runs_ == spec_.failing_run) fail("a simulated fault");
+    std::vector<std::span<std::byte>> windows;
+    for (const Binding& binding : run.bindings) {
+        const auto block = blocks_.find(binding.block);
+        windows.push_back(binding.block == no_block
+                              ? std::span<std::byte>()
+                              : bytes(binding.block, 0, block == blocks_.end() ? 0 : block->second.size));
+    }
+    const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
+    if (spec_.holds_data && kernel.body) kernel.body(SimulatedChunk(run, std::move(windows)));
+}
+
+void SimulatedDevice::carry_out(const Pending& pending) {
+    const auto record = [&](Bytes size, SliceRange slices) {
+        timeline_.push_back({pending.command.queue(), pending.start, pending.end, size, slices});
+    };
+    std::visit(Overloaded{
+                   [&](const command::Allocate& request) { allocate(request); },
+                   [&](const command::Release& request) {
+                       const auto block = blocks_.extract(request.block);
+                       if (block && block.mapped().view_of == nullptr) memory_used_ -= block.mapped().size;
+                   },
+                   [&](const command::Upload& copy) {
+                       const auto target = bytes(copy.block, copy.offset, copy.size);
+                       std::copy_n(copy.from, target.size(), target.begin());
+                       record(copy.size, {});
+                   },
+                   [&](const command::Download& copy) {
+                       std::ranges::copy(bytes(copy.block, copy.offset, copy.size), copy.to);
+                       record(copy.size, {});
+                   },
+                   [&](const command::Copy& copy) {
+                       std::ranges::copy(bytes(copy.from, copy.from_offset, copy.size),
+                                         bytes(copy.to, copy.to_offset, copy.size).begin());
+                   },
+                   [&](const command::Fill& fill) {
+                       const auto target = bytes(fill.block, fill.offset, fill.size);
+                       if (!target.empty()) fill_pattern(target.data(), target.size(), fill.pattern, 0);
+                   },
+                   [&](const command::Run& request) {
+                       run(request);
+                       record(0, request.slices);
+                   },
+               },
+               pending.command.action);
+}
+
+}  // namespace chorus

@@ -1,0 +1,210 @@
+#include "exec/executor.hpp"
+
+#include "base/error.hpp"
+#include "base/overloaded.hpp"
+#include "plan/mover.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus {
+namespace {
+
+/// Handing less than this to another thread takes longer than doing it.
+constexpr Bytes largest_inline_task = 32 * kibibyte;
+
+/// Smaller transfers say more about latency than about the link's rate.
+constexpr Bytes smallest_timed_transfer = mebibyte;
+
+Device* first_to_need_pinning(std::span<Device* const> devices) {
+    const auto found =
+        std::ranges::find_if(devices, [](Device* device) { return device->traits().needs_pinned; });
+    return found == devices.end() ? nullptr : *found;
+}
+
+}  // namespace
+
+Executor::Executor(std::span<Device* const> devices, Threads threads, const Deliver& deliver)
+    : host_pool_(first_to_need_pinning(devices)), copy_pool_(threads.copiers, deliver) {
+    for (Device* device : devices) devices_.push_back({device, device->traits().link});
+    for (Device* device : devices) lanes_.emplace_back(*device, deliver, threads.lanes, threads.may_spin);
+}
+
+Executor::~Executor() {
+    // One lane's thread may kick another, so all must have ended before the first is destroyed.
+    for (Lane& lane : lanes_) lane.stop();
+}
+
+void Executor::attach(BufferId id, std::byte* memory) {
+    if (id >= buffers_.size()) buffers_.resize(id + 1);
+    buffers_[id] = {memory, {}};
+}
+
+void Executor::kick() {
+    for (Lane& lane : lanes_) lane.kick();
+}
+
+bool Executor::advance_lanes() {
+    bool advanced = false;
+    for (Lane& lane : lanes_) advanced = lane.advance() || advanced;
+    return advanced;
+}
+
+void Executor::complete(Completion&& completion) {
+    const DeviceIndex index = graph_.node(completion.ticket).step.device;
+    if (!completion.error.empty() && index != the_host) {
+        DeviceEntry& entry = devices_[index];
+        if (entry.failure.empty())
+            entry.failure = fmt::format("{} failed: {}", entry.device->name(), completion.error);
+    }
+    any_failure_ = any_failure_ || !completion.error.empty();
+    graph_.complete(std::move(completion));
+}
+
+const StepGraph::Node* Executor::next_finished() {
+    while (StepGraph::Node* ready = graph_.next_ready()) start(*ready);
+    StepGraph::Node* const done = graph_.next_finished();
+    if (done == nullptr || !any_failure_) return done;
+
+    // It may have been in its device's queue already when the failure became known.
+    if (std::string failure = spoilt_input(*done); !failure.empty())
+        done->completion.error = std::move(failure);
+    if (!done->completion.error.empty()) spoil_outputs(*done);
+    return done;
+}
+
+std::string Executor::spoilt_input(const StepGraph::Node& node) const {
+    const Step& step = node.step;
+    if (step.device != the_host && !devices_[step.device].failure.empty())
+        return devices_[step.device].failure;
+    if (const auto* copy = std::get_if<step::Copy>(&step.action)) return buffers_[copy->source].failure;
+    if (const auto* merge = std::get_if<step::Merge>(&step.action)) return buffers_[merge->source].failure;
+    if (std::holds_alternative<step::Run>(step.action)) {
+        for (const BufferId id : node.owner->launch()->buffers(step.device)) {
+            if (!buffers_[id].failure.empty()) return buffers_[id].failure;
+        }
+    }
+    return {};
+}
+
+void Executor::spoil_outputs(const StepGraph::Node& node) {
+    const auto spoil = [&](BufferId id) {
+        if (buffers_[id].failure.empty()) buffers_[id].failure = node.completion.error;
+    };
+    std::visit(Overloaded{
+                   [&](const step::Copy& copy) {
+                       // A failed upload leaves the buffer itself as good as it was.
+                       if (copy.to.space != Location::Space::block || copy.source != copy.target)
+                           spoil(copy.target);
+                   },
+                   [&](const step::Merge& merge) { spoil(merge.target); },
+                   [&](const step::Run&) {
+                       const LaunchDetails& launch = *node.owner->launch();
+                       const auto ids = launch.buffers(node.step.device);
+                       for (std::size_t slot = 0; slot < ids.size(); ++slot) {
+                           if (launch.writes(slot)) spoil(ids[slot]);
+                       }
+                   },
+                   [](const auto&) {},
+               },
+               node.step.action);
+}
+
+void Executor::start(StepGraph::Node& node) {
+    // Memory is still given back after a failure, if only so that no view outlives what it shows.
+    const bool skippable = any_failure_ && !std::holds_alternative<step::Release>(node.step.action);
+    if (std::string failure = skippable ? spoilt_input(node) : std::string(); !failure.empty()) {
+        graph_.complete({node.step.ticket, std::nullopt, std::move(failure)});
+    } else if (node.step.device == the_host) {
+        start_on_host(node);
+    } else {
+        Command command = command_for(node);
+        command.after = node.step.after;
+        command.expected += devices_[node.step.device].link.command;
+        lanes_[node.step.device].post(command);
+        graph_.submitted(node);
+    }
+}
+
+std::byte* Executor::address(const Location& location) {
+    if (location.space == Location::Space::host) return buffers_[location.id].memory + location.offset;
+    HostMemory& staging = devices_[location.id].staging;
+    if (!staging) staging = host_pool_.allocate(staging_size).memory;
+    return staging.get() + location.offset;
+}
+
+void Executor::start_on_host(const StepGraph::Node& node) {
+    CopyPool::Task task;
+    if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
+        task = {copy->size, 1,
+                [to = address(copy->to), from = address(copy->from)](Bytes offset, Bytes size) {
+                    if (size <= largest_inline_task) {
+                        std::memcpy(to + offset, from + offset, size);
+                    } else {
+                        copy_streaming(to + offset, from + offset, size);
+                    }
+                }};
+    } else if (const auto* fill = std::get_if<step::Fill>(&node.step.action)) {
+        task = {fill->size, 1, [to = address(fill->to), fill](Bytes offset, Bytes size) {
+                    fill_pattern(to + offset, size, *fill->pattern, fill->to.offset + offset);
+                }};
+    } else if (const auto* merge = std::get_if<step::Merge>(&node.step.action)) {
+        const detail::Combiner* combiner = &node.owner->launch()->combiner(merge->target);
+        task = {merge->size, combiner->identity.size(),
+                [combiner, into = buffers_[merge->target].memory, from = buffers_[merge->source].memory](
+                    Bytes offset, Bytes size) { combiner->combine(into + offset, from + offset, size); }};
+    }
+
+    if (task.size > largest_inline_task && copy_pool_.threads() > 0) {
+        copy_pool_.post(node.step.ticket, std::move(task));
+    } else {
+        complete({node.step.ticket, std::nullopt,
+                  task.size == 0 ? std::string() : CopyPool::attempt(task, 0, task.size)});
+    }
+}
+
+Command Executor::copy_command(const Step& step, const step::Copy& copy) {
+    const Link& link = devices_[step.device].link;
+    const bool timed = copy.size >= smallest_timed_transfer;
+    if (copy.from.space != Location::Space::block) {
+        return {step.ticket,
+                command::Upload{address(copy.from), copy.to.id, copy.to.offset, copy.size},
+                {},
+                real(copy.size) / link.upload_rate,
+                timed};
+    }
+    if (copy.to.space != Location::Space::block) {
+        return {step.ticket,
+                command::Download{copy.from.id, copy.from.offset, address(copy.to), copy.size},
+                {},
+                real(copy.size) / link.download_rate,
+                timed};
+    }
+    return {step.ticket,
+            command::Copy{copy.from.id, copy.from.offset, copy.to.id, copy.to.offset, copy.size}};
+}
+
+Command Executor::command_for(const StepGraph::Node& node) {
+    const Step& step = node.step;
+    return std::visit(
+        Overloaded{
+            [&](const step::Allocate& s) -> Command {
+                return {step.ticket,
+                        command::Allocate{s.block, s.size, s.view_of ? address(*s.view_of) : nullptr}};
+            },
+            [&](const step::Release& s) -> Command {
+                return {step.ticket, command::Release{s.block}};
+            },
+            [&](const step::Fill& s) -> Command {
+                return {step.ticket, command::Fill{s.to.id, s.to.offset, s.size, *s.pattern}};
+            },
+            [&](const step::Copy& s) { return copy_command(step, s); },
+            [&](const step::Run& s) { return node.owner->launch()->command(step, s); },
+            [](const auto&) -> Command {
+                throw std::logic_error("a step for the host was given to a device");
+            },
+        },
+        step.action);
+}
+
+}  // namespace chorus

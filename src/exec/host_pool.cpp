@@ -1,0 +1,49 @@
+#include "exec/host_pool.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+namespace {
+
+/// Staging anything smaller costs less than a command does.
+constexpr Bytes smallest_pinned = 32 * kibibyte;
+constexpr Bytes most_kept = 256 * mebibyte;
+
+}  // namespace
+
+HostPool::Spare HostPool::Spares::take(Bytes least) {
+    const std::lock_guard lock(mutex);
+    const auto found = std::ranges::find_if(
+        blocks, [&](const Spare& spare) { return spare.size >= least && spare.size - least <= least / 4; });
+    if (found == blocks.end()) return {nullptr, least};
+    Spare spare = std::move(*found);
+    blocks.erase(found);
+    size -= spare.size;
+    return spare;
+}
+
+void HostPool::Spares::keep(Spare spare) {
+    if (spare.size > most_kept) return;
+    std::vector<Spare> dropped;  // unpinning is slow, so it happens after the lock is released
+    const std::lock_guard lock(mutex);
+    size += spare.size;
+    blocks.push_back(std::move(spare));
+    for (; size > most_kept; blocks.pop_front()) {
+        size -= blocks.front().size;
+        dropped.push_back(std::move(blocks.front()));
+    }
+}
+
+HostPool::Allocation HostPool::allocate(Bytes size) {
+    if (pinner_ == nullptr || size < smallest_pinned) return {allocate_pageable(size), false};
+    Spare block = spares_->take(size);
+    if (!block.memory) block.memory = pinner_->allocate_pinned(size);
+    if (!block.memory) return {allocate_pageable(size), false};
+
+    std::byte* const start = block.memory.get();
+    return {
+        HostMemory(start, [spares = spares_, block](std::byte*) mutable { spares->keep(std::move(block)); }),
+        true};
+}
+
+}  // namespace chorus

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/memory.hpp"
+#include "device/device.hpp"
+
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace chorus {
+
+/// Host memory for buffers and staging: pinned if some device gains by that, and if pinning works.
+/// Pinning takes longer than several transfers of the same bytes, so a bounded amount is kept for reuse.
+/// Safe from several threads.
+class HostPool {
+public:
+    struct Allocation {
+        HostMemory memory;
+        bool pinned = false;
+    };
+
+    /// Pinned memory serves every context alike, so one device pins for all. Null if none needs it.
+    explicit HostPool(Device* pinner) : pinner_(pinner) {}
+
+    Allocation allocate(Bytes size);
+
+private:
+    struct Spare {
+        HostMemory memory;
+        Bytes size;
+    };
+
+    struct Spares {
+        std::mutex mutex;
+        std::deque<Spare> blocks;
+        Bytes size = 0;
+
+        Spare take(Bytes least);
+        void keep(Spare spare);
+    };
+
+    Device* pinner_;
+    std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();
+};
+
+}  // namespace chorus

@@ -1,0 +1,95 @@
+#include "exec/lane.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+namespace {
+
+/// Polling goes on without sleep from this long before a command is due until this long after.
+constexpr Seconds near_due = 60 * microsecond;
+constexpr Seconds longest_poll_interval = 2 * millisecond;
+
+/// In a loop, the next command usually comes this soon after the last has finished.
+constexpr Seconds idle_spin = 200 * microsecond;
+
+/// Only a driver that loses a callback ever lets this run out.
+constexpr Seconds callback_patience = 100 * millisecond;
+constexpr Seconds idle_sleep = 3600;
+
+}  // namespace
+
+Lane::Lane(Device& device, Deliver deliver, bool threaded, bool may_spin)
+    : device_(device), manner_(device.manner()), deliver_(std::move(deliver)), may_spin_(may_spin) {
+    if (!threaded) return;
+    thread_ = start_thread("chorus-lane", [this] {
+        confine_thread(0, manner_.feeder_cores);
+        while (!stopping_) {
+            if (!advance()) wait();
+        }
+    });
+}
+
+void Lane::stop() {
+    stopping_ = true;
+    device_.signal()->raise();
+    if (thread_.joinable()) thread_.join();
+}
+
+void Lane::post(const Command& command) {
+    const std::lock_guard lock(posted_mutex_);
+    posted_.push_back(command);
+    needs_kick_ = true;
+}
+
+void Lane::kick() {
+    if (!needs_kick_ || !needs_kick_.exchange(false)) return;
+    if (manner_.submits_at_once) {
+        const std::lock_guard lock(device_mutex_);
+        submit_posted();
+    } else {
+        device_.signal()->raise();
+    }
+}
+
+bool Lane::submit_posted() {
+    {
+        const std::lock_guard lock(posted_mutex_);
+        batch_.swap(posted_);
+    }
+    if (batch_.empty()) return false;
+    device_.submit(batch_);
+    batch_.clear();
+    return true;
+}
+
+bool Lane::advance() {
+    bool submitted = false;
+    {
+        const std::lock_guard lock(device_mutex_);
+        submitted = submit_posted();
+        device_.collect(completions_);
+    }
+    if (completions_.empty()) return submitted;
+    deliver_(completions_);
+    completions_.clear();
+    return true;
+}
+
+void Lane::wait() {
+    std::unique_lock lock(device_mutex_);
+    const std::optional<Seconds> due = device_.next_due();
+    lock.unlock();
+
+    Signal& signal = *device_.signal();
+    if (manner_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
+    if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);
+
+    // The further from the expected moment, the longer the sleep. So the delay stays a small part of the
+    // command's own time, whether the expectation was good or not.
+    const Seconds ahead = *due - steady_now();
+    if (std::abs(ahead) < near_due && may_spin_) return signal.wait(microsecond, 0);
+    const Seconds sleep = ahead > 0 ? ahead / 3 : -ahead / 16;
+    signal.wait(0, std::clamp(sleep, 10 * microsecond, longest_poll_interval));
+}
+
+}  // namespace chorus

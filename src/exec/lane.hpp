@@ -1,0 +1,56 @@
+#pragma once
+
+#include "device/device.hpp"
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace chorus {
+
+/// Hears of finished work, on the thread that noticed it and with no lock held.
+using Deliver = std::function<void(std::span<Completion>)>;
+
+/// Feeds one device and watches it. A driver's "non-blocking" calls can block, and its own ways of waiting
+/// burn a core, so each device has a thread that does both without holding up any other.
+class Lane {
+public:
+    /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits.
+    Lane(Device& device, Deliver deliver, bool threaded, bool may_spin);
+    Lane(const Lane&) = delete;
+    Lane& operator=(const Lane&) = delete;
+    ~Lane() { stop(); }
+
+    void stop();
+
+    /// Queues a command, cheaply enough to be done under a lock. It goes nowhere until `kick`.
+    void post(const Command& command);
+    void kick();
+
+    /// Submits what is queued and delivers what has finished. False if there was nothing to do.
+    bool advance();
+
+private:
+    bool submit_posted();
+    void wait();
+
+    Device& device_;
+    const Device::Manner manner_;
+    const Deliver deliver_;
+    const bool may_spin_;
+
+    std::mutex posted_mutex_;
+    std::vector<Command> posted_;
+    std::atomic<bool> needs_kick_ = false;
+
+    std::mutex device_mutex_;  ///< Taken before `posted_mutex_`, so that commands stay in order.
+    std::vector<Command> batch_;
+
+    std::vector<Completion> completions_;
+    std::atomic<bool> stopping_ = false;
+    std::thread thread_;
+};
+
+}  // namespace chorus

@@ -1,0 +1,63 @@
+#include "exec/step_graph.hpp"
+
+namespace chorus {
+
+bool StepGraph::chains(const Node& earlier, const Node& later) {
+    // A release takes effect when it is submitted, so it cannot leave the waiting to the device.
+    return later.step.device != the_host && later.step.device == earlier.step.device &&
+           !std::holds_alternative<step::Release>(later.step.action);
+}
+
+StepGraph::Node* StepGraph::pop(std::deque<Node*>& nodes) {
+    if (nodes.empty()) return nullptr;
+    Node* const first = nodes.front();
+    nodes.pop_front();
+    return first;
+}
+
+void StepGraph::add(Step&& step, StepOwner& owner) {
+    while (nodes_.size() <= step.ticket.slot) nodes_.emplace_back();
+    Node& added = node(step.ticket);
+    added.step = std::move(step);
+    added.owner = &owner;
+    added.submitted = added.completed = false;
+    added.dependents.clear();
+
+    for (const Ticket ticket : added.step.after) {
+        Node& earlier = node(ticket);
+        earlier.dependents.push_back(&added);
+        ++added.unfinished;
+        if (!(earlier.submitted && chains(earlier, added))) ++added.blocking;
+    }
+    if (added.blocking == 0) ready_.push_back(&added);
+}
+
+void StepGraph::unblock(Node& node) {
+    if (--node.blocking == 0) ready_.push_back(&node);
+}
+
+void StepGraph::submitted(Node& node) {
+    node.submitted = true;
+    for (Node* later : node.dependents) {
+        if (chains(node, *later)) unblock(*later);
+    }
+}
+
+void StepGraph::complete(Completion&& completion) {
+    Node& done = node(completion.ticket);
+    done.completion = std::move(completion);
+    done.completed = true;
+    if (done.unfinished == 0) finished_.push_back(&done);
+}
+
+StepGraph::Node* StepGraph::next_finished() {
+    Node* const done = pop(finished_);
+    if (done == nullptr) return nullptr;
+    for (Node* later : done->dependents) {
+        if (!(done->submitted && chains(*done, *later))) unblock(*later);
+        if (--later->unfinished == 0 && later->completed) finished_.push_back(later);
+    }
+    return done;
+}
+
+}  // namespace chorus

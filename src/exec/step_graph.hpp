@@ -1,0 +1,55 @@
+#pragma once
+
+#include "device/command.hpp"
+#include "plan/step.hpp"
+
+#include <deque>
+#include <vector>
+
+namespace chorus {
+
+class StepOwner;
+
+/// The unfinished steps, and which of them may start.
+///
+/// A step need not wait for the end of an earlier one on its own device, only for its submission: the
+/// device's queues and events keep the order from there, and the device never idles while the host reacts.
+class StepGraph {
+public:
+    struct Node {
+        Step step;
+        StepOwner* owner = nullptr;
+        Completion completion;
+
+    private:
+        friend class StepGraph;
+        std::vector<Node*> dependents;
+        unsigned blocking = 0;    ///< Earlier steps that keep it from starting.
+        unsigned unfinished = 0;  ///< Earlier steps that keep it from counting as finished.
+        bool submitted = false;
+        bool completed = false;
+    };
+
+    /// All of `step.after` must be unfinished steps of this graph.
+    void add(Step&& step, StepOwner& owner);
+    Node& node(Ticket ticket) { return nodes_[ticket.slot]; }
+
+    /// Steps that may start, oldest first. Follow with `submitted`, or go straight to `complete`.
+    Node* next_ready() { return pop(ready_); }
+    void submitted(Node& node);
+    void complete(Completion&& completion);
+
+    /// Steps that are complete, as are all before them. The node is good until the next `add`.
+    Node* next_finished();
+
+private:
+    static bool chains(const Node& earlier, const Node& later);
+    static Node* pop(std::deque<Node*>& nodes);
+    void unblock(Node& node);
+
+    std::deque<Node> nodes_;  ///< By ticket slot. Commands point into them, so they must not move.
+    std::deque<Node*> ready_;
+    std::deque<Node*> finished_;
+};
+
+}  // namespace chorus
