@@ -1,0 +1,66 @@
+#include "runtime/analyzer_client.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "device/opencl/program.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+namespace {
+
+constexpr Seconds analysis_time_limit = 30;
+
+/// Each round of answers may open branches that test further macros.
+constexpr int most_question_rounds = 16;
+
+std::filesystem::path find_analyzer() {
+    if (const auto chosen = environment("CHORUS_ANALYZER")) return *chosen;
+    const std::filesystem::path folder = module_containing(&analysis_time_limit).parent_path();
+    const std::filesystem::path beside = folder / "chorus-analyze";
+    return file_stamp(beside).empty() ? folder.parent_path() / "bin" / "chorus-analyze" : beside;
+}
+
+bool files_unchanged(const Analysis& analysis) {
+    return std::ranges::all_of(analysis.files, [](const auto& entry) {
+        if (entry.second.empty()) return file_stamp(entry.first).empty();
+        const auto contents = try_read_file(entry.first, largest_source);
+        return contents && digest({*contents}) == entry.second;
+    });
+}
+
+}  // namespace
+
+Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Context>& context,
+                 const DiskCache& cache) {
+    const std::filesystem::path analyzer = find_analyzer();
+    AnalysisRequest request{
+        source.text, source.file_name, source.directives, source.include_folders, source.compiler_options,
+        {}};
+    // A relative name finds its headers from the working folder.
+    const std::string folder = std::filesystem::absolute(source.file_name).parent_path().string();
+    const bool may_include = source.text.find("include") != std::string::npos;
+    const std::string key = digest({"analysis", file_stamp(analyzer), context->member().listed->identity,
+                                    may_include ? folder : "", encode(request)});
+    if (const auto stored = cache.load(key)) {
+        Analysis analysis = decode_analysis(*stored);
+        if (files_unchanged(analysis)) return analysis;
+    }
+
+    for (int round = 0; round < most_question_rounds; ++round) {
+        const std::string answer = run_filter(analyzer, encode(request), analysis_time_limit);
+        Analysis analysis = decode_analysis(answer);
+        if (analysis.questions.empty()) {
+            cache.store(key, answer);
+            return analysis;
+        }
+        request.macros.merge(
+            opencl::ask_macros(context, analysis.questions, join(source.compiler_options, " "), cache));
+    }
+    fail("its conditionals on the device's macros are nested more than {} deep", most_question_rounds);
+}
+
+}  // namespace chorus

@@ -1,0 +1,73 @@
+/// The handles of the public API. Each keeps alive what it stands on.
+#include "base/files.hpp"
+#include "runtime/kernel_state.hpp"
+#include "runtime/program_state.hpp"
+#include "runtime/runtime_state.hpp"
+
+#include <chorus/chorus.hpp>
+
+namespace chorus {
+
+struct detail::LaunchState {
+    std::shared_ptr<RuntimeState> runtime;
+    std::shared_ptr<LaunchOperation> operation;
+};
+
+namespace {
+
+std::shared_ptr<detail::ProgramState> build_program(const std::shared_ptr<detail::RuntimeState>& runtime,
+                                                    Source source) {
+    struct Owned {
+        std::shared_ptr<detail::RuntimeState> runtime;
+        detail::ProgramState program;
+
+        Owned(std::shared_ptr<detail::RuntimeState> owner, Source text)
+            : runtime(std::move(owner)), program(*runtime, std::move(text)) {}
+    };
+    const auto owned = std::make_shared<Owned>(runtime, std::move(source));
+    return {owned, &owned->program};
+}
+
+}  // namespace
+
+Runtime::Runtime(const Options& options) : state_(std::make_shared<detail::RuntimeState>(options)) {}
+
+Program Runtime::build(std::string_view source, const std::vector<std::string>& options) const {
+    return Program(build_program(state_, make_source(source, "<source>", options)));
+}
+
+Program Runtime::build_file(const std::filesystem::path& file,
+                            const std::vector<std::string>& options) const {
+    return Program(
+        build_program(state_, make_source(read_file(file, largest_source), file.string(), options)));
+}
+
+const std::vector<DeviceInfo>& Runtime::devices() const {
+    return state_->infos;
+}
+
+std::vector<DeviceWork> Runtime::work() const {
+    return state_->engine().work();
+}
+
+void Runtime::wait() const {
+    state_->engine().wait_for_all();
+}
+
+Kernel Program::kernel(std::string_view name) const {
+    return Kernel({state_, &state_->kernel(name)});
+}
+
+Launch Kernel::launch(const Range& range, std::span<const detail::Argument> arguments) const {
+    return Launch(std::make_shared<detail::LaunchState>(
+        detail::LaunchState{state_->runtime().shared_from_this(), state_->launch(range, arguments)}));
+}
+
+LaunchReport Launch::wait() const {
+    if (state_->operation) return state_->runtime->engine().wait(*state_->operation);
+    LaunchReport nothing;
+    nothing.devices.resize(state_->runtime->infos.size());
+    return nothing;
+}
+
+}  // namespace chorus

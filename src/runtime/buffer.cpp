@@ -1,0 +1,122 @@
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runtime/buffer_state.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus::detail {
+namespace {
+
+constexpr Bytes largest_buffer = Bytes{1} << 46U;
+
+/// The shortest run of bytes that `element` repeats, since devices fill only some lengths by themselves.
+Pattern pattern_of(std::span<const std::byte> element) {
+    std::size_t period = 1;
+    while (element.size() % period != 0 || !std::equal(element.begin() + static_cast<std::ptrdiff_t>(period),
+                                                       element.end(), element.begin())) {
+        ++period;
+    }
+    return std::make_shared<const std::vector<std::byte>>(
+        element.begin(), element.begin() + static_cast<std::ptrdiff_t>(period));
+}
+
+}  // namespace
+
+BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements,
+                         const void* contents)
+    : runtime(std::move(owner)), type(element), count(elements) {
+    if (saturating_multiply(count, type.size) > largest_buffer) {
+        fail("a buffer of {} elements of {} is over the limit of {}", count, format_bytes(type.size),
+             format_bytes(largest_buffer));
+    }
+    HostPool::Allocation allocation = runtime->engine().host_pool().allocate(bytes());
+    memory = allocation.memory.get();
+    if (contents != nullptr) std::memcpy(memory, contents, bytes());
+    constexpr std::byte zero{};
+    id = runtime->engine().add_buffer(std::move(allocation), bytes(),
+                                      contents == nullptr ? pattern_of({&zero, 1}) : nullptr);
+}
+
+BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements,
+                         const void* borrowed, bool is_read_only)
+    : runtime(std::move(owner)),
+      type(element),
+      count(elements),
+      wrapped(true),
+      read_only(is_read_only),
+      memory(static_cast<std::byte*>(const_cast<void*>(borrowed))) {
+    Engine& engine = runtime->engine();
+    runtime->borrow(memory, bytes(), read_only);
+    id = engine.add_buffer({HostMemory(HostMemory(), memory), false}, bytes());
+}
+
+BufferState::~BufferState() {
+    try {
+        if (wrapped) {
+            runtime->engine().hand_back_buffer(id, bytes());
+        } else {
+            runtime->engine().remove_buffer(id);
+        }
+    } catch (const std::exception& error) {
+        Log::write(error.what());  // the user's memory is wrong, and a destructor has no other way to say so
+    }
+    if (wrapped) runtime->give_back(memory, bytes());
+}
+
+ByteRange BufferState::range(std::string_view action, std::size_t first, std::size_t elements) const {
+    if (first > count) fail("cannot {} from element {} of a buffer of {}", action, first, count);
+    if (elements == to_end) elements = count - first;
+    if (elements > count - first) {
+        fail("cannot {} {} elements from element {} of a buffer of {}", action, elements, first, count);
+    }
+    return {first * type.size, (first + elements) * type.size};
+}
+
+RawBuffer RawBuffer::create(const Runtime& runtime, Type type, std::size_t count, const void* contents) {
+    return RawBuffer(std::make_shared<BufferState>(runtime.state_, type, count, contents));
+}
+
+RawBuffer RawBuffer::wrap(const Runtime& runtime, Type type, std::size_t count, const void* memory,
+                          bool read_only) {
+    return RawBuffer(std::make_shared<BufferState>(runtime.state_, type, count, memory, read_only));
+}
+
+BufferState& RawBuffer::state() const {
+    if (!state_) fail("a buffer was used after it had been moved from");
+    return *state_;
+}
+
+std::size_t RawBuffer::size() const {
+    return state_ ? state_->count : 0;
+}
+
+std::span<std::byte> RawBuffer::access(Access access, std::size_t first, std::size_t count) const {
+    const BufferState& buffer = state();
+    const ByteRange range = buffer.range(access == Access::read ? "read" : "write", first, count);
+    if (range.empty()) return {};
+    buffer.runtime->engine().access(buffer.id, range, access_of(access));
+    return {buffer.memory + range.begin, range.size()};
+}
+
+void RawBuffer::fill(const void* element, std::size_t first, std::size_t count) const {
+    const BufferState& buffer = state();
+    const ByteRange range = buffer.range("fill", first, count);
+    if (range.empty()) return;
+    buffer.runtime->engine().fill(buffer.id, range,
+                                  pattern_of({static_cast<const std::byte*>(element), buffer.type.size}));
+}
+
+void RawBuffer::copy_from(const RawBuffer& source, std::size_t from, std::size_t to,
+                          std::size_t count) const {
+    const BufferState& origin = source.state();
+    const BufferState& target = state();
+    if (origin.runtime != target.runtime) fail("cannot copy between buffers of different runtimes");
+    const ByteRange read = origin.range("copy", from, count);
+    const ByteRange written = target.range("write", to, read.size() / origin.type.size);
+    if (&origin == &target && read.overlaps(written))
+        fail("cannot copy between overlapping parts of one buffer");
+    if (!read.empty()) target.runtime->engine().copy(origin.id, read, target.id, written.begin);
+}
+
+}  // namespace chorus::detail

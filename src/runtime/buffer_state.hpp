@@ -1,0 +1,44 @@
+#pragma once
+
+#include "runtime/runtime_state.hpp"
+
+#include <chorus/buffer.hpp>
+
+#include <memory>
+
+namespace chorus::detail {
+
+inline Access access_of(RawBuffer::Access access) {
+    if (access == RawBuffer::Access::read) return Access::read;
+    return access == RawBuffer::Access::update ? Access::update : Access::overwrite;
+}
+
+class BufferState {
+public:
+    /// Chorus's own memory, holding a copy of `contents`, or zeros where that is null.
+    BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements,
+                const void* contents);
+
+    /// The user's memory.
+    BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements, const void* borrowed,
+                bool is_read_only);
+
+    BufferState(const BufferState&) = delete;
+    BufferState& operator=(const BufferState&) = delete;
+    ~BufferState();
+
+    Bytes bytes() const { return count * type.size; }
+
+    /// The bytes of some elements. Throws, naming `action`, if they are not all in the buffer.
+    ByteRange range(std::string_view action, std::size_t first, std::size_t elements) const;
+
+    const std::shared_ptr<RuntimeState> runtime;
+    const Type type;
+    const std::size_t count;
+    const bool wrapped = false;
+    const bool read_only = false;
+    std::byte* memory = nullptr;
+    BufferId id = 0;
+};
+
+}  // namespace chorus::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "base/disk_cache.hpp"
+#include "device/opencl/program.hpp"
+#include "runtime/source.hpp"
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace chorus {
+
+/// What the analyzer made of a program for one kind of device.
+struct Reading {
+    std::optional<Analysis> analysis;
+    std::string failure;  ///< Why there is no analysis.
+};
+
+/// One device's builds of a program: the rewritten text where that is possible, and the original when a
+/// launch first stays whole. Safe from several threads.
+class DeviceBuild {
+public:
+    /// Throws BuildError if the user's own text does not build.
+    DeviceBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
+                std::shared_ptr<const Reading> reading, const DiskCache& cache);
+
+    const std::vector<KernelSummary>& kernels() const { return kernels_; }
+
+    /// Empty if there is a rewritten build.
+    const std::string& why_not_rewritten() const { return why_not_rewritten_; }
+
+    /// A digest of the options and of the text that this device builds.
+    const std::string& identity() const { return identity_; }
+
+    bool has_original();
+
+    /// `rewritten` requires that there is such a build.
+    std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten);
+
+private:
+    const std::string& text() const;
+    const opencl::Program& original();
+
+    const std::shared_ptr<const opencl::Context> context_;
+    const Source& source_;
+    const std::shared_ptr<const Reading> reading_;
+    const DiskCache& cache_;
+    std::vector<KernelSummary> kernels_;
+    std::string identity_;
+    std::string why_not_rewritten_;
+    std::optional<opencl::Program> rewritten_;
+
+    std::mutex mutex_;
+    std::optional<opencl::Program> original_;
+    std::map<std::pair<std::string, bool>, std::shared_ptr<DeviceKernel>> created_;
+};
+
+}  // namespace chorus

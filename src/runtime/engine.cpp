@@ -1,0 +1,262 @@
+#include "runtime/engine.hpp"
+
+#include "base/error.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+namespace {
+
+using Mode = Hazards::Mode;
+
+/// A caller this far ahead of the devices waits until they have done half, so that memory stays flat.
+constexpr std::size_t most_unfinished = 1024;
+
+constexpr Seconds caller_spin = 300 * microsecond;
+
+/// A timed transfer moves the link's known rate this far towards its own.
+constexpr double link_learning_rate = 0.1;
+
+void learn_link(const StepGraph::Node& node, Link& link) {
+    const auto* const copy = std::get_if<step::Copy>(&node.step.action);
+    if (copy == nullptr || node.completion.seconds.value_or(0) <= 0) return;
+    double& rate = copy->to.space == Location::Space::block ? link.upload_rate : link.download_rate;
+    rate += link_learning_rate * (std::min(real(copy->size) / *node.completion.seconds, 2 * rate) - rate);
+}
+
+}  // namespace
+
+Engine::Engine(std::span<Device* const> devices, const Settings& settings)
+    : clock_(settings.clock),
+      may_spin_(settings.may_spin),
+      work_(devices.size()),
+      machinery_(devices, settings.policy,
+                 {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, may_spin_}, settings.log,
+                 [this](std::span<Completion> completions) { deliver(completions); }) {}
+
+Engine::~Engine() {
+    try {
+        wait_for_all();
+    } catch (const std::exception& error) {
+        machinery_.log("{}", error.what());  // whoever needed the results has been told
+    }
+}
+
+BufferId Engine::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
+    const Lock lock(mutex_);
+    return machinery_.add_buffer(std::move(memory), size, fill);
+}
+
+void Engine::remove_buffer(BufferId id) {
+    Lock lock(mutex_);
+    submit(lock,
+           std::make_shared<SimpleOperation>(
+               std::vector<Claim>{{id, Schedule::everything, Mode::write}},
+               [this, id] { machinery_.remove_buffer(id); }, [this, id] { machinery_.release_buffer(id); }));
+}
+
+void Engine::hand_back_buffer(BufferId id, Bytes size) {
+    std::string failure;
+    const auto operation = std::make_shared<SimpleOperation>(
+        std::vector<Claim>{{id, Schedule::everything, Mode::write}},
+        [&] {
+            machinery_.balancer.usage().host_read(id, size);
+            machinery_.planner.write_back(id, ByteRange{0, size});
+            machinery_.remove_buffer(id);
+        },
+        [&] {
+            failure = machinery_.executor.buffer_failure(id);
+            machinery_.release_buffer(id);
+        });
+    Lock lock(mutex_);
+    submit(lock, operation, true);
+    wait_until(lock, [&] { return operation->finished; });
+    if (!failure.empty()) fail("the buffer's contents are lost: {}", failure);
+}
+
+void Engine::access(BufferId id, ByteRange range, Access access) {
+    const auto operation = std::make_shared<SimpleOperation>(
+        std::vector<Claim>{{id, range, access == Access::read ? Mode::read : Mode::write}}, [&] {
+            Usage& usage = machinery_.balancer.usage();
+            if (access != Access::overwrite) usage.host_read(id, range.size());
+            if (access != Access::read) usage.host_wrote(id, range.size());
+            machinery_.planner.host_access(id, range, access);
+        });
+    Lock lock(mutex_);
+    submit(lock, operation, access != Access::overwrite);
+    wait_until(lock, [&] { return operation->finished; });
+
+    lock.lock();
+    const std::string& failure = machinery_.executor.buffer_failure(id);
+    if (!failure.empty()) fail("the buffer's contents are lost: {}", failure);
+}
+
+void Engine::fill(BufferId id, ByteRange range, const Pattern& pattern) {
+    Lock lock(mutex_);
+    submit(lock, std::make_shared<SimpleOperation>(
+                     std::vector<Claim>{{id, range, Mode::write}},
+                     [this, id, range, pattern] { machinery_.planner.fill(id, range, pattern); }));
+}
+
+void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
+    std::vector<Claim> claims{{source, range, Mode::read},
+                              {target, {position, position + range.size()}, Mode::write}};
+    Lock lock(mutex_);
+    submit(lock,
+           std::make_shared<SimpleOperation>(std::move(claims), [this, source, range, target, position] {
+               machinery_.planner.copy(source, range, target, position);
+           }));
+}
+
+std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
+    const Lock lock(mutex_);
+    return machinery_.planner.excess_demand(device, job);
+}
+
+std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request) {
+    auto operation = std::make_shared<LaunchOperation>(machinery_, std::move(request));
+    Lock lock(mutex_);
+    submit(lock, operation);
+    return operation;
+}
+
+LaunchReport Engine::wait(const LaunchOperation& launch) {
+    Lock lock(mutex_, std::defer_lock);
+    wait_until(lock, [&] { return launch.finished; });
+    if (!launch.error.empty()) throw Error(launch.error);
+    return launch.report();
+}
+
+void Engine::wait_for_all() {
+    Lock lock(mutex_);
+    wait_until(lock, [this, end = next_sequence_] {
+        return unfinished_.empty() || unfinished_.front()->sequence >= end;
+    });
+    lock.lock();
+    if (!unreported_failure_.empty()) throw Error(std::exchange(unreported_failure_, {}));
+}
+
+std::vector<DeviceWork> Engine::work() {
+    const Lock lock(mutex_);
+    return work_;
+}
+
+void Engine::submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads) {
+    if (unfinished_.size() >= most_unfinished) {
+        wait_until(lock, [this] { return unfinished_.size() <= most_unfinished / 2; });
+        lock.lock();
+    }
+    Operation& added = *operation;
+    added.sequence = next_sequence_++;
+    added.position = unfinished_.insert(unfinished_.end(), std::move(operation));
+    admission_.enqueue(added);
+    if (host_reads) {
+        for (Operation* blocker : admission_.blockers()) {
+            blocker->host_wants(added.claims.front());
+            hand_over_steps(*blocker);
+        }
+    }
+    advance(lock);
+}
+
+/// Takes the lock held or not, and leaves it unlocked.
+void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
+    if (!lock) lock.lock();
+    if (condition()) return lock.unlock();
+    Waiter waiter{std::move(condition)};
+    const auto satisfied = [&] { return waiter.satisfied.load(); };
+    waiters_.push_back(&waiter);
+    lock.unlock();
+
+    while (clock_ != nullptr && !satisfied()) {
+        if (!machinery_.executor.advance_lanes() && !clock_->advance()) {
+            std::erase(waiters_, &waiter);
+            throw std::logic_error("the simulation is stuck");
+        }
+    }
+    if (spin_until(may_spin_ ? caller_spin : 0, satisfied)) return;
+    lock.lock();
+    wake_.wait(lock, satisfied);
+    lock.unlock();
+}
+
+void Engine::deliver(std::span<Completion> completions) {
+    Lock lock(mutex_);
+    for (Completion& completion : completions) machinery_.executor.complete(std::move(completion));
+    advance(lock);
+}
+
+void Engine::advance(Lock& lock) {
+    const Seconds time = now();
+    for (;;) {
+        if (const StepGraph::Node* node = machinery_.executor.next_finished()) {
+            step_finished(*node, time);
+        } else if (!to_resume_.empty()) {
+            Operation& operation = *to_resume_.back();
+            to_resume_.pop_back();
+            plan(operation, time);
+        } else if (Operation* operation = admission_.next()) {
+            if (operation->may_begin()) plan(*operation, time);
+        } else {
+            break;
+        }
+    }
+    // A waiter may be gone as soon as it is told.
+    const auto told = std::erase_if(waiters_, [](Waiter* waiter) {
+        if (!waiter->condition()) return false;
+        waiter->satisfied = true;
+        return true;
+    });
+    const std::vector<HostMemory> released = std::exchange(machinery_.released, {});
+    lock.unlock();
+    machinery_.executor.kick();
+    if (told > 0) wake_.notify_all();
+}
+
+void Engine::plan(Operation& operation, Seconds now) {
+    operation.planned = operation.plan(now);
+    hand_over_steps(operation);
+    if (!operation.planned) return;
+    admission_.planned(operation);
+    finish_if_done(operation, now);
+}
+
+void Engine::hand_over_steps(Operation& operation) {
+    std::vector<Step>& steps = machinery_.planner.schedule().steps();
+    for (Step& step : steps) {
+        ++operation.unfinished_steps;
+        operation.step_added(step);
+        machinery_.executor.add(std::move(step), operation);
+    }
+    steps.clear();
+}
+
+void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
+    auto& operation = static_cast<Operation&>(*node.owner);
+    machinery_.planner.schedule().retire(node.step.ticket);
+    if (node.completion.error.empty() && node.step.device != the_host) {
+        account(node, work_[node.step.device]);
+        learn_link(node, machinery_.planner.link(node.step.device));
+    } else if (!node.completion.error.empty() && !std::holds_alternative<step::Release>(node.step.action)) {
+        if (operation.error.empty()) operation.error = node.completion.error;
+        if (unreported_failure_.empty()) unreported_failure_ = node.completion.error;
+    }
+    operation.step_finished(node, now);
+    --operation.unfinished_steps;
+
+    if (operation.planned) {
+        finish_if_done(operation, now);
+    } else if (std::ranges::find(to_resume_, &operation) == to_resume_.end()) {
+        to_resume_.push_back(&operation);
+    }
+}
+
+void Engine::finish_if_done(Operation& operation, Seconds now) {
+    if (operation.unfinished_steps > 0) return;
+    operation.finish(now);
+    while (Operation* released = operation.release_one()) admission_.admit(*released);
+    operation.finished = true;
+    unfinished_.erase(operation.position);
+}
+
+}  // namespace chorus

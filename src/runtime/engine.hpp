@@ -1,0 +1,100 @@
+#pragma once
+
+#include "device/simulated/virtual_clock.hpp"
+#include "runtime/admission.hpp"
+#include "runtime/launch_operation.hpp"
+#include "runtime/machinery.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+
+namespace chorus {
+
+/// Takes launches and buffer operations in program order, and sees them through planner and executor.
+/// Every door into Chorus ends here. It is safe from several threads.
+///
+/// There is no scheduler thread. Whichever thread brings news, a caller with a launch or a lane with a
+/// completion, takes the one lock and does all that the news makes possible. Drivers are entered after that.
+class Engine {
+public:
+    struct Settings {
+        Policy policy{};
+        unsigned copy_threads = 0;
+        bool may_spin = false;  ///< Some core is free, so a short wait need not sleep.
+        Log log{};
+        VirtualClock* clock = nullptr;  ///< With one, nothing happens except while a caller waits.
+    };
+
+    /// The devices must outlive it.
+    Engine(std::span<Device* const> devices, const Settings& settings);
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+    ~Engine();
+
+    HostPool& host_pool() { return machinery_.executor.host_pool(); }
+
+    BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill = nullptr);
+
+    /// The memory is freed when the last use has finished.
+    void remove_buffer(BufferId id);
+
+    /// Waits for the last use instead, and leaves the final contents in the memory. Throws if they are
+    /// spoilt.
+    void hand_back_buffer(BufferId id, Bytes size);
+
+    /// Waits until the host may touch the range. Throws if the buffer is spoilt.
+    void access(BufferId id, ByteRange range, Access access);
+    void fill(BufferId id, ByteRange range, const Pattern& pattern);
+    void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
+
+    /// What the device needs for its most demanding slice, or for all if the job stays whole, by slot.
+    /// Empty if that fits.
+    std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job);
+
+    std::shared_ptr<LaunchOperation> launch(LaunchRequest request);
+    LaunchReport wait(const LaunchOperation& launch);
+
+    /// Waits for all that came before. Throws the first failure since the last call.
+    void wait_for_all();
+    std::vector<DeviceWork> work();
+
+private:
+    struct Waiter {
+        std::function<bool()> condition;
+        std::atomic<bool> satisfied = false;
+    };
+
+    using Lock = std::unique_lock<std::mutex>;
+
+    Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
+    void submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads = false);
+    void wait_until(Lock& lock, std::function<bool()> condition);
+    void deliver(std::span<Completion> completions);
+
+    /// Does all that has become possible, and unlocks.
+    void advance(Lock& lock);
+    void plan(Operation& operation, Seconds now);
+    void hand_over_steps(Operation& operation);
+    void step_finished(const StepGraph::Node& node, Seconds now);
+    void finish_if_done(Operation& operation, Seconds now);
+
+    VirtualClock* const clock_;
+    const bool may_spin_;
+
+    std::mutex mutex_;
+    std::condition_variable wake_;
+    std::vector<Waiter*> waiters_;
+    std::list<std::shared_ptr<Operation>> unfinished_;  ///< Oldest first.
+    std::uint64_t next_sequence_ = 0;
+    Admission admission_;
+    std::vector<Operation*> to_resume_;
+    std::vector<DeviceWork> work_;
+    std::string unreported_failure_;
+
+    Machinery machinery_;  ///< Last, because its threads use all of the above.
+};
+
+}  // namespace chorus

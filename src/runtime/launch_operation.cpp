@@ -1,0 +1,201 @@
+#include "runtime/launch_operation.hpp"
+
+#include "base/text.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+namespace {
+
+// Launches are planned far enough ahead that no device ever waits for the host, and no further: a plan made
+// later knows more.
+constexpr Seconds look_ahead = 2 * millisecond;
+constexpr std::size_t most_in_flight = 256;
+
+}  // namespace
+
+void account(const StepGraph::Node& node, DeviceWork& work) {
+    if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
+        if (copy->from.space != Location::Space::block) work.bytes_in += copy->size;
+        if (copy->to.space != Location::Space::block) work.bytes_out += copy->size;
+    } else if (const auto* run = std::get_if<step::Run>(&node.step.action)) {
+        work.work_items += node.owner->launch()->items(run->slices);
+        work.busy_seconds += node.completion.seconds
+                                 ? *node.completion.seconds
+                                 : node.owner->launch()->command(node.step, *run).expected;
+    }
+}
+
+LaunchOperation::LaunchOperation(Machinery& machinery, LaunchRequest request)
+    : machinery_(machinery), request_(std::move(request)) {
+    const LaunchFootprint& footprint = *request_.spec->footprint;
+    claims.reserve(footprint.uses.size());
+    for (const Use& use : footprint.uses) {
+        // Even with nothing to touch, the buffer must not be removed before the launch is planned.
+        const ByteRange range = use.extent.hull(footprint.shape.whole());
+        claims.push_back({request_.buffers[use.slot], range.empty() ? ByteRange{0, 1} : range,
+                          use.access == Access::read ? Hazards::Mode::read : Hazards::Mode::write});
+    }
+    report_.devices.resize(machinery.devices.size());
+}
+
+bool LaunchOperation::site_is_full() const {
+    const GatedSite& site = *request_.spec->site;
+    if (site.in_flight == 0) return false;
+    // What follows a measuring launch depends on its outcome, and so may one that is not yet placed.
+    if (site.launches == 0 || site.last->probing) return true;
+    if (site.in_flight <= machinery_.devices.size() + 1) return false;
+    return site.history->spent == 0 || site.in_flight >= most_in_flight ||
+           real(site.in_flight) * site.last->predicted > look_ahead;
+}
+
+bool LaunchOperation::may_begin() {
+    GatedSite& site = *request_.spec->site;
+    if (!has_turn_ && (site_is_full() || !site.held_back.empty())) {
+        site.held_back.push_back(this);
+        return false;
+    }
+    if (!has_turn_) ++site.in_flight;
+    return true;
+}
+
+void LaunchOperation::begin(Seconds now) {
+    const LaunchSpec& spec = *request_.spec;
+    const std::vector<DeviceIndex>* eligible = &spec.eligible;
+    std::vector<DeviceIndex> sound;
+    if (machinery_.executor.any_failure()) {
+        for (const DeviceIndex device : spec.eligible) {
+            const std::string& failure = machinery_.executor.device_failure(device);
+            if (failure.empty()) sound.push_back(device);
+            if (!failure.empty()) report_.notes.push_back(failure);
+        }
+        // With none left the launch still goes ahead, to fail and so to mark its outputs as spoilt.
+        if (!sound.empty()) eligible = &sound;
+    }
+    const std::shared_ptr<const Placement> before = machinery_.log.enabled() ? spec.site->last : nullptr;
+    const LaunchPlan& plan = plan_.emplace(machinery_.planner, machinery_.balancer, *spec.site,
+                                           request_.job(), spec.footprint, *eligible, now);
+
+    const Placement& placement = plan.placement();
+    if (machinery_.log.enabled() &&
+        (!before || before->partition != placement.partition || before->probing)) {
+        std::vector<std::string> shares;
+        for (const std::uint64_t slices : placement.partition) shares.push_back(std::to_string(slices));
+        machinery_.log("{}, launch {}: slices {}, {}", spec.name, spec.site->launches, join(shares, ":"),
+                       placement.probing
+                           ? "measuring"
+                           : fmt::format("expecting {:.3g} ms", placement.predicted / millisecond));
+    }
+    if (!request_.combiners.empty() && participants(placement.partition) > 1) make_private_copies();
+    for (const Claim& claim : wanted_early_) host_wants(claim);
+}
+
+void LaunchOperation::make_private_copies() {
+    for (LaunchPlan::Share& share : plan_->shares()) {
+        share.private_buffers = request_.buffers;
+        for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
+            if (!request_.combiners[slot]) continue;
+            const Bytes size = machinery_.planner.directory(request_.buffers[slot]).size;
+            const Pattern identity(request_.combiners[slot], &request_.combiners[slot]->identity);
+            share.private_buffers[slot] =
+                machinery_.add_buffer({allocate_pageable(size), false}, size, identity);
+            private_copies_.push_back(share.private_buffers[slot]);
+        }
+    }
+}
+
+void LaunchOperation::merge_private_copies() {
+    for (const LaunchPlan::Share& share : plan_->shares()) {
+        for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
+            if (!request_.combiners[slot]) continue;
+            machinery_.planner.merge(share.private_buffers[slot], request_.buffers[slot]);
+            machinery_.remove_buffer(share.private_buffers[slot]);
+        }
+    }
+}
+
+bool LaunchOperation::plan(Seconds now) {
+    if (!plan_) begin(now);
+    plan_->deal(now);
+    pieces_.resize(plan_->piece_count());
+    if (plan_->open()) return false;
+    if (!private_copies_.empty()) merge_private_copies();
+    return true;
+}
+
+void LaunchOperation::host_wants(const Claim& claim) {
+    if (!plan_) return wanted_early_.push_back(claim);
+    const auto found = std::ranges::find(request_.buffers, claim.buffer);
+    if (found != request_.buffers.end())
+        plan_->write_back(static_cast<Slot>(found - request_.buffers.begin()), claim.range);
+}
+
+void LaunchOperation::step_added(const Step& step) {
+    if (step.piece != Step::no_piece) ++pieces_[step.piece].unfinished_steps;
+}
+
+void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
+    if (node.step.device != the_host && node.completion.error.empty())
+        account(node, report_.devices[node.step.device]);
+    if (node.step.piece == Step::no_piece) return;
+
+    PieceProgress& piece = pieces_[node.step.piece];
+    if (std::holds_alternative<step::Run>(node.step.action)) piece.compute = node.completion.seconds;
+    if (--piece.unfinished_steps == 0) plan_->piece_finished(node.step.piece, piece.compute, now);
+}
+
+void LaunchOperation::finish(Seconds now) {
+    plan_->finish(now, report_);
+    for (const BufferId id : private_copies_) machinery_.release_buffer(id);
+    --request_.spec->site->in_flight;
+}
+
+Operation* LaunchOperation::release_one() {
+    GatedSite& site = *request_.spec->site;
+    if (site.held_back.empty() || site_is_full()) return nullptr;
+    auto* const next = static_cast<LaunchOperation*>(site.held_back.front());
+    site.held_back.pop_front();
+    next->has_turn_ = true;
+    ++site.in_flight;
+    return next;
+}
+
+LaunchReport LaunchOperation::report() const {
+    LaunchReport report = report_;
+    const LaunchSpec& spec = *request_.spec;
+    report.notes.insert(report.notes.begin(), spec.notes.begin(), spec.notes.end());
+    const Placement& placement = plan_->placement();
+    if (!spec.whole && !placement.fixed && placement.eligible.size() > 1 && placement.workload.slices > 1 &&
+        participants(placement.partition) == 1) {
+        report.notes.emplace_back("it ran on one device, because no split would be faster");
+    }
+    return report;
+}
+
+Command LaunchOperation::command(const Step& step, const step::Run& run) const {
+    const LaunchSpec& spec = *request_.spec;
+    return {step.ticket,
+            command::Run{spec.kernels[step.device].get(), &request_.arguments, &spec.footprint->shape,
+                         run.slices, run.bindings},
+            {},
+            plan_->expected_compute(step.device, run.slices),
+            plan_->timed()};
+}
+
+std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {
+    for (const LaunchPlan::Share& share : plan_->shares()) {
+        if (share.device == device && !share.private_buffers.empty()) return share.private_buffers;
+    }
+    return request_.buffers;
+}
+
+bool LaunchOperation::writes(std::size_t slot) const {
+    return !request_.spec->footprint->written_hull(slot).empty();
+}
+
+const detail::Combiner& LaunchOperation::combiner(BufferId target) const {
+    return *request_.combiners[static_cast<Slot>(std::ranges::find(request_.buffers, target) -
+                                                 request_.buffers.begin())];
+}
+
+}  // namespace chorus

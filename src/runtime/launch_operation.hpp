@@ -1,0 +1,60 @@
+#pragma once
+
+#include "plan/launch_plan.hpp"
+#include "runtime/launch_request.hpp"
+#include "runtime/machinery.hpp"
+#include "runtime/operation.hpp"
+
+#include <optional>
+
+namespace chorus {
+
+/// Adds what a finished step moved or computed to a device's account.
+void account(const StepGraph::Node& node, DeviceWork& work);
+
+class LaunchOperation final : public Operation, private LaunchDetails {
+public:
+    LaunchOperation(Machinery& machinery, LaunchRequest request);
+
+    bool may_begin() override;
+    bool plan(Seconds now) override;
+    void step_added(const Step& step) override;
+    void step_finished(const StepGraph::Node& node, Seconds now) override;
+    void finish(Seconds now) override;
+    Operation* release_one() override;
+    void host_wants(const Claim& claim) override;
+    const LaunchDetails* launch() const override { return this; }
+
+    /// Once it has finished.
+    LaunchReport report() const;
+
+private:
+    struct PieceProgress {
+        std::size_t unfinished_steps = 0;
+        std::optional<Seconds> compute;
+    };
+
+    Command command(const Step& step, const step::Run& run) const override;
+    std::span<const BufferId> buffers(DeviceIndex device) const override;
+    bool writes(std::size_t slot) const override;
+    const detail::Combiner& combiner(BufferId target) const override;
+    std::uint64_t items(SliceRange slices) const override {
+        return request_.spec->footprint->shape.items(slices);
+    }
+
+    bool site_is_full() const;
+    void begin(Seconds now);
+    void make_private_copies();
+    void merge_private_copies();
+
+    Machinery& machinery_;
+    LaunchRequest request_;
+    bool has_turn_ = false;
+    std::vector<Claim> wanted_early_;
+    std::optional<LaunchPlan> plan_;
+    std::vector<PieceProgress> pieces_;
+    std::vector<BufferId> private_copies_;
+    LaunchReport report_;
+};
+
+}  // namespace chorus

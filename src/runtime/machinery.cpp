@@ -1,0 +1,42 @@
+#include "runtime/machinery.hpp"
+
+namespace chorus {
+namespace {
+
+std::vector<DeviceTraits> traits_of_all(std::span<Device* const> devices) {
+    std::vector<DeviceTraits> traits;
+    traits.reserve(devices.size());
+    for (const Device* device : devices) traits.push_back(device->traits());
+    return traits;
+}
+
+}  // namespace
+
+Machinery::Machinery(std::span<Device* const> members, Policy policy, Executor::Threads threads, Log logger,
+                     const Deliver& deliver)
+    : devices(members.begin(), members.end()),
+      log(logger),
+      planner(traits_of_all(members)),
+      balancer(planner, std::move(policy)),
+      executor(members, threads, deliver) {}
+
+BufferId Machinery::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
+    const BufferId id = planner.add_buffer(size, alignment_of(memory.memory.get()), memory.pinned, fill);
+    balancer.reset_buffer(id, fill ? 0 : size);
+    executor.attach(id, memory.memory.get());
+    if (id >= memories.size()) memories.resize(id + 1);
+    memories[id] = std::move(memory.memory);
+    return id;
+}
+
+void Machinery::remove_buffer(BufferId id) {
+    planner.remove_buffer(id);
+    balancer.reset_buffer(id, 0);
+}
+
+void Machinery::release_buffer(BufferId id) {
+    released.push_back(std::move(memories[id]));
+    planner.reuse(id);
+}
+
+}  // namespace chorus

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "exec/executor.hpp"
+#include "plan/balancer.hpp"
+#include "plan/planner.hpp"
+
+#include <span>
+#include <vector>
+
+namespace chorus {
+
+/// The parts that operations work with. All of it is under the engine's lock.
+struct Machinery {
+    Machinery(std::span<Device* const> members, Policy policy, Executor::Threads threads, Log logger,
+              const Deliver& deliver);
+
+    /// The contents are in `memory` unless `fill` gives them.
+    BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill);
+
+    /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
+    void remove_buffer(BufferId id);
+    void release_buffer(BufferId id);
+
+    const std::vector<Device*> devices;
+    const Log log;
+    Planner planner;
+    Balancer balancer;
+    std::vector<HostMemory> memories;  ///< By buffer.
+    std::vector<HostMemory> released;  ///< Freeing can be slow, so it waits until the lock is let go.
+    Executor executor;
+};
+
+}  // namespace chorus

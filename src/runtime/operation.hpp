@@ -1,0 +1,81 @@
+#pragma once
+
+#include "exec/executor.hpp"
+#include "plan/hazards.hpp"
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace chorus {
+
+/// The bytes of a buffer that an operation may touch.
+struct Claim {
+    BufferId buffer;
+    ByteRange range;
+    Hazards::Mode mode;
+};
+
+/// One call of the API, from when it is made until its last step has finished.
+/// It is admitted when all earlier operations on the same bytes are planned, which may be long before they
+/// end.
+class Operation : public StepOwner {
+public:
+    /// False holds it back, until another's `release_one` returns it.
+    virtual bool may_begin() { return true; }
+
+    /// Plans what it can. False if there is more, for when one of its steps has finished.
+    virtual bool plan(Seconds now) = 0;
+
+    virtual void step_added(const Step& /*step*/) {}
+    virtual void step_finished(const StepGraph::Node& /*node*/, Seconds /*now*/) {}
+
+    virtual void finish(Seconds /*now*/) {}
+
+    /// After `finish`: an operation that was held back and may now begin, if any.
+    virtual Operation* release_one() { return nullptr; }
+
+    /// The host is waiting for these bytes, which this operation may be about to write.
+    virtual void host_wants(const Claim& /*claim*/) {}
+
+    std::vector<Claim> claims;
+    std::string error;
+
+    // Admission's.
+    Ticket place_in_line;
+    unsigned blockers = 0;
+    std::vector<Operation*> followers;
+
+    // The engine's.
+    std::uint64_t sequence = 0;
+    std::list<std::shared_ptr<Operation>>::iterator position;
+    std::size_t unfinished_steps = 0;
+    bool planned = false;
+    bool finished = false;
+};
+
+/// An operation that is planned in one go.
+class SimpleOperation final : public Operation {
+public:
+    SimpleOperation(std::vector<Claim> touched, std::function<void()> plan, std::function<void()> finish = {})
+        : plan_(std::move(plan)), finish_(std::move(finish)) {
+        claims = std::move(touched);
+    }
+
+    bool plan(Seconds /*now*/) override {
+        plan_();
+        return true;
+    }
+
+    void finish(Seconds /*now*/) override {
+        if (finish_) finish_();
+    }
+
+private:
+    std::function<void()> plan_;
+    std::function<void()> finish_;
+};
+
+}  // namespace chorus

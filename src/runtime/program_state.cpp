@@ -1,0 +1,90 @@
+#include "runtime/program_state.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runtime/analyzer_client.hpp"
+#include "runtime/kernel_state.hpp"
+
+namespace chorus::detail {
+
+ProgramState::ProgramState(RuntimeState& owner, Source source)
+    : runtime(owner),
+      builds(owner.members.size()),
+      failures(owner.open().failures),
+      source_(std::move(source)) {
+    const auto readings = read_for_each_device();
+    std::vector<std::string> logs(builds.size());
+    in_parallel(builds.size(), [&](std::size_t device) {
+        if (!readings[device]) return;
+        try {
+            builds[device] = std::make_unique<DeviceBuild>(runtime.open().contexts[device], source_,
+                                                           readings[device], runtime.cache);
+        } catch (const Error& error) {
+            logs[device] = error.what();
+            failures[device] = fmt::format("{} is left out: it cannot build {}:\n{}",
+                                           runtime.infos[device].name, source_.file_name, error.what());
+        }
+    });
+    if (std::ranges::none_of(builds, [](const auto& build) { return build != nullptr; }))
+        fail_everywhere(logs);
+
+    for (const auto& build : builds) {
+        if (!build) continue;
+        for (const KernelSummary& summary : build->kernels()) {
+            if (!kernels_.contains(summary.name))
+                kernels_[summary.name] = std::make_unique<KernelState>(*this, summary.name);
+        }
+    }
+}
+
+ProgramState::~ProgramState() = default;
+
+/// Devices with the same driver and model define the same macros, so they share one reading.
+std::vector<std::shared_ptr<const Reading>> ProgramState::read_for_each_device() {
+    const auto& contexts = runtime.open().contexts;
+    std::vector<std::size_t> first_alike(contexts.size());
+    std::map<std::string_view, std::size_t> first_by_identity;
+    for (std::size_t device = 0; device < contexts.size(); ++device) {
+        first_alike[device] =
+            contexts[device]
+                ? first_by_identity.emplace(runtime.members[device].listed->identity, device).first->second
+                : device;
+    }
+
+    std::vector<std::shared_ptr<const Reading>> readings(contexts.size());
+    in_parallel(contexts.size(), [&](std::size_t device) {
+        if (!contexts[device] || first_alike[device] != device) return;
+        Reading reading;
+        try {
+            reading.analysis = analyze(source_, contexts[device], runtime.cache);
+        } catch (const Error& error) {
+            reading.failure = error.what();
+        }
+        readings[device] = std::make_shared<const Reading>(std::move(reading));
+    });
+    for (std::size_t device = 0; device < contexts.size(); ++device)
+        readings[device] = readings[first_alike[device]];
+    return readings;
+}
+
+void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
+    std::string message = fmt::format("cannot build {}", source_.file_name);
+    std::string_view last_identity;
+    for (std::size_t device = 0; device < logs.size(); ++device) {
+        const opencl::Listed& listed = *runtime.members[device].listed;
+        if (logs[device].empty() || listed.identity == last_identity) continue;
+        last_identity = listed.identity;
+        message += fmt::format("\non {}:\n{}", listed.info.name, logs[device]);
+    }
+    throw BuildError(message);
+}
+
+KernelState& ProgramState::kernel(std::string_view name) const {
+    if (const auto found = kernels_.find(name); found != kernels_.end()) return *found->second;
+    std::vector<std::string> names;
+    for (const auto& entry : kernels_) names.push_back(entry.first);
+    fail("{} has no kernel named '{}'. {}", source_.file_name, name,
+         names.empty() ? "It has none at all" : "It has: " + join(names, ", "));
+}
+
+}  // namespace chorus::detail

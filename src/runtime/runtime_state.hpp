@@ -1,0 +1,70 @@
+#pragma once
+
+#include "base/disk_cache.hpp"
+#include "base/log.hpp"
+#include "device/opencl/context.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/site_store.hpp"
+
+#include <chorus/runtime.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace chorus::detail {
+
+/// A runtime's devices, once they are open, and the engine on them.
+struct OpenDevices {
+    std::vector<std::shared_ptr<const opencl::Context>> contexts;  ///< Null where a device would not open.
+    std::vector<std::string> failures;                             ///< Why not.
+    std::vector<std::unique_ptr<Device>> devices;
+    std::unique_ptr<Engine> engine;
+};
+
+class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
+public:
+    explicit RuntimeState(const Options& chosen);
+    RuntimeState(const RuntimeState&) = delete;
+    RuntimeState& operator=(const RuntimeState&) = delete;
+    ~RuntimeState();
+
+    /// Opening a card takes a third of a second, so it is done on first use, and for all devices at once.
+    OpenDevices& open();
+    Engine& engine() { return *open().engine; }
+
+    /// A program of Chorus's own, built once.
+    ProgramState& built_in_program(const std::string& source);
+
+    /// Notes that a buffer wraps this memory. Throws if another does, unless neither is ever written.
+    void borrow(const void* memory, Bytes size, bool read_only);
+    void give_back(const void* memory, Bytes size);
+
+    const Options options;
+    const Log log;
+    const DiskCache cache;
+    const std::vector<opencl::Member> members;
+    const std::vector<DeviceInfo> infos;
+    SiteStore sites;
+
+private:
+    struct Borrowed {
+        ByteRange addresses;
+        bool read_only;
+    };
+
+    Engine::Settings engine_settings() const;
+
+    std::mutex open_mutex_;
+    std::atomic<bool> is_open_ = false;
+    OpenDevices open_;
+
+    std::mutex programs_mutex_;
+    std::map<std::string, std::shared_ptr<ProgramState>> built_in_programs_;
+
+    std::mutex borrowed_mutex_;
+    std::vector<Borrowed> borrowed_;
+};
+
+}  // namespace chorus::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/disk_cache.hpp"
+#include "runtime/launch_request.hpp"
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace chorus {
+
+std::string encode(const History& history);
+
+/// None for anything that `encode` of this version did not write for as many devices.
+std::optional<History> decode_history(std::string_view text, std::size_t devices);
+
+/// A runtime's sites. Their histories come from the disk cache, and go back there. Safe from several threads.
+class SiteStore {
+public:
+    /// `machine` identifies the devices and the options that timings depend on.
+    SiteStore(const DiskCache& cache, std::string machine, std::size_t devices)
+        : cache_(cache), machine_(std::move(machine)), devices_(devices) {}
+
+    /// Launches within a factor of about two in size share a site.
+    std::shared_ptr<GatedSite> site(const std::string& kernel_identity, std::uint64_t items);
+
+    /// Call when no launch is under way.
+    void save() const;
+
+private:
+    const DiskCache& cache_;
+    const std::string machine_;
+    const std::size_t devices_;
+    std::mutex mutex_;
+    std::map<std::string, std::shared_ptr<GatedSite>> sites_;
+};
+
+}  // namespace chorus

@@ -1,0 +1,295 @@
+#include "runtime/spec_builder.hpp"
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "runtime/argument_check.hpp"
+#include "runtime/buffer_state.hpp"
+
+#include <algorithm>
+
+namespace chorus::detail {
+namespace {
+
+constexpr std::uint64_t largest_range = std::uint64_t{1} << 62U;
+
+std::string spell(const Sizes& sizes, unsigned dimensions) {
+    std::string text = std::to_string(sizes[0]);
+    for (unsigned d = 1; d < dimensions; ++d) text += fmt::format("x{}", sizes[d]);
+    return text;
+}
+
+class SpecBuilder {
+public:
+    SpecBuilder(ProgramState& program, const std::string& name, std::span<const Argument> arguments,
+                const LaunchRequest& request)
+        : program_(program), runtime_(program.runtime), arguments_(arguments), request_(request) {
+        spec_.name = name;
+        spec_.kernels.resize(program.builds.size());
+    }
+
+    std::shared_ptr<const LaunchSpec> build(const Range& range) {
+        find_candidates();
+        leave_out(
+            [&](const Candidate& candidate) { return check_arguments(*candidate.summary, arguments_); });
+        if (std::ranges::count(range.global_size(), 0U) > 0) return nullptr;
+        leave_out([&](const Candidate& candidate) { return unwilling(candidate); });
+
+        std::string reason = reason_in_program();
+        load_kernels(can_be_rewritten());
+        Shape shape = choose_shape(range);
+        auto footprint = make_footprint(shape);
+        if (reason.empty()) reason = reason_in_footprint(*footprint);
+        spec_.whole = !reason.empty();
+        if (spec_.whole && shape.uniform()) load_kernels(false);
+        if (!spec_.whole && shape.slices() == 1)
+            reason = fmt::format("it has one work-group along dimension {}", shape.axis());
+        if (!reason.empty()) spec_.notes.push_back("it stays whole, because " + reason);
+        whole_reason_ = reason;
+        spec_.footprint = std::move(footprint);
+
+        for (const Candidate& candidate : candidates_)
+            spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
+        leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
+        leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
+
+        for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
+        const std::string identity =
+            digest({candidates_.front().build->identity(), spec_.name, spec_.whole ? "whole" : "split"});
+        spec_.site = runtime_.sites.site(identity, shape.items());
+        for (const std::string& note : spec_.notes) runtime_.log("{}: {}", spec_.name, note);
+        return std::make_shared<const LaunchSpec>(std::move(spec_));
+    }
+
+private:
+    struct Candidate {
+        DeviceIndex device;
+        DeviceBuild* build;
+        const KernelSummary* summary;
+    };
+
+    const KernelSummary& summary() const { return *candidates_.front().summary; }
+
+    void find_candidates() {
+        for (DeviceIndex device = 0; device < program_.builds.size(); ++device) {
+            DeviceBuild* const build = program_.builds[device].get();
+            if (build == nullptr) {
+                spec_.notes.push_back(program_.failures[device]);
+                continue;
+            }
+            const auto found = std::ranges::find(build->kernels(), spec_.name, &KernelSummary::name);
+            candidates_.push_back({device, build, found == build->kernels().end() ? nullptr : &*found});
+        }
+        leave_out([](const Candidate& candidate) {
+            return candidate.summary == nullptr ? "the source has no such kernel under its macros"
+                                                : std::string();
+        });
+    }
+
+    /// Drops the devices for which `objection` has something to say. Throws rather than drop the last.
+    template <class Objection>
+    void leave_out(Objection objection) {
+        std::vector<std::string> reasons;
+        std::erase_if(candidates_, [&](const Candidate& candidate) {
+            std::string reason = objection(candidate);
+            if (reason.empty()) return false;
+            spec_.notes.push_back(
+                fmt::format("{} is left out: {}", runtime_.infos[candidate.device].name, reason));
+            reasons.push_back(std::move(reason));
+            return true;
+        });
+        if (!candidates_.empty()) return;
+        if (std::ranges::count(reasons, reasons.front()) == std::ssize(program_.builds))
+            throw Error(reasons.front());
+        fail("no device can run it\n  {}", join(spec_.notes, "\n  "));
+    }
+
+    std::string unwilling(const Candidate& candidate) const {
+        const std::vector<double>& shares = runtime_.options.shares;
+        if (!shares.empty() && shares[candidate.device] == 0) return "its share is zero";
+        if (candidate.summary->uses_fp64 && !runtime_.infos[candidate.device].fp64)
+            return "the device has no double precision";
+        return {};
+    }
+
+    bool can_be_rewritten() const {
+        return std::ranges::all_of(candidates_,
+                                   [](const Candidate& c) { return c.build->why_not_rewritten().empty(); });
+    }
+
+    std::string reason_in_program() const {
+        if (runtime_.options.split == Split::never) return "splitting is turned off";
+        const Candidate& first = candidates_.front();
+        for (const Candidate& candidate : candidates_) {
+            if (!candidate.build->why_not_rewritten().empty()) return candidate.build->why_not_rewritten();
+            if (!candidate.summary->whole_reason.empty()) return candidate.summary->whole_reason;
+            if (candidate.build->identity() != first.build->identity())
+                return "the devices' macros give them different programs";
+            if (candidate.summary->uses_sub_groups && runtime_.members[candidate.device].listed->identity !=
+                                                          runtime_.members[first.device].listed->identity) {
+                return "it uses sub-groups, whose size differs between kinds of device";
+            }
+        }
+        return {};
+    }
+
+    void load_kernels(bool rewritten) {
+        const auto load = [&](std::size_t index) {
+            spec_.kernels[candidates_[index].device] =
+                candidates_[index].build->kernel(spec_.name, rewritten);
+        };
+        const auto must_compile = [&](const Candidate& c) { return !rewritten && !c.build->has_original(); };
+        if (std::ranges::any_of(candidates_, must_compile)) return in_parallel(candidates_.size(), load);
+        for (std::size_t index = 0; index < candidates_.size(); ++index) load(index);
+    }
+
+    Sizes local_size(const Range& range, const Shape& shape) const {
+        const Sizes& required = summary().required_local;
+        const Sizes& given = range.local_size();
+        if (required != Sizes{} && given != Sizes{} && given != required) {
+            fail("the local size is {}, but the kernel requires {}", spell(given, range.dimensions()),
+                 spell(required, 3));
+        }
+        if (required != Sizes{} || given != Sizes{}) return std::max(given, required);
+
+        for (std::size_t index = 0; index < arguments_.size(); ++index) {
+            const Declared* const declared = arguments_[index].declared;
+            if (declared != nullptr && Extent::counts_groups(declared->footprint)) {
+                fail("{} is declared with tile(), so the range needs a local size",
+                     describe(summary(), index));
+            }
+        }
+        GroupLimits limits = spec_.kernels[candidates_.front().device]->limits;
+        bool uniform = !can_be_rewritten();
+        for (const Candidate& candidate : candidates_) {
+            limits = limits & spec_.kernels[candidate.device]->limits;
+            uniform = uniform || candidate.summary->observes_groups;
+        }
+        return choose_local_size(shape, limits, uniform, candidates_.size());
+    }
+
+    Shape choose_shape(const Range& range) const {
+        Shape shape{range.dimensions(), range.global_size(), {1, 1, 1}, range.global_offset()};
+        std::uint64_t items = 1;
+        for (unsigned d = 0; d < 3; ++d) items = saturating_multiply(items, shape.global[d]);
+        if (items > largest_range || std::ranges::max(shape.offset) > largest_range) {
+            fail("the range {} or its offset is over the limit of 2^62 work-items",
+                 spell(shape.global, shape.dimensions));
+        }
+
+        shape.local = local_size(range, shape);
+        if (!shape.uniform() && (!can_be_rewritten() || summary().required_local != Sizes{})) {
+            fail("the local size {} must divide the range {}, because {}", spell(shape.local, 3),
+                 spell(shape.global, 3),
+                 can_be_rewritten() ? "the kernel requires that very size" : reason_in_program());
+        }
+        const auto sampled = [](const Argument& a) {
+            return a.declared != nullptr && Extent::is_sampled(a.declared->footprint);
+        };
+        if (std::ranges::any_of(arguments_, sampled)) {
+            shape.groups_per_slice = divide_up(shape.groups(shape.axis()), Extent::most_sampled_slices);
+        }
+        return shape;
+    }
+
+    bool is_read_only(std::size_t index) const {
+        return summary().parameters[index].kind == Parameter::Kind::constant ||
+               arguments_[index].buffer->state().read_only;
+    }
+
+    std::shared_ptr<const LaunchFootprint> make_footprint(const Shape& shape) {
+        auto footprint = std::make_shared<LaunchFootprint>(LaunchFootprint{shape, {}});
+        for (std::size_t index = 0; index < arguments_.size(); ++index) {
+            if (arguments_[index].buffer == nullptr) continue;
+            const BufferState& buffer = arguments_[index].buffer->state();
+            const Declared* const declared = arguments_[index].declared;
+            // "const" on a parameter proves nothing: a cast removes it.
+            const Access access = declared == nullptr  ? (is_read_only(index) ? Access::read : Access::update)
+                                  : declared->combiner ? Access::accumulate
+                                                       : access_of(declared->access);
+            try {
+                footprint->uses.push_back({request_.arguments.entries[index].position, access,
+                                           Extent(declared != nullptr ? declared->footprint : all(), shape,
+                                                  buffer.type.size, buffer.bytes())});
+            } catch (const Error& error) {
+                fail("{}: {}", describe(summary(), index), error.what());
+            }
+            argument_of_use_.push_back(index);
+        }
+        return footprint;
+    }
+
+    std::string reason_in_footprint(const LaunchFootprint& footprint) const {
+        for (const std::size_t index : argument_of_use_) {
+            if (arguments_[index].declared == nullptr && !is_read_only(index)) {
+                return describe(summary(), index) + " has no declared footprint";
+            }
+        }
+        const auto use = footprint.shape.slices() > 1 ? footprint.overlapping_write() : std::nullopt;
+        return use ? "two chunks may write the same element of " + describe(summary(), argument_of_use_[*use])
+                   : "";
+    }
+
+    std::string over_limits(const Candidate& candidate, const Shape& shape) const {
+        const DeviceInfo& info = runtime_.infos[candidate.device];
+        const DeviceKernel& kernel = *spec_.kernels[candidate.device];
+        if (!kernel.limits.allow(shape.local)) {
+            return fmt::format(
+                "the local size {} is beyond the device's {} work-items a group, or its {} by dimension",
+                spell(shape.local, shape.dimensions), kernel.limits.items, spell(kernel.limits.sizes, 3));
+        }
+        Bytes local_memory = kernel.local_memory;
+        for (std::size_t index = 0; index < arguments_.size(); ++index) {
+            if (arguments_[index].local != nullptr)
+                local_memory = saturating_add(local_memory, request_.arguments.entries[index].size);
+            if (candidate.summary->parameters[index].kind != Parameter::Kind::constant) continue;
+            if (const Bytes size = arguments_[index].buffer->state().bytes(); size > info.constant_memory) {
+                return fmt::format("{} has {}, but the device has {} of constant memory",
+                                   describe(summary(), index), format_bytes(size),
+                                   format_bytes(info.constant_memory));
+            }
+        }
+        if (local_memory <= info.local_memory) return {};
+        return fmt::format("a group needs {} of local memory, but the device has {}",
+                           format_bytes(local_memory), format_bytes(info.local_memory));
+    }
+
+    std::string over_memory(const Candidate& candidate) const {
+        const Job job{spec_.footprint.get(), request_.buffers, spec_.alignment, spec_.whole};
+        const std::vector<Bytes> needs = runtime_.engine().excess_demand(candidate.device, job);
+        if (needs.empty()) return {};
+
+        const auto slot = static_cast<Slot>(std::ranges::max_element(needs) - needs.begin());
+        const auto use =
+            std::ranges::find(job.footprint->uses, slot, &Use::slot) - job.footprint->uses.begin();
+        Bytes total = 0;
+        for (const Bytes need : needs) total += need;
+        const DeviceTraits& traits = runtime_.members[candidate.device].traits;
+        return fmt::format(
+            "{} needs {} at once, {} of that for {}, but the device may use {}, at most {} in one "
+            "allocation{}",
+            spec_.whole ? "the launch" : "even the smallest chunk", format_bytes(total),
+            format_bytes(needs[slot]), describe(summary(), argument_of_use_[static_cast<std::size_t>(use)]),
+            format_bytes(traits.memory), format_bytes(std::min(traits.largest_block, traits.memory)),
+            spec_.whole ? ". It cannot be split, because " + whole_reason_ : "");
+    }
+
+    ProgramState& program_;
+    RuntimeState& runtime_;
+    std::span<const Argument> arguments_;
+    const LaunchRequest& request_;
+    std::vector<Candidate> candidates_;
+    std::vector<std::size_t> argument_of_use_;
+    std::string whole_reason_;
+    LaunchSpec spec_;
+};
+
+}  // namespace
+
+std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
+                                             const Range& range, std::span<const Argument> arguments,
+                                             const LaunchRequest& request) {
+    return SpecBuilder(program, kernel, arguments, request).build(range);
+}
+
+}  // namespace chorus::detail

@@ -1,0 +1,10 @@
+find_package(ClangLibraries 16 REQUIRED)
+
+add_executable(chorus-analyze frontend.cpp main.cpp preprocess.cpp rewrite.cpp summarize.cpp token_printer.cpp)
+target_include_directories(chorus-analyze PRIVATE ..)
+target_link_libraries(chorus-analyze PRIVATE chorus_internal ClangLibraries::clang)
+chorus_embed(chorus-analyze prelude.cl "${CHORUS_OPENCL_BASE_HEADER}")
+
+# Nearly all the compile time goes on Clang's headers, and nearly all the run time inside its library.
+set_target_properties(chorus-analyze PROPERTIES UNITY_BUILD ON)
+target_compile_options(chorus-analyze PRIVATE -O0)

@@ -1,0 +1,172 @@
+#include "analyzer/rewrite.hpp"
+
+#include "analyzer/frontend.hpp"
+#include "analyzer/summarize.hpp"
+
+#include <clang/AST/ASTConsumer.h>
+#include <clang/AST/RecursiveASTVisitor.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <llvm/Support/FormatVariadic.h>
+
+#include <algorithm>
+#include <map>
+
+namespace chorus::analyzer {
+namespace {
+
+constexpr std::string_view prelude =
+#include "prelude.cl.inc"
+    ;
+
+/// The machine that runs the analyzer need not have Clang's headers.
+constexpr std::string_view opencl_base_header =
+#include "opencl-c-base.h.inc"
+    ;
+
+constexpr std::array<std::string_view, 7> launch_wide_functions{
+    "get_global_id",     "get_group_id",         "get_global_size",        "get_num_groups",
+    "get_global_offset", "get_global_linear_id", "get_enqueued_local_size"};
+
+class ChunkThreader : public clang::RecursiveASTVisitor<ChunkThreader> {
+public:
+    explicit ChunkThreader(const clang::SourceManager& sources) : sources_(sources) {}
+
+    bool VisitFunctionDecl(clang::FunctionDecl* function) {
+        if (function->isImplicit() || !function->isDefined()) return true;
+        const clang::FunctionTypeLoc type = function->getFunctionTypeLoc();
+        if (!type)
+            return true;  // declared through a typedef: the rewritten text will not build, and so goes unused
+
+        if (function->param_empty()) {  // there may be a "void" to replace
+            const unsigned inside = offset_of(type.getLParenLoc()) + 1;
+            edits_[inside] = {"__chorus_chunk __chorus", offset_of(type.getRParenLoc()) - inside};
+        } else {
+            edits_[offset_of(type.getRParenLoc())] = {", __chorus_chunk __chorus"};
+        }
+        if (is_kernel(*function) && function->doesThisDeclarationHaveABody()) shift_buffers(*function);
+        return true;
+    }
+
+    bool VisitCallExpr(clang::CallExpr* call) {
+        const clang::FunctionDecl* const callee = call->getDirectCallee();
+        if (callee == nullptr) return true;
+        if (!callee->isDefined()) {
+            const std::string name = callee->getNameAsString();
+            if (std::ranges::find(launch_wide_functions, name) == launch_wide_functions.end()) return true;
+            edits_[offset_of(call->getCallee()->IgnoreParenImpCasts()->getExprLoc())] = {"__chorus_"};
+        }
+        edits_[offset_of(call->getRParenLoc())] = {
+            std::string(call->getNumArgs() == 0 ? "" : ", ") +
+            (is_kernel(*callee) ? "__chorus_unbiased(__chorus)" : "__chorus")};
+        return true;
+    }
+
+    std::size_t bias_count() const { return bias_count_; }
+
+    std::string apply(std::string_view text) const {
+        std::string result;
+        std::size_t done = 0;
+        for (const auto& [offset, edit] : edits_) {
+            result.append(text.substr(done, offset - done)).append(edit.text);
+            const std::string_view replaced = text.substr(offset, edit.replaces);
+            result.append(static_cast<std::size_t>(std::ranges::count(replaced, '\n')), '\n');
+            done = offset + replaced.size();
+        }
+        return result.append(text.substr(done));
+    }
+
+private:
+    struct Edit {
+        std::string text;
+        unsigned replaces = 0;
+    };
+
+    /// Where a token was written, even if one of the language's own macros has since passed it on.
+    unsigned offset_of(clang::SourceLocation location) const {
+        return sources_.getFileOffset(sources_.getFileLoc(location));
+    }
+
+    /// Renames each buffer parameter, and gives the old name to a pointer to where the whole buffer would
+    /// start. Assigning to the parameter would not do, since it may be const.
+    void shift_buffers(const clang::FunctionDecl& kernel) {
+        std::string declarations;
+        std::size_t index = 0;
+        for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
+            if (!is_buffer(*parameter)) continue;
+            const std::string bias = "__chorus.bias[" + std::to_string(index++) + "]";
+            if (parameter->getName().empty()) continue;
+
+            const std::string window = "__chorus_window_" + parameter->getNameAsString();
+            const std::string type = "__typeof__(" + window + ")";
+            const bool constant =
+                parameter->getType()->getPointeeType().getAddressSpace() == clang::LangAS::opencl_constant;
+            edits_[offset_of(parameter->getLocation())] = {"__chorus_window_"};
+            declarations +=
+                llvm::formatv(" __attribute__((unused)) {0} {1} = ({0})(({2} char*){3} - {4});", type,
+                              parameter->getName(), constant ? "__constant" : "__global", window, bias);
+        }
+        edits_[offset_of(kernel.getBody()->getBeginLoc())] = {'{' + declarations, 1};
+        bias_count_ = std::max(bias_count_, index);
+    }
+
+    const clang::SourceManager& sources_;
+    std::map<unsigned, Edit> edits_;  ///< By offset, so that a macro that repeats its argument does no harm.
+    std::size_t bias_count_ = 1;
+};
+
+class RewriteConsumer final : public clang::ASTConsumer {
+public:
+    explicit RewriteConsumer(Analysis& analysis) : analysis_(analysis) {}
+
+    void HandleTranslationUnit(clang::ASTContext& context) override {
+        if (context.getDiagnostics().hasErrorOccurred()) return;
+        ChunkThreader threader(context.getSourceManager());
+        threader.TraverseAST(context);
+        analysis_.kernels = summarize_kernels(context);
+        analysis_.bias_count = threader.bias_count();
+        analysis_.rewritten = "#define __CHORUS_BIASES " + std::to_string(threader.bias_count()) + '\n';
+        analysis_.rewritten.append(prelude).append(threader.apply(analysis_.original));
+    }
+
+private:
+    Analysis& analysis_;
+};
+
+class RewriteAction final : public clang::ASTFrontendAction {
+public:
+    explicit RewriteAction(Analysis& analysis) : analysis_(analysis) {}
+
+private:
+    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
+                                                          llvm::StringRef /*file*/) override {
+        return std::make_unique<RewriteConsumer>(analysis_);
+    }
+
+    Analysis& analysis_;
+};
+
+}  // namespace
+
+void rewrite(const AnalysisRequest& request, Analysis& analysis) {
+    const llvm::IntrusiveRefCntPtr headers(new llvm::vfs::InMemoryFileSystem);
+    headers->addFile("/include/opencl-c-base.h", 0, llvm::MemoryBuffer::getMemBufferCopy(opencl_base_header));
+    static_cast<void>(headers->setCurrentWorkingDirectory("/"));
+
+    // Where the user names no version, drivers differ in what they accept.
+    std::vector<std::string> versions{"-cl-std=CL1.2", "-cl-std=CL2.0"};
+    for (const std::string& option : request.compiler_options) {
+        if (option.starts_with("-cl-std=")) versions = {option};
+    }
+    for (const std::string& version : versions) {
+        const Input input{
+            "/program.cl",
+            analysis.original,
+            {version, "-w", "-finclude-default-header", "-fdeclare-opencl-builtins", "-isystem", "/include"},
+            headers};
+        const std::string errors = run_clang(std::make_unique<RewriteAction>(analysis), input);
+        if (errors.empty() || analysis.parser_errors.empty()) analysis.parser_errors = errors;
+        if (errors.empty()) return;
+    }
+}
+
+}  // namespace chorus::analyzer

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "footprint/analysis.hpp"
+
+namespace chorus::analyzer {
+
+/// Parses `analysis.original`, and fills in the rest: the kernels' summaries and the rewritten text.
+///
+/// Every function gets one more parameter, which says where the chunk lies in the whole launch, and the
+/// work-item functions answer from it. Kernels are edited in place, because a wrapper would break `local`
+/// variables and `reqd_work_group_size`. No line moves.
+void rewrite(const AnalysisRequest& request, Analysis& analysis);
+
+}  // namespace chorus::analyzer

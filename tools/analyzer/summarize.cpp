@@ -1,0 +1,212 @@
+#include "analyzer/summarize.hpp"
+
+#include <clang/AST/Attr.h>
+#include <clang/AST/Expr.h>
+#include <clang/Basic/SourceManager.h>
+#include <clang/Basic/Version.h>
+
+#include <algorithm>
+#include <set>
+
+namespace chorus::analyzer {
+namespace {
+
+using clang::LangAS;
+using clang::QualType;
+using llvm::dyn_cast;
+
+Bytes size_of(const clang::ASTContext& context, QualType type) {
+    return static_cast<Bytes>(context.getTypeSizeInChars(type).getQuantity());
+}
+
+QualType scalar_in(const clang::ASTContext& context, QualType type) {
+    type = context.getBaseElementType(type);
+    const auto* const vector = type->getAs<clang::VectorType>();
+    return vector != nullptr ? vector->getElementType() : type;
+}
+
+std::string spelling_of(const clang::ASTContext& context, QualType type) {
+    std::string text = type.getAsString(context.getPrintingPolicy());
+    for (const auto& [from, to] : {std::pair{"__private ", ""},
+                                   {"__private", ""},
+                                   {"__global", "global"},
+                                   {"__constant", "constant"},
+                                   {"__local", "local"},
+                                   {" *", "*"},
+                                   {"restrict", ""}}) {
+        if (const auto at = text.find(from); at != std::string::npos)
+            text.replace(at, std::string_view(from).size(), to);
+    }
+    return llvm::StringRef(text).trim().str();
+}
+
+Parameter describe_parameter(const clang::ASTContext& context, const clang::ParmVarDecl& declaration) {
+    Parameter parameter;
+    parameter.name = declaration.getNameAsString();
+    QualType type = declaration.getType();
+    parameter.type_name = spelling_of(context, type);
+    if (type->isOpenCLSpecificType()) {
+        parameter.kind = Parameter::Kind::opaque;
+        return parameter;
+    }
+    if (type->isPointerType()) {
+        type = context.getBaseElementType(type->getPointeeType());
+        const LangAS space = declaration.getType()->getPointeeType().getAddressSpace();
+        parameter.kind = space == LangAS::opencl_local      ? Parameter::Kind::local
+                         : space == LangAS::opencl_constant ? Parameter::Kind::constant
+                                                            : Parameter::Kind::global;
+        parameter.is_const = type.isConstQualified();
+    }
+    if (type->isIncompleteType()) return parameter;
+    if (const auto* atomic = type->getAs<clang::AtomicType>()) type = atomic->getValueType();
+
+    const QualType scalar = scalar_in(context, type);
+    parameter.size = size_of(context, type);
+    parameter.scalar_size = size_of(context, scalar);
+    parameter.scalar = scalar->isRealFloatingType()                 ? Parameter::Scalar::floating
+                       : scalar->isSignedIntegerOrEnumerationType() ? Parameter::Scalar::signed_integer
+                       : scalar->isIntegralOrEnumerationType()      ? Parameter::Scalar::unsigned_integer
+                                                                    : Parameter::Scalar::record;
+    return parameter;
+}
+
+/// Gathers into a summary what a kernel does, and all that it calls.
+class FactFinder {
+public:
+    FactFinder(const clang::ASTContext& context, KernelSummary& summary)
+        : context_(context), summary_(summary) {}
+
+    void visit(const clang::FunctionDecl& function) {
+        if (!visited_.insert(&function).second) return;
+        for (const clang::ParmVarDecl* parameter : function.parameters()) note_declared(parameter->getType());
+
+        // A loop, not recursion: generated kernels have expressions thousands of terms long.
+        std::vector<const clang::Stmt*> pending{function.getBody()};
+        while (!pending.empty()) {
+            const clang::Stmt* const statement = pending.back();
+            pending.pop_back();
+            if (statement == nullptr) continue;
+            note(*statement);
+            pending.insert(pending.end(), statement->child_begin(), statement->child_end());
+            if (const auto* block = dyn_cast<clang::BlockExpr>(statement))
+                pending.push_back(block->getBody());
+        }
+    }
+
+private:
+    void keep_whole(const clang::Stmt& statement, const std::string& what) {
+        if (!summary_.whole_reason.empty()) return;
+        const clang::PresumedLoc place = context_.getSourceManager().getPresumedLoc(statement.getBeginLoc());
+        summary_.whole_reason =
+            "it " + what + " at " + place.getFilename() + ':' + std::to_string(place.getLine());
+    }
+
+    /// Literals do not count as using doubles: a device without them reads 0.5 as a float.
+    void note_declared(QualType type) {
+        if (type->isPointerType()) type = type->getPointeeType();
+        if (type.getAddressSpace() == LangAS::opencl_local) summary_.observes_groups = true;
+        if (scalar_in(context_, type)->isSpecificBuiltinType(clang::BuiltinType::Double))
+            summary_.uses_fp64 = true;
+    }
+
+    void note_pointer(QualType type) {
+        if (!type->isPointerType()) return;
+        const QualType pointee = type->getPointeeType();
+        const LangAS space = pointee.getAddressSpace();
+        if (space == LangAS::opencl_local || space == LangAS::opencl_private) return;
+        if (pointee->isIncompleteType() || pointee->isFunctionType()) return;
+        summary_.alignment = std::max(
+            summary_.alignment, static_cast<Bytes>(context_.getTypeAlignInChars(pointee).getQuantity()));
+    }
+
+    void note_call(const clang::CallExpr& call) {
+        const clang::FunctionDecl* const callee = call.getDirectCallee();
+        if (callee == nullptr) return;
+        if (const clang::FunctionDecl* definition = callee->getDefinition()) return visit(*definition);
+
+        const std::string name = callee->getNameAsString();
+        const auto mentions = [&](const char* part) { return name.find(part) != std::string::npos; };
+        if (name == "printf") keep_whole(call, "calls printf");
+        if (name == "enqueue_kernel") keep_whole(call, "enqueues kernels");
+        if (!callee->isImplicit()) keep_whole(call, "calls " + name + ", which is defined elsewhere,");
+        if (mentions("sub_group")) summary_.uses_sub_groups = true;
+        if (mentions("group") || mentions("local") || mentions("barrier")) summary_.observes_groups = true;
+    }
+
+    void note(const clang::Stmt& statement) {
+        if (const auto* expression = dyn_cast<clang::Expr>(&statement)) note_pointer(expression->getType());
+        if (llvm::isa<clang::AsmStmt>(statement)) keep_whole(statement, "has inline assembly");
+
+        if (const auto* call = dyn_cast<clang::CallExpr>(&statement)) {
+            note_call(*call);
+        } else if (const auto* cast = dyn_cast<clang::ExplicitCastExpr>(&statement)) {
+            note_declared(cast->getType());
+        } else if (const auto* member = dyn_cast<clang::MemberExpr>(&statement)) {
+            note_declared(member->getType());
+        } else if (const auto* reference = dyn_cast<clang::DeclRefExpr>(&statement)) {
+            const auto* const variable = dyn_cast<clang::VarDecl>(reference->getDecl());
+            if (variable == nullptr) return;
+            const QualType type = variable->getType();
+            note_declared(type);
+            if (variable->hasGlobalStorage() && type.getAddressSpace() == LangAS::opencl_global &&
+                !type.isConstant(context_)) {
+                keep_whole(statement, "uses the program-scope variable " + variable->getNameAsString());
+            }
+        }
+    }
+
+    const clang::ASTContext& context_;
+    KernelSummary& summary_;
+    std::set<const clang::FunctionDecl*> visited_;
+};
+
+/// The attribute holds numbers up to Clang 20, and expressions from then on.
+template <class Size>
+std::uint64_t value_of(Size size, const clang::ASTContext& context) {
+    if constexpr (std::is_pointer_v<Size>) {
+        return size->EvaluateKnownConstInt(context).getZExtValue();
+    } else {
+        return size;
+    }
+}
+
+}  // namespace
+
+bool is_kernel(const clang::FunctionDecl& function) {
+#if CLANG_VERSION_MAJOR >= 21
+    return function.hasAttr<clang::DeviceKernelAttr>();
+#else
+    return function.hasAttr<clang::OpenCLKernelAttr>();
+#endif
+}
+
+bool is_buffer(const clang::ParmVarDecl& parameter) {
+    const QualType type = parameter.getType();
+    return type->isPointerType() && type->getPointeeType().getAddressSpace() != LangAS::opencl_local;
+}
+
+std::vector<KernelSummary> summarize_kernels(clang::ASTContext& context) {
+    std::vector<KernelSummary> kernels;
+    for (const clang::Decl* declaration : context.getTranslationUnitDecl()->decls()) {
+        const auto* const function = dyn_cast<clang::FunctionDecl>(declaration);
+        if (function == nullptr || !is_kernel(*function) || !function->doesThisDeclarationHaveABody())
+            continue;
+
+        KernelSummary& summary = kernels.emplace_back();
+        summary.name = function->getNameAsString();
+        summary.observes_groups = false;
+        summary.alignment = 1;
+        for (const clang::ParmVarDecl* parameter : function->parameters()) {
+            summary.parameters.push_back(describe_parameter(context, *parameter));
+        }
+        if (const auto* required = function->getAttr<clang::ReqdWorkGroupSizeAttr>()) {
+            summary.required_local = {value_of(required->getXDim(), context),
+                                      value_of(required->getYDim(), context),
+                                      value_of(required->getZDim(), context)};
+        }
+        FactFinder(context, summary).visit(*function);
+    }
+    return kernels;
+}
+
+}  // namespace chorus::analyzer
