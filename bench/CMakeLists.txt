@@ -1,0 +1,20 @@
+find_package(CLI11 2 REQUIRED)
+find_library(CHORUS_OPENCL_LOADER OpenCL REQUIRED)
+find_package(PkgConfig)
+if(PkgConfig_FOUND)
+    pkg_search_module(STARPU IMPORTED_TARGET starpu-1.4 starpu-1.3)
+endif()
+
+# `chorus bench` starts this program, so that nothing else depends on the loader, libpng or StarPU.
+file(GLOB jobs CONFIGURE_DEPENDS jobs/*.cpp)
+add_executable(chorus-bench contest.cpp job.cpp main.cpp report.cpp ${jobs}
+               baselines/decomposition.cpp baselines/hand_written.cpp baselines/plain_opencl.cpp baselines/streaming.cpp)
+target_include_directories(chorus-bench PRIVATE .)
+target_link_libraries(chorus-bench PRIVATE chorus_internal chorus_example_support CLI11::CLI11 "${CHORUS_OPENCL_LOADER}")
+target_compile_options(chorus-bench PRIVATE -ffp-contract=off)  # some references must round as the kernels do
+
+if(STARPU_FOUND)
+    target_sources(chorus-bench PRIVATE baselines/starpu.cpp)
+    target_compile_definitions(chorus-bench PRIVATE CHORUS_WITH_STARPU)
+    target_link_libraries(chorus-bench PRIVATE PkgConfig::STARPU)
+endif()

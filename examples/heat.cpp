@@ -1,4 +1,5 @@
-/// A stencil on two buffers that swap roles. Each device keeps its strip, and only the rows at the seams travel.
+/// A stencil on two buffers that swap roles. Each device keeps its strip, and only the rows at the seams
+/// travel.
 #include "support/example.hpp"
 #include "support/inputs.hpp"
 
@@ -14,11 +15,12 @@ void spread_heat(const chorus::Runtime& runtime, const example::Arguments& argum
     const auto rows = chorus::rows(static_cast<std::size_t>(side));
 
     for (int step = 0; step < steps; ++step) {
-        heat({side, side}, reads(before, rows.halo(1)), overwrites(after, rows), std::int64_t{side}, std::int64_t{side});
+        heat({side, side}, reads(before, rows.halo(1)), overwrites(after, rows), std::int64_t{side},
+             std::int64_t{side});
         std::swap(before, after);
     }
-    fmt::print("After {} steps the plate is between {:.3f} and {:.3f} degrees.\n", steps, reduce(before, chorus::Op::min),
-               reduce(before, chorus::Op::max));
+    fmt::print("After {} steps the plate is between {:.3f} and {:.3f} degrees.\n", steps,
+               reduce(before, chorus::Op::min), reduce(before, chorus::Op::max));
 }
 
 }  // namespace

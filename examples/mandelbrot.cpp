@@ -12,16 +12,20 @@ void draw(const chorus::Runtime& runtime, const example::Arguments& arguments) {
     const int height = arguments.number(1, (3 * width + 3) / 4, 20000);
     constexpr int limit = 1000;
     const auto mandelbrot = runtime.build_file(example::kernel_file("mandelbrot.cl")).kernel("mandelbrot");
-    const chorus::Buffer<int> counts(runtime, static_cast<std::size_t>(width) * static_cast<std::size_t>(height));
+    const chorus::Buffer<int> counts(runtime,
+                                     static_cast<std::size_t>(width) * static_cast<std::size_t>(height));
 
-    const chorus::LaunchReport report =
-        mandelbrot({width, height}, overwrites(counts, chorus::each()), example::mandelbrot_view(width), limit).wait();
-    fmt::print("Drew {}x{} pixels in {:.3f} s, with a balance of {:.2f}.\n", width, height, report.seconds, report.balance);
+    const chorus::LaunchReport report = mandelbrot({width, height}, overwrites(counts, chorus::each()),
+                                                   example::mandelbrot_view(width), limit)
+                                            .wait();
+    fmt::print("Drew {}x{} pixels in {:.3f} s, with a balance of {:.2f}.\n", width, height, report.seconds,
+               report.balance);
 
     if (arguments.size() < 3) return;
     std::vector<example::Pixel> pixels;
     for (const int count : counts.read()) {
-        const auto light = static_cast<std::uint8_t>(count == limit ? 0 : 255 * std::log(count) / std::log(limit));
+        const auto light =
+            static_cast<std::uint8_t>(count == limit ? 0 : 255 * std::log(count) / std::log(limit));
         pixels.push_back({light, light, static_cast<std::uint8_t>(std::sqrt(255 * light)), 255});
     }
     example::save_png(arguments.text(2, ""), width, height, pixels);

@@ -21,15 +21,18 @@ void simulate(const chorus::Runtime& runtime, const example::Arguments& argument
 
     using chorus::all, chorus::each;
     const auto total_energy = [&] {
-        energy(count, reads(positions, all()), reads(velocities, each()), overwrites(energies, each()), count);
+        energy(count, reads(positions, all()), reads(velocities, each()), overwrites(energies, each()),
+               count);
         return reduce(energies, chorus::Op::sum);
     };
     const float before = total_energy();
     for (int step = 0; step < steps; ++step) {
         force(count, reads(positions, all()), overwrites(accelerations, each()), count);
-        integrate(count, updates(positions, each()), updates(velocities, each()), reads(accelerations, each()), 0.005F);
+        integrate(count, updates(positions, each()), updates(velocities, each()),
+                  reads(accelerations, each()), 0.005F);
     }
-    fmt::print("In {} steps the energy of {} bodies went from {:.6f} to {:.6f}.\n", steps, count, before, total_energy());
+    fmt::print("In {} steps the energy of {} bodies went from {:.6f} to {:.6f}.\n", steps, count, before,
+               total_energy());
 }
 
 }  // namespace

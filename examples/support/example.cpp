@@ -14,8 +14,9 @@ void print_work(const chorus::Runtime& runtime) {
     for (std::size_t device = 0; device < work.size(); ++device) {
         const chorus::DeviceWork& part = work[device];
         fmt::print("{:5.1f}%  {:8.1f} MB in  {:8.1f} MB out  {}\n",
-                   100 * static_cast<double>(part.work_items) / items, static_cast<double>(part.bytes_in) / 1e6,
-                   static_cast<double>(part.bytes_out) / 1e6, runtime.devices()[device].name);
+                   100 * static_cast<double>(part.work_items) / items,
+                   static_cast<double>(part.bytes_in) / 1e6, static_cast<double>(part.bytes_out) / 1e6,
+                   runtime.devices()[device].name);
     }
 }
 
@@ -47,9 +48,11 @@ int run(int argc, char** argv, std::initializer_list<std::string_view> parameter
         const auto options = chorus::Options::from_command_line(argc, argv);
         std::vector<std::string> words(argv + 1, argv + argc);
         const auto flags_end = std::ranges::find(words, "--");
-        const auto flag = std::find_if(words.begin(), flags_end, [](const auto& w) { return w.starts_with('-'); });
+        const auto flag =
+            std::find_if(words.begin(), flags_end, [](const auto& w) { return w.starts_with('-'); });
         if (flag != flags_end) {
-            if (*flag != "--help" && *flag != "-h") throw std::runtime_error("there is no option " + *flag + "\n" + usage);
+            if (*flag != "--help" && *flag != "-h")
+                throw std::runtime_error("there is no option " + *flag + "\n" + usage);
             fmt::print("{}\n\n{}", usage, chorus::Options::help());
             return 0;
         }
@@ -67,7 +70,8 @@ int run(int argc, char** argv, std::initializer_list<std::string_view> parameter
 }
 
 std::filesystem::path kernel_file(std::string_view name) {
-    return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "share" / "chorus" / name;
+    return std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "share" / "chorus" /
+           name;
 }
 
 }  // namespace example

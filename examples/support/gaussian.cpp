@@ -50,7 +50,8 @@ std::vector<Pixel> blur_on_host(const Picture& picture) {
             const Pixel* const row = &picture.pixels[clamped(y, tap, height) * width];
             for (std::size_t x = 0; x < width; ++x) {
                 const double weight = double{weights[tap]} * row[x][3];
-                for (std::size_t channel = 0; channel < 3; ++channel) columns[x][channel] += weight * row[x][channel];
+                for (std::size_t channel = 0; channel < 3; ++channel)
+                    columns[x][channel] += weight * row[x][channel];
                 columns[x][3] += weight;
             }
         }
@@ -58,7 +59,8 @@ std::vector<Pixel> blur_on_host(const Picture& picture) {
             Weighted sum{};
             for (std::size_t tap = 0; tap < weights.size(); ++tap) {
                 const Weighted& column = columns[clamped(x, tap, width)];
-                for (std::size_t channel = 0; channel < 4; ++channel) sum[channel] += weights[tap] * column[channel];
+                for (std::size_t channel = 0; channel < 4; ++channel)
+                    sum[channel] += weights[tap] * column[channel];
             }
             result[y * width + x] = to_pixel(sum);
         }
@@ -71,8 +73,9 @@ void check_blur(std::span<const Pixel> blurred, std::span<const Pixel> expected,
     for (std::size_t index = 0; index < expected.size(); ++index) {
         for (std::size_t channel = 0; channel < 4; ++channel) {
             if (std::abs(blurred[index][channel] - expected[index][channel]) <= 1) continue;
-            throw std::runtime_error(fmt::format("channel {} of pixel ({}, {}) is {}, and should be {}", channel, index % row,
-                                                 index / row, blurred[index][channel], expected[index][channel]));
+            throw std::runtime_error(fmt::format("channel {} of pixel ({}, {}) is {}, and should be {}",
+                                                 channel, index % row, index / row, blurred[index][channel],
+                                                 expected[index][channel]));
         }
     }
 }

@@ -23,7 +23,8 @@ std::vector<Float4> star_cluster(int bodies) {
     std::minstd_rand random(1);  // NOLINT(cert-msc51-cpp): every run is to start alike
     const auto coordinate = [&] { return static_cast<float>(random() % 20001) / 10000 - 1; };
     std::vector<Float4> positions(static_cast<std::size_t>(bodies));
-    for (Float4& body : positions) body = {coordinate(), coordinate(), coordinate(), 1 / static_cast<float>(bodies)};
+    for (Float4& body : positions)
+        body = {coordinate(), coordinate(), coordinate(), 1 / static_cast<float>(bodies)};
     return positions;
 }
 

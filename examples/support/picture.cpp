@@ -26,13 +26,15 @@ Picture load_png(const std::filesystem::path& file) {
     if (png_image_begin_read_from_file(&image, file.c_str()) == 0) throw failure(image.message);
     const std::uint64_t count = std::uint64_t{image.width} * image.height;
     if (count > most_pixels) {
-        throw failure(fmt::format("{}x{} is over the limit of {} pixels", image.width, image.height, most_pixels));
+        throw failure(
+            fmt::format("{}x{} is over the limit of {} pixels", image.width, image.height, most_pixels));
     }
     image.format = PNG_FORMAT_RGBA;
     image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // as viewers assume; libpng would take such a file as linear
 
     Picture picture{static_cast<int>(image.width), static_cast<int>(image.height), std::vector<Pixel>(count)};
-    if (png_image_finish_read(&image, nullptr, picture.pixels.data(), 0, nullptr) == 0) throw failure(image.message);
+    if (png_image_finish_read(&image, nullptr, picture.pixels.data(), 0, nullptr) == 0)
+        throw failure(image.message);
     return picture;
 }
 
@@ -44,7 +46,8 @@ void save_png(const std::filesystem::path& file, int width, int height, std::spa
     std::error_code error;
     const fs::path target = fs::is_symlink(file, error) ? fs::weakly_canonical(file) : file;
     // Renaming over a device or a pipe would replace it.
-    if (fs::exists(target, error) && !fs::is_regular_file(target, error)) throw failure("it is not a regular file");
+    if (fs::exists(target, error) && !fs::is_regular_file(target, error))
+        throw failure("it is not a regular file");
 
     PngImage image;
     image.width = static_cast<png_uint_32>(width);
@@ -52,7 +55,8 @@ void save_png(const std::filesystem::path& file, int width, int height, std::spa
     image.format = PNG_FORMAT_RGBA;
     image.flags = PNG_IMAGE_FLAG_FAST;
     const std::string draft = fmt::format("{}.{}.part", target.string(), ::getpid());
-    if (png_image_write_to_file(&image, draft.c_str(), 0, pixels.data(), 0, nullptr) == 0) throw failure(image.message);
+    if (png_image_write_to_file(&image, draft.c_str(), 0, pixels.data(), 0, nullptr) == 0)
+        throw failure(image.message);
     fs::rename(draft, target, error);
     if (!error) return;
     const std::string cause = error.message();
@@ -68,8 +72,9 @@ Picture test_card(int width, int height) {
         for (std::int64_t x = 0; x < width; ++x) {
             const bool stripe = (x + y) % 23 < 3;
             const bool square = (x / 64 + y / 64) % 2 == 0;
-            picture.pixels.push_back(stripe ? Pixel{255, 255, 255, 255}
-                                            : Pixel{byte(255 * x / width), byte(255 * y / height), byte(square ? 220 : 30), 255});
+            picture.pixels.push_back(
+                stripe ? Pixel{255, 255, 255, 255}
+                       : Pixel{byte(255 * x / width), byte(255 * y / height), byte(square ? 220 : 30), 255});
         }
     }
     return picture;

@@ -1,0 +1,102 @@
+#include "job.hpp"
+
+#include "device/opencl/members.hpp"
+
+#include <algorithm>
+
+namespace chorus::bench {
+namespace {
+
+struct Single {
+    std::string name;
+    Options options;
+};
+
+/// One of each kind of device. A whole CPU gets back the cores that it had left to the cards.
+std::vector<Single> singles_of(const Options& options) {
+    const std::vector<opencl::Member> members = opencl::choose_members(options);
+    std::vector<Single> singles;
+    for (std::size_t index = 0; members.size() > 1 && index < members.size(); ++index) {
+        const opencl::Member& member = members[index];
+        if (member.traits.twin != index) continue;
+        Single& single = singles.emplace_back(Single{member.info.name, options});
+        single.options.shares.clear();
+        single.options.split = Split::automatic;
+        if (std::ranges::count(members, member.listed, &opencl::Member::listed) == 1) {
+            single.options.devices = std::to_string(member.info.index);
+        } else {
+            single.options.shares.resize(members.size());
+            single.options.shares[index] = 1;
+        }
+    }
+    return singles;
+}
+
+Json device_shares(const Runtime& runtime, const std::vector<DeviceWork>& before, std::size_t runs) {
+    const std::vector<DeviceWork> after = runtime.work();
+    std::uint64_t items = 0;
+    for (std::size_t device = 0; device < after.size(); ++device)
+        items += after[device].work_items - before[device].work_items;
+
+    Json devices = Json::array();
+    for (std::size_t device = 0; device < after.size(); ++device) {
+        devices.push_back(
+            {{"name", runtime.devices()[device].name},
+             {"share", real(after[device].work_items - before[device].work_items) / real(items)},
+             {"bytes_in", (after[device].bytes_in - before[device].bytes_in) / runs},
+             {"bytes_out", (after[device].bytes_out - before[device].bytes_out) / runs}});
+    }
+    return devices;
+}
+
+}  // namespace
+
+Json measure(const std::string& name, Job& job, const Request& request) {
+    Contest contest;
+    const Runtime runtime(request.options);
+    runtime.wait();  // opens the devices, whose drivers' memory is not the job's
+    const Bytes resident_before = resident_bytes();
+    const Contest::Entry& all = contest.add("chorus", job.on_chorus(runtime));
+    const Bytes host_bytes = saturating_subtract(resident_bytes(), resident_before);
+
+    const std::vector<Single> singles = singles_of(request.options);
+    for (const Single& single : singles) contest.add(single.name, job.on_chorus(Runtime(single.options)));
+    if (request.options.memory_limit != 0) {
+        Options uncapped = request.options;
+        uncapped.memory_limit = 0;
+        contest.add("uncapped", job.on_chorus(Runtime(uncapped)));
+    }
+    if (request.baselines) job.add_rivals(contest, request);
+
+    const std::vector<DeviceWork> before = runtime.work();
+    contest.run(request.budget);
+    const Json devices = device_shares(runtime, before, all.times.size());
+    contest.verify([&](std::span<const std::byte> result) { job.check(result); });
+
+    const auto first_single = contest.entries().begin() + 1;
+    const auto first_rival = first_single + std::ssize(singles);
+    const Contest::Entry& best =
+        singles.empty() ? all
+                        : *std::ranges::min_element(first_single, first_rival, {}, &Contest::Entry::seconds);
+    Json figures{{"job", name},
+                 {"size", job.size()},
+                 {"seconds", all.seconds()},
+                 {"speedup_over_best_single", best.seconds() / all.seconds()},
+                 {"balance", Contest::median(all.balances)},
+                 {"best_single", singles.empty() ? runtime.devices().front().name : best.name},
+                 {"best_single_seconds", best.seconds()},
+                 {"runs", all.times.size()},
+                 {"devices", devices},
+                 {"host_cores", all.processor_time / all.wall_time},
+                 {"host_bytes", host_bytes},
+                 {"data_bytes", job.data_bytes()}};
+    for (auto rival = first_rival; rival != contest.entries().end(); ++rival) {
+        figures[rival->name + "_seconds"] = rival->seconds();
+        figures["speedup_over_" + rival->name] = rival->seconds() / all.seconds();
+        if (!rival->setting.empty()) figures[rival->name + "_setting"] = rival->setting;
+    }
+    job.conclude(contest, request, figures);
+    return figures;
+}
+
+}  // namespace chorus::bench

@@ -1,0 +1,89 @@
+#include "base/text.hpp"
+#include "baselines/plain_opencl.hpp"
+#include "job.hpp"
+#include "report.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <array>
+#include <cstdio>
+
+namespace chorus::bench {
+namespace {
+
+struct NamedJob {
+    std::string_view name;
+    std::unique_ptr<Job> (*make)(const Request&);
+};
+
+constexpr std::array all_jobs{
+    NamedJob{"vadd", vadd_job},       NamedJob{"blur", blur_job},   NamedJob{"mandelbrot", mandelbrot_job},
+    NamedJob{"genetic", genetic_job}, NamedJob{"nbody", nbody_job}, NamedJob{"heat", heat_job},
+    NamedJob{"launch", launch_job}};
+
+Size parse_size(const std::string& text) {
+    const std::string lowered = lower_case(text);
+    const std::vector<std::string_view> fields = split(lowered, 'x');
+    std::vector<std::uint64_t> sides;
+    for (std::string_view field : fields) {
+        if (field.ends_with('i')) field.remove_suffix(1);
+        sides.push_back(std::min(parse_bytes(field).value_or(0), Size::largest + 1));
+    }
+    const Size size{sides.front(), sides.size() > 1 ? std::optional(sides.back()) : std::nullopt};
+    if (sides.size() > 2 || size.count() == 0 || size.count() > Size::largest) {
+        fail("--size must be like 4096, 64Mi or 7680x4320, and from 1 to 1Gi in all, not '{}'", text);
+    }
+    return size;
+}
+
+int run(int argc, char** argv) {
+    Request request;
+    request.options = Options::from_command_line(argc, argv);
+    std::vector<std::string> names;
+    names.reserve(all_jobs.size());
+    for (const NamedJob& job : all_jobs) names.emplace_back(job.name);
+
+    std::vector<std::string> chosen;
+    std::optional<std::string> size;
+    bool json = false;
+    CLI::App app("Runs jobs on all devices, on the best one alone and as baselines, and checks the results.",
+                 "chorus bench");
+    app.footer("Chorus's options:\n" + Options::help());
+    app.add_option("JOB", chosen, "The jobs to run; all by default")->check(CLI::IsMember(names));
+    app.add_flag("--json", json, "Print one JSON object per job, a line each");
+    app.add_option("--size", size, "Elements, bodies or launches, or WIDTHxHEIGHT")->type_name("SIZE");
+    app.add_option("--steps", request.steps, "Steps or generations, or mandelbrot's iteration limit")
+        ->check(CLI::Range(1, 1 << 30));
+    app.add_option("--picture", request.picture, "A PNG for blur, instead of a generated picture")
+        ->type_name("FILE");
+    app.add_option("--seconds", request.budget, "How long to time each job, after warming up")
+        ->check(CLI::Range(0, 3600));
+    app.add_flag("!--no-baselines", request.baselines, "Compare with single devices only");
+    CLI11_PARSE(app, argc, argv);
+
+    if (size) request.size = parse_size(*size);
+    if (size && chosen.empty()) fail("--size needs a job, since it means something else for each");
+    for (const std::string& name : chosen.empty() ? names : chosen) {
+        const auto job = std::ranges::find(all_jobs, name, &NamedJob::name)->make(request);
+        const Json figures = measure(name, *job, request);
+        fmt::print("{}", json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'
+                              : describe(figures));
+        static_cast<void>(std::fflush(stdout));
+    }
+    return 0;
+}
+
+}  // namespace
+}  // namespace chorus::bench
+
+int main(int argc, char** argv) {
+    try {
+        return chorus::bench::run(argc, argv);
+    } catch (const cl::Error& error) {
+        fmt::print(stderr, "chorus bench: a baseline's {} failed with {}\n", error.what(),
+                   chorus::opencl::error_name(error.err()));
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "chorus bench: {}\n", error.what());
+    }
+    return 1;
+}

@@ -1,0 +1,74 @@
+#include "devices.hpp"
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "device/opencl/inventory.hpp"
+
+#include <chorus/runtime.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace chorus::command_line {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const DeviceInfo& device, bool selected) {
+    const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+    return {{"index", device.index},
+            {"name", device.name},
+            {"type", device.type},
+            {"vendor", device.vendor},
+            {"platform", device.platform},
+            {"driver", device.driver},
+            {"pci_address", or_null(device.pci_address)},
+            {"uuid", or_null(device.uuid)},
+            {"compute_units", device.compute_units},
+            {"memory", device.memory},
+            {"largest_allocation", device.largest_allocation},
+            {"local_memory", device.local_memory},
+            {"constant_memory", device.constant_memory},
+            {"largest_group", device.largest_group},
+            {"fp64", device.fp64},
+            {"in_place", device.in_place},
+            {"selected", selected}};
+}
+
+void print(const DeviceInfo& device, bool selected) {
+    fmt::print("{}: {} ({}){}\n", device.index, device.name, device.type,
+               selected ? "" : ", used only when named");
+    fmt::print("   driver   {} {}\n", device.platform, device.driver);
+    if (!device.pci_address.empty()) fmt::print("   address  pci:{}\n", device.pci_address);
+    if (!device.uuid.empty()) fmt::print("   uuid     {}\n", device.uuid);
+    fmt::print("   memory   {}{}, at most {} in one allocation\n", format_bytes(device.memory),
+               device.in_place ? " shared with the host" : "", format_bytes(device.largest_allocation));
+    fmt::print("   limits   {} compute units, {} work-items a group, {} local, {} constant, {}\n",
+               device.compute_units, device.largest_group, format_bytes(device.local_memory),
+               format_bytes(device.constant_memory), device.fp64 ? "doubles" : "no doubles");
+}
+
+}  // namespace
+
+void list_devices(const Options& options, bool json) {
+    std::vector<DeviceInfo> devices = Runtime(options).devices();
+    const std::size_t selected = devices.size();
+    for (const opencl::Listed& listed : opencl::inventory().devices) {
+        const bool shown = std::ranges::count(devices, listed.info.index, &DeviceInfo::index) > 0;
+        if (!shown && options.devices == Options().devices) devices.push_back(listed.info);
+    }
+    if (!options.verbose) std::ranges::for_each(opencl::inventory().problems, Log::write);
+
+    Json list = Json::array();
+    for (std::size_t index = 0; index < devices.size(); ++index) {
+        if (json) {
+            list.push_back(to_json(devices[index], index < selected));
+        } else {
+            print(devices[index], index < selected);
+        }
+    }
+    if (json) fmt::print("{}\n", list.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace chorus::command_line

@@ -1,0 +1,58 @@
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "devices.hpp"
+
+#include <unistd.h>
+#include <CLI/CLI.hpp>
+
+#include <system_error>
+
+namespace chorus::command_line {
+namespace {
+
+/// Hands over to `chorus-bench`, with all arguments but the one at `skipped`.
+[[noreturn]] void become_bench(std::vector<char*> arguments, std::ptrdiff_t skipped) {
+    std::string program = (module_containing(nullptr).parent_path() / "chorus-bench").string();
+    arguments.erase(arguments.begin() + skipped);
+    arguments.front() = program.data();
+    arguments.push_back(nullptr);
+    ::execv(program.c_str(), arguments.data());
+    fail("cannot start {}: {}", program, std::generic_category().message(errno));
+}
+
+int run(int argc, char** argv) {
+    const std::vector<char*> as_given(argv, argv + argc);
+    const Options options = Options::from_command_line(argc, argv);
+    if (argc > 1 && std::string_view(argv[1]) == "bench")
+        become_bench(as_given, std::ranges::find(as_given, argv[1]) - as_given.begin());
+
+    CLI::App app("Chorus runs one OpenCL kernel on every device at once.", "chorus");
+    app.set_version_flag("--version", "chorus " CHORUS_VERSION);
+    app.footer("Options of every command:\n" + Options::help());
+    app.require_subcommand(0, 1);
+    bool json = false;
+    CLI::App* const devices =
+        app.add_subcommand("devices", "List the devices, with their addresses, memory and limits");
+    devices->add_flag("--json", json, "Print a JSON array");
+    app.add_subcommand("bench", "Time the example jobs against single devices and baselines");
+    CLI11_PARSE(app, argc, argv);
+
+    if (!devices->parsed()) {
+        fmt::print(stderr, "{}", app.help());
+        return 2;
+    }
+    list_devices(options, json);
+    return 0;
+}
+
+}  // namespace
+}  // namespace chorus::command_line
+
+int main(int argc, char** argv) {
+    try {
+        return chorus::command_line::run(argc, argv);
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "chorus: {}\n", error.what());
+        return 1;
+    }
+}
