@@ -51,6 +51,12 @@ Json device_shares(const Runtime& runtime, const std::vector<DeviceWork>& before
 
 }  // namespace
 
+std::uint64_t side_factor() {
+    constexpr double most = 6;
+    return static_cast<std::uint64_t>(
+        std::clamp(std::round(std::sqrt(real(allowed_cores().size()) / 2)), 1.0, most));
+}
+
 Json measure(const std::string& name, Job& job, const Request& request) {
     Contest contest;
     const Runtime runtime(request.options);

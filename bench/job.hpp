@@ -32,6 +32,10 @@ struct Size {
     }
 };
 
+/// Default sizes grow with the host, so that each core has about the same work on any machine. This is the
+/// factor for the side of a square: 1 on two cores, and 3 on sixteen.
+std::uint64_t side_factor();
+
 struct Request {
     Options options;
     std::optional<Size> size;

@@ -57,7 +57,7 @@ int run(int argc, char** argv) {
     app.add_option("--picture", request.picture, "A PNG for blur, instead of a generated picture")
         ->type_name("FILE");
     app.add_option("--seconds", request.budget, "How long to time each job, after warming up")
-        ->check(CLI::Range(0, 3600));
+        ->check(CLI::Range(0.0, 3600.0));
     app.add_flag("!--no-baselines", request.baselines, "Compare with single devices only");
     CLI11_PARSE(app, argc, argv);
 

@@ -12,8 +12,8 @@ kernel void blur(global const uchar4* in, global uchar4* out, constant float* we
         float4 line = 0;
 #pragma unroll
         for (int dx = -RADIUS; dx <= RADIUS; ++dx) {
-            const uchar4 p = row[clamp(x + dx, 0, width - 1)];
-            line += (float4)(p.x, p.y, p.z, 1) * (weights[dx + RADIUS] * p.w);
+            const float4 p = convert_float4(row[clamp(x + dx, 0, width - 1)]);
+            line += p * select(p.wwww, 1, (int4)(0, 0, 0, -1)) * weights[dx + RADIUS];
         }
         sum += line * weights[dy + RADIUS];
     }

@@ -34,6 +34,17 @@ public:
         configuration.nopencl = static_cast<int>(starpu_devices.size());
         configuration.catch_signals = 0;
         const std::vector<Core> cores = allowed_cores();
+        // An idle worker spins, which on its own device's core keeps nothing from running.
+        configuration.use_explicit_workers_bindid = 1;
+        unsigned next_core = 0;
+        for (std::size_t worker = 0; worker < starpu_devices.size(); ++worker) {
+            const opencl::Member& member = starpu_devices[worker];
+            const bool is_cpu = member.info.type == "cpu";
+            configuration.workers_bindid[worker] =
+                (is_cpu ? next_core : static_cast<unsigned>(cores.size()) - 1) %
+                static_cast<unsigned>(cores.size());
+            if (is_cpu) next_core += member.info.compute_units;
+        }
         const int status = starpu_init(&configuration);
         confine_thread(0, cores);  // its calibration leaves this thread on one core
         if (status != 0) fail("StarPU did not start");

@@ -76,7 +76,8 @@ private:
 
 std::unique_ptr<Job> blur_job(const Request& request) {
     if (!request.picture.empty()) return std::make_unique<Blur>(example::load_png(request.picture));
-    const auto [width, height] = request.size.value_or(Size{1920, 1080}).sides();
+    const auto [width, height] =
+        request.size.value_or(Size{1920 * side_factor(), 1080 * side_factor()}).sides();
     return std::make_unique<Blur>(example::test_card(width, height));
 }
 

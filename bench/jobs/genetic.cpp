@@ -123,8 +123,9 @@ private:
 }  // namespace
 
 std::unique_ptr<Job> genetic_job(const Request& request) {
-    return std::make_unique<Genetic>(request.size ? request.size->count() : 32768,
-                                     request.steps.value_or(25));
+    return std::make_unique<Genetic>(
+        request.size ? request.size->count() : 32768 * side_factor() * side_factor(),
+        request.steps.value_or(25));
 }
 
 }  // namespace chorus::bench

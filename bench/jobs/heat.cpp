@@ -192,8 +192,9 @@ private:
 }  // namespace
 
 std::unique_ptr<Job> heat_job(const Request& request) {
-    const auto [width, height] = request.size.value_or(Size{2048, 2048}).sides();
-    const int steps = request.steps.value_or(100);
+    const auto [width, height] =
+        request.size.value_or(Size{2048 * side_factor(), 2048 * side_factor()}).sides();
+    const int steps = request.steps.value_or(50);
     return std::make_unique<Heat>(Plate{width, height, steps + steps % 2});
 }
 

@@ -92,6 +92,7 @@ public:
         contest.add("plain", std::make_unique<PlainLaunches>(std::vector{seats[0]}));
         if (seats.size() == 1) return;
         contest.add("first_device", on_chorus(Runtime(on_first(1, request.options))));
+        contest.add("plain_on_two", std::make_unique<PlainLaunches>(std::vector{seats[0], seats[1]}));
         contest.add("two_devices", on_chorus(Runtime(on_first(2, request.options))));
     }
 
@@ -100,15 +101,15 @@ public:
     }
 
     void conclude(const Contest& contest, const Request& request, Json& figures) override {
-        if (const auto plain = contest.seconds_of("plain")) {
-            const auto added = [&](Seconds seconds) {
-                return (seconds - *plain) / launches_per_run / microsecond;
-            };
-            figures["added_microseconds_on_one"] =
-                added(contest.seconds_of("first_device").value_or(figures["seconds"]));
-            if (const auto split = contest.seconds_of("two_devices"))
-                figures["added_microseconds_on_two"] = added(*split);
-        }
+        const auto report_added = [&](const char* key, std::optional<Seconds> chorus,
+                                      std::optional<Seconds> plain) {
+            if (chorus && plain) figures[key] = (*chorus - *plain) / launches_per_run / microsecond;
+        };
+        report_added("added_microseconds_on_one",
+                     contest.seconds_of("first_device").value_or(figures["seconds"]),
+                     contest.seconds_of("plain"));
+        report_added("added_microseconds_on_two", contest.seconds_of("two_devices"),
+                     contest.seconds_of("plain_on_two"));
         run_marathon(request.options, figures);
     }
 

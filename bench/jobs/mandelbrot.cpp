@@ -74,8 +74,9 @@ private:
 }  // namespace
 
 std::unique_ptr<Job> mandelbrot_job(const Request& request) {
-    const auto [width, height] = request.size.value_or(Size{1600, 1200}).sides();
-    return std::make_unique<Mandelbrot>(Scene{width, height, request.steps.value_or(400)});
+    const auto [width, height] =
+        request.size.value_or(Size{1600 * side_factor(), 1200 * side_factor()}).sides();
+    return std::make_unique<Mandelbrot>(Scene{width, height, request.steps.value_or(300)});
 }
 
 }  // namespace chorus::bench

@@ -177,8 +177,9 @@ private:
 }  // namespace
 
 std::unique_ptr<Job> nbody_job(const Request& request) {
-    return std::make_unique<Nbody>(request.size ? static_cast<int>(request.size->count()) : 4096,
-                                   request.steps.value_or(10));
+    return std::make_unique<Nbody>(
+        static_cast<int>(request.size ? request.size->count() : 4096 * side_factor()),
+        request.steps.value_or(8));
 }
 
 }  // namespace chorus::bench

@@ -28,9 +28,11 @@ public:
         wake_.notify_one();
     }
 
+    bool raised() const { return raised_; }
+
     /// Returns when the flag is raised or the time is up, and lowers the flag.
     void wait(Seconds spin, Seconds sleep) {
-        const auto raised = [&] { return raised_.load(); };
+        const auto raised = [&] { return this->raised(); };
         if (!spin_until(spin, raised) && sleep > 0) {
             std::unique_lock lock(mutex_);
             sleeping_ = true;

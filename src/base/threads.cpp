@@ -80,6 +80,11 @@ void confine_thread(ThreadId thread, std::span<const Core> cores) {
     ::sched_setaffinity(thread, sizeof set, &set);
 }
 
+void mark_as_batch(ThreadId thread) {
+    const sched_param parameters{};
+    if (::sched_getscheduler(thread) == SCHED_OTHER) ::sched_setscheduler(thread, SCHED_BATCH, &parameters);
+}
+
 std::thread start_thread(const char* name, std::function<void()> body) {
     return std::thread([name, body = std::move(body)] {
         sigset_t signals;

@@ -20,6 +20,9 @@ std::vector<ThreadId> process_threads();
 /// Confines a thread to `cores`; 0 is the calling thread. Failure is ignored, since only speed is at stake.
 void confine_thread(ThreadId thread, std::span<const Core> cores);
 
+/// Keeps a thread from pushing another off its core by waking. Its share of the time stays the same.
+void mark_as_batch(ThreadId thread);
+
 /// Starts a thread that takes none of the program's signals and wakes from short sleeps on time.
 std::thread start_thread(const char* name, std::function<void()> body);
 

@@ -29,8 +29,8 @@ struct Arguments {
         Bytes size;
     };
 
-    std::vector<Entry> entries;
-    std::vector<std::byte> values;
+    SmallVector<Entry, 8> entries;
+    SmallVector<std::byte, 64> values;
 };
 
 namespace command {
@@ -98,7 +98,8 @@ struct Command {
     Action action;
     std::span<const Ticket> after{};  ///< Those that are not unfinished commands of this device are done.
     Seconds expected = 0;
-    bool timed = false;
+    bool timed = false;   ///< Only kernels can be.
+    bool urgent = false;  ///< Others are likely to wait for its completion.
 
     Queue queue() const {
         if (std::holds_alternative<command::Upload>(action)) return Queue::upload;

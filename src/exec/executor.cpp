@@ -13,9 +13,6 @@ namespace {
 /// Handing less than this to another thread takes longer than doing it.
 constexpr Bytes largest_inline_task = 32 * kibibyte;
 
-/// Smaller transfers say more about latency than about the link's rate.
-constexpr Bytes smallest_timed_transfer = mebibyte;
-
 Device* first_to_need_pinning(std::span<Device* const> devices) {
     const auto found =
         std::ranges::find_if(devices, [](Device* device) { return device->traits().needs_pinned; });
@@ -42,6 +39,10 @@ void Executor::attach(BufferId id, std::byte* memory) {
 
 void Executor::kick() {
     for (Lane& lane : lanes_) lane.kick();
+}
+
+void Executor::help_lanes() {
+    for (Lane& lane : lanes_) lane.help();
 }
 
 bool Executor::advance_lanes() {
@@ -165,20 +166,17 @@ void Executor::start_on_host(const StepGraph::Node& node) {
 
 Command Executor::copy_command(const Step& step, const step::Copy& copy) {
     const Link& link = devices_[step.device].link;
-    const bool timed = copy.size >= smallest_timed_transfer;
+
     if (copy.from.space != Location::Space::block) {
         return {step.ticket,
                 command::Upload{address(copy.from), copy.to.id, copy.to.offset, copy.size},
                 {},
-                real(copy.size) / link.upload_rate,
-                timed};
+                real(copy.size) / link.upload_rate};
     }
     if (copy.to.space != Location::Space::block) {
-        return {step.ticket,
-                command::Download{copy.from.id, copy.from.offset, address(copy.to), copy.size},
-                {},
-                real(copy.size) / link.download_rate,
-                timed};
+        return {step.ticket, command::Download{copy.from.id, copy.from.offset, address(copy.to), copy.size},
+                {},          real(copy.size) / link.download_rate,
+                false,       true};
     }
     return {step.ticket,
             command::Copy{copy.from.id, copy.from.offset, copy.to.id, copy.to.offset, copy.size}};

@@ -70,6 +70,9 @@ public:
     /// Sends off what was started. Call it with no lock held, since it may enter a driver.
     void kick();
 
+    /// For a caller that spins while it waits. Call it with no lock held.
+    void help_lanes();
+
     /// For lanes without threads.
     bool advance_lanes();
 

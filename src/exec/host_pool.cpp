@@ -9,6 +9,13 @@ namespace {
 constexpr Bytes smallest_pinned = 32 * kibibyte;
 constexpr Bytes most_kept = 256 * mebibyte;
 
+// Large blocks start on page boundaries, often huge ones. A kernel on the CPU that walks several in step
+// would then have them all compete for the same cache sets and memory banks, so each starts a little further
+// in.
+constexpr Bytes smallest_staggered = mebibyte;
+constexpr Bytes stagger_step = 4 * kibibyte + 512;
+constexpr unsigned stagger_positions = 8;
+
 }  // namespace
 
 HostPool::Spare HostPool::Spares::take(Bytes least) {
@@ -35,6 +42,13 @@ void HostPool::Spares::keep(Spare spare) {
 }
 
 HostPool::Allocation HostPool::allocate(Bytes size) {
+    if (size < smallest_staggered) return allocate_block(size);
+    const Bytes stagger = staggered_++ % stagger_positions * stagger_step;
+    const Allocation block = allocate_block(size + stagger_positions * stagger_step);
+    return {HostMemory(block.memory, block.memory.get() + stagger), block.pinned};
+}
+
+HostPool::Allocation HostPool::allocate_block(Bytes size) {
     if (pinner_ == nullptr || size < smallest_pinned) return {allocate_pageable(size), false};
     Spare block = spares_->take(size);
     if (!block.memory) block.memory = pinner_->allocate_pinned(size);

@@ -3,6 +3,7 @@
 #include "base/memory.hpp"
 #include "device/device.hpp"
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -39,7 +40,10 @@ private:
         void keep(Spare spare);
     };
 
+    Allocation allocate_block(Bytes size);
+
     Device* pinner_;
+    std::atomic<unsigned> staggered_ = 0;
     std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();
 };
 

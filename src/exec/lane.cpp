@@ -75,6 +75,13 @@ bool Lane::advance() {
     return true;
 }
 
+void Lane::help() {
+    if (!manner_.signals || !device_.signal()->raised()) return;
+    std::vector<Completion> completions;
+    if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) device_.collect(completions);
+    if (!completions.empty()) deliver_(completions);
+}
+
 void Lane::wait() {
     std::unique_lock lock(device_mutex_);
     const std::optional<Seconds> due = device_.next_due();

@@ -32,6 +32,9 @@ public:
     /// Submits what is queued and delivers what has finished. False if there was nothing to do.
     bool advance();
 
+    /// Delivers what has finished without waiting for the lane's thread to wake. Any thread may call it.
+    void help();
+
 private:
     bool submit_posted();
     void wait();

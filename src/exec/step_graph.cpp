@@ -8,10 +8,10 @@ bool StepGraph::chains(const Node& earlier, const Node& later) {
            !std::holds_alternative<step::Release>(later.step.action);
 }
 
-StepGraph::Node* StepGraph::pop(std::deque<Node*>& nodes) {
-    if (nodes.empty()) return nullptr;
-    Node* const first = nodes.front();
-    nodes.pop_front();
+StepGraph::Node* StepGraph::next_ready() {
+    if (ready_.empty()) return nullptr;
+    Node* const first = ready_.top();
+    ready_.pop();
     return first;
 }
 
@@ -20,6 +20,7 @@ void StepGraph::add(Step&& step, StepOwner& owner) {
     Node& added = node(step.ticket);
     added.step = std::move(step);
     added.owner = &owner;
+    added.sequence = added_++;
     added.submitted = added.completed = false;
     added.dependents.clear();
 
@@ -29,11 +30,11 @@ void StepGraph::add(Step&& step, StepOwner& owner) {
         ++added.unfinished;
         if (!(earlier.submitted && chains(earlier, added))) ++added.blocking;
     }
-    if (added.blocking == 0) ready_.push_back(&added);
+    if (added.blocking == 0) ready_.push(&added);
 }
 
 void StepGraph::unblock(Node& node) {
-    if (--node.blocking == 0) ready_.push_back(&node);
+    if (--node.blocking == 0) ready_.push(&node);
 }
 
 void StepGraph::submitted(Node& node) {
@@ -51,8 +52,9 @@ void StepGraph::complete(Completion&& completion) {
 }
 
 StepGraph::Node* StepGraph::next_finished() {
-    Node* const done = pop(finished_);
-    if (done == nullptr) return nullptr;
+    if (finished_.empty()) return nullptr;
+    Node* const done = finished_.front();
+    finished_.pop_front();
     for (Node* later : done->dependents) {
         if (!(done->submitted && chains(*done, *later))) unblock(*later);
         if (--later->unfinished == 0 && later->completed) finished_.push_back(later);

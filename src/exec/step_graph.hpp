@@ -4,6 +4,7 @@
 #include "plan/step.hpp"
 
 #include <deque>
+#include <queue>
 #include <vector>
 
 namespace chorus {
@@ -24,6 +25,7 @@ public:
     private:
         friend class StepGraph;
         std::vector<Node*> dependents;
+        std::uint64_t sequence = 0;
         unsigned blocking = 0;    ///< Earlier steps that keep it from starting.
         unsigned unfinished = 0;  ///< Earlier steps that keep it from counting as finished.
         bool submitted = false;
@@ -34,8 +36,10 @@ public:
     void add(Step&& step, StepOwner& owner);
     Node& node(Ticket ticket) { return nodes_[ticket.slot]; }
 
-    /// Steps that may start, oldest first. Follow with `submitted`, or go straight to `complete`.
-    Node* next_ready() { return pop(ready_); }
+    /// The step that was planned first among those that may start. Follow with `submitted`, or go straight to
+    /// `complete`. The order matters: on NVIDIA, waiting for a command of another queue means waiting for all
+    /// that this queue has been given so far.
+    Node* next_ready();
     void submitted(Node& node);
     void complete(Completion&& completion);
 
@@ -44,11 +48,15 @@ public:
 
 private:
     static bool chains(const Node& earlier, const Node& later);
-    static Node* pop(std::deque<Node*>& nodes);
+
     void unblock(Node& node);
 
     std::deque<Node> nodes_;  ///< By ticket slot. Commands point into them, so they must not move.
-    std::deque<Node*> ready_;
+    struct PlannedLater {
+        bool operator()(const Node* a, const Node* b) const { return a->sequence > b->sequence; }
+    };
+    std::priority_queue<Node*, std::vector<Node*>, PlannedLater> ready_;
+    std::uint64_t added_ = 0;
     std::deque<Node*> finished_;
 };
 

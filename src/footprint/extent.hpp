@@ -38,6 +38,11 @@ public:
     /// How many slices at each end of a run own the bytes that the neighbouring run's halo reaches.
     std::uint64_t halo_slices() const { return stride_ == 0 ? 0 : divide_up(halo_, stride_); }
 
+    /// Whether this is `other` with a wider halo.
+    bool widens(const Extent& other) const {
+        return halo_ > other.halo_ && first_ == other.first_ && stride_ == other.stride_;
+    }
+
     bool operator==(const Extent&) const = default;
 
 private:

@@ -36,6 +36,7 @@ struct Shape {
 
     std::uint64_t groups(unsigned dimension) const { return divide_up(global[dimension], local[dimension]); }
     std::uint64_t items() const { return global[0] * global[1] * global[2]; }
+    std::uint64_t group_items() const { return local[0] * local[1] * local[2]; }
     std::uint64_t slices() const { return divide_up(groups(axis()), groups_per_slice); }
     SliceRange whole() const { return {0, slices()}; }
 

@@ -1,6 +1,7 @@
 #include "plan/balancer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace chorus {
 namespace {
@@ -10,9 +11,9 @@ constexpr Seconds decision_interval = 0.5 * millisecond;
 constexpr std::uint64_t launches_to_settle = 6;
 
 constexpr double worth_moving = 0.02;
+constexpr double surely_real = 0.2;
 constexpr double worth_breaking_away = 0.1;
-constexpr double heavier_than_leader = 1.25;
-constexpr std::uint64_t leadership_lapses_after = 16;
+constexpr double heavier_than_leader = 1.5;
 
 /// Whether the partition decides where this buffer's bytes live. One that all devices read whole ties nobody.
 bool follows_partition(const LaunchFootprint& footprint, const Use& use) {
@@ -38,20 +39,32 @@ void lead(const Chooser& chooser, std::uint64_t launches, Layout& layout, Placem
     if (layout.regret == 0) return;
 
     const Seconds price = chooser.price(ideal);
-    if (layout.regret < price) return;
+    // A small gain may be only noise in the timings, so it has to last longer.
+    if (layout.regret < (gain < surely_real * current ? 4 * price : price)) return;
     layout.regret = 0;
     placement.partition = ideal;
     placement.typical = placement.typical && price == 0;
 }
 
-/// A follower that goes its own way pays for the data's trip there and back on every launch.
-void follow(const Chooser& chooser, Placement& placement) {
+/// A follower that goes its own way pays on every launch for two hand-overs, and for the data's trip there
+/// and back.
+void follow(const Chooser& chooser, const Layout& layout, Seconds round_trip, Placement& placement) {
+    const Seconds staying = chooser.model().seconds(placement.partition);
+    const Seconds least_gain =
+        std::max(worth_breaking_away * staying,
+                 worth_moving * layout.leader_weight / real(participants(placement.partition)));
+    if (staying <= least_gain) return;
     const Partition ideal = chooser.ideal();
-    if (ideal == placement.partition) return;
-    const Seconds staying = chooser.estimate(placement.partition) * (1 - worth_breaking_away);
-    if (chooser.estimate(ideal) < staying && chooser.estimate(ideal) + 2 * chooser.price(ideal) < staying) {
+    const Seconds gain = staying - chooser.model().seconds(ideal);
+    if (gain - 2 * round_trip > least_gain && gain - 2 * (round_trip + chooser.price(ideal)) > least_gain) {
         placement.partition = ideal;
     }
+}
+
+bool may_lead(const Site& site, const Layout& layout, Seconds weight) {
+    const bool leader_is_gone =
+        layout.following_launches > 16 && layout.following_weight > 2 * layout.leader_weight;
+    return layout.leader == &site || leader_is_gone || weight > heavier_than_leader * layout.leader_weight;
 }
 
 }  // namespace
@@ -62,15 +75,20 @@ void Balancer::reset_buffer(BufferId id, Bytes initial_contents) {
     layouts_[id].reset();
 }
 
-std::shared_ptr<Layout> Balancer::find_layout(const Job& job) const {
-    std::shared_ptr<Layout> found;
-    Bytes largest = 0;
+/// The layout of the job's largest buffer, which absorbs those of the others.
+std::shared_ptr<Layout> Balancer::find_layout(const Job& job) {
+    SmallVector<BufferId, 8> members;
     for (const Use& use : job.footprint->uses) {
-        const BufferId id = job.buffers[use.slot];
-        if (!layouts_[id] || planner_.directory(id).size <= largest) continue;
-        if (!follows_partition(*job.footprint, use)) continue;
-        found = layouts_[id];
-        largest = planner_.directory(id).size;
+        std::shared_ptr<Layout>& layout = layouts_[job.buffers[use.slot]];
+        while (layout && layout->absorbed_by) layout = std::shared_ptr(layout->absorbed_by);
+        if (layout && follows_partition(*job.footprint, use)) members.push_back(job.buffers[use.slot]);
+    }
+    if (members.empty()) return nullptr;
+
+    const auto size = [&](BufferId id) { return planner_.directory(id).size; };
+    std::shared_ptr<Layout> found = layouts_[std::ranges::max(members, {}, size)];
+    for (const BufferId id : members) {
+        if (layouts_[id] != found) layouts_[id]->absorbed_by = found;
     }
     return found;
 }
@@ -80,7 +98,9 @@ std::vector<Seconds> Balancer::backlog(const Job& job, const Layout& own) const 
     for (const Layout* other : busy_layouts_) {
         // Work on the same buffers must be waited for wherever this launch runs.
         const auto shared = [&](BufferId id) { return layouts_[id].get() == other; };
-        if (other == &own || std::any_of(job.buffers.begin(), job.buffers.end(), shared)) continue;
+        if (other == &own || other->absorbed_by ||
+            std::any_of(job.buffers.begin(), job.buffers.end(), shared))
+            continue;
         const double launches = own.in_flight > 0 ? 1 : real(other->in_flight);
         for (DeviceIndex device = 0; device < result.size(); ++device)
             result[device] += other->load[device] * launches;
@@ -90,6 +110,7 @@ std::vector<Seconds> Balancer::backlog(const Job& job, const Layout& own) const 
 
 bool Balancer::can_repeat(const Site& site, const Placement& last) const {
     if (site.launches < launches_to_settle || last.probing || !last.typical) return false;
+    if (last.layout_moves != last.layout->moves) return false;
     return last.fixed || real(site.repeats + 1) * last.predicted < decision_interval;
 }
 
@@ -125,7 +146,8 @@ std::shared_ptr<const Placement> Balancer::place(Site& site, const Job& job,
         std::shared_ptr<Layout>& attached = layouts_[job.buffers[use.slot]];
         if (attached.get() != &joined && follows_partition(*footprint, use)) attached = site.last->layout;
     }
-    joined.launches_since_leader = joined.leader == &site ? 0 : joined.launches_since_leader + 1;
+    joined.following_launches = site.last->leads ? 0 : joined.following_launches + 1;
+    joined.following_weight = site.last->leads ? 0 : joined.following_weight + site.last->weight;
     if (joined.in_flight++ == 0) busy_layouts_.push_back(&joined);
     ++site.launches;
     return site.last;
@@ -143,6 +165,25 @@ Partition Balancer::fixed_partition(const Chooser::Limits& limits, std::uint64_t
     return partition;
 }
 
+bool Balancer::continue_trial(Site& site, Chooser& chooser, Placement& placement) const {
+    if (site.trial.empty()) return false;
+    const History& history = *site.history;
+    const std::size_t arm = history.arm_index(planner_.devices(), site.trial);
+    // Short launches take a few to warm the caches. Long ones stop at two, without waiting for the timings.
+    const bool enough = history.arms[arm].per_item.full() ||
+                        (site.trial_launches >= 2 &&
+                         real(site.trial_launches) * site.last->predicted > 10 * History::shortest_sample);
+    // The layout took the trial's partition when it began. One of other buffers may take it only for free.
+    const bool on_arm = history.arm_index(planner_.devices(), placement.partition) == arm;
+    if (enough || !placement.typical || (!on_arm && !chooser.is_free(site.trial))) {
+        site.trial.clear();
+        return false;
+    }
+    if (!on_arm) placement.partition = chooser.adopt(site.trial);
+    ++site.trial_launches;
+    return true;
+}
+
 void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     History& history = *site.history;
     Layout& layout = *placement.layout;
@@ -158,51 +199,47 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     placement.partition = placement.fixed            ? fixed_partition(limits, slices)
                           : layout.partition.empty() ? chooser.adopt(chooser.ideal())
                                                      : chooser.adopt(layout.partition);
-    const Seconds staying = chooser.estimate(placement.partition);
-    const bool leads = layout.leader == &site || layout.launches_since_leader > leadership_lapses_after ||
-                       staying > heavier_than_leader * layout.leader_seconds;
+    placement.weight = chooser.weight();
+    placement.leads = may_lead(site, layout, placement.weight);
 
-    if (!site.trial.empty() && history.arms[history.arm_index(planner_.devices(), site.trial)].trusted()) {
-        site.trial.clear();
-    }
-    const std::vector<DeviceIndex> unmeasured =
-        placement.fixed ? std::vector<DeviceIndex>() : chooser.unmeasured();
+    // A follower's first launch measures too, since it may turn out to be the heaviest.
+    if (!placement.leads) site.trial.clear();
+    const bool may_probe = !placement.fixed && (placement.leads || history.spent == 0);
+    const std::vector<DeviceIndex> unmeasured = may_probe ? chooser.unmeasured() : std::vector<DeviceIndex>();
     if (!unmeasured.empty()) {
         placement.partition = probe(chooser, layout, unmeasured, slices);
         placement.probing = true;
         placement.typical = false;
-    } else if (placement.fixed) {
-        site.trial.clear();
-    } else if (!site.trial.empty() && placement.typical) {
-        placement.partition = chooser.adopt(site.trial);
-        if (history.arm_index(planner_.devices(), placement.partition) !=
-            history.arm_index(planner_.devices(), site.trial)) {
-            site.trial.clear();  // this launch cannot take that arm
+    } else if (!placement.fixed && !placement.leads) {
+        follow(chooser, layout, planner_.devices()[largest_share(placement.partition)].link.round_trip,
+               placement);
+    } else if (!placement.fixed && !continue_trial(site, chooser, placement)) {
+        if (auto trial = chooser.trial()) {
+            placement.typical = chooser.price(*trial) == 0;
+            placement.partition = site.trial = std::move(*trial);
+            site.trial_launches = placement.typical ? 1 : 0;
+            history.arms[history.arm_index(planner_.devices(), site.trial)] = {{}, history.spent};
+        } else {
+            lead(chooser, site.repeats + 1, layout, placement);
         }
-    } else if (auto trial = chooser.trial(leads)) {
-        placement.typical = chooser.price(*trial) == 0;
-        placement.partition = site.trial = std::move(*trial);
-        History::Arm& arm = history.arms[history.arm_index(planner_.devices(), site.trial)];
-        arm = {{}, history.spent};
-    } else if (leads) {
-        lead(chooser, site.repeats + 1, layout, placement);
-    } else {
-        follow(chooser, placement);
     }
 
     placement.arm = history.arm_index(planner_.devices(), placement.partition);
-    placement.predicted = chooser.estimate(placement.partition);
+    placement.predicted = placement.leads ? chooser.estimate(placement.partition)
+                                          : chooser.model().seconds(placement.partition);
     placement.per_item = history.per_item(planner_.devices());
     layout.load.assign(placement.partition.size(), 0);
     const CostModel unhindered(planner_.devices(), placement.per_item, placement.workload, {});
     for (DeviceIndex device = 0; device < layout.load.size(); ++device) {
         layout.load[device] = unhindered.alone(device) * real(placement.partition[device]) / real(slices);
     }
-    if (leads && !placement.probing) {
+    if (placement.leads && !placement.probing) {
+        if (layout.leader != &site || layout.partition != placement.partition) ++layout.moves;
         layout.partition = placement.partition;
         layout.leader = &site;
-        layout.leader_seconds = placement.predicted;
+        layout.leader_weight = placement.weight;
     }
+    placement.layout_moves = layout.moves;
 }
 
 void Balancer::finished(Site& site, const Placement& placement, Seconds started, Seconds now) {
@@ -212,8 +249,11 @@ void Balancer::finished(Site& site, const Placement& placement, Seconds started,
     if (--layout.in_flight == 0) std::erase(busy_layouts_, &layout);
 
     site.history->spent += elapsed;
+    layout.unaccounted += elapsed;
+    if (!placement.leads) return;
+    const Seconds step = std::exchange(layout.unaccounted, 0);
     if (placement.typical && !placement.fixed) {
-        site.history->learn_elapsed(placement.arm, elapsed, placement.footprint->shape.items());
+        site.history->learn_elapsed(placement.arm, step, placement.footprint->shape.items());
     }
 }
 

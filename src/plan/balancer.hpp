@@ -25,16 +25,20 @@ struct Site;
 /// The partition of a group of buffers that kernels work on together. The heaviest of those kernels leads:
 /// it alone moves the partition, and the others follow so that the data stays put.
 struct Layout {
-    Partition partition;  ///< Empty until the first measurements are in.
-    Seconds regret = 0;   ///< The time lost so far by not moving.
+    std::shared_ptr<Layout> absorbed_by;  ///< Set when a launch has joined its buffers to another group.
+    Partition partition;                  ///< Empty until the first measurements are in.
+    std::uint64_t moves = 0;              ///< Counts changes of the partition and of the leader.
+    Seconds regret = 0;                   ///< The time lost so far by not moving.
 
     const Site* leader = nullptr;  ///< Only ever compared.
-    Seconds leader_seconds = 0;
-    std::uint64_t launches_since_leader = 0;
+    Seconds leader_weight = 0;
+    Seconds following_weight = 0;  ///< Of the launches placed since the leader's last.
+    std::uint64_t following_launches = 0;
 
     std::vector<Seconds> load;  ///< Of its latest launch, by device.
     std::uint64_t in_flight = 0;
     Seconds last_finish = 0;
+    Seconds unaccounted = 0;  ///< The followers' time, which counts against the leader's choice.
 };
 
 /// Where a launch runs.
@@ -42,12 +46,15 @@ struct Placement {
     std::shared_ptr<const LaunchFootprint> footprint;
     std::vector<DeviceIndex> eligible;
     std::shared_ptr<Layout> layout;
+    std::uint64_t layout_moves = 0;
 
     Partition partition;
     Workload workload;
     std::vector<Seconds> per_item;  ///< By device.
     Seconds predicted = 0;
+    Seconds weight = 0;
     std::size_t arm = 0;
+    bool leads = true;
     bool fixed = false;    ///< No device may take over another's slices.
     bool probing = false;  ///< Some device's speed is not known.
     bool typical = true;   ///< Its time says what the arm costs: it neither moves data nor shares a device.
@@ -63,6 +70,7 @@ struct Site {
     std::uint64_t repeats = 0;  ///< Launches that have reused `last`.
     std::uint64_t launches = 0;
     Partition trial;  ///< The arm being timed, if any.
+    unsigned trial_launches = 0;
 };
 
 /// Chooses each launch's partition.
@@ -85,9 +93,10 @@ public:
 
 private:
     bool can_repeat(const Site& site, const Placement& last) const;
-    std::shared_ptr<Layout> find_layout(const Job& job) const;
+    std::shared_ptr<Layout> find_layout(const Job& job);
     std::vector<Seconds> backlog(const Job& job, const Layout& own) const;
     void decide(Site& site, const Job& job, Placement& placement);
+    bool continue_trial(Site& site, Chooser& chooser, Placement& placement) const;
     Partition fixed_partition(const Chooser::Limits& limits, std::uint64_t slices) const;
 
     const Planner& planner_;

@@ -1,6 +1,7 @@
 #include "plan/chooser.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace chorus {
 namespace {
@@ -9,11 +10,17 @@ constexpr double split_must_gain = 0.03;
 
 // A kernel must have run this many times the expected loss before it is risked.
 constexpr double first_trial_patience = 10;
-constexpr double retrial_patience = 200;
+constexpr double retrial_patience = 100;
 constexpr double reprobe_patience = 1000;
+
+/// The further behind an arm is expected to be, the less likely it is to win, and the longer it waits.
+constexpr double patience_per_slowdown = 20;
 
 /// An arm expected to be slower than this is never tried: one such launch would be felt.
 constexpr double slowest_trial = 2;
+
+/// Unless it is this short, where a part of a launch also says least about the whole.
+constexpr Seconds unfelt = 2 * millisecond;
 
 }  // namespace
 
@@ -43,12 +50,23 @@ const Partition& Chooser::adopt(const Partition& partition) {
     return adopted_;
 }
 
-Seconds Chooser::estimate(const Partition& partition) const {
+std::optional<Seconds> Chooser::measured(const Partition& partition) const {
     const History::Arm& arm = history_.arms[arm_of(partition)];
-    if (!arm.trusted() || model_.has_backlog()) return model_.seconds(partition);
-    const Seconds measured = arm.per_item.typical() * real(workload_.slices) * workload_.items_per_slice;
-    if (adopted_.empty() || arm_of(adopted_) != arm_of(partition)) return measured;
-    return measured * model_.seconds(partition) / model_.seconds(adopted_);
+    if (!arm.trusted() || model_.has_backlog()) return std::nullopt;
+    return arm.per_item.typical() * real(workload_.slices) * workload_.items_per_slice;
+}
+
+/// What the model cannot explain of the adopted partition's time is taken to burden every other as well.
+Seconds Chooser::modelled(const Partition& partition) const {
+    const std::optional<Seconds> actual = adopted_.empty() ? std::nullopt : measured(adopted_);
+    return model_.seconds(partition) + (actual ? std::max(0.0, *actual - model_.seconds(adopted_)) : 0);
+}
+
+Seconds Chooser::estimate(const Partition& partition) const {
+    const std::optional<Seconds> actual = measured(partition);
+    if (!actual) return modelled(partition);
+    if (adopted_.empty() || arm_of(adopted_) != arm_of(partition)) return *actual;
+    return std::min(modelled(partition), *actual * model_.seconds(partition) / model_.seconds(adopted_));
 }
 
 Partition Chooser::best_single() const {
@@ -57,6 +75,12 @@ Partition Chooser::best_single() const {
     };
     return on(*std::min_element(limits_.devices.begin(), limits_.devices.end(),
                                 [&](DeviceIndex a, DeviceIndex b) { return rank(a) < rank(b); }));
+}
+
+Seconds Chooser::weight() const {
+    Seconds least = std::numeric_limits<Seconds>::infinity();
+    for (const DeviceIndex device : limits_.devices) least = std::min(least, model_.alone(device));
+    return least;
 }
 
 Partition Chooser::ideal() const {
@@ -78,9 +102,11 @@ Seconds Chooser::fetch_seconds(const Partition& partition) const {
             const Directory& buffer = planner_.directory(job_.buffers[slot]);
             const ByteSet absent =
                 buffer.absent_from(device, job_.footprint->touched(slot, range_of(partition, device)).needed);
+            if (absent.empty()) continue;
+            const ByteSet elsewhere = buffer.absent_from_host(absent);
             total += CostModel::upload_seconds(devices[device], workload_, real(absent.size())) +
-                     CostModel::download_seconds(*slowest, workload_,
-                                                 real(buffer.absent_from_host(absent).size()));
+                     CostModel::download_seconds(*slowest, workload_, real(elsewhere.size())) +
+                     (elsewhere.empty() ? 0 : slowest->link.round_trip);
         }
     }
     return total;
@@ -101,6 +127,13 @@ Seconds Chooser::price(const Partition& partition) const {
     return price > microsecond ? price : 0;
 }
 
+bool Chooser::is_free(const Partition& partition) const {
+    const bool allowed = participants(partition) > 1
+                             ? limits_.splittable
+                             : std::ranges::count(limits_.devices, largest_share(partition)) > 0;
+    return allowed && price(rescale(partition, workload_.slices)) == 0;
+}
+
 std::vector<DeviceIndex> Chooser::unmeasured() const {
     std::vector<DeviceIndex> result;
     if (!limits_.splittable) return result;
@@ -112,15 +145,20 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
             launch + millisecond +
             model_.per_item(device) * std::max(workload_.items_per_slice, real(traits.efficient_items));
         const Seconds idle = history_.spent - rate.measured_at;
-        if (rate.per_item.empty() ||
-            idle > probe * (rate.doubtful ? first_trial_patience : reprobe_patience)) {
+        // One that is idle while its twin works was slow for a reason that may have passed.
+        const bool odd_one_out = !adopted_.empty() && adopted_[device] == 0 && participants(adopted_) > 1 &&
+                                 planner_.devices()[largest_share(adopted_)].twin == traits.twin;
+        const double patience = rate.doubtful || rate.per_item.count() < 2 ? first_trial_patience
+                                : odd_one_out                              ? retrial_patience
+                                                                           : reprobe_patience;
+        if (rate.per_item.empty() || idle > probe * patience) {
             result.push_back(device);
         }
     }
     return result;
 }
 
-std::optional<Partition> Chooser::trial(bool may_move_data) const {
+std::optional<Partition> Chooser::trial() const {
     if (limits_.must_split && limits_.splittable) return std::nullopt;
     if (model_.has_backlog() || !history_.arms[arm_of(adopted_)].trusted()) return std::nullopt;
     const Seconds current = estimate(adopted_);
@@ -128,17 +166,20 @@ std::optional<Partition> Chooser::trial(bool may_move_data) const {
     const auto due = [&](const Partition& candidate) {
         if (arm_of(candidate) == arm_of(adopted_)) return false;
         const History::Arm& arm = history_.arms[arm_of(candidate)];
-        const bool guessed = history_.rates[largest_share(candidate)].per_item.empty();
+        const History::Rate& rate = history_.rates[largest_share(candidate)];
         const Seconds expected = estimate(candidate);
+        const bool guessed = rate.per_item.empty() ||
+                             (rate.partial && !arm.trusted() && expected < std::min(4 * current, unfelt));
         if (expected > slowest_trial * current && !guessed) return false;
 
-        const double slowdown = std::max(expected / current - 1, 0.1);
-        const Seconds loss = 2 * std::max(current, History::shortest_sample) * slowdown;
-        const Seconds budget =
-            (history_.spent - arm.sampled_at) / (arm.trusted() ? retrial_patience : first_trial_patience);
-        if (loss > budget) return false;
-        const Seconds moving = price(candidate);
-        return (may_move_data || moving == 0) && loss + 2 * moving <= budget;
+        const auto slowdown = [&](Seconds seconds) { return std::max(seconds / current - 1, 0.1); };
+        const Seconds loss = std::max(2 * current, 5 * History::shortest_sample) * slowdown(expected);
+        // An old timing may have been bad luck, so the model's opinion counts too.
+        const double doubt =
+            guessed ? 1 : patience_per_slowdown * slowdown(std::min(expected, modelled(candidate)));
+        const Seconds budget = (history_.spent - arm.sampled_at) / doubt /
+                               (arm.trusted() ? retrial_patience : first_trial_patience);
+        return loss <= budget && loss + 2 * price(candidate) / doubt <= budget;
     };
     for (const DeviceIndex device : limits_.devices) {
         if (due(on(device))) return on(device);

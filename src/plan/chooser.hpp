@@ -31,16 +31,25 @@ public:
     Partition ideal() const;
     Seconds estimate(const Partition& partition) const;
 
+    /// How heavy the launch is, whatever the partition: its time on the best single device, by the model.
+    Seconds weight() const;
+
     /// How much longer fetching the data takes under `partition` than under the adopted one.
     Seconds price(const Partition& partition) const;
+
+    /// Whether this launch can take the arm of `partition`, which may be for another size, and move nothing
+    /// for it.
+    bool is_free(const Partition& partition) const;
 
     /// Devices whose speed should be measured now, beside those that have a share anyway.
     std::vector<DeviceIndex> unmeasured() const;
 
     /// Another arm that is worth timing now. Trials cost a bounded share of the time that the kernel has run.
-    std::optional<Partition> trial(bool may_move_data) const;
+    std::optional<Partition> trial() const;
 
 private:
+    std::optional<Seconds> measured(const Partition& partition) const;
+    Seconds modelled(const Partition& partition) const;
     Partition best_single() const;
     Partition on(DeviceIndex device) const {
         return all_on(device, planner_.devices().size(), workload_.slices);

@@ -13,7 +13,7 @@ constexpr double merge_rate = 4e9;
 constexpr double gain_per_device = 0.01;
 
 Seconds piece_overhead(const DeviceTraits& device) {
-    return 3 * device.link.command;
+    return 0.75 * device.link.round_trip;  // three commands, two of which wait for another queue
 }
 
 Seconds link_seconds(const DeviceTraits& device, const Workload& workload, double bytes, double rate) {
@@ -59,13 +59,15 @@ Seconds CostModel::download_seconds(const DeviceTraits& device, const Workload& 
 
 bool CostModel::borders_first(const DeviceTraits& device, const Workload& workload, std::uint64_t slices,
                               Seconds compute) {
-    return workload.border > 0 && slices >= 4 * workload.border && compute > 20 * device.link.command;
+    const Seconds extra_launch = device.overlaps ? device.link.command : device.link.round_trip;
+    return workload.border > 0 && slices >= 4 * workload.border && compute > 20 * extra_launch;
 }
 
 Stages CostModel::stages(DeviceIndex device, std::uint64_t slices) const {
     const DeviceTraits& traits = devices_[device];
     const bool streams = workload_.held.of(slices) > real(traits.memory);
-    const double items = std::max(real(slices) * workload_.items_per_slice, real(traits.busy_items));
+    const double items =
+        std::max(real(slices) * workload_.items_per_slice, real(traits.least_items(workload_.group_items)));
     return {
         upload_seconds(traits, workload_, (streams ? workload_.needed : workload_.uploaded).of(slices)),
         items * per_item_[device],

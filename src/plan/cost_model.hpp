@@ -24,6 +24,7 @@ struct Volume {
 struct Workload {
     std::uint64_t slices = 1;
     double items_per_slice = 1;
+    std::uint64_t group_items = 1;
 
     Volume uploaded;    ///< What the host renews between launches.
     Volume downloaded;  ///< What the host reads between launches.

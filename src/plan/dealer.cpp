@@ -19,8 +19,7 @@ std::uint64_t whole_slices(double slices) {
 
 }  // namespace
 
-Dealer::Dealer(std::vector<Hand> hands, bool adaptive, bool even) : adaptive_(adaptive), even_(even) {
-    seats_.reserve(hands.size());
+Dealer::Dealer(std::span<const Hand> hands, bool adaptive, bool even) : adaptive_(adaptive), even_(even) {
     for (const Hand& hand : hands) {
         seats_.push_back({hand});
         total_ += hand.own.size();
@@ -107,7 +106,7 @@ bool Dealer::better_left_to_another(const Seat& seat, std::uint64_t slices, Seco
 
 std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
     const std::uint64_t smallest =
-        std::min(seat.efficient, std::max(seat.busy, total_ / (8 * seats_.size())));
+        std::max(seat.busy, std::min(seat.efficient, total_ / (8 * seats_.size())));
     if (seat.compute == 0) return seat.in_flight == 0 ? smallest : 0;
 
     double total_speed = 0;
@@ -121,15 +120,19 @@ std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
     const Seconds cost = per_slice(seat, seat.compute);
     const Seconds time_left = slices_ahead / total_speed - free_in(seat, now);
 
-    double slices = std::min(time_left / (even_ ? 2 : 3), longest_piece) / cost;
-    double least = 4 * seat.overhead / cost;
+    // The more pieces a device can afford, the smaller the part of what is left that it commits to each.
+    const double part =
+        std::clamp(4 * real(seat.affordable) / (real(total_) * share), 0.2, even_ ? 0.6 : 0.33);
+    double slices = std::min(time_left * part, longest_piece) / cost;
+    double least = (even_ ? 6 : 4) * seat.overhead / cost;
     if (!even_) {
         // The next slices may cost far more than the last, so counts bound a piece as well as times.
         const double small_part = real(total_) * share / 16;
         slices = std::min({slices, small_part, real(undealt_) * share / 4, 2 * real(seat.dealt_from_run)});
-        least = std::min(least, small_part / 4);
+        least = std::max(std::min(least, real(total_) / real(32 * seats_.size())), real(seat.affordable));
     }
-    const std::uint64_t size = std::max(smallest, whole_slices(std::max(slices, least)));
+    const std::uint64_t size =
+        std::max(smallest, round_down(whole_slices(std::max(slices, least)), seat.busy));
     const std::uint64_t wanted = std::min({size, seat.own.size(), seat.most});
     return better_left_to_another(seat, wanted, now) ? 0 : size;
 }
@@ -148,6 +151,9 @@ std::optional<SliceRange> Dealer::offer(std::size_t hand, Seconds now) {
     std::uint64_t size = adaptive_ ? adaptive_size(seat, now) : own.size();
     if (size == 0) return std::nullopt;
     if (own.size() < size + seat.efficient / 2) size = own.size();  // leave no crumb behind
+    // The last piece's results travel with nothing left to hide behind, so it is a small one.
+    if (seat.tapers && own.size() < 2 * seat.most && own.size() > std::max(2 * seat.efficient, seat.most / 3))
+        size = std::min(size, divide_up(own.size(), 2));
     return SliceRange{own.begin, own.begin + std::min({size, own.size(), seat.most})};
 }
 
@@ -176,20 +182,32 @@ void Dealer::finished(std::size_t hand, SliceRange slices, std::optional<Seconds
 
     const double counted = real(std::max(slices.size(), seat.busy));
     const Seconds latest = std::max(*compute, 1e-9) / counted;
+    if (++seat.timed_pieces == 2 && seat.compute > 8 * latest)
+        seat.timed_slices = seat.timed_seconds = seat.cost_squares = 0;  // it compiled
     seat.timed_slices += counted;
     seat.timed_seconds += latest * counted;
     seat.compute = even_ ? (latest + seat.timed_seconds / seat.timed_slices) / 2 : latest;
 
-    if (slices.size() < seat.efficient || *compute < seat.overhead) return;
-    seat.cheapest = seat.telling_pieces++ == 0 ? latest : std::min(seat.cheapest, latest);
-    seat.dearest = std::max(seat.dearest, latest);
+    seat.cost_squares += latest * latest * counted;
 }
 
+/// By the spread of the slices' costs among twins, which one slow piece among many barely widens.
 std::optional<bool> Dealer::seemed_even() const {
-    constexpr double tolerance = 2;
+    constexpr double largest_variance = 0.3;  // relative to the square of the mean
     std::optional<bool> even;
     for (const Seat& seat : seats_) {
-        if (seat.telling_pieces >= 3) even = even.value_or(true) && seat.dearest < tolerance * seat.cheapest;
+        Seat sum;
+        for (const Seat& other : seats_) {
+            if (other.twin != seat.twin) continue;
+            sum.timed_pieces += other.timed_pieces;
+            sum.timed_slices += other.timed_slices;
+            sum.timed_seconds += other.timed_seconds;
+            sum.cost_squares += other.cost_squares;
+        }
+        if (sum.timed_pieces < 4 || sum.timed_seconds < 2 * seat.overhead * sum.timed_pieces) continue;
+        const double variance =
+            sum.cost_squares * sum.timed_slices / (sum.timed_seconds * sum.timed_seconds) - 1;
+        even = even.value_or(true) && variance < largest_variance;
     }
     return even;
 }

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "base/small_vector.hpp"
 #include "footprint/shape.hpp"
 #include "plan/traits.hpp"
 
 #include <optional>
-#include <vector>
+#include <span>
 
 namespace chorus {
 
@@ -20,9 +21,11 @@ public:
         SliceRange own;
         std::uint64_t most = UINT64_MAX;  ///< Slices per piece, as pipelining or memory dictate.
         std::uint64_t efficient = 1;      ///< Smaller pieces waste the device.
+        std::uint64_t affordable = 1;     ///< Uneven work is cut no finer.
         std::uint64_t busy = 1;           ///< Smaller pieces take no less time.
         std::uint64_t lower_border = 0;   ///< Slices at the ends of `own` that go first.
         std::uint64_t upper_border = 0;
+        bool tapers = false;
         unsigned depth = 2;  ///< Pieces in flight.
 
         Seconds overhead = 0;  ///< Per piece.
@@ -32,7 +35,7 @@ public:
         bool overlaps = false;
     };
 
-    Dealer(std::vector<Hand> hands, bool adaptive, bool even);
+    Dealer(std::span<const Hand> hands, bool adaptive, bool even);
 
     /// The slices that `hand` should take now. Follow with `deal` for them or for their first few.
     std::optional<SliceRange> offer(std::size_t hand, Seconds now);
@@ -52,11 +55,10 @@ private:
         std::uint64_t dealt_from_run = 0;  ///< Since `own` was last replaced.
         bool has_dealt = false;
 
+        unsigned timed_pieces = 0;
         double timed_slices = 0;
         Seconds timed_seconds = 0;
-        Seconds cheapest = 0;  ///< Per slice, among pieces large enough to tell.
-        Seconds dearest = 0;
-        unsigned telling_pieces = 0;
+        double cost_squares = 0;  ///< Summed over the timed slices.
     };
 
     static Seconds per_slice(const Seat& seat, Seconds compute);
@@ -70,7 +72,7 @@ private:
     bool better_left_to_another(const Seat& seat, std::uint64_t slices, Seconds now) const;
     std::uint64_t adaptive_size(const Seat& seat, Seconds now) const;
 
-    std::vector<Seat> seats_;
+    SmallVector<Seat, 2> seats_;
     bool adaptive_;
     bool even_;
     std::uint64_t total_ = 0;

@@ -15,7 +15,7 @@ ByteRange uncovered(ByteRange range, ByteRange covered) {
 
 }  // namespace
 
-void Hazards::collect(ByteRange range, Mode mode, const TicketBook& book, std::vector<Ticket>& after) {
+void Hazards::collect(ByteRange range, Mode mode, const TicketBook& book, Tickets& after) {
     const auto scan = [&](std::vector<Entry>& entries) {
         std::erase_if(entries,
                       [&](const Entry& entry) { return entry.range.empty() || !book.pending(entry.work); });

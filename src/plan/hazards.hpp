@@ -13,7 +13,7 @@ public:
     enum class Mode : std::uint8_t { read, write };
 
     /// Adds to `after` the unfinished work that an access must follow.
-    void collect(ByteRange range, Mode mode, const TicketBook& book, std::vector<Ticket>& after);
+    void collect(ByteRange range, Mode mode, const TicketBook& book, Tickets& after);
 
     /// `work` must follow all that `collect` gave for the same access: it stands in for that from now on.
     void record(ByteRange range, Mode mode, Ticket work, const TicketBook& book);

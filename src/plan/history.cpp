@@ -9,7 +9,10 @@ namespace {
 constexpr double unmeasured_item_cost = 50;
 
 /// Twins whose rates differ by less are equal and merely noisy. Following the noise would only move data.
-constexpr double twin_tolerance = 0.08;
+constexpr double twin_tolerance = 0.06;
+
+/// Kernels of a few microseconds double and halve by chance.
+constexpr Seconds least_real_change = 50 * microsecond;
 
 bool differ(double a, double b, double factor) {
     return a > b * factor || b > a * factor;
@@ -17,42 +20,57 @@ bool differ(double a, double b, double factor) {
 
 }  // namespace
 
+void Tendency::observe(double fraction) {
+    constexpr unsigned window = 16;
+    // The second observation replaces the first: before a kernel's first launch, all its inputs are new.
+    mean += (fraction - mean) / std::clamp(observations, 1U, window);
+    if (std::abs(fraction - mean) < 0.5 / window)
+        mean = fraction;  // a habit that has ended must cost nothing
+    observations = std::min(observations + 1, window);
+}
+
 std::size_t History::arm_index(std::span<const DeviceTraits> devices, const Partition& partition) const {
     return participants(partition) > 1 ? arms.size() - 1 : devices[largest_share(partition)].twin;
 }
 
 std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) const {
     double item_cost = unmeasured_item_cost * 1e-9;
-    std::vector<Seconds> twin_sum(devices.size());
-    std::vector<double> twin_count(devices.size());
+    std::vector<SmallVector<Seconds, 8>> twins(devices.size());
     for (DeviceIndex device = 0; device < devices.size(); ++device) {
         if (rates[device].per_item.empty()) continue;
-        item_cost = rates[device].per_item.typical() * devices[device].nominal_speed;
-        twin_sum[devices[device].twin] += rates[device].per_item.typical();
-        ++twin_count[devices[device].twin];
+        item_cost = rates[device].steady * devices[device].nominal_speed;
+        twins[devices[device].twin].push_back(rates[device].steady);
     }
+    for (auto& kind : twins) std::ranges::sort(kind);
 
     std::vector<Seconds> result(devices.size());
     for (DeviceIndex device = 0; device < devices.size(); ++device) {
-        const DeviceIndex twin = devices[device].twin;
-        const Recent& own = rates[device].per_item;
-        result[device] = twin_count[twin] > 0 ? twin_sum[twin] / twin_count[twin]
-                                              : item_cost / devices[device].nominal_speed;
-        if (!own.empty() && differ(own.typical(), result[device], 1 + twin_tolerance))
-            result[device] = own.typical();
+        const auto& kind = twins[devices[device].twin];
+        const Rate& own = rates[device];
+        result[device] =
+            kind.empty() ? item_cost / devices[device].nominal_speed : kind[(kind.size() - 1) / 2];
+        // One measurement is too few to tell a device from its twins.
+        if (own.per_item.count() > 1 && differ(own.steady, result[device], 1 + twin_tolerance))
+            result[device] = own.steady;
     }
     return result;
 }
 
-void History::learn_rate(DeviceIndex device, Seconds per_item, const Partition& partition) {
+void History::learn_rate(DeviceIndex device, Seconds compute, double items, const Partition& partition) {
     Rate& rate = rates[device];
     if (rate.doubtful) rate = {};
     const double before = rate.per_item.count() >= 3 ? rate.per_item.typical() : 0;
-    rate.per_item.add(std::max(per_item, 1e-18));
+    rate.per_item.add(std::max(compute / items, 1e-18));
     rate.measured_at = spent;
+    const double after = rate.per_item.typical();
+    rate.steady_samples = differ(after, rate.steady, 1.5) ? 1 : std::min(rate.steady_samples + 1, 16U);
+    rate.steady += (after - rate.steady) / rate.steady_samples;
+    if (participants(partition) == 1) rate.partial = false;
 
     // Either this device changed or the kernel's arguments did. Only a new look at the idle ones can tell.
-    if (before == 0 || !differ(before, rate.per_item.typical(), 2)) return;
+
+    if (before == 0 || !differ(before, after, 2) || std::abs(after - before) * items < least_real_change)
+        return;
     for (DeviceIndex other = 0; other < rates.size(); ++other) {
         if (partition[other] == 0 && !rates[other].per_item.empty()) rates[other].doubtful = true;
     }

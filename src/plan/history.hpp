@@ -4,16 +4,23 @@
 #include "plan/partition.hpp"
 #include "plan/recent.hpp"
 
-#include <optional>
 #include <span>
 #include <vector>
 
 namespace chorus {
 
+/// The mean of a fraction over the last several launches. One upload before a long loop barely moves it.
+struct Tendency {
+    double mean = 0;
+    unsigned observations = 0;
+
+    void observe(double fraction);
+};
+
 /// How the program tends to treat one buffer argument between launches, as fractions of its bytes.
 struct Habit {
-    std::optional<double> renewed;  ///< Written by the host.
-    double read_back = 0.5;         ///< Read by the host, of what the kernel wrote.
+    Tendency renewed{1};      ///< Written by the host.
+    Tendency read_back{0.5};  ///< Read by the host, of what the kernel wrote.
 };
 
 /// What has been learned about launches of one kernel at about one size. It is kept between runs.
@@ -21,7 +28,13 @@ struct History {
     struct Rate {
         Recent per_item;          ///< Kernel time only.
         Seconds measured_at = 0;  ///< On the clock of `spent`, as are all times here.
+        bool partial = true;      ///< It has never run a launch alone, so its rate may be mostly overhead.
         bool doubtful = false;    ///< The kernel's cost has changed since.
+
+        /// Follows `per_item` slowly, except through large changes. A partition that chased every swing would
+        /// always fit the one just past.
+        Seconds steady = per_item.typical();
+        unsigned steady_samples = 0;
     };
 
     /// One way to run the launch: split, or alone on one kind of device. The cost model cannot see shared
@@ -49,7 +62,7 @@ struct History {
     /// Each device's time per item: measured, or else guessed from the others by nominal speed.
     std::vector<Seconds> per_item(std::span<const DeviceTraits> devices) const;
 
-    void learn_rate(DeviceIndex device, Seconds per_item, const Partition& partition);
+    void learn_rate(DeviceIndex device, Seconds compute, double items, const Partition& partition);
     void learn_evenness(bool even);
     void learn_traffic(const Workload& workload);
 

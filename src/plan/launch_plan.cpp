@@ -7,11 +7,18 @@
 namespace chorus {
 namespace {
 
-constexpr Seconds always_timed_from = 100 * microsecond;
-constexpr std::uint64_t timing_interval = 16;
+constexpr Seconds always_timed_from = 500 * microsecond;
+constexpr std::uint64_t timing_interval = 32;
+constexpr std::uint64_t first_timed_launches = 8;
 
-/// An adaptive deal waits on devices several times, which a launch of this many round trips can afford.
+// An adaptive deal costs each device several round trips, which a launch of this many can afford. Even work
+// has less to gain.
 constexpr double round_trips_to_adapt = 30;
+constexpr double round_trips_to_adapt_if_even = 80;
+
+/// Uneven work is cut into pieces of this many round trips on average, however uneven it seems. Smaller ones
+/// would cost more than they gain, and their noisy timings would make even work look uneven for ever.
+constexpr double round_trips_per_piece = 15;
 
 /// Streaming needs room for one piece arriving, one running, one leaving, and one to spare.
 constexpr Bytes pieces_in_memory = 4;
@@ -32,7 +39,8 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const J
       placement_(balancer.place(site, job, footprint, eligible)),
       started_(now),
       timed_(placement_->probing || placement_->predicted >= always_timed_from ||
-             site.launches <= timing_interval || site.repeats % timing_interval == 0),
+             site.launches <= first_timed_launches || (!site.trial.empty() && site.repeats == 0) ||
+             site.launches % timing_interval == 0),
       together_(footprint->entangled()),
       dealer_(make_dealer()) {}
 
@@ -43,19 +51,20 @@ bool LaunchPlan::worth_adapting() const {
     if (placement_->workload.border > 0 && site_.history->even()) return false;
 
     const Workload& workload = placement_->workload;
+    const double round_trips = site_.history->even() ? round_trips_to_adapt_if_even : round_trips_to_adapt;
     return std::all_of(shares_.begin(), shares_.end(), [&](const Share& share) {
         const DeviceTraits& device = planner_.devices()[share.device];
         const Seconds moving = CostModel::upload_seconds(
             device, workload,
             workload.held.per_slice - workload.uploaded.per_slice - workload.downloaded.per_slice);
-        return placement_->predicted > round_trips_to_adapt * device.link.round_trip &&
+        return placement_->predicted > round_trips * device.link.round_trip &&
                4 * moving < placement_->predicted / real(share.home.size());
     });
 }
 
 Dealer LaunchPlan::make_dealer() {
     const Partition& partition = placement_->partition;
-    shares_.reserve(participants(partition));
+
     for (DeviceIndex device = 0; device < partition.size(); ++device) {
         if (partition[device] > 0) shares_.push_back({device, range_of(partition, device)});
     }
@@ -66,16 +75,15 @@ Dealer LaunchPlan::make_dealer() {
         wanted_[use.slot] = Schedule::everything;
     }
 
-    const bool adaptive = worth_adapting();
-    std::vector<Dealer::Hand> hands;
-    hands.reserve(shares_.size());
-    for (Share& share : shares_) hands.push_back(make_hand(share, adaptive));
+    adaptive_ = worth_adapting();
+    SmallVector<Dealer::Hand> hands;
+    for (Share& share : shares_) hands.push_back(make_hand(share));
     together_ =
         together_ && std::none_of(shares_.begin(), shares_.end(), [](const Share& s) { return s.streams; });
-    return {std::move(hands), adaptive, site_.history->even() && !placement_->probing};
+    return {hands, adaptive_, site_.history->even() && !placement_->probing};
 }
 
-Dealer::Hand LaunchPlan::make_hand(Share& share, bool adaptive) {
+Dealer::Hand LaunchPlan::make_hand(Share& share) {
     const DeviceTraits& device = planner_.devices()[share.device];
     const Workload& workload = placement_->workload;
     Dealer::Hand hand;
@@ -87,11 +95,17 @@ Dealer::Hand LaunchPlan::make_hand(Share& share, bool adaptive) {
     share.pipelined = hand.most < share.home.size();
 
     const Seconds compute = placement_->per_item[share.device] * workload.items_per_slice;
-    if (!adaptive) {
+    hand.busy = slices_for(device.least_items(workload.group_items), workload);
+    hand.efficient =
+        slices_for(std::max(device.efficient_items, 4 * (device.units - 1) * workload.group_items), workload);
+    if (!adaptive_) {
         hand.depth = 32;
+        hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
+                      balancer_.policy().piece_size == 0;
         if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
             CostModel::borders_first(device, workload, share.home.size(),
                                      compute * real(share.home.size()))) {
+            share.borders_first = true;
             hand.lower_border = share.home.begin > 0 ? workload.border : 0;
             hand.upper_border = share.home.end < workload.slices ? workload.border : 0;
         }
@@ -103,12 +117,15 @@ Dealer::Hand LaunchPlan::make_hand(Share& share, bool adaptive) {
     const Volume& downloaded = share.streams ? workload.written : workload.downloaded;
     const Stages links{CostModel::upload_seconds(device, workload, uploaded.per_slice), 0,
                        CostModel::download_seconds(device, workload, downloaded.per_slice)};
-    hand.efficient = slices_for(device.efficient_items, workload);
-    hand.busy = slices_for(device.busy_items, workload);
+
     hand.overlaps = device.overlaps;
     hand.depth = device.overlaps && links.sum() > compute / 4 ? 4 : 2;
     hand.overhead = device.link.round_trip;
     hand.compute = rate.per_item.empty() || rate.doubtful ? 0 : compute;
+    const double affordable =
+        compute * real(share.home.size()) / (round_trips_per_piece * device.link.round_trip);
+    if (hand.compute > 0)
+        hand.affordable = static_cast<std::uint64_t>(real(share.home.size()) / std::max(affordable, 2.0));
     hand.transfer = device.overlaps ? links.longest() : links.sum();
     if (!placement_->layout->partition.empty()) {
         const double resident = workload.held.per_slice - uploaded.per_slice - downloaded.per_slice;
@@ -200,6 +217,10 @@ Piece LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
 }
 
 void LaunchPlan::deal(Seconds now) {
+    // In its owner's queue, what another device is waiting for must not come behind a long kernel.
+    if (pieces_.empty() && shares_.size() > 1) {
+        for (const Share& share : shares_) planner_.publish(share.device, job_, share.home);
+    }
     std::vector<Job> jobs;
     std::vector<Piece> pieces;
     // Round the table, so that all borders are planned before any interior.
@@ -219,6 +240,7 @@ void LaunchPlan::deal(Seconds now) {
             planner_.run({&job, 1}, {&piece, 1});
             shares_[index].last_run = piece.run;
             send_results_back(piece, shares_[index]);
+            if (shares_[index].borders_first) send_halo_ahead(piece.slices, shares_[index]);
         }
     }
     if (pieces.empty()) return;
@@ -238,6 +260,23 @@ void LaunchPlan::send_results_back(const Piece& piece, const Share& share) {
     planner_.schedule().serve_piece(Step::no_piece);
 }
 
+/// What this launch writes is taken to be read with the halo that it reads with itself, as in a stencil's
+/// loop.
+void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
+    const std::vector<Use>& uses = job_.footprint->uses;
+    for (const Use& written : uses) {
+        if (written.access != Access::update && written.access != Access::overwrite) continue;
+        const auto read =
+            std::ranges::find_if(uses, [&](const Use& use) { return use.extent.widens(written.extent); });
+        if (read == uses.end()) continue;
+        for (const SliceRange others :
+             {SliceRange{0, share.home.begin}, SliceRange{share.home.end, placement_->workload.slices}}) {
+            planner_.write_back(job_.buffers[written.slot],
+                                written.extent.hull(slices) & read->extent.hull(others));
+        }
+    }
+}
+
 void LaunchPlan::write_back(Slot slot, ByteRange range) {
     if (job_.footprint->accumulates(slot)) return;
     wanted_.resize(job_.buffers.size());
@@ -248,28 +287,55 @@ void LaunchPlan::write_back(Slot slot, ByteRange range) {
     }
 }
 
+double LaunchPlan::counted_items(DeviceIndex device, SliceRange slices) const {
+    const Shape& shape = job_.footprint->shape;
+    return real(std::max(shape.items(slices), planner_.devices()[device].least_items(shape.group_items())));
+}
+
 Seconds LaunchPlan::expected_compute(DeviceIndex device, SliceRange slices) const {
-    const std::uint64_t items =
-        std::max(job_.footprint->shape.items(slices), planner_.devices()[device].busy_items);
-    return placement_->per_item[device] * real(items);
+    return placement_->per_item[device] * counted_items(device, slices);
 }
 
 void LaunchPlan::piece_finished(std::uint32_t piece, std::optional<Seconds> compute, Seconds now) {
     const auto [index, slices] = pieces_[piece];
     Share& share = shares_[index];
-    const std::uint64_t items = job_.footprint->shape.items(slices);
-    share.items += items;
+    share.items += job_.footprint->shape.items(slices);
     share.finished_at = now;
     if (compute) {
-        share.timed_items += real(std::max(items, planner_.devices()[share.device].busy_items));
+        // A device's first piece ever may have paid for compiling, so it counts only until there is another.
+        if (++share.timed_pieces == 2 && site_.launches == 1) share.timed_items = share.compute = 0;
+        share.timed_items += counted_items(share.device, slices);
         share.compute += *compute;
     }
     dealer_.finished(index, slices, compute, now);
 }
 
+/// Whether a fixed deal's devices were all about as far from their expected times. None if that cannot be
+/// told.
+std::optional<bool> LaunchPlan::went_as_expected() const {
+    if (shares_.size() < 2 || !site_.history->even()) return std::nullopt;
+    SmallVector<double, 8> ratios;
+    for (const Share& share : shares_) {
+        if (share.compute < 4 * planner_.devices()[share.device].link.round_trip) return std::nullopt;
+        ratios.push_back(share.compute / expected_compute(share.device, share.home));
+    }
+    return std::ranges::max(ratios) < 2 * std::ranges::min(ratios);
+}
+
+void LaunchPlan::learn_rate(const Share& share) {
+    // A CPU's timing includes waking its threads, which on a small share would hide how fast it is.
+    const DeviceTraits& device = planner_.devices()[share.device];
+    const Seconds waking = device.overlaps || device.units == 1 || shares_.size() == 1
+                               ? 0
+                               : device.link.round_trip * share.timed_pieces;
+    site_.history->learn_rate(share.device, std::max(share.compute - waking, share.compute / 4),
+                              share.timed_items, placement_->partition);
+}
+
 void LaunchPlan::finish(Seconds now, LaunchReport& report) {
     balancer_.finished(site_, *placement_, started_, now);
-    if (const auto even = dealer_.seemed_even()) site_.history->learn_evenness(*even);
+    if (const auto even = adaptive_ ? dealer_.seemed_even() : went_as_expected())
+        site_.history->learn_evenness(*even);
 
     Seconds earliest = now;
     Seconds latest = started_;
@@ -277,9 +343,7 @@ void LaunchPlan::finish(Seconds now, LaunchReport& report) {
         if (share.items == 0) continue;
         earliest = std::min(earliest, share.finished_at);
         latest = std::max(latest, share.finished_at);
-        if (share.timed_items > 0) {
-            site_.history->learn_rate(share.device, share.compute / share.timed_items, placement_->partition);
-        }
+        if (share.timed_items > 0) learn_rate(share);
     }
     report.seconds = now - started_;
     report.balance = latest > earliest ? (earliest - started_) / (latest - started_) : 1;

@@ -18,14 +18,16 @@ public:
     struct Share {
         DeviceIndex device = 0;
         SliceRange home;
-        std::vector<BufferId> private_buffers{};  ///< If not empty, it runs on these instead of the job's.
+        SmallVector<BufferId> private_buffers{};  ///< If not empty, it runs on these instead of the job's.
 
         SliceRange reach{};    ///< Empty if the device is too small to keep its run.
         bool streams = false;  ///< Then results go back at once, to make room.
         bool pipelined = false;
+        bool borders_first = false;
         Ticket last_run{};
 
         std::uint64_t items = 0;
+        unsigned timed_pieces = 0;
         double timed_items = 0;
         Seconds compute = 0;
         Seconds finished_at = 0;
@@ -40,7 +42,13 @@ public:
     std::span<const Share> shares() const { return shares_; }
 
     /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
-    bool timed() const { return timed_; }
+    bool timed() const { return timed_ || adaptive_; }
+
+    /// Whether other devices, or the deal itself, wait on this device's kernels.
+    bool urgent(DeviceIndex device) const {
+        return adaptive_ || (shares_.size() > 1 && placement_->workload.exchanged > 0 &&
+                             planner_.devices()[device].in_place);
+    }
 
     /// Plans every piece that a device can take now.
     void deal(Seconds now);
@@ -63,13 +71,17 @@ private:
     };
 
     Dealer make_dealer();
+    void learn_rate(const Share& share);
     bool worth_adapting() const;
-    Dealer::Hand make_hand(Share& share, bool adaptive);
+    std::optional<bool> went_as_expected() const;
+    Dealer::Hand make_hand(Share& share);
     std::uint64_t slices_that_fit(Share& share);
     std::uint64_t slices_per_piece(const Share& share) const;
+    double counted_items(DeviceIndex device, SliceRange slices) const;
     Job job_of(const Share& share) const;
     Piece take(std::size_t share, SliceRange slices, Seconds now);
     void send_results_back(const Piece& piece, const Share& share);
+    void send_halo_ahead(SliceRange slices, const Share& share);
 
     Planner& planner_;
     Balancer& balancer_;
@@ -78,10 +90,11 @@ private:
     std::shared_ptr<const Placement> placement_;
     Seconds started_;
     bool timed_;
+    bool adaptive_ = false;
     bool together_;  ///< All devices take their one piece in one go.
-    std::vector<Share> shares_;
-    std::vector<ByteRange> wanted_;  ///< By slot: what the host will read.
-    std::vector<Dealt> pieces_;
+    SmallVector<Share, 2> shares_;
+    SmallVector<ByteRange> wanted_;  ///< By slot: what the host will read.
+    SmallVector<Dealt> pieces_;
     Dealer dealer_;
 };
 

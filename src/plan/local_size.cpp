@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::uint64_t preferred_items = 256;
 constexpr std::uint64_t preferred_width = 128;  // with rows to spare: long for vector units, yet still a tile
-constexpr std::uint64_t least_width = 64;       // the widest SIMD group of any card
+
 constexpr std::uint64_t slices_per_device = 64;
 
 std::uint64_t largest_divisor(std::uint64_t size, std::uint64_t most) {
@@ -34,16 +34,25 @@ GroupLimits GroupLimits::operator&(const GroupLimits& other) const {
              std::min(sizes[2], other.sizes[2])}};
 }
 
-Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, std::size_t devices) {
+/// A CPU runs a group on one thread, and its threads finish together only if each has many.
+void Audience::add(std::uint64_t compute_units, bool is_cpu) {
+    ++devices;
+    groups = std::max(groups, compute_units * (is_cpu ? 64 : 2));
+    width = std::max<std::uint64_t>(width, is_cpu ? 16 : 64);  // the widest vector unit, or SIMD group
+}
+
+Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, Audience audience) {
+    const std::uint64_t wanted =
+        std::clamp(shape.items() / (audience.groups * audience.devices), audience.width, preferred_items);
     const unsigned axis = shape.axis();
     Sizes local{1, 1, 1};
     std::uint64_t items = 1;
     for (unsigned d = 0; d <= axis; ++d) {
-        std::uint64_t most = std::min(preferred_items, limits.items) / items;
+        std::uint64_t most = std::min(wanted, limits.items) / items;
         if (d < axis) most = std::min(most, preferred_width);
-        if (d == axis && devices > 1) {
-            const std::uint64_t thin = shape.global[d] / (slices_per_device * devices);
-            most = std::min(most, std::max(thin, divide_up(least_width, items)));
+        if (d == axis && audience.devices > 1) {
+            const std::uint64_t thin = shape.global[d] / (slices_per_device * audience.devices);
+            most = std::min(most, std::max(thin, divide_up(audience.width, items)));
         }
         most = std::clamp<std::uint64_t>(most, 1, limits.sizes[d]);
         local[d] = uniform ? largest_divisor(shape.global[d], most) : fast_size(shape.global[d], most);

@@ -13,9 +13,18 @@ struct GroupLimits {
     GroupLimits operator&(const GroupLimits& other) const;
 };
 
-/// A local size for a launch whose caller gave none, small enough along the cut for `devices` to share the
-/// work finely. It divides the range if `uniform` says so. Otherwise speed comes first, and the last groups
-/// may be smaller.
-Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, std::size_t devices);
+/// What the devices that may run a launch want of its groups.
+struct Audience {
+    std::size_t devices = 0;
+    std::uint64_t groups = 1;  ///< As many as this, where the launch is large enough,
+    std::uint64_t width = 1;   ///< but of no fewer work-items than this.
+
+    void add(std::uint64_t compute_units, bool is_cpu);
+};
+
+/// A local size for a launch whose caller gave none, small enough to give every compute unit work and to let
+/// the devices share it finely. It divides the range if `uniform` says so. Otherwise speed comes first, and
+/// the last groups may be smaller.
+Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, Audience audience);
 
 }  // namespace chorus

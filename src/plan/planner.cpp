@@ -1,5 +1,6 @@
 #include "plan/planner.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace chorus {
@@ -28,7 +29,7 @@ BufferId Planner::add_buffer(Bytes size, Bytes alignment, bool pinned, const Pat
 
 void Planner::remove_buffer(BufferId id) {
     Directory& buffer = buffers_[id];
-    std::vector<Ticket> last_uses;
+    Tickets last_uses;
     for (const Window& window : buffer.windows) {
         BlockTable& blocks = blocks_[window.device];
         if (window.view) {
@@ -119,6 +120,20 @@ void Planner::merge(BufferId source, BufferId target) {
     into.written(range, into.on_host);
 }
 
+void Planner::publish(DeviceIndex device, const Job& job, SliceRange slices) {
+    for (const Use& use : job.footprint->uses) {
+        if (use.access == Access::overwrite || use.access == Access::accumulate) continue;
+        const BufferId id = job.buffers[use.slot];
+        const ByteRange hull = use.extent.hull(slices);
+        const auto at_hand = [&](const Window& window) {
+            return window.device == device && window.current.contains(hull);
+        };
+        if (buffers_[id].on_host.contains(hull) || std::ranges::any_of(buffers_[id].windows, at_hand))
+            continue;
+        write_back(id, buffers_[id].absent_from(device, use.extent.bytes(slices)));
+    }
+}
+
 bool Planner::works_in_place(DeviceIndex device, const Job& job, Slot slot) const {
     return devices_[device].in_place && buffers_[job.buffers[slot]].alignment >= job.alignment;
 }
@@ -202,7 +217,7 @@ void Planner::run(std::span<const Job> jobs, std::span<Piece> pieces) {
     const std::size_t slots = jobs.front().buffers.size();
     std::size_t next = 0;
     for (Piece& piece : pieces) {
-        step::Run run{piece.slices, std::vector<Binding>(slots)};
+        step::Run run{piece.slices, SmallVector<Binding>(slots)};
         for (Binding& binding : run.bindings) {
             const Residency::Request& request = requests_[next];
             const Touched& touched = touched_[next++];

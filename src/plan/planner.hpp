@@ -39,7 +39,7 @@ public:
     Planner& operator=(const Planner&) = delete;
 
     std::span<const DeviceTraits> devices() const { return devices_; }
-    Link& link(DeviceIndex device) { return devices_[device].link; }
+
     Schedule& schedule() { return schedule_; }
     const Directory& directory(BufferId id) const { return buffers_[id]; }
     Bytes memory_used(DeviceIndex device) const { return blocks_[device].used(); }
@@ -57,6 +57,9 @@ public:
     void fill(BufferId id, ByteRange range, const Pattern& pattern) { buffers_[id].filled(range, pattern); }
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
     void merge(BufferId source, BufferId target);
+
+    /// Brings to the host what these slices need from other devices.
+    void publish(DeviceIndex device, const Job& job, SliceRange slices);
 
     /// Pieces given together are on different devices, and all read what the buffers held before the call.
     /// Each must fit its device.

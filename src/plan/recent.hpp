@@ -20,6 +20,7 @@ public:
     }
 
     std::size_t count() const { return std::min(added_, values_.size()); }
+    bool full() const { return added_ >= values_.size(); }
     bool empty() const { return added_ == 0; }
     double typical() const { return typical_; }
 

@@ -67,7 +67,7 @@ public:
 private:
     TicketBook book_;
     std::vector<Step> steps_;
-    std::vector<Ticket> after_;
+    Tickets after_;
     std::vector<Touch> touches_;
     std::vector<Ticket> owners_;
     std::uint32_t piece_ = Step::no_piece;

@@ -68,7 +68,7 @@ struct Fill {
 
 struct Run {
     SliceRange slices;
-    std::vector<Binding> bindings;  ///< By slot.
+    SmallVector<Binding> bindings;  ///< By slot.
 };
 
 /// Combines a device's private copy into the buffer itself, on the host.
@@ -92,7 +92,7 @@ struct Step {
     DeviceIndex device = the_host;
     std::uint32_t piece = no_piece;  ///< Which piece of a launch it serves.
     Action action;
-    std::vector<Ticket> after;  ///< Always earlier steps, so a plan cannot deadlock.
+    Tickets after;  ///< Always earlier steps, so a plan cannot deadlock.
 };
 
 }  // namespace chorus

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/small_vector.hpp"
+
 #include <cstdint>
 #include <vector>
 
@@ -13,6 +15,8 @@ struct Ticket {
 
     bool operator==(const Ticket&) const = default;
 };
+
+using Tickets = SmallVector<Ticket>;
 
 class TicketBook {
 public:

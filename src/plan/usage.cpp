@@ -1,6 +1,6 @@
 #include "plan/usage.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 namespace chorus {
 namespace {
@@ -11,11 +11,6 @@ std::uint64_t slot_bit(Slot slot) {
 
 double fraction(Bytes part, Bytes whole) {
     return part >= whole ? 1 : real(part) / real(whole);
-}
-
-/// Halves the distance, and arrives: a habit that has ended must stop costing anything.
-double approach(double from, double to) {
-    return std::abs(from - to) < 0.1 ? to : (from + to) / 2;
 }
 
 Volume measure(const Extent& extent, const Shape& shape) {
@@ -41,8 +36,7 @@ void Usage::reset(BufferId id, Bytes initial_contents) {
 
 void Usage::settle(Watch& watch) {
     if (!watch.writer) return;
-    double& habit = watch.writer->habits[watch.use].read_back;
-    habit = approach(habit, fraction(watch.host_read, watch.written));
+    watch.writer->habits[watch.use].read_back.observe(fraction(watch.host_read, watch.written));
     watch.writer.reset();
 }
 
@@ -63,8 +57,7 @@ std::uint64_t Usage::observe(const std::shared_ptr<History>& history, const Job&
         const Watch& watch = buffers_[job.buffers[use.slot]];
         const double renewed =
             watch.host_wrote == 0 ? 0 : fraction(watch.host_wrote, use.extent.hull(whole).size());
-        std::optional<double>& habit = history->habits[index].renewed;
-        habit = approach(habit.value_or(renewed), renewed);
+        history->habits[index].renewed.observe(renewed);
         if (watch.rewritten) rewritten |= slot_bit(use.slot);
     }
     for (const BufferId id : job.buffers) {
@@ -85,6 +78,7 @@ Workload Usage::workload(const History& history, const Job& job, std::uint64_t r
     const LaunchFootprint& footprint = *job.footprint;
     Workload result;
     result.slices = footprint.shape.slices();
+    result.group_items = footprint.shape.group_items();
     result.items_per_slice = real(footprint.shape.items()) / real(result.slices);
 
     for (std::size_t index = 0; index < footprint.uses.size(); ++index) {
@@ -94,11 +88,11 @@ Workload Usage::workload(const History& history, const Job& job, std::uint64_t r
         result.held.add(volume);
         if (use.access != Access::overwrite) {
             result.needed.add(volume);
-            result.uploaded.add(volume, habit.renewed.value_or(1));
+            result.uploaded.add(volume, habit.renewed.mean);
         }
         if (use.access != Access::read) {
             result.written.add(volume);
-            result.downloaded.add(volume, habit.read_back);
+            result.downloaded.add(volume, habit.read_back.mean);
         }
         if (use.access == Access::accumulate) result.merged += volume.of(result.slices);
         if (use.access == Access::read && (rewritten_slots & slot_bit(use.slot)) != 0) {

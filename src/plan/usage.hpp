@@ -24,7 +24,7 @@ public:
     static Workload workload(const History& history, const Job& job, std::uint64_t rewritten_slots);
 
     /// Whether results are so sure to be read that each piece may as well send them back at once.
-    static bool expects_read(const Habit& habit) { return habit.read_back > 0.7; }
+    static bool expects_read(const Habit& habit) { return habit.read_back.mean > 0.7; }
 
 private:
     struct Watch {

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "base/small_vector.hpp"
 #include "base/units.hpp"
 #include "region/interval.hpp"
 
 #include <span>
-#include <vector>
 
 namespace chorus {
 
@@ -39,7 +39,7 @@ public:
 private:
     std::span<const ByteRange> overlapping(ByteRange range) const;
 
-    std::vector<ByteRange> ranges_;
+    SmallVector<ByteRange, 2> ranges_;
 };
 
 }  // namespace chorus

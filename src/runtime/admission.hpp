@@ -26,7 +26,7 @@ private:
     std::vector<Operation*> in_line_;  ///< By ticket slot.
     std::vector<Hazards> claims_;      ///< By buffer.
     std::deque<Operation*> admitted_;
-    std::vector<Ticket> tickets_;
+    Tickets tickets_;
     std::vector<Operation*> blockers_;
 };
 

@@ -9,30 +9,20 @@ namespace {
 
 using Mode = Hazards::Mode;
 
-/// A caller this far ahead of the devices waits until they have done half, so that memory stays flat.
-constexpr std::size_t most_unfinished = 1024;
-
 constexpr Seconds caller_spin = 300 * microsecond;
 
-/// A timed transfer moves the link's known rate this far towards its own.
-constexpr double link_learning_rate = 0.1;
-
-void learn_link(const StepGraph::Node& node, Link& link) {
-    const auto* const copy = std::get_if<step::Copy>(&node.step.action);
-    if (copy == nullptr || node.completion.seconds.value_or(0) <= 0) return;
-    double& rate = copy->to.space == Location::Space::block ? link.upload_rate : link.download_rate;
-    rate += link_learning_rate * (std::min(real(copy->size) / *node.completion.seconds, 2 * rate) - rate);
-}
+/// With so few steps left, sleeping callers are woken to spin: waking can take longer than those steps do.
+constexpr std::size_t final_steps = 4;
 
 }  // namespace
 
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.clock),
-      may_spin_(settings.may_spin),
+
       work_(devices.size()),
       machinery_(devices, settings.policy,
-                 {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, may_spin_}, settings.log,
-                 [this](std::span<Completion> completions) { deliver(completions); }) {}
+                 {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, settings.lanes_may_spin},
+                 settings.log, [this](std::span<Completion> completions) { deliver(completions); }) {}
 
 Engine::~Engine() {
     try {
@@ -51,14 +41,14 @@ void Engine::remove_buffer(BufferId id) {
     Lock lock(mutex_);
     submit(lock,
            std::make_shared<SimpleOperation>(
-               std::vector<Claim>{{id, Schedule::everything, Mode::write}},
-               [this, id] { machinery_.remove_buffer(id); }, [this, id] { machinery_.release_buffer(id); }));
+               Claims{{id, Schedule::everything, Mode::write}}, [this, id] { machinery_.remove_buffer(id); },
+               [this, id] { machinery_.release_buffer(id); }));
 }
 
 void Engine::hand_back_buffer(BufferId id, Bytes size) {
     std::string failure;
     const auto operation = std::make_shared<SimpleOperation>(
-        std::vector<Claim>{{id, Schedule::everything, Mode::write}},
+        Claims{{id, Schedule::everything, Mode::write}},
         [&] {
             machinery_.balancer.usage().host_read(id, size);
             machinery_.planner.write_back(id, ByteRange{0, size});
@@ -76,7 +66,7 @@ void Engine::hand_back_buffer(BufferId id, Bytes size) {
 
 void Engine::access(BufferId id, ByteRange range, Access access) {
     const auto operation = std::make_shared<SimpleOperation>(
-        std::vector<Claim>{{id, range, access == Access::read ? Mode::read : Mode::write}}, [&] {
+        Claims{{id, range, access == Access::read ? Mode::read : Mode::write}}, [&] {
             Usage& usage = machinery_.balancer.usage();
             if (access != Access::overwrite) usage.host_read(id, range.size());
             if (access != Access::read) usage.host_wrote(id, range.size());
@@ -93,14 +83,14 @@ void Engine::access(BufferId id, ByteRange range, Access access) {
 
 void Engine::fill(BufferId id, ByteRange range, const Pattern& pattern) {
     Lock lock(mutex_);
-    submit(lock, std::make_shared<SimpleOperation>(
-                     std::vector<Claim>{{id, range, Mode::write}},
-                     [this, id, range, pattern] { machinery_.planner.fill(id, range, pattern); }));
+    submit(lock,
+           std::make_shared<SimpleOperation>(Claims{{id, range, Mode::write}}, [this, id, range, pattern] {
+               machinery_.planner.fill(id, range, pattern);
+           }));
 }
 
 void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
-    std::vector<Claim> claims{{source, range, Mode::read},
-                              {target, {position, position + range.size()}, Mode::write}};
+    Claims claims{{source, range, Mode::read}, {target, {position, position + range.size()}, Mode::write}};
     Lock lock(mutex_);
     submit(lock,
            std::make_shared<SimpleOperation>(std::move(claims), [this, source, range, target, position] {
@@ -142,8 +132,8 @@ std::vector<DeviceWork> Engine::work() {
 }
 
 void Engine::submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads) {
-    if (unfinished_.size() >= most_unfinished) {
-        wait_until(lock, [this] { return unfinished_.size() <= most_unfinished / 2; });
+    if (const std::size_t most = operation->most_ahead(); unfinished_.size() >= most) {
+        wait_until(lock, [this, most] { return unfinished_.size() <= most / 2; });
         lock.lock();
     }
     Operation& added = *operation;
@@ -174,10 +164,16 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
             throw std::logic_error("the simulation is stuck");
         }
     }
-    if (spin_until(may_spin_ ? caller_spin : 0, satisfied)) return;
-    lock.lock();
-    wake_.wait(lock, satisfied);
-    lock.unlock();
+    const auto satisfied_with_help = [&] {
+        if (!satisfied()) machinery_.executor.help_lanes();
+        return satisfied();
+    };
+    while (!spin_until(caller_spin, satisfied_with_help)) {
+        lock.lock();
+        waiter.roused = false;
+        wake_.wait(lock, [&] { return satisfied() || waiter.roused; });
+        lock.unlock();
+    }
 }
 
 void Engine::deliver(std::span<Completion> completions) {
@@ -188,6 +184,7 @@ void Engine::deliver(std::span<Completion> completions) {
 
 void Engine::advance(Lock& lock) {
     const Seconds time = now();
+    const std::size_t steps_before = unfinished_steps_;
     for (;;) {
         if (const StepGraph::Node* node = machinery_.executor.next_finished()) {
             step_finished(*node, time);
@@ -207,10 +204,12 @@ void Engine::advance(Lock& lock) {
         waiter->satisfied = true;
         return true;
     });
+    const bool nearly_done = unfinished_steps_ <= final_steps && steps_before > final_steps;
+    for (Waiter* waiter : waiters_) waiter->roused = waiter->roused || nearly_done;
     const std::vector<HostMemory> released = std::exchange(machinery_.released, {});
     lock.unlock();
     machinery_.executor.kick();
-    if (told > 0) wake_.notify_all();
+    if (told > 0 || nearly_done) wake_.notify_all();
 }
 
 void Engine::plan(Operation& operation, Seconds now) {
@@ -225,6 +224,7 @@ void Engine::hand_over_steps(Operation& operation) {
     std::vector<Step>& steps = machinery_.planner.schedule().steps();
     for (Step& step : steps) {
         ++operation.unfinished_steps;
+        ++unfinished_steps_;
         operation.step_added(step);
         machinery_.executor.add(std::move(step), operation);
     }
@@ -236,13 +236,14 @@ void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
     machinery_.planner.schedule().retire(node.step.ticket);
     if (node.completion.error.empty() && node.step.device != the_host) {
         account(node, work_[node.step.device]);
-        learn_link(node, machinery_.planner.link(node.step.device));
+
     } else if (!node.completion.error.empty() && !std::holds_alternative<step::Release>(node.step.action)) {
         if (operation.error.empty()) operation.error = node.completion.error;
         if (unreported_failure_.empty()) unreported_failure_ = node.completion.error;
     }
     operation.step_finished(node, now);
     --operation.unfinished_steps;
+    --unfinished_steps_;
 
     if (operation.planned) {
         finish_if_done(operation, now);

@@ -23,7 +23,7 @@ public:
     struct Settings {
         Policy policy{};
         unsigned copy_threads = 0;
-        bool may_spin = false;  ///< Some core is free, so a short wait need not sleep.
+        bool lanes_may_spin = false;  ///< Some core is free, so a short wait need not sleep.
         Log log{};
         VirtualClock* clock = nullptr;  ///< With one, nothing happens except while a caller waits.
     };
@@ -65,6 +65,7 @@ private:
     struct Waiter {
         std::function<bool()> condition;
         std::atomic<bool> satisfied = false;
+        bool roused = false;
     };
 
     using Lock = std::unique_lock<std::mutex>;
@@ -82,13 +83,13 @@ private:
     void finish_if_done(Operation& operation, Seconds now);
 
     VirtualClock* const clock_;
-    const bool may_spin_;
 
     std::mutex mutex_;
     std::condition_variable wake_;
     std::vector<Waiter*> waiters_;
     std::list<std::shared_ptr<Operation>> unfinished_;  ///< Oldest first.
     std::uint64_t next_sequence_ = 0;
+    std::size_t unfinished_steps_ = 0;
     Admission admission_;
     std::vector<Operation*> to_resume_;
     std::vector<DeviceWork> work_;

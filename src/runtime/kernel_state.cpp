@@ -49,8 +49,6 @@ LaunchRequest KernelState::pack(std::span<const Argument> arguments) const {
     using Kind = Arguments::Entry::Kind;
     LaunchRequest request;
     auto& [entries, values] = request.arguments;
-    entries.reserve(arguments.size());
-    request.buffers.reserve(arguments.size());
 
     for (const Argument& argument : arguments) {
         if (argument.local != nullptr) {
@@ -59,7 +57,7 @@ LaunchRequest KernelState::pack(std::span<const Argument> arguments) const {
         } else if (argument.buffer == nullptr) {
             entries.push_back({Kind::value, values.size(), argument.type.size});
             const auto* const bytes = static_cast<const std::byte*>(argument.value);
-            values.reserve(8 * arguments.size());
+
             values.insert(values.end(), bytes, bytes + argument.type.size);
         } else {
             const BufferState& buffer = argument.buffer->state();

@@ -9,7 +9,7 @@ namespace {
 
 // Launches are planned far enough ahead that no device ever waits for the host, and no further: a plan made
 // later knows more.
-constexpr Seconds look_ahead = 2 * millisecond;
+constexpr Seconds look_ahead = 4 * millisecond;
 constexpr std::size_t most_in_flight = 256;
 
 }  // namespace
@@ -29,14 +29,14 @@ void account(const StepGraph::Node& node, DeviceWork& work) {
 LaunchOperation::LaunchOperation(Machinery& machinery, LaunchRequest request)
     : machinery_(machinery), request_(std::move(request)) {
     const LaunchFootprint& footprint = *request_.spec->footprint;
-    claims.reserve(footprint.uses.size());
+
     for (const Use& use : footprint.uses) {
         // Even with nothing to touch, the buffer must not be removed before the launch is planned.
         const ByteRange range = use.extent.hull(footprint.shape.whole());
         claims.push_back({request_.buffers[use.slot], range.empty() ? ByteRange{0, 1} : range,
                           use.access == Access::read ? Hazards::Mode::read : Hazards::Mode::write});
     }
-    report_.devices.resize(machinery.devices.size());
+    work_.resize(machinery.devices.size());
 }
 
 bool LaunchOperation::site_is_full() const {
@@ -47,6 +47,14 @@ bool LaunchOperation::site_is_full() const {
     if (site.in_flight <= machinery_.devices.size() + 1) return false;
     return site.history->spent == 0 || site.in_flight >= most_in_flight ||
            real(site.in_flight) * site.last->predicted > look_ahead;
+}
+
+/// Launches that are held back get planned by a lane, which for the shortest would take as long as submitting
+/// them. So their caller stays within what can be planned at once, and the two work side by side.
+std::size_t LaunchOperation::most_ahead() const {
+    const Placement* const last = request_.spec->site->last.get();
+    return last != nullptr && real(most_in_flight) * last->predicted < look_ahead ? most_in_flight
+                                                                                  : Operation::most_ahead();
 }
 
 bool LaunchOperation::may_begin() {
@@ -135,8 +143,7 @@ void LaunchOperation::step_added(const Step& step) {
 }
 
 void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
-    if (node.step.device != the_host && node.completion.error.empty())
-        account(node, report_.devices[node.step.device]);
+    if (node.step.device != the_host && node.completion.error.empty()) account(node, work_[node.step.device]);
     if (node.step.piece == Step::no_piece) return;
 
     PieceProgress& piece = pieces_[node.step.piece];
@@ -162,6 +169,7 @@ Operation* LaunchOperation::release_one() {
 
 LaunchReport LaunchOperation::report() const {
     LaunchReport report = report_;
+    report.devices.assign(work_.begin(), work_.end());
     const LaunchSpec& spec = *request_.spec;
     report.notes.insert(report.notes.begin(), spec.notes.begin(), spec.notes.end());
     const Placement& placement = plan_->placement();
@@ -179,7 +187,8 @@ Command LaunchOperation::command(const Step& step, const step::Run& run) const {
                          run.slices, run.bindings},
             {},
             plan_->expected_compute(step.device, run.slices),
-            plan_->timed()};
+            plan_->timed(),
+            plan_->urgent(step.device)};
 }
 
 std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {

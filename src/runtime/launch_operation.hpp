@@ -25,6 +25,8 @@ public:
     void host_wants(const Claim& claim) override;
     const LaunchDetails* launch() const override { return this; }
 
+    std::size_t most_ahead() const override;
+
     /// Once it has finished.
     LaunchReport report() const;
 
@@ -52,8 +54,9 @@ private:
     bool has_turn_ = false;
     std::vector<Claim> wanted_early_;
     std::optional<LaunchPlan> plan_;
-    std::vector<PieceProgress> pieces_;
+    SmallVector<PieceProgress> pieces_;
     std::vector<BufferId> private_copies_;
+    SmallVector<DeviceWork, 2> work_;  ///< By device.
     LaunchReport report_;
 };
 

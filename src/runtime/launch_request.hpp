@@ -37,7 +37,7 @@ struct LaunchSpec {
 
 struct LaunchRequest {
     std::shared_ptr<const LaunchSpec> spec;
-    std::vector<BufferId> buffers;  ///< By slot.
+    SmallVector<BufferId> buffers;  ///< By slot.
     Arguments arguments;
     std::vector<std::shared_ptr<const detail::Combiner>> combiners;  ///< By slot; empty if none accumulates.
 

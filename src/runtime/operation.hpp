@@ -18,11 +18,16 @@ struct Claim {
     Hazards::Mode mode;
 };
 
+using Claims = SmallVector<Claim>;
+
 /// One call of the API, from when it is made until its last step has finished.
 /// It is admitted when all earlier operations on the same bytes are planned, which may be long before they
 /// end.
 class Operation : public StepOwner {
 public:
+    /// A caller this far ahead of the devices waits until they have done half, so that memory stays flat.
+    virtual std::size_t most_ahead() const { return 1024; }
+
     /// False holds it back, until another's `release_one` returns it.
     virtual bool may_begin() { return true; }
 
@@ -40,13 +45,13 @@ public:
     /// The host is waiting for these bytes, which this operation may be about to write.
     virtual void host_wants(const Claim& /*claim*/) {}
 
-    std::vector<Claim> claims;
+    Claims claims;
     std::string error;
 
     // Admission's.
     Ticket place_in_line;
     unsigned blockers = 0;
-    std::vector<Operation*> followers;
+    SmallVector<Operation*, 2> followers;
 
     // The engine's.
     std::uint64_t sequence = 0;
@@ -59,7 +64,7 @@ public:
 /// An operation that is planned in one go.
 class SimpleOperation final : public Operation {
 public:
-    SimpleOperation(std::vector<Claim> touched, std::function<void()> plan, std::function<void()> finish = {})
+    SimpleOperation(Claims touched, std::function<void()> plan, std::function<void()> finish = {})
         : plan_(std::move(plan)), finish_(std::move(finish)) {
         claims = std::move(touched);
     }

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/option_table.hpp"
 #include "base/text.hpp"
+#include "device/opencl/link_probe.hpp"
 #include "device/opencl/opencl_device.hpp"
 #include "runtime/program_state.hpp"
 
@@ -91,7 +92,7 @@ Engine::Settings RuntimeState::engine_settings() const {
 
     Engine::Settings settings;
     settings.log = log;
-    settings.may_spin = cores > std::max(computing_cores, 1U);
+    settings.lanes_may_spin = cores > std::max(computing_cores, 1U);
     settings.copy_threads = options.copy_threads != 0
                                 ? options.copy_threads
                                 : std::clamp(cores * 3 / 4, 1U, most_useful_copy_threads);
@@ -126,11 +127,16 @@ OpenDevices& RuntimeState::open() {
     in_parallel(members.size(), [&](std::size_t index) {
         attempt(index, [&] { opened.contexts[index] = std::make_shared<opencl::Context>(members[index]); });
     });
-    // One at a time, since each measures its link.
+    // Links are measured one at a time. Parts and clones of a device share one, or chance would tell them
+    // apart.
+    std::map<const opencl::Listed*, Link> links;
     std::vector<Device*> devices;
     for (std::size_t index = 0; index < members.size(); ++index) {
         attempt(index, [&] {
-            opened.devices[index] = std::make_unique<opencl::OpenclDevice>(opened.contexts[index]);
+            const opencl::Listed* const listed = members[index].listed;
+            if (!links.contains(listed)) links.emplace(listed, opencl::measure_link(*opened.contexts[index]));
+            opened.devices[index] =
+                std::make_unique<opencl::OpenclDevice>(opened.contexts[index], links[listed]);
         });
         devices.push_back(opened.devices[index].get());
         const Link link = devices.back()->traits().link;

@@ -26,6 +26,14 @@ Recent restored(const json& values) {
     return recent;
 }
 
+json stored(const Tendency& tendency) {
+    return {{"mean", tendency.mean}, {"observations", tendency.observations}};
+}
+
+Tendency restored_tendency(const json& value) {
+    return {value.at("mean"), value.at("observations")};
+}
+
 }  // namespace
 
 std::string encode(const History& history) {
@@ -35,14 +43,16 @@ std::string encode(const History& history) {
              {"traffic", history.traffic},
              {"habits", json::array()}};
     for (const History::Rate& rate : history.rates) {
-        out["rates"].push_back(
-            {{"per_item", stored(rate.per_item)}, {"at", rate.measured_at}, {"doubtful", rate.doubtful}});
+        out["rates"].push_back({{"per_item", stored(rate.per_item)},
+                                {"at", rate.measured_at},
+                                {"partial", rate.partial},
+                                {"doubtful", rate.doubtful}});
     }
     for (const History::Arm& arm : history.arms) {
         out["arms"].push_back({{"per_item", stored(arm.per_item)}, {"at", arm.sampled_at}});
     }
     for (const Habit& habit : history.habits) {
-        out["habits"].push_back({{"renewed", habit.renewed.value_or(1)}, {"read_back", habit.read_back}});
+        out["habits"].push_back({{"renewed", stored(habit.renewed)}, {"read_back", stored(habit.read_back)}});
     }
     return out.dump();
 }
@@ -57,14 +67,17 @@ std::optional<History> decode_history(std::string_view text, std::size_t devices
         history.traffic = in.at("traffic");
         for (std::size_t index = 0; index < history.rates.size(); ++index) {
             const json& rate = in.at("rates").at(index);
-            history.rates[index] = {restored(rate.at("per_item")), rate.at("at"), rate.at("doubtful")};
+            history.rates[index] = {restored(rate.at("per_item")), rate.at("at"), rate.at("partial"),
+                                    rate.at("doubtful")};
         }
         for (std::size_t index = 0; index < history.arms.size(); ++index) {
             const json& arm = in.at("arms").at(index);
             history.arms[index] = {restored(arm.at("per_item")), arm.at("at")};
         }
-        for (const json& habit : in.at("habits"))
-            history.habits.push_back({habit.at("renewed").get<double>(), habit.at("read_back")});
+        for (const json& habit : in.at("habits")) {
+            history.habits.push_back(
+                {restored_tendency(habit.at("renewed")), restored_tendency(habit.at("read_back"))});
+        }
         return history;
     } catch (const json::exception&) {
         return std::nullopt;

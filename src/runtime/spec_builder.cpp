@@ -161,11 +161,14 @@ private:
         }
         GroupLimits limits = spec_.kernels[candidates_.front().device]->limits;
         bool uniform = !can_be_rewritten();
+        Audience audience;
         for (const Candidate& candidate : candidates_) {
             limits = limits & spec_.kernels[candidate.device]->limits;
             uniform = uniform || candidate.summary->observes_groups;
+            const DeviceInfo& info = runtime_.infos[candidate.device];
+            audience.add(info.compute_units, info.type == "cpu");
         }
-        return choose_local_size(shape, limits, uniform, candidates_.size());
+        return choose_local_size(shape, limits, uniform, audience);
     }
 
     Shape choose_shape(const Range& range) const {

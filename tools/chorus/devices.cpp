@@ -52,20 +52,21 @@ void print(const DeviceInfo& device, bool selected) {
 }  // namespace
 
 void list_devices(const Options& options, bool json) {
-    std::vector<DeviceInfo> devices = Runtime(options).devices();
-    const std::size_t selected = devices.size();
-    for (const opencl::Listed& listed : opencl::inventory().devices) {
-        const bool shown = std::ranges::count(devices, listed.info.index, &DeviceInfo::index) > 0;
-        if (!shown && options.devices == Options().devices) devices.push_back(listed.info);
+    const std::vector<DeviceInfo> selected = Runtime(options).devices();
+    std::vector<DeviceInfo> devices = selected;
+    if (options.devices == Options().devices && options.clone == 1) {
+        devices.clear();
+        for (const opencl::Listed& listed : opencl::inventory().devices) devices.push_back(listed.info);
     }
     if (!options.verbose) std::ranges::for_each(opencl::inventory().problems, Log::write);
 
     Json list = Json::array();
-    for (std::size_t index = 0; index < devices.size(); ++index) {
+    for (const DeviceInfo& device : devices) {
+        const bool is_selected = std::ranges::count(selected, device.index, &DeviceInfo::index) > 0;
         if (json) {
-            list.push_back(to_json(devices[index], index < selected));
+            list.push_back(to_json(device, is_selected));
         } else {
-            print(devices[index], index < selected);
+            print(device, is_selected);
         }
     }
     if (json) fmt::print("{}\n", list.dump(2, ' ', false, Json::error_handler_t::replace));

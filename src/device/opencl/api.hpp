@@ -21,7 +21,8 @@
     X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel) X(clGetKernelInfo)                  \
     X(clGetKernelArgInfo) X(clGetKernelWorkGroupInfo) X(clSetKernelArg) X(clReleaseKernel)             \
     X(clEnqueueNDRangeKernel) X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo)              \
-    X(clGetEventProfilingInfo) X(clSetEventCallback) X(clReleaseEvent)
+    X(clGetEventProfilingInfo) X(clSetEventCallback) X(clReleaseEvent)                                 \
+    X(clGetExtensionFunctionAddressForPlatform)
 // clang-format on
 
 namespace chorus::opencl {

@@ -90,7 +90,7 @@ std::size_t CommandQueue::next_to_wait_for() const {
     std::size_t index = 0;
     for (Seconds ahead = entries_[0].expected; 2 * (index + 1) < entries_.size(); ++index) {
         ahead += entries_[index + 1].expected;
-        if (ahead > longest_unreported) break;
+        if (ahead > longest_unreported || entries_[index].urgent) break;
     }
     while (!entries_[index].event) ++index;
     return index;

@@ -17,12 +17,14 @@ public:
         Ticket ticket;
         Seconds expected = 0;
         bool timed = false;
+        bool urgent = false;
         Handle<cl_event> event{};
         Handle<cl_event> first_event{};  ///< Where a timed command took several calls.
         bool watched = false;
     };
 
-    explicit CommandQueue(const Context& context) : api_(context.api()), queue_(context.create_queue()) {}
+    CommandQueue(const Context& context, bool timed)
+        : api_(context.api()), queue_(context.create_queue(timed)) {}
 
     cl_command_queue handle() const { return queue_.get(); }
     void push(Entry entry);

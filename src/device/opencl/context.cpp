@@ -1,11 +1,10 @@
 #include "device/opencl/context.hpp"
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
 
 #include <array>
 #include <bitset>
-#include <cstring>
+
 #include <mutex>
 
 namespace chorus::opencl {
@@ -33,6 +32,21 @@ Handle<cl_context> create_context(const Member& member) {
                   properties.data(), 1U, &member.id, nullptr, nullptr);
 }
 
+/// On NVIDIA, `CL_MEM_ALLOC_HOST_PTR` alone takes as much of the card's memory too. cl_nv_create_buffer does
+/// not.
+cl_mem create_host_buffer(const Context& context, Bytes size, cl_int& status) {
+    using CreateBufferNv =
+        cl_mem(CL_API_CALL*)(cl_context, cl_mem_flags, cl_bitfield, std::size_t, void*, cl_int*);
+    constexpr cl_bitfield pinned_on_host_nv = 3;
+    constexpr cl_mem_flags flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
+    const auto create_nv =
+        reinterpret_cast<CreateBufferNv>(context.api().clGetExtensionFunctionAddressForPlatform(
+            context.member().listed->platform.id, "clCreateBufferNV"));
+    return create_nv != nullptr
+               ? create_nv(context.handle(), flags, pinned_on_host_nv, size, nullptr, &status)
+               : context.api().clCreateBuffer(context.handle(), flags, size, nullptr, &status);
+}
+
 }  // namespace
 
 Context::Context(Member member)
@@ -46,9 +60,9 @@ Context::~Context() {
     ordinals_taken[ordinal_] = false;
 }
 
-Handle<cl_command_queue> Context::create_queue() const {
+Handle<cl_command_queue> Context::create_queue(bool timed) const {
     return create("creating a queue", api().clReleaseCommandQueue, api().clCreateCommandQueue, handle(),
-                  member_.id, cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+                  member_.id, timed ? cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE} : 0);
 }
 
 Handle<cl_mem> Context::create_buffer(Bytes size, cl_mem_flags flags, void* host) const {
@@ -58,8 +72,7 @@ Handle<cl_mem> Context::create_buffer(Bytes size, cl_mem_flags flags, void* host
 
 HostMemory Context::allocate_pinned(Bytes size) const {
     cl_int status = CL_SUCCESS;
-    cl_mem buffer =
-        api().clCreateBuffer(handle(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size, nullptr, &status);
+    cl_mem buffer = create_host_buffer(*this, size, status);
     if (status != CL_SUCCESS) return nullptr;
     void* const mapped = api().clEnqueueMapBuffer(
         service_queue(), buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, &status);
@@ -73,42 +86,6 @@ HostMemory Context::allocate_pinned(Bytes size) const {
                 self->api().clFinish(self->service_queue());
                 self->api().clReleaseMemObject(buffer);
             }};
-}
-
-Link Context::measure_link() const {
-    const DeviceTraits& traits = member_.traits;
-    const Bytes size =
-        std::min({traits.needs_pinned ? 8 * mebibyte : mebibyte, traits.memory, traits.largest_block});
-    HostMemory host = traits.needs_pinned ? allocate_pinned(size) : nullptr;
-    if (!host) host = allocate_pageable(size);
-    std::memset(host.get(), 0, size);
-    const Handle<cl_mem> buffer = create_buffer(size);
-
-    const auto best_of_four = [&](auto transfer, Bytes bytes, int commands) {
-        Seconds best = 1;
-        for (int attempt = 0; attempt < 4; ++attempt) {
-            const Seconds start = steady_now();
-            for (int command = 0; command < commands; ++command) {
-                check(transfer(service_queue(), buffer.get(), CL_FALSE, 0, bytes, host.get(), 0, nullptr,
-                               nullptr),
-                      "a first copy");
-            }
-            check(api().clFinish(service_queue()), "a first copy");
-            best = std::min(best, steady_now() - start);
-        }
-        return best;
-    };
-    constexpr int batch = 16;
-    Link link;
-    link.round_trip = best_of_four(api().clEnqueueWriteBuffer, 1, 1);
-    link.command = best_of_four(api().clEnqueueWriteBuffer, 1, batch) / batch;
-    const auto rate = [&](auto transfer) {
-        return real(size) / std::max(best_of_four(transfer, size, 1) - link.round_trip, microsecond);
-    };
-    link.upload_rate = rate(api().clEnqueueWriteBuffer);
-    link.download_rate = rate(api().clEnqueueReadBuffer);
-    link.round_trip += 10 * microsecond;  // a lane hears of it first, and must pass it on
-    return link;
 }
 
 }  // namespace chorus::opencl

@@ -25,14 +25,12 @@ public:
     /// For short, blocking housekeeping that must not wait behind kernels.
     cl_command_queue service_queue() const { return service_queue_.get(); }
 
-    Handle<cl_command_queue> create_queue() const;
+    /// On NVIDIA, an event costs four times as much in a queue that can time it.
+    Handle<cl_command_queue> create_queue(bool timed = false) const;
     Handle<cl_mem> create_buffer(Bytes size, cl_mem_flags flags = 0, void* host = nullptr) const;
 
     /// Null if the driver will not pin so much.
     HostMemory allocate_pinned(Bytes size) const;
-
-    /// Times a few small commands and one large copy each way. It takes a few milliseconds.
-    Link measure_link() const;
 
 private:
     Member member_;

@@ -122,6 +122,9 @@ void pin_workers(const std::vector<Listed>& devices, const std::vector<ThreadId>
     // Any other count means that the driver had started already, or that these are not all its threads.
     if (workers.size() != devices.front().info.compute_units) return;
 
+    // Or the first to get work may stop the thread that is about to give work to the others.
+    std::ranges::for_each(workers, mark_as_batch);
+
     const std::vector<Core> cores = allowed_cores();
     if (workers.size() < cores.size()) return;  // several such processes would all crowd the first cores
     for (std::size_t index = 0; index < workers.size(); ++index) {
@@ -141,6 +144,10 @@ Inventory take_inventory() {
         try {
             const std::vector<ThreadId> threads_before = process_threads();
             for (const Platform& platform : load_platforms(library)) {
+                // One driver may be registered under several names.
+                if (std::ranges::any_of(result.devices,
+                                        [&](const Listed& seen) { return seen.platform.id == platform.id; }))
+                    continue;
                 const std::vector<Listed> devices = list_devices(platform);
                 pin_workers(devices, threads_before);
                 result.devices.insert(result.devices.end(), devices.begin(), devices.end());

@@ -71,9 +71,9 @@ DeviceTraits traits_of(const Member& member, const Options& options) {
     traits.needs_pinned = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
     traits.overlaps = traits.needs_pinned && options.overlap;
     traits.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
-    traits.busy_items = std::uint64_t{info.compute_units} * (is_cpu ? 1 : 256);
-    traits.efficient_items =
-        is_cpu ? std::uint64_t{info.compute_units - 1} * 1024 + 1 : info.compute_units * 2048ULL;
+    traits.units = info.compute_units;
+    traits.busy_items = is_cpu ? 1 : traits.units * 256;
+    traits.efficient_items = is_cpu ? 1 : traits.units * 2048;
     traits.nominal_speed = real(info.compute_units) * std::max(lanes, 1U) *
                            std::max(ask(CL_DEVICE_MAX_CLOCK_FREQUENCY), 500U) / 1000;
     return traits;
@@ -92,8 +92,7 @@ std::vector<Selection> select(const Options& options) {
 }  // namespace
 
 std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
-    if (cards == 0) return 0;
-    return std::min(cores / 2, cards + (cores >= 12 ? 1 : 0));
+    return std::min(cores / 2, cards);
 }
 
 std::vector<Member> choose_members(const Options& options) {

@@ -24,7 +24,7 @@ struct Member {
 /// The devices that the options select. None is opened yet.
 std::vector<Member> choose_members(const Options& options);
 
-/// How many of `cores` a CPU device leaves to the threads that feed `cards`, and to the program itself.
+/// How many of `cores` a CPU device leaves to the threads that feed `cards`.
 std::size_t cores_kept_free(std::size_t cores, std::size_t cards);
 
 }  // namespace chorus::opencl

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
+
 #include "device/opencl/program.hpp"
 
 #include <algorithm>
@@ -16,11 +17,13 @@ bool is_immediate(const Command& command) {
 
 }  // namespace
 
-OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context)
+OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& link)
     : context_(std::move(context)), traits_(context_->member().traits) {
-    traits_.link = context_->measure_link();
-    for (std::size_t queue = 0; queue < (traits_.overlaps ? queue_count : 1); ++queue)
-        queues_.emplace_back(*context_);
+    traits_.link = link;
+    for (const Queue queue : {Queue::upload, Queue::compute, Queue::download}) {
+        if (traits_.overlaps || queue == Queue::compute)
+            queues_.emplace_back(*context_, queue == Queue::compute);
+    }
 }
 
 Device::Manner OpenclDevice::manner() const {
@@ -32,21 +35,28 @@ CommandQueue& OpenclDevice::queue_of(const Command& command) {
     return queues_[traits_.overlaps ? static_cast<std::size_t>(command.queue()) : 0];
 }
 
-/// A command can go without an event if the next one goes to the same queue, and nobody is kept waiting long.
-bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t index) {
-    constexpr std::size_t longest_silence = 16;
-    constexpr Seconds short_command = 20 * microsecond;
+/// An event costs as much as a small launch. A command can go without one if the next goes to the same queue,
+/// and nobody is kept waiting long. `silence` is the time of the commands since the last event.
+bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence) {
+    constexpr Seconds longest_silence = 400 * microsecond;
     const Command& command = commands[index];
-    if (command.timed || command.expected > short_command || (index + 1) % longest_silence == 0) return true;
-    return index + 1 == commands.size() || is_immediate(commands[index + 1]) ||
-           &queue_of(commands[index + 1]) != &queue_of(command);
+    silence += command.expected;
+    if (!command.timed && !command.urgent && index + 1 < commands.size()) {
+        const Command& next = commands[index + 1];
+        if (!is_immediate(next) && &queue_of(next) == &queue_of(command) &&
+            silence + next.expected < longest_silence)
+            return false;
+    }
+    silence = 0;
+    return true;
 }
 
 void OpenclDevice::submit(std::span<const Command> commands) {
     std::size_t next = 0;
+    Seconds silence = 0;
     try {
         for (; next < commands.size() && failure_.empty(); ++next)
-            carry_out(commands[next], needs_event(commands, next));
+            carry_out(commands[next], needs_event(commands, next, silence));
         for (CommandQueue& queue : queues_) queue.flush();
     } catch (const Error& error) {
         failure_ = error.what();
@@ -76,7 +86,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
     CommandQueue& queue = queue_of(command);
     gather_waits(command, queue);
 
-    CommandQueue::Entry entry{command.ticket, command.expected, command.timed};
+    CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
     const auto enqueue = [&](std::string_view action, auto function, auto... arguments) {
         cl_event event = nullptr;
         check(function(queue.handle(), arguments..., static_cast<cl_uint>(waits_.size()),
@@ -116,6 +126,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
         finished_.push_back({command.ticket});
     } else {
         queue.push(std::move(entry));
+        if (!waits_.empty()) queue.flush();  // so that it need not wait for the rest of the batch
     }
 }
 

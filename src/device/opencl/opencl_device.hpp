@@ -12,7 +12,7 @@ namespace chorus::opencl {
 
 class OpenclDevice final : public Device {
 public:
-    explicit OpenclDevice(std::shared_ptr<const Context> context);
+    OpenclDevice(std::shared_ptr<const Context> context, const Link& link);
 
     const std::string& name() const override { return context_->member().info.name; }
     DeviceTraits traits() const override { return traits_; }
@@ -24,7 +24,7 @@ public:
 
 private:
     CommandQueue& queue_of(const Command& command);
-    bool needs_event(std::span<const Command> commands, std::size_t index);
+    bool needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence);
     void carry_out(const Command& command, bool with_event);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);

@@ -9,7 +9,7 @@
 namespace chorus {
 
 std::byte* SimulatedChunk::address(std::size_t argument, Bytes position, Bytes size) const {
-    const std::size_t slot = run_.arguments->entries.at(argument).position;
+    const std::size_t slot = run_.arguments->entries[argument].position;
     const Bytes bias = run_.bindings[slot].bias;
     if (position < bias || position - bias + size > windows_[slot].size()) {
         fail("byte {} of argument {} is outside the window", position, argument);
@@ -24,8 +24,8 @@ Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
             [&](const command::Upload& copy) { return real(copy.size) / traits.link.upload_rate; },
             [&](const command::Download& copy) { return real(copy.size) / traits.link.download_rate; },
             [&](const command::Run& run) {
-                const double idle =
-                    std::max(1.0, real(traits.busy_items) / real(run.shape->items(run.slices)));
+                const double idle = std::max(1.0, real(traits.least_items(run.shape->group_items())) /
+                                                      real(run.shape->items(run.slices)));
                 const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
                 return kernel.cost(run.shape->chunk(run.slices)) * idle / spec_.speed(start);
             },

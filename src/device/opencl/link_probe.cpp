@@ -1,0 +1,85 @@
+#include "device/opencl/link_probe.hpp"
+
+#include "base/clock.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus::opencl {
+namespace {
+
+/// One direction of the link, with a queue and memory of its own.
+class Direction {
+public:
+    Direction(const Context& context, bool upload, Bytes size)
+        : api_(context.api()),
+          upload_(upload),
+          host_(context.member().traits.needs_pinned ? context.allocate_pinned(size) : nullptr),
+          buffer_(context.create_buffer(size)),
+          queue_(context.create_queue()) {
+        if (!host_) host_ = allocate_pageable(size);
+        std::memset(host_.get(), 0, size);
+    }
+
+    Direction(const Direction&) = delete;
+    Direction& operator=(const Direction&) = delete;
+    ~Direction() { api_.clFinish(queue_.get()); }
+
+    void start(Bytes size, int commands = 1) const {
+        const auto enqueue = [&](auto function) {
+            return function(queue_.get(), buffer_.get(), CL_FALSE, 0, size, host_.get(), 0, nullptr, nullptr);
+        };
+        for (int command = 0; command < commands; ++command) {
+            check(upload_ ? enqueue(api_.clEnqueueWriteBuffer) : enqueue(api_.clEnqueueReadBuffer),
+                  "a first copy");
+        }
+        api_.clFlush(queue_.get());
+    }
+
+    /// The best of a few attempts, while `opposite`, if any, carries half as much.
+    Seconds time(Bytes size, int commands = 1, const Direction* opposite = nullptr) const {
+        Seconds best = 1;
+        for (int attempt = 0; attempt < 4; ++attempt) {
+            const Seconds begin = steady_now();
+            start(size, commands);
+            if (opposite != nullptr) opposite->start(size / 2 + 1);
+            check(api_.clFinish(queue_.get()), "a first copy");
+            best = std::min(best, steady_now() - begin);
+            if (opposite != nullptr) api_.clFinish(opposite->queue_.get());
+        }
+        return best;
+    }
+
+private:
+    const Api& api_;
+    bool upload_;
+    HostMemory host_;
+    Handle<cl_mem> buffer_;
+    Handle<cl_command_queue> queue_;
+};
+
+}  // namespace
+
+Link measure_link(const Context& context) {
+    const DeviceTraits& traits = context.member().traits;
+    const Bytes room = std::clamp<Bytes>(traits.memory / 2, 1, traits.largest_block);
+    const Bytes size = std::min(traits.needs_pinned ? 8 * mebibyte : mebibyte, room);
+    const Direction up(context, true, size);
+    const Direction down(context, false, size);
+
+    constexpr int batch = 16;
+    Link link;
+    link.round_trip = up.time(1);
+    link.command = up.time(1, batch) / batch;
+    // In a pipeline both directions are busy, and slow each other.
+    const auto rate = [&](const Direction& direction, const Direction& opposite) {
+        const Seconds time = direction.time(size, 1, traits.overlaps ? &opposite : nullptr);
+        return real(size) / std::max(time - link.round_trip, microsecond);
+    };
+    link.upload_rate = rate(up, down);
+    link.download_rate = rate(down, up);
+    link.round_trip += 10 * microsecond;  // a lane hears of it first, and must pass it on
+    return link;
+}
+
+}  // namespace chorus::opencl
