@@ -4,6 +4,7 @@
 #include "base/threads.hpp"
 #include "baselines/decomposition.hpp"
 
+#include <sched.h>
 #include <starpu.h>
 
 #include <algorithm>
@@ -27,6 +28,11 @@ public:
         ::setenv("STARPU_PERF_MODEL_DIR", folder.c_str(), 1);
         ::setenv("STARPU_OPENCL_ON_CPUS", "1", 1);
         ::setenv("STARPU_SILENT", "1", 1);
+        if (starpu_devices.back().info.type ==
+            "cpu") {  // with no core to spare, the fastest of the settings tried
+            ::setenv("STARPU_WORKERS_NOBIND", "1", 0);
+            ::setenv("STARPU_DISABLE_ASYNCHRONOUS_COPY", "1", 0);
+        }
 
         starpu_conf configuration{};
         starpu_conf_init(&configuration);
@@ -34,20 +40,16 @@ public:
         configuration.nopencl = static_cast<int>(starpu_devices.size());
         configuration.catch_signals = 0;
         const std::vector<Core> cores = allowed_cores();
-        // An idle worker spins, which on its own device's core keeps nothing from running.
-        configuration.use_explicit_workers_bindid = 1;
-        unsigned next_core = 0;
-        for (std::size_t worker = 0; worker < starpu_devices.size(); ++worker) {
-            const opencl::Member& member = starpu_devices[worker];
-            const bool is_cpu = member.info.type == "cpu";
-            configuration.workers_bindid[worker] =
-                (is_cpu ? next_core : static_cast<unsigned>(cores.size()) - 1) %
-                static_cast<unsigned>(cores.size());
-            if (is_cpu) next_core += member.info.compute_units;
-        }
         const int status = starpu_init(&configuration);
         confine_thread(0, cores);  // its calibration leaves this thread on one core
         if (status != 0) fail("StarPU did not start");
+        // Or a CPU device's copies would wait for a spinning worker's time slice to end.
+        starpu_execute_on_each_worker(
+            [](void*) {
+                const sched_param parameters{};
+                ::sched_setscheduler(0, SCHED_IDLE, &parameters);
+            },
+            nullptr, STARPU_OPENCL);
         starpu_pause();
     }
 
@@ -107,6 +109,8 @@ public:
         std::vector<starpu_data_handle_t> messages(2 * parts_->channels.size());
         for (std::size_t index = 0; index < messages.size(); ++index) {
             starpu_vector_data_register(&messages[index], -1, 0, 1, parts_->channels[index / 2].size);
+            starpu_data_set_wt_mask(messages[index],
+                                    1U << STARPU_MAIN_RAM);  // or its sender, busy by then, must be asked
         }
 
         std::deque<Round> rounds;

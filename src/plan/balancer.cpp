@@ -253,6 +253,7 @@ void Balancer::finished(Site& site, const Placement& placement, Seconds started,
     if (!placement.leads) return;
     const Seconds step = std::exchange(layout.unaccounted, 0);
     if (placement.typical && !placement.fixed) {
+        if (participants(placement.partition) > 1) site.history->timed_split = placement.partition;
         site.history->learn_elapsed(placement.arm, step, placement.footprint->shape.items());
     }
 }

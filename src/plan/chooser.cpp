@@ -65,8 +65,13 @@ Seconds Chooser::modelled(const Partition& partition) const {
 Seconds Chooser::estimate(const Partition& partition) const {
     const std::optional<Seconds> actual = measured(partition);
     if (!actual) return modelled(partition);
-    if (adopted_.empty() || arm_of(adopted_) != arm_of(partition)) return *actual;
-    return std::min(modelled(partition), *actual * model_.seconds(partition) / model_.seconds(adopted_));
+    // An arm covers several partitions, and only the model can compare them.
+    const bool same_arm = !adopted_.empty() && arm_of(adopted_) == arm_of(partition);
+    if (same_arm)
+        return std::min(modelled(partition), *actual * model_.seconds(partition) / model_.seconds(adopted_));
+    if (participants(partition) == 1 || history_.timed_split.empty()) return *actual;
+    return *actual * std::min(1.0, model_.seconds(partition) /
+                                       model_.seconds(rescale(history_.timed_split, workload_.slices)));
 }
 
 Partition Chooser::best_single() const {

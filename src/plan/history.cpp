@@ -9,13 +9,18 @@ namespace {
 constexpr double unmeasured_item_cost = 50;
 
 /// Twins whose rates differ by less are equal and merely noisy. Following the noise would only move data.
-constexpr double twin_tolerance = 0.06;
+constexpr double twin_tolerance = 0.1;
 
 /// Kernels of a few microseconds double and halve by chance.
 constexpr Seconds least_real_change = 50 * microsecond;
 
 bool differ(double a, double b, double factor) {
     return a > b * factor || b > a * factor;
+}
+
+Seconds lower_median(std::span<Seconds> values) {
+    std::ranges::sort(values);
+    return values[(values.size() - 1) / 2];
 }
 
 }  // namespace
@@ -34,24 +39,31 @@ std::size_t History::arm_index(std::span<const DeviceTraits> devices, const Part
 }
 
 std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) const {
+    struct Kind {
+        SmallVector<Seconds, 8> steady;
+        SmallVector<Seconds, 8> recent;
+    };
     double item_cost = unmeasured_item_cost * 1e-9;
-    std::vector<SmallVector<Seconds, 8>> twins(devices.size());
+    std::vector<Kind> kinds(devices.size());
     for (DeviceIndex device = 0; device < devices.size(); ++device) {
         if (rates[device].per_item.empty()) continue;
         item_cost = rates[device].steady * devices[device].nominal_speed;
-        twins[devices[device].twin].push_back(rates[device].steady);
+        kinds[devices[device].twin].steady.push_back(rates[device].steady);
+        kinds[devices[device].twin].recent.push_back(rates[device].per_item.typical());
     }
-    for (auto& kind : twins) std::ranges::sort(kind);
 
     std::vector<Seconds> result(devices.size());
     for (DeviceIndex device = 0; device < devices.size(); ++device) {
-        const auto& kind = twins[devices[device].twin];
+        Kind& kind = kinds[devices[device].twin];
         const Rate& own = rates[device];
         result[device] =
-            kind.empty() ? item_cost / devices[device].nominal_speed : kind[(kind.size() - 1) / 2];
-        // One measurement is too few to tell a device from its twins.
-        if (own.per_item.count() > 1 && differ(own.steady, result[device], 1 + twin_tolerance))
-            result[device] = own.steady;
+            kind.steady.empty() ? item_cost / devices[device].nominal_speed : lower_median(kind.steady);
+        if (own.per_item.count() < 2) continue;
+        // A device differs from its twins by as much as it both has for a while and does now.
+        const double for_a_while = own.steady / result[device];
+        const double now = own.per_item.typical() / lower_median(kind.recent);
+        const double ratio = std::clamp(1.0, std::min(for_a_while, now), std::max(for_a_while, now));
+        if (differ(ratio, 1, 1 + twin_tolerance)) result[device] *= ratio;
     }
     return result;
 }

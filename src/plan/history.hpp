@@ -51,6 +51,7 @@ struct History {
     std::vector<Rate> rates;    ///< By device.
     std::vector<Arm> arms;      ///< By twin, then the split.
     std::vector<Habit> habits;  ///< By use.
+    Partition timed_split;      ///< The one that the split was last timed under. Empty after loading.
     Seconds spent = 0;
     int evenness = 0;     ///< Positive if all slices have lately cost about the same.
     double traffic = -1;  ///< The share of bytes that crossed to and from the host when the arms were timed.

@@ -287,6 +287,15 @@ void LaunchPlan::write_back(Slot slot, ByteRange range) {
     }
 }
 
+bool LaunchPlan::urgent(std::uint32_t piece) const {
+    const Share& share = shares_[pieces_[piece].share];
+    const Workload& workload = placement_->workload;
+    if (adaptive_) return true;
+    if (shares_.size() == 1 || workload.exchanged == 0 || !planner_.devices()[share.device].in_place)
+        return false;
+    return !share.borders_first || pieces_[piece].slices.size() <= workload.border;
+}
+
 double LaunchPlan::counted_items(DeviceIndex device, SliceRange slices) const {
     const Shape& shape = job_.footprint->shape;
     return real(std::max(shape.items(slices), planner_.devices()[device].least_items(shape.group_items())));

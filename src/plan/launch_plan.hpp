@@ -44,11 +44,8 @@ public:
     /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
     bool timed() const { return timed_ || adaptive_; }
 
-    /// Whether other devices, or the deal itself, wait on this device's kernels.
-    bool urgent(DeviceIndex device) const {
-        return adaptive_ || (shares_.size() > 1 && placement_->workload.exchanged > 0 &&
-                             planner_.devices()[device].in_place);
-    }
+    /// Whether other devices, or the deal itself, wait for this piece's kernel to end.
+    bool urgent(std::uint32_t piece) const;
 
     /// Plans every piece that a device can take now.
     void deal(Seconds now);

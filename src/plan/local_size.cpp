@@ -6,7 +6,7 @@ namespace chorus {
 namespace {
 
 constexpr std::uint64_t preferred_items = 256;
-constexpr std::uint64_t preferred_width = 128;  // with rows to spare: long for vector units, yet still a tile
+constexpr std::uint64_t widest_tile = 128;
 
 constexpr std::uint64_t slices_per_device = 64;
 
@@ -37,6 +37,7 @@ GroupLimits GroupLimits::operator&(const GroupLimits& other) const {
 /// A CPU runs a group on one thread, and its threads finish together only if each has many.
 void Audience::add(std::uint64_t compute_units, bool is_cpu) {
     ++devices;
+    likes_tiles = likes_tiles || !is_cpu;
     groups = std::max(groups, compute_units * (is_cpu ? 64 : 2));
     width = std::max<std::uint64_t>(width, is_cpu ? 16 : 64);  // the widest vector unit, or SIMD group
 }
@@ -49,7 +50,7 @@ Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool unif
     std::uint64_t items = 1;
     for (unsigned d = 0; d <= axis; ++d) {
         std::uint64_t most = std::min(wanted, limits.items) / items;
-        if (d < axis) most = std::min(most, preferred_width);
+        if (d < axis && audience.likes_tiles) most = std::min(most, widest_tile);
         if (d == axis && audience.devices > 1) {
             const std::uint64_t thin = shape.global[d] / (slices_per_device * audience.devices);
             most = std::min(most, std::max(thin, divide_up(audience.width, items)));

@@ -19,6 +19,8 @@ struct Audience {
     std::uint64_t groups = 1;  ///< As many as this, where the launch is large enough,
     std::uint64_t width = 1;   ///< but of no fewer work-items than this.
 
+    bool likes_tiles = false;  ///< A card's group shares a cache, where a CPU does best on long rows.
+
     void add(std::uint64_t compute_units, bool is_cpu);
 };
 

@@ -188,7 +188,7 @@ Command LaunchOperation::command(const Step& step, const step::Run& run) const {
             {},
             plan_->expected_compute(step.device, run.slices),
             plan_->timed(),
-            plan_->urgent(step.device)};
+            plan_->urgent(step.piece)};
 }
 
 std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {

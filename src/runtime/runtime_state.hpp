@@ -45,7 +45,7 @@ public:
     const Log log;
     const DiskCache cache;
     const std::vector<opencl::Member> members;
-    const std::vector<DeviceInfo> infos;
+    std::vector<DeviceInfo> infos;
     SiteStore sites;
 
 private:

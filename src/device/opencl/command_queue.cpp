@@ -88,7 +88,7 @@ void CommandQueue::collect(std::vector<Completion>& completions) {
 /// Never beyond the middle, so that the device has work left while the host wakes up.
 std::size_t CommandQueue::next_to_wait_for() const {
     std::size_t index = 0;
-    for (Seconds ahead = entries_[0].expected; 2 * (index + 1) < entries_.size(); ++index) {
+    for (Seconds ahead = 0; 2 * (index + 1) < entries_.size(); ++index) {
         ahead += entries_[index + 1].expected;
         if (ahead > longest_unreported || entries_[index].urgent) break;
     }

@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: what Chorus needs on Debian 12 and Ubuntu 24.04, and how to get it.
+
+build_packages=(
+    cmake g++ ninja-build pkg-config
+    libabsl-dev libcli11-dev libfmt-dev libpng-dev libxxhash-dev nlohmann-json3-dev
+    libclang-16-dev libclang-common-16-dev libclang-cpp16-dev llvm-16-dev
+    ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+)
+# shellcheck disable=SC2034  # test.sh uses it
+test_packages=("${build_packages[@]}" clang-format-16 clang-tidy-16 libgmock-dev libgtest-dev librapidcheck-dev libstarpu-dev shellcheck)
+
+install_missing() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This system has no apt. Going on, in the hope that it has what these packages hold: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | sort -u) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    echo "Installing with apt: ${missing[*]}"
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "That needs root, and there is no sudo. Install them as root, then run this again." >&2
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Runs the named stages, or all of them: format, release, asan, tsan, tidy.
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=scripts/packages.sh
+source scripts/packages.sh
+
+build() {
+    cmake --preset "$1" --log-level=WARNING >/dev/null
+    cmake --build --preset "$1" --parallel "$(nproc)" "${@:2}"
+}
+
+stage_format() {
+    find bench examples include src tests tools -name '*.[ch]pp' -print0 | xargs -0 clang-format-16 --dry-run --Werror
+    shellcheck -x scripts/*.sh .ci/run
+}
+
+stage_release() {
+    build test
+    ctest --test-dir build --output-on-failure --parallel "$(nproc)"
+}
+
+stage_asan() {
+    build test --target chorus-analyze
+    build asan
+    # Drivers keep their compilers' memory for good, so leaks are looked for where none is loaded.
+    build-asan/bin/chorus-simulated-tests --gtest_brief=1
+    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
+        build-asan/bin/chorus-driver-tests --gtest_brief=1
+}
+
+stage_tsan() {
+    build tsan
+    # Older sanitizer runtimes cannot cope with the address randomisation of newer kernels.
+    local fixed_addresses=(setarch --addr-no-randomize)
+    "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
+    "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests --gtest_brief=1
+}
+
+# It reads the build's own units, each of which includes a target's sources, so that headers are parsed few times.
+stage_tidy() {
+    cmake --preset test --log-level=WARNING >/dev/null
+    run-clang-tidy-16 -quiet -j "$(nproc)" -p build -config-file .clang-tidy -extra-arg=-Wno-unknown-warning-option |
+        { grep -v '^clang-tidy-16 ' || true; }
+}
+
+stages=("$@")
+((${#stages[@]} > 0)) || stages=(format release asan tsan tidy)
+for stage in "${stages[@]}"; do
+    if ! declare -F "stage_$stage" >/dev/null; then
+        echo "Usage: $0 [format|release|asan|tsan|tidy]..." >&2
+        exit 2
+    fi
+done
+
+install_missing "${test_packages[@]}"
+for stage in "${stages[@]}"; do
+    echo "== $stage (at $SECONDS s)"
+    "stage_$stage"
+done
+echo "All passed, in $SECONDS s."

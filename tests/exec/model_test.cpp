@@ -1,0 +1,260 @@
+/// Random programs on random machines, against plain arrays.
+#include "base/threads.hpp"
+#include "support/checks.hpp"
+#include "support/rig.hpp"
+
+#include <cstring>
+#include <random>
+
+namespace chorus::test {
+namespace {
+
+using Word = Rig::Word;
+
+class Dice {
+public:
+    explicit Dice(std::uint64_t seed) : engine_(seed) {}
+    std::uint64_t between(std::uint64_t least, std::uint64_t most) {
+        return least + engine_() % (most - least + 1);
+    }
+    bool one_in(std::uint64_t odds) { return between(1, odds) == 1; }
+
+private:
+    std::mt19937_64 engine_;
+};
+
+constexpr std::uint64_t most_words = 3000;
+
+Rig any_rig(Dice& dice, Rig::Mode mode) {
+    std::vector<Spec> specs(dice.between(1, 8));
+    Policy policy{
+        dice.one_in(2) ? Split::always : Split::automatic, {}, dice.one_in(3) ? dice.between(64, 4000) : 0};
+    const bool fixed = dice.one_in(4);
+    for (Spec& spec : specs) {
+        const double speed = real(dice.between(1, 20));
+        spec = dice.one_in(4) ? processor(speed)
+                              : card(speed, dice.one_in(3) ? gibibyte : dice.between(1500, 12 * most_words));
+        if (dice.one_in(3))
+            spec.traits.largest_block = std::min(spec.traits.memory, dice.between(1000, 4 * most_words));
+        spec.traits.overlaps = spec.traits.overlaps && !dice.one_in(3);
+        spec.traits.shares_blocks = spec.traits.in_place || !spec.traits.overlaps || dice.one_in(2);
+        spec.traits.link.upload_rate = spec.traits.link.download_rate = dice.one_in(2) ? 2e7 : 2e10;
+        spec.jitter = real(dice.between(0, 5));
+        if (fixed) policy.shares.push_back(real(dice.between(1, 9)));
+    }
+    return {dice.one_in(3) ? specs : unlike(specs), mode, policy};
+}
+
+class Model {
+public:
+    Model(Rig& rig, std::uint64_t seed, Seconds per_item) : rig_(rig), dice_(seed) {
+        for (Mirror& mirror : mirrors_) mirror = new_buffer();
+        for (Rig::Kernel& kernel : kernels_) kernel = rig.kernel(per_item * real(dice_.between(0, 10)));
+    }
+
+    void play(int moves) {
+        constexpr std::array choices{&Model::update,  &Model::stencil,   &Model::stencil, &Model::gather,
+                                     &Model::reverse, &Model::alternate, &Model::count,   &Model::scramble,
+                                     &Model::read,    &Model::edit,      &Model::fill,    &Model::copy,
+                                     &Model::replace};
+        for (int move = 0; move < moves && !testing::Test::HasFailure(); ++move) {
+            const std::size_t first = dice_.between(0, 3);
+            (this->*choices.at(dice_.between(0, choices.size() - 1)))(
+                mirrors_.at(first), mirrors_.at((first + dice_.between(1, 3)) % 4));
+        }
+        for (const Mirror& mirror : mirrors_)
+            EXPECT_TRUE(std::ranges::equal(rig_.host(mirror.id, Access::read), mirror.words));
+    }
+
+    int launches() const { return launches_; }
+
+private:
+    struct Mirror {
+        BufferId id = 0;
+        std::vector<Word> words;
+    };
+
+    /// Gives an element of the kernel's argument number 0 or 1.
+    using At = std::function<Word&(std::size_t argument, std::uint64_t index)>;
+    using Body = std::function<void(const At&, std::uint64_t item)>;
+
+    Mirror new_buffer() {
+        const std::uint64_t size = dice_.between(200, most_words);
+        return {rig_.buffer(size, dice_.one_in(2)), std::vector<Word>(size)};
+    }
+
+    Word any_word() { return static_cast<Word>(dice_.between(0, UINT32_MAX)); }
+
+    Elements any_part(std::uint64_t size) {
+        const std::uint64_t begin = dice_.one_in(2) ? 0 : dice_.between(0, size - 1);
+        return {begin, dice_.one_in(2) ? size : dice_.between(begin + 1, size)};
+    }
+
+    /// Runs `body` for each of `items` on the devices, and on the mirrors unless no device has room.
+    void launch(std::size_t kind, Elements items, std::array<Mirror*, 2> mirrors,
+                const std::vector<Rig::Argument>& arguments, const Body& body) {
+        Shape shape = line_of(items.end - items.begin, dice_.between(12, 40));
+        shape.offset[0] = items.begin;
+        Rig::Kernel& kernel = kernels_.at(kind);
+        kernel.code.body = [body](const SimulatedChunk& chunk) {
+            const At at = [&](std::size_t argument, std::uint64_t index) -> Word& {
+                return chunk.at<Word>(argument, index);
+            };
+            for (std::uint64_t item = chunk.ids.begin[0]; item < chunk.ids.end[0]; ++item) body(at, item);
+        };
+        const At at = [&](std::size_t argument, std::uint64_t index) -> Word& {
+            return mirrors.at(argument)->words.at(index);
+        };
+        for (std::uint64_t times = dice_.one_in(4) ? 4 : 1;
+             times > 0 && rig_.launch(kernel, shape, arguments); --times) {
+            for (std::uint64_t item = items.begin; item < items.end; ++item) body(at, item);
+            ++launches_;
+        }
+    }
+
+    void update(Mirror& a, Mirror& /*b*/) {
+        launch(0, any_part(a.words.size()), {&a}, {{a.id, Access::update, each()}},
+               [salt = any_word()](const At& at, std::uint64_t i) {
+                   if ((i + salt) % 3 != 0) at(0, i) = at(0, i) * 5 + salt;
+               });
+    }
+
+    void stencil(Mirror& a, Mirror& b) {
+        const std::uint64_t size = std::min(a.words.size(), b.words.size());
+        const std::uint64_t halo = dice_.between(0, 50);
+        launch(1, any_part(size), {&a, &b},
+               {{a.id, Access::read, each().halo(halo)}, {b.id, Access::overwrite, each()}},
+               [=](const At& at, std::uint64_t i) {
+                   at(1, i) =
+                       at(0, saturating_subtract(i, halo)) * 3 + at(0, std::min(size - 1, i + halo)) + 1;
+               });
+    }
+
+    void gather(Mirror& a, Mirror& b) {
+        launch(2, any_part(b.words.size()), {&a, &b},
+               {{a.id, Access::read, all()}, {b.id, Access::update, each()}},
+               [size = a.words.size()](const At& at, std::uint64_t i) {
+                   at(1, i) += at(0, (i * 7919 + at(1, i)) % size);
+               });
+    }
+
+    void reverse(Mirror& a, Mirror& b) {
+        const std::uint64_t size = std::min(a.words.size(), b.words.size());
+        const Footprint mirrored = by_chunk([=](const Chunk& chunk) {
+            return Elements{size - chunk.end[0], size - chunk.begin[0]};
+        });
+        launch(3, any_part(size), {&a, &b},
+               {{a.id, Access::read, each()}, {b.id, Access::overwrite, mirrored}},
+               [=](const At& at, std::uint64_t i) { at(1, size - 1 - i) = at(0, i) ^ 0x55U; });
+    }
+
+    /// Red-black, through two arguments for one buffer.
+    void alternate(Mirror& a, Mirror& /*b*/) {
+        launch(4, {1, a.words.size() - 1}, {&a, &a},
+               {{a.id, Access::read, each().halo(1)}, {a.id, Access::update, each()}},
+               [colour = dice_.between(0, 1)](const At& at, std::uint64_t i) {
+                   if (i % 2 == colour) at(1, i) += at(0, i - 1) * 3 + at(0, i + 1);
+               });
+    }
+
+    void count(Mirror& a, Mirror& b) {
+        const auto sum = std::make_shared<detail::Combiner>(detail::Combiner{
+            std::vector<std::byte>(sizeof(Word)),
+            [](std::byte* into, const std::byte* from, std::size_t bytes) {
+                for (std::size_t i = 0; i < bytes / sizeof(Word); ++i)
+                    reinterpret_cast<Word*>(into)[i] += reinterpret_cast<const Word*>(from)[i];
+            }});
+        launch(5, any_part(a.words.size()), {&a, &b},
+               {{a.id, Access::read, each()}, {b.id, Access::accumulate, all(), sum}},
+               [size = b.words.size()](const At& at, std::uint64_t i) { ++at(1, (at(0, i) + i) % size); });
+    }
+
+    /// It cannot be split.
+    void scramble(Mirror& a, Mirror& /*b*/) {
+        launch(6, {0, 100}, {&a}, {{a.id, Access::update, all()}},
+               [size = a.words.size()](const At& at, std::uint64_t i) {
+                   std::swap(at(0, i), at(0, i * 31 % size));
+               });
+    }
+
+    void read(Mirror& a, Mirror& /*b*/) {
+        const auto [begin, end] = any_part(a.words.size());
+        EXPECT_TRUE(std::ranges::equal(rig_.host(a.id, Access::read, begin, end - begin),
+                                       std::span(a.words).subspan(begin, end - begin)));
+    }
+
+    void edit(Mirror& a, Mirror& /*b*/) {
+        const auto [begin, end] = any_part(a.words.size());
+        const bool keeps = dice_.one_in(2);
+        const std::span<Word> words =
+            rig_.host(a.id, keeps ? Access::update : Access::overwrite, begin, end - begin);
+        for (std::size_t i = 0; i < words.size(); i += keeps ? 2 : 1)
+            words[i] = a.words[begin + i] = any_word();
+    }
+
+    void fill(Mirror& a, Mirror& /*b*/) {
+        const auto [begin, end] = any_part(a.words.size());
+        const Word value = any_word();
+        const auto bytes = std::as_bytes(std::span(&value, 1));
+        rig_.engine().fill(a.id, {4 * begin, 4 * end},
+                           std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end()));
+        std::ranges::fill(std::span(a.words).subspan(begin, end - begin), value);
+    }
+
+    void copy(Mirror& a, Mirror& b) {
+        const bool within = dice_.one_in(4);
+        Mirror& target = within ? a : b;
+        const auto [begin, end] =
+            any_part(within ? a.words.size() / 2 : std::min(a.words.size(), b.words.size()));
+        const std::uint64_t to = dice_.between(within ? end : 0, target.words.size() - (end - begin));
+        rig_.engine().copy(a.id, {4 * begin, 4 * end}, target.id, 4 * to);
+        std::memcpy(&target.words[to], &a.words[begin], 4 * (end - begin));
+    }
+
+    void replace(Mirror& a, Mirror& /*b*/) {
+        if (!dice_.one_in(3)) return;
+        rig_.engine().remove_buffer(a.id);
+        a = new_buffer();
+    }
+
+    Rig& rig_;
+    Dice dice_;
+    std::array<Mirror, 4> mirrors_;
+    std::array<Rig::Kernel, 7> kernels_;
+    int launches_ = 0;
+};
+
+/// More seeds are a matter of --gtest_repeat with --gtest_shuffle.
+std::uint64_t first_seed() {
+    return GTEST_FLAG_GET(shuffle)
+               ? 1000 * static_cast<std::uint64_t>(testing::UnitTest::GetInstance()->random_seed())
+               : 0;
+}
+
+TEST(Model, AnyProgramOnAnyMachineGivesWhatPlainArraysGive) {
+    int launches = 0;
+    for (std::uint64_t seed = first_seed(); seed < first_seed() + 100 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        Dice dice(seed);
+        Rig rig = any_rig(dice, Rig::Mode::with_data);
+        Model model(rig, seed, 5 * microsecond);
+        model.play(60);
+        rig.engine().wait_for_all();
+        launches += model.launches();
+    }
+    EXPECT_GT(launches, 3000);
+}
+
+TEST(Model, SoDoSeveralThreadsAtOnceOnRealLanes) {
+    for (std::uint64_t seed = first_seed(); seed < first_seed() + 8 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        Dice dice(seed);
+        Rig rig = any_rig(dice, Rig::Mode::threaded);
+        in_parallel(3,
+                    [&](std::size_t thread) { Model(rig, 3 * seed + thread, 0.05 * microsecond).play(40); });
+        rig.engine().wait_for_all();
+    }
+}
+
+}  // namespace
+}  // namespace chorus::test

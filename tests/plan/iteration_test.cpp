@@ -1,0 +1,153 @@
+/// Loops whose launches feed each other, on the simulated clock.
+#include "support/checks.hpp"
+#include "support/rig.hpp"
+
+namespace chorus::test {
+namespace {
+
+struct Stencil {
+    static constexpr std::uint64_t side = 8192;
+    static constexpr Bytes row = side * 4;
+
+    Stencil(std::vector<Spec> specs, Seconds step_time, std::uint64_t rows = side)
+        : rig(std::move(specs), Rig::Mode::times_only),
+          height(rows),
+          kernel(rig.kernel(step_time / real(side * rows))) {}
+
+    /// The time of one, on average.
+    Seconds steps(int count) {
+        const auto loop = [&] {
+            for (int step = 0; step < count; ++step, std::swap(before, after)) {
+                rig.launch(
+                    kernel, plane_of(side, height),
+                    {{before, Access::read, rows(side).halo(1)}, {after, Access::overwrite, rows(side)}});
+            }
+        };
+        return rig.time(loop) / count;
+    }
+
+    Rig rig;
+    std::uint64_t height;
+    Rig::Kernel kernel;
+    BufferId before = rig.buffer(side * height);
+    BufferId after = rig.buffer(side * height);
+};
+
+TEST(Iteration, ASteadyStencilMovesItsHalosOnlyAndHidesThem) {
+    for (const std::size_t devices : {2U, 4U, 8U}) {
+        Spec distant = card();
+        distant.traits.link.round_trip = 200 * microsecond;
+        Stencil stencil(twins(devices, distant), real(devices) * 2 * millisecond);
+        stencil.steps(100);
+        EXPECT_LT(stencil.steps(50), 1.03 * 2 * millisecond) << devices;
+        for (std::size_t device = 0; device < devices; ++device) {
+            const Bytes halos = 50 * Stencil::row * (device == 0 || device + 1 == devices ? 1 : 2);
+            EXPECT_EQ(stencil.rig.moved(device, Queue::upload), halos);
+            EXPECT_EQ(stencil.rig.moved(device, Queue::download), halos);
+        }
+    }
+}
+
+TEST(Iteration, HalosLeaveBeforeTheInteriorOnASingleQueueToo) {
+    Spec plain = card();
+    plain.traits.overlaps = false;
+    plain.traits.link.round_trip = 100 * microsecond;
+    Stencil stencil(twins(3, plain), 15 * millisecond);
+    stencil.steps(100);
+    EXPECT_LT(stencil.steps(50), 1.02 * 5 * millisecond);
+}
+
+TEST(Iteration, ThePartitionMovesWhenADeviceSlowsDown) {
+    Spec disturbed = card();
+    disturbed.speed = [](Seconds now) { return now < 1 ? 1 : 1.0 / 3; };
+    Stencil stencil({card(), disturbed}, 8 * millisecond);
+    stencil.steps(100);
+    EXPECT_LT(stencil.steps(50), 1.03 * 4 * millisecond);
+    stencil.steps(250);
+    EXPECT_LT(stencil.steps(50), 1.05 * 6 * millisecond);
+}
+
+TEST(Iteration, DataLeavesTheHostOnlyForALongLoop) {
+    // A step takes 4 ms on the host and 0.1 ms on the card, but the upload 13 ms.
+    const std::vector<Spec> machine = unlike({card(40), processor(1)});
+    Stencil stencil(machine, 4 * millisecond);
+    EXPECT_LT(stencil.steps(1), 4 * millisecond);
+    stencil.steps(50);
+    EXPECT_LT(stencil.steps(200), 1.03 * Stencil({card(40)}, 4 * millisecond).steps(20'000));
+}
+
+TEST(Iteration, AChattyLoopSettlesOnOneDevice) {
+    Stencil alone({card()}, 10 * microsecond, 16);
+    Stencil four(twins(4, card()), 10 * microsecond, 16);
+    alone.steps(5000);
+    four.steps(5000);
+    EXPECT_LT(four.steps(20'000), 1.03 * alone.steps(20'000));
+}
+
+TEST(Iteration, ARepeatedLaunchReusesItsPlacement) {
+    Stencil stencil(twins(2, card()), 5 * microsecond, 16);
+    stencil.steps(200);
+    int decisions = 0;
+    for (int step = 0; step < 100; ++step) {
+        const auto before = stencil.kernel.site->last;
+        stencil.steps(1);
+        decisions += stencil.kernel.site->last == before ? 0 : 1;
+    }
+    EXPECT_LT(decisions, 20);
+}
+
+TEST(Iteration, TheKernelsOfAStepShareAPartitionSoOnlyPositionsMove) {
+    constexpr std::uint64_t bodies = 65536;
+    constexpr Bytes all_positions = bodies * 16;
+    for (const std::size_t devices : {2U, 4U, 8U}) {
+        Rig rig(twins(devices, card()), Rig::Mode::times_only);
+        const BufferId positions = rig.buffer(4 * bodies);
+        const BufferId velocities = rig.buffer(4 * bodies);
+        const BufferId forces = rig.buffer(4 * bodies);
+        Rig::Kernel force = rig.kernel(2 * microsecond);
+        Rig::Kernel integrate = rig.kernel(1e-10);
+        const auto twenty_steps = [&] {
+            for (int step = 0; step < 20; ++step) {
+                rig.launch(force, line_of(bodies),
+                           {{positions, Access::read, all()}, {forces, Access::overwrite, each(4)}});
+                rig.launch(integrate, line_of(bodies),
+                           {{positions, Access::update, each(4)},
+                            {velocities, Access::update, each(4)},
+                            {forces, Access::read, each(4)}});
+            }
+        };
+        rig.time(twenty_steps);
+        EXPECT_LT(rig.time(twenty_steps), 1.03 * 20 * bodies * 2 * microsecond / real(devices));
+        for (std::size_t device = 0; device < devices; ++device) {
+            EXPECT_EQ(rig.moved(device, Queue::upload), 20 * (all_positions - all_positions / devices));
+            EXPECT_EQ(rig.moved(device, Queue::download), 20 * all_positions / devices);
+        }
+    }
+}
+
+TEST(Ordering, IndependentWholeLaunchesRunSideBySide) {
+    Rig rig(twins(2, card()), Rig::Mode::times_only);
+    const std::array buffers{rig.buffer(1000), rig.buffer(1000)};
+    std::array kernels{rig.kernel(10 * microsecond), rig.kernel(10 * microsecond)};
+    const auto ten_rounds = [&] {
+        for (std::size_t launch = 0; launch < 20; ++launch)
+            rig.launch(kernels.at(launch % 2), line_of(1000),
+                       {{buffers.at(launch % 2), Access::update, all()}});
+    };
+    rig.time(ten_rounds);
+    EXPECT_LT(rig.time(ten_rounds), 1.15 * 10 * 10 * millisecond);
+}
+
+TEST(Ordering, AHostReadWaitsOnlyForItsOwnBytes) {
+    Rig rig(unlike({card(1000), card(1)}), Rig::Mode::times_only, {.shares = {1, 1}});
+    const BufferId data = rig.buffer(128'000);
+    Rig::Kernel kernel = rig.kernel(microsecond);
+    rig.launch(kernel, line_of(128'000), {{data, Access::update, each()}});
+    rig.host(data, Access::read, 0, 64'000);
+    EXPECT_LT(rig.now(), millisecond);
+    rig.host(data, Access::read);
+    EXPECT_GT(rig.now(), 64 * millisecond);
+}
+
+}  // namespace
+}  // namespace chorus::test

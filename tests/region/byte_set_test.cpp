@@ -1,0 +1,47 @@
+#include "region/byte_set.hpp"
+#include "support/properties.hpp"
+
+#include <bitset>
+
+namespace chorus::test {
+namespace {
+
+using Bits = std::bitset<64>;
+
+Bits bits_of(const ByteSet& set) {
+    Bits bits;
+    for (const ByteRange range : set) {
+        RC_ASSERT(!range.empty());
+        RC_ASSERT((bits >> saturating_subtract(range.begin, 1)).none());  // sorted, and not touching
+        for (Bytes byte = range.begin; byte < range.end; ++byte) bits.set(byte);
+    }
+    return bits;
+}
+
+ByteSet any_set() {
+    ByteSet set;
+    Bits expected;
+    for (std::uint64_t edits = any_of(0, 12); edits > 0; --edits) {
+        const ByteRange range{any_of(0, 64), any_of(0, 64)};
+        const bool adds = any_of(0, 1) == 1;
+        adds ? set.add(range) : set.remove(range);
+        for (Bytes byte = range.begin; byte < range.end; ++byte) expected[byte] = adds;
+        RC_ASSERT(bits_of(set) == expected);
+    }
+    return set;
+}
+
+TEST(ByteSet, AgreesWithABitmap) {
+    EXPECT_TRUE(rc::check([] {
+        const ByteSet a = any_set();
+        const ByteSet b = any_set();
+        RC_ASSERT(a.size() == bits_of(a).count());
+        RC_ASSERT(bits_of(a & b) == (bits_of(a) & bits_of(b)));
+        RC_ASSERT(bits_of(a - b) == (bits_of(a) & ~bits_of(b)));
+        RC_ASSERT(a.contains(b) == (bits_of(b) & ~bits_of(a)).none());
+        RC_ASSERT(a.overlaps(b.hull()) == (bits_of(a) & bits_of(b.hull())).any());
+    }));
+}
+
+}  // namespace
+}  // namespace chorus::test

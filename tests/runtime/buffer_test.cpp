@@ -1,0 +1,135 @@
+#include "base/threads.hpp"
+#include "support/drivers.hpp"
+
+#include <random>
+
+namespace chorus::test {
+namespace {
+
+constexpr const char* smoothing = R"(
+    kernel void k(global const uint* in, global uint* out, uint last) {
+        const uint i = get_global_id(0);
+        out[i] = in[i > 0 ? i - 1 : 0] * 3 + in[min(i + 1, last)] + 1;
+    })";
+
+/// Launches, host edits, fills, copies and partial reads in a random order, against plain arrays.
+void play(const Runtime& runtime, const Kernel& smooth, unsigned seed) {
+    constexpr std::size_t size = 12'288;
+    std::mt19937 random(seed);
+    std::vector<Buffer<std::uint32_t>> buffers;
+    std::vector arrays(3, counting<std::uint32_t>(size));
+    buffers.reserve(arrays.size());
+    for (const auto& array : arrays) buffers.emplace_back(runtime, array);
+
+    for (int move = 0; move < 150; ++move) {
+        const std::size_t a = random() % 3;
+        const std::size_t b = (a + 1 + random() % 2) % 3;
+        const std::size_t first = random() % size;
+        const std::size_t count = random() % (size - first) + 1;
+        const std::span<std::uint32_t> part = std::span(arrays[a]).subspan(first, count);
+        switch (random() % 7) {
+            case 0:
+                ASSERT_TRUE(std::ranges::equal(buffers[a].read(first, count), part))
+                    << "seed " << seed << ", move " << move;
+                break;
+            case 1:
+                buffers[a].edit(first, count).back() += 9;
+                part.back() += 9;
+                break;
+            case 2:
+                std::ranges::fill(part, static_cast<std::uint32_t>(random()));
+                buffers[a].fill(part[0], first, count);
+                break;
+            case 3:
+                buffers[b].copy_from(buffers[a], first, size - count, count);
+                std::ranges::copy(part, &arrays[b][size - count]);
+                break;
+            default:
+                smooth(Range(size).local(64), reads(buffers[a], each().halo(1)),
+                       overwrites(buffers[b], each()), std::uint32_t{size - 1});
+                for (std::size_t i = 0; i < size; ++i)
+                    arrays[b][i] =
+                        arrays[a][i > 0 ? i - 1 : 0] * 3 + arrays[a][std::min(i + 1, size - 1)] + 1;
+        }
+    }
+    for (std::size_t index = 0; index < 3; ++index)
+        EXPECT_TRUE(contents(buffers[index]) == arrays[index]) << "seed " << seed;
+}
+
+void play_from_three_threads(const Runtime& runtime) {
+    const Kernel smooth = kernel_of(runtime, smoothing);
+    in_parallel(3, [&](std::size_t thread) { play(runtime, smooth, static_cast<unsigned>(thread)); });
+}
+
+TEST(Coherence, HoldsAcrossSeparateContexts) {
+    play_from_three_threads(clones());
+}
+
+TEST(Coherence, HoldsInPlace) {
+    play_from_three_threads(in_place());
+}
+
+TEST(Coherence, HoldsOnEightDevicesWithTightMemory) {
+    play_from_three_threads(Runtime({.devices = "cpu/8",
+                                     .zero_copy = false,
+                                     .split = Split::always,
+                                     .memory_limit = 16'000,
+                                     .cache = false}));
+}
+
+TEST(Coherence, HoldsWhenTheDataIsFarLargerThanAllDevices) {
+    Options options = apart(2);
+    options.memory_limit = 8000;
+    play_from_three_threads(Runtime(options));
+}
+
+TEST(Memory, WhatCannotFitIsRefusedWithTheBufferAndTheSizes) {
+    const Runtime runtime({.devices = "cpu", .zero_copy = false, .memory_limit = mebibyte, .cache = false});
+    const Kernel smooth = kernel_of(runtime, smoothing);
+    const Buffer<std::uint32_t> in(runtime, mebibyte);
+    const Buffer<std::uint32_t> out(runtime, 1024);
+    EXPECT_THAT(
+        error_of([&] { smooth(1024, reads(in, all()), overwrites(out, each()), 1023); }),
+        AllOf(HasSubstr("4 MiB of that for argument 1 (const global uint* in)"), HasSubstr("may use 1 MiB")));
+    EXPECT_ERROR(Buffer<double>(runtime, SIZE_MAX / 2), "over the limit");
+}
+
+TEST(Buffers, WrappedMemoryHoldsTheResultWhenTheBufferIsGone) {
+    for (const Runtime* runtime : {&clones(), &in_place()}) {
+        const std::vector<float> in = counting<float>(40'001);
+        std::vector<float> out(in.size());
+        {
+            // One float in, so neither is aligned as float4 needs.
+            const auto source = Buffer<const float>::wrap(*runtime, std::span(in).subspan(1));
+            const auto target = Buffer<float>::wrap(*runtime, std::span(out).subspan(1));
+            EXPECT_ERROR(Buffer<float>::wrap(*runtime, out), "wrapped by another buffer");
+            kernel_of(*runtime,
+                      "kernel void k(global const float4* in, global float4* out) { out[get_global_id(0)] = "
+                      "in[get_global_id(0)]; }")(10'000, source, overwrites(target, each(4)));
+        }
+        EXPECT_TRUE(out == in);
+    }
+}
+
+TEST(Buffers, HandlesMayGoBeforeTheirLaunchHasEnded) {
+    const Buffer<std::uint32_t> out = [] {
+        const Runtime runtime(apart(2));
+        Buffer<std::uint32_t> result(runtime, 4096);
+        kernel_of(runtime, smoothing)(Range(4096).local(64),
+                                      reads(Buffer<std::uint32_t>(runtime, 4096), each().halo(1)),
+                                      overwrites(result, each()), 4095);
+        return result;
+    }();
+    EXPECT_THAT(contents(out), Each(1U));
+}
+
+TEST(Buffers, PositionsOutsideAreRefused) {
+    Buffer<int> buffer(clones(), 10);
+    EXPECT_ERROR(buffer.read(4, 7), "cannot read 7 elements from element 4 of a buffer of 10");
+    EXPECT_ERROR(buffer.fill(1, 11), "cannot fill from element 11");
+    EXPECT_ERROR(buffer.copy_from(buffer, 0, 2, 5), "overlapping");
+    EXPECT_THAT(contents(buffer), Each(0));
+}
+
+}  // namespace
+}  // namespace chorus::test

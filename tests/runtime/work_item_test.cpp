@@ -1,0 +1,154 @@
+/// A split kernel must not be able to tell.
+#include "support/drivers.hpp"
+
+#include <array>
+
+namespace chorus::test {
+namespace {
+
+using Answers = std::array<std::uint64_t, 8>;
+using Item = std::array<Answers, 4>;  // by dimension, with one that does not exist
+
+constexpr const char* reporter = R"(
+    #define ID get_global_id
+    size_t relative(uint d) { return ID(d) - get_global_offset(d); }
+    size_t linear(void) { return (relative(2) * get_global_size(1) + relative(1)) * get_global_size(0) + relative(0); }
+    kernel void k(global ulong* out) {
+        for (uint d = 0; d < 4; ++d) {
+            global ulong* own = out + 32 * linear() + 8 * d;
+            own[0] = get_work_dim();
+            own[1] = ID(d);
+            if (d >= get_work_dim()) continue;
+            own[2] = get_global_size(d);
+            own[3] = get_global_offset(d);
+            own[4] = get_group_id(d);
+            own[5] = get_num_groups(d);
+            own[6] = get_local_id(d);
+            own[7] = get_local_size(d);
+        }
+    })";
+
+std::vector<Item> by_the_specification(const Range& range) {
+    const Range::Sizes& size = range.global_size();
+    std::vector<Item> items(size[0] * size[1] * size[2]);
+    for (std::uint64_t linear = 0; linear < items.size(); ++linear) {
+        items[linear].fill({range.dimensions()});
+        for (std::uint64_t d = 0, rest = linear; d < range.dimensions(); rest /= size[d++]) {
+            const std::uint64_t id = rest % size[d];
+            const std::uint64_t local = range.local_size()[d];
+            const std::uint64_t offset = range.global_offset()[d];
+            items[linear][d] = {range.dimensions(),
+                                id + offset,
+                                size[d],
+                                offset,
+                                id / local,
+                                (size[d] + local - 1) / local,
+                                id % local,
+                                std::min(local, size[d] - id / local * local)};
+        }
+    }
+    return items;
+}
+
+TEST(WorkItems, EveryFunctionAnswersAsInTheWholeLaunch) {
+    const Kernel kernel = kernel_of(clones(), reporter);
+    for (const Range& range :
+         {Range(1009).local(4), Range(8).local(4), Range(1000).local(4).offset(std::uint64_t{1} << 40U),
+          Range(7, 23).local(4, 2).offset(0, 5), Range(4, 2, 13).local(2, 2, 1)}) {
+        const std::vector<Item> expected = by_the_specification(range);
+        const Buffer<Item> out(clones(), expected.size());
+        const unsigned last = range.dimensions() - 1;
+        const std::uint64_t first = range.global_offset()[last];
+        const std::uint64_t row = expected.size() / range.global_size()[last];
+        const Footprint own = by_chunk([&](const Chunk& c) {
+            return Elements{(c.begin[last] - first) * row, (c.end[last] - first) * row};
+        });
+        EXPECT_GT(devices_used(kernel(range, updates(out, own)).wait()), 1U);
+        EXPECT_TRUE(contents(out) == expected) << expected.size() << " items";
+    }
+}
+
+TEST(WorkItems, AnySizeRunsEachItemOnce) {
+    for (const Runtime* runtime : {&clones(), &in_place()}) {
+        const Kernel kernel =
+            kernel_of(*runtime, "kernel void k(global int* n) { n[get_global_id(0)] += get_global_id(0); }");
+        for (const std::size_t count : {0U, 1U, 67U, 100'003U}) {
+            const Buffer<int> values(*runtime, count);
+            kernel(count, updates(values, each()));
+            EXPECT_TRUE(contents(values) == counting<int>(count)) << count;
+        }
+    }
+}
+
+TEST(WorkItems, LocalMemoryBarriersAndARequiredSizeSurviveSplitting) {
+    const Kernel kernel = kernel_of(clones(), R"(
+        __attribute__((reqd_work_group_size(16, 1, 1)))
+        kernel void k(global const int* const restrict in, global int* sums, local int* given) {
+            local int declared[16];
+            declared[get_local_id(0)] = given[15 - get_local_id(0)] = in[get_global_id(0)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (get_local_id(0) != 0) return;
+            int sum = 0;
+            for (int i = 0; i < 16; ++i) sum += declared[i] + given[i];
+            sums[get_group_id(0)] = sum;
+        })");
+    const Buffer<int> in(clones(), counting<int>(1600));
+    const Buffer<int> sums(clones(), 100);
+    EXPECT_EQ(devices_used(kernel(1600, reads(in, each()), overwrites(sums, tile()), local<int>(16)).wait()),
+              clones().devices().size());
+    for (std::size_t group = 0; group < 100; ++group) EXPECT_EQ(sums.read()[group], 2 * (256 * group + 120));
+}
+
+TEST(WorkItems, KernelsThatCallKernelsSeeTheirWindows) {
+    Options options = apart(2);
+    options.memory_limit = 20'000;
+    const Runtime runtime(options);
+    const Kernel kernel = kernel_of(runtime, R"(
+        typedef struct { int scale; char pad; long shift; } Line;
+        kernel void inner(global int* values, Line line) { values[get_global_id(0)] = values[get_global_id(0)] * line.scale + line.shift; }
+        kernel void k(global int* values, Line line) { inner(values, line); })");
+    struct Line {
+        int scale;
+        char pad;
+        std::int64_t shift;
+    };
+    const Buffer<int> values(runtime, counting<int>(32'000));
+    kernel(Range(32'000).local(32), updates(values, each()), Line{3, 0, 7});
+    for (std::size_t index = 0; index < values.size(); index += 37)
+        ASSERT_EQ(values.read()[index], 3 * index + 7);
+}
+
+TEST(Whole, WhatCannotBeShownSafeStaysWholeWithAReason) {
+    const Buffer<int> values(clones(), 640);
+    const auto notes = [](const Launch& launch) {
+        const LaunchReport report = launch.wait();
+        EXPECT_EQ(devices_used(report), 1U);
+        return report.notes;
+    };
+    const Kernel mirror = kernel_of(clones(),
+                                    "kernel void k(global const int* v) { ((global int*)v)[639 - "
+                                    "get_global_id(0)] = get_global_id(0); }");
+    EXPECT_THAT(notes(mirror(640, values)),
+                Contains(HasSubstr("argument 1 (const global int* v) has no declared footprint")));
+    EXPECT_EQ(values.read()[0], 639);
+    EXPECT_THAT(notes(mirror(640, updates(values, all()))),
+                Contains(HasSubstr("two chunks may write the same element")));
+
+    const Kernel talker = kernel_of(
+        clones(), "kernel void k(global int* v) {\n if (v[get_global_id(0)] < 0) printf(\"negative\"); }");
+    EXPECT_THAT(notes(talker(640, updates(values, each()))),
+                Contains(HasSubstr("calls printf at <source>:2")));
+}
+
+TEST(Macros, ConditionalsSeeTheDevicesOwnMacros) {
+    const Kernel kernel = kernel_of(in_place(), R"(
+        #ifdef cl_khr_fp64
+        kernel void k(global double* v) { v[get_global_id(0)] = 1.0 / 3; }
+        #endif)");
+    const Buffer<double> values(in_place(), 4096);
+    EXPECT_GT(devices_used(kernel(4096, overwrites(values, each())).wait()), 1U);
+    EXPECT_THAT(contents(values), Each(1.0 / 3));
+}
+
+}  // namespace
+}  // namespace chorus::test

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "base/files.hpp"
+
+#include <chorus/error.hpp>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace chorus::test {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+/// The message of the chorus::Error that `action` throws.
+template <class Action>
+std::string error_of(Action action) {
+    try {
+        action();
+    } catch (const Error& error) {
+        return error.what();
+    }
+    return "(nothing was thrown)";
+}
+
+#define EXPECT_ERROR(statement, text) \
+    EXPECT_THAT(::chorus::test::error_of([&] { statement; }), ::testing::HasSubstr(text))
+
+/// Its name has a space and an accent, as users' folders do.
+class TemporaryFolder {
+public:
+    TemporaryFolder() {
+        std::string name = (std::filesystem::temp_directory_path() / "chorus café XXXXXX").string();
+        if (::mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
+        path_ = name;
+    }
+
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        std::filesystem::remove_all(path_, ignored);
+    }
+
+    const std::filesystem::path& path() const { return path_; }
+
+    std::filesystem::path write(const std::string& name, std::string_view contents) const {
+        EXPECT_TRUE(replace_file(path_ / name, contents));
+        return path_ / name;
+    }
+
+    std::filesystem::path script(const std::string& name, const std::string& commands) const {
+        std::filesystem::permissions(write(name, "#!/bin/sh\n" + commands + '\n'),
+                                     std::filesystem::perms::owner_all);
+        return path_ / name;
+    }
+
+private:
+    std::filesystem::path path_;
+};
+
+class ScopedVariable {
+public:
+    ScopedVariable(std::string name, const std::string& value)
+        : name_(std::move(name)), before_(environment(name_)) {
+        ::setenv(name_.c_str(), value.c_str(), 1);
+    }
+
+    ScopedVariable(const ScopedVariable&) = delete;
+    ScopedVariable& operator=(const ScopedVariable&) = delete;
+
+    ~ScopedVariable() {
+        ::unsetenv(name_.c_str());
+        if (before_) ::setenv(name_.c_str(), before_->c_str(), 1);
+    }
+
+private:
+    std::string name_;
+    std::optional<std::string> before_;
+};
+
+}  // namespace chorus::test

@@ -1,0 +1,13 @@
+#include "support/checks.hpp"
+
+#include <cstdlib>
+
+int main(int argc, char** argv) {
+    testing::InitGoogleTest(&argc, argv);
+    const chorus::test::TemporaryFolder cache;
+    ::setenv("CHORUS_CACHE_DIR", cache.path().c_str(), 1);
+    ::setenv("RC_PARAMS", "seed=1 max_success=200", 0);
+    // PoCL then has enough compute units for eight sub-devices, on any machine.
+    ::setenv("POCL_MAX_PTHREAD_COUNT", "8", 0);
+    return RUN_ALL_TESTS();
+}

@@ -1,0 +1,124 @@
+#include "support/rig.hpp"
+
+#include <algorithm>
+
+namespace chorus::test {
+
+Spec card(double speed, Bytes memory) {
+    Spec spec;
+    spec.traits = {.memory = memory,
+                   .largest_block = memory,
+                   .needs_pinned = true,
+                   .overlaps = true,
+                   .shares_blocks = true};
+    spec.traits.link.upload_rate = spec.traits.link.download_rate = 20e9;
+    spec.speed = [speed](Seconds) { return speed; };
+    return spec;
+}
+
+Spec processor(double speed) {
+    Spec spec = card(speed);
+    spec.traits.in_place = true;
+    spec.traits.needs_pinned = spec.traits.overlaps = false;
+    return spec;
+}
+
+std::vector<Spec> twins(std::size_t count, const Spec& spec) {
+    std::vector specs(count, spec);
+    return specs;
+}
+
+std::vector<Spec> unlike(std::vector<Spec> specs) {
+    for (DeviceIndex index = 0; index < specs.size(); ++index) specs[index].traits.twin = index;
+    return specs;
+}
+
+Shape line_of(std::uint64_t items, std::uint64_t local) {
+    return {1, {items, 1, 1}, {local, 1, 1}};
+}
+
+Shape plane_of(std::uint64_t width, std::uint64_t height) {
+    return {2, {width, height, 1}, {std::min<std::uint64_t>(width, 64), 2, 1}};
+}
+
+Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy) : mode_(mode) {
+    VirtualClock* const clock = mode == Mode::threaded ? nullptr : &clock_;
+    std::vector<Device*> devices;
+    for (Spec& spec : specs) {
+        spec.name += ' ' + std::to_string(devices.size());
+        spec.seed += devices.size();
+        spec.holds_data = mode != Mode::times_only;
+        devices.push_back(&devices_.emplace_back(spec, clock));
+    }
+    engine_.emplace(devices,
+                    Engine::Settings{.policy = std::move(policy), .copy_threads = 2, .clock = clock});
+}
+
+BufferId Rig::buffer(std::uint64_t words, bool pinned) {
+    const HostMemory memory = allocate_pageable(words * sizeof(Word));
+    const std::span contents(reinterpret_cast<Word*>(memory.get()), words);
+    if (mode_ != Mode::times_only) std::ranges::fill(contents, 0);
+    const BufferId id = engine_->add_buffer({memory, pinned}, contents.size_bytes());
+    const std::lock_guard lock(mutex_);
+    memories_[id] = contents;
+    return id;
+}
+
+std::span<Rig::Word> Rig::host(BufferId id, Access access, std::uint64_t first, std::uint64_t count) {
+    std::unique_lock lock(mutex_);
+    const std::span<Word> words =
+        memories_.at(id).subspan(first, std::min(count, memories_.at(id).size() - first));
+    lock.unlock();
+    engine_->access(id, {first * sizeof(Word), first * sizeof(Word) + words.size_bytes()}, access);
+    return words;
+}
+
+Rig::Kernel Rig::kernel(Seconds per_item) const {
+    Kernel kernel{{}, std::make_shared<GatedSite>(devices_.size())};
+    kernel.code.cost = [per_item](const Chunk& c) {
+        return per_item * real((c.end[0] - c.begin[0]) * (c.end[1] - c.begin[1]) * (c.end[2] - c.begin[2]));
+    };
+    return kernel;
+}
+
+std::shared_ptr<LaunchOperation> Rig::launch(Kernel& kernel, const Shape& shape,
+                                             const std::vector<Argument>& arguments) {
+    LaunchRequest request;
+    LaunchFootprint footprint{shape, {}};
+    for (const Argument& argument : arguments) {
+        const std::lock_guard lock(mutex_);
+        const auto slot =
+            static_cast<Slot>(std::ranges::find(request.buffers, argument.buffer) - request.buffers.begin());
+        if (slot == request.buffers.size()) request.buffers.push_back(argument.buffer);
+        request.arguments.entries.push_back({Arguments::Entry::Kind::buffer, slot, 0});
+        footprint.uses.push_back(
+            {slot, argument.access,
+             Extent(argument.footprint, shape, sizeof(Word), memories_.at(argument.buffer).size_bytes())});
+        if (!argument.combiner) continue;
+        request.combiners.resize(arguments.size());
+        request.combiners[slot] = argument.combiner;
+    }
+    if (!kernel.footprint || *kernel.footprint != footprint)
+        kernel.footprint = std::make_shared<LaunchFootprint>(footprint);
+
+    const auto spec = std::make_shared<LaunchSpec>();
+    spec->name = "kernel";
+    spec->site = kernel.site;
+    spec->footprint = kernel.footprint;
+    spec->whole = footprint.overlapping_write().has_value();
+    spec->kernels.assign(devices_.size(), std::make_shared<SimulatedKernel>(kernel.code));
+    request.spec = spec;
+    for (DeviceIndex device = 0; device < devices_.size(); ++device) {
+        if (engine_->excess_demand(device, request.job()).empty()) spec->eligible.push_back(device);
+    }
+    return spec->eligible.empty() ? nullptr : engine_->launch(std::move(request));
+}
+
+Bytes Rig::moved(std::size_t device, Queue queue) {
+    Bytes total = 0;
+    for (const SimulatedDevice::Event& event : devices_[device].timeline())
+        total += event.queue == queue ? event.bytes : 0;
+    return total;
+}
+
+}  // namespace chorus::test

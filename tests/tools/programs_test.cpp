@@ -1,0 +1,116 @@
+/// The command line and the examples, as users run them.
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "base/threads.hpp"
+#include "support/checks.hpp"
+#include "support/picture.hpp"
+
+#include <png.h>
+#include <nlohmann/json.hpp>
+
+namespace chorus::test {
+namespace {
+
+using nlohmann::json;
+
+class Programs : public testing::Test {
+protected:
+    /// Both outputs of a shell command, then its exit status unless that is 0.
+    std::string shell(const std::string& command) const {
+        return run_filter(
+            "/bin/sh", "cd \"$WORK\"; PATH=\"$BIN:$PATH\"; " + command + " 2>&1 || echo \"status $?\"", 300);
+    }
+
+    const TemporaryFolder folder;
+    const ScopedVariable work{"WORK", folder.path()};
+    const ScopedVariable programs{"BIN", module_containing(nullptr).parent_path()};
+};
+
+TEST_F(Programs, DevicesListsEachOnce) {
+    const json devices = json::parse(shell("chorus devices --json --devices cpu/2"));
+    ASSERT_EQ(devices.size(), 2U);
+    EXPECT_GT(devices[0].at("memory"), 0);
+    EXPECT_TRUE(devices[0].contains("pci_address"));
+    EXPECT_EQ(shell("OCL_ICD_FILENAMES=libpocl.so.2 chorus devices | grep -c '^[0-9]'"),
+              shell("chorus devices | grep -c '^[0-9]'"));
+}
+
+TEST_F(Programs, MistakesAreNamed) {
+    EXPECT_THAT(shell("chorus devices --devices voodoo"),
+                AllOf(HasSubstr("no device matches 'voodoo'"), HasSubstr("(cpu, "), HasSubstr("status 1")));
+    EXPECT_THAT(shell("OCL_ICD_FILENAMES= OCL_ICD_VENDORS=. chorus devices"),
+                HasSubstr("there is no OpenCL device"));
+    EXPECT_THAT(shell("chorus bench sort"), AllOf(HasSubstr("mandelbrot"), HasSubstr("status")));
+    EXPECT_THAT(shell("chorus bench vadd --size 0"), HasSubstr("--size must be"));
+    EXPECT_THAT(shell("chorus-example-vadd many"), HasSubstr("'many' is not a whole number"));
+    EXPECT_THAT(shell("chorus-example-vadd --fast"), HasSubstr("there is no option --fast"));
+}
+
+TEST_F(Programs, EveryBenchJobChecksOutAtAnAwkwardSize) {
+    for (const std::string job : {"vadd --size 100003", "blur --size 67x131", "mandelbrot --size 131x67",
+                                  "genetic --size 257 --steps 3", "nbody --size 259 --steps 3",
+                                  "heat --size 67x131 --steps 6", "launch --size 100"}) {
+        const std::string output =
+            shell("chorus --clone 2 bench " + job + " --json --seconds 0 --split always");
+        ASSERT_TRUE(json::accept(output)) << output;
+        const json figures = json::parse(output);
+        EXPECT_TRUE(job.starts_with(figures.at("job").get<std::string>()));
+        for (const char* key : {"seconds", "speedup_over_best_single", "balance"})
+            EXPECT_GT(figures.at(key), 0) << job << ": " << key;
+    }
+}
+
+TEST_F(Programs, ExamplesSayTheSameHoweverTheyAreSplit) {
+    for (const std::string example : {"vadd 1009", "genetic 512 5", "heat 128 10", "nbody 256 3",
+                                      "mandelbrot 128 96 set.png >/dev/null; cksum set.png"}) {
+        const std::string command = "{ chorus-example-" + example + "; } | head -1";
+        const std::string whole = shell("export CHORUS_DEVICES=cpu CHORUS_SPLIT=never; " + command);
+        EXPECT_THAT(whole, AllOf(Not(IsEmpty()), Not(HasSubstr("chorus-example"))));
+        EXPECT_EQ(shell("export CHORUS_DEVICES=cpu CHORUS_SPLIT=always CHORUS_CLONE=3; " + command), whole);
+    }
+}
+
+TEST_F(Programs, EightProcessesShareOneColdCache) {
+    in_parallel(8, [&](std::size_t) {
+        EXPECT_THAT(shell("chorus-example-vadd 4096 --cache-dir cache"), HasSubstr("checked them"));
+    });
+}
+
+TEST_F(Programs, TheBlurIsRightAtTheEdgesAndThroughTransparency) {
+    // Opaque red beside transparent green: no green may show, and the far edges keep their values.
+    std::vector<example::Pixel> pixels;
+    pixels.reserve(21UL * 50);
+    for (int index = 0; index < 21 * 50; ++index)
+        pixels.push_back(index % 21 < 10 ? example::Pixel{200, 0, 0, 255} : example::Pixel{0, 255, 0, 0});
+    example::save_png(folder.path() / "été 1.png", 21, 50, pixels);
+    EXPECT_THAT(shell("chorus-example-blur 'été 1.png' out.png --clone 3 --split always"),
+                HasSubstr("Blurred 21x50"));
+
+    const std::vector<example::Pixel> blurred = example::load_png(folder.path() / "out.png").pixels;
+    for (std::size_t row = 0; row < blurred.size(); row += 21) {
+        EXPECT_EQ(blurred[row], (example::Pixel{200, 0, 0, 255}));
+        EXPECT_EQ(blurred[row + 10], (example::Pixel{200, 0, 0, 101}));  // 255 times the weights to one side
+        EXPECT_EQ(blurred[row + 20][3], 0);
+    }
+}
+
+TEST_F(Programs, TheBlurTakesOtherKindsOfPngAndLosesNothingOnBadOnes) {
+    png_image grey{};
+    grey.version = PNG_IMAGE_VERSION;
+    grey.width = grey.height = 1;
+    const std::uint8_t level = 77;
+    ASSERT_NE(png_image_write_to_file(&grey, (folder.path() / "grey.png").c_str(), 0, &level, 0, nullptr), 0);
+    shell("chorus-example-blur grey.png out.png");
+    EXPECT_THAT(example::load_png(folder.path() / "out.png").pixels,
+                ElementsAre(example::Pixel{77, 77, 77, 255}));
+
+    folder.write("cut.png", read_file(folder.path() / "grey.png", kibibyte).substr(0, 40));
+    EXPECT_THAT(shell("chorus-example-blur cut.png out.png"),
+                AllOf(HasSubstr("cannot read cut.png"), HasSubstr("status 1")));
+    EXPECT_EQ(example::load_png(folder.path() / "out.png").width, 1);
+    EXPECT_THAT(shell("chorus-example-blur grey.png absent/out.png"),
+                HasSubstr("cannot write absent/out.png"));
+}
+
+}  // namespace
+}  // namespace chorus::test
