@@ -47,8 +47,10 @@ void DividedContestant::list_divisions(bool may_work_in_place, bool may_send_ear
     for (const bool own_groups : {false, true}) {
         divisions_.push_back(
             {seats_, speeds, may_work_in_place && std::ranges::all_of(seats_, in_place), own_groups});
-        if (may_send_early && job_.has_borders && seats_.size() > 1)
-            divisions_.emplace_back(Division(divisions_.back())).borders_first = true;
+        if (may_send_early && job_.has_borders && seats_.size() > 1) {
+            divisions_.push_back(divisions_.back());
+            divisions_.back().borders_first = true;
+        }
         if (!alike)
             divisions_.push_back({{fastest}, {1}, may_work_in_place && in_place(fastest), own_groups});
     }

@@ -47,7 +47,7 @@ private:
     std::vector<std::byte> result_;
 };
 
-class HandTuned final : public Streaming {
+class HandTuned : public Streaming {
 public:
     HandTuned(const Seat& seat, const StreamingJob& job)
         : Streaming(seat, job), uploads_(seat.another_queue()), downloads_(seat.another_queue()) {
@@ -79,10 +79,15 @@ public:
 
     void choose(std::size_t setting) override { setting_ = settings_[setting]; }
 
-    void run() override {
+    void run() override { run_from(0); }
+
+    std::span<std::byte> result() override { return pinned_.back().bytes(); }
+
+protected:
+    void run_from(std::size_t first_piece) {
         const Bytes row = size() / job_.rows;
-        std::size_t sent = 0;
-        for (std::size_t piece = 0; piece < setting_.pieces; ++piece) {
+        std::size_t sent = saturating_subtract(edge(first_piece), job_.halo);
+        for (std::size_t piece = first_piece; piece < setting_.pieces; ++piece) {
             const std::size_t first = edge(piece);
             const std::size_t end = edge(piece + 1);
             const std::size_t needed = std::min(job_.rows, end + job_.halo);
@@ -106,10 +111,6 @@ public:
         }
         downloads_.finish();
     }
-
-    std::span<std::byte> result() override { return pinned_.back().bytes(); }
-
-private:
     struct Setting {
         std::size_t pieces;
         bool own_groups;
@@ -130,12 +131,56 @@ private:
     Setting setting_{};
 };
 
+class HandSplit final : public HandTuned {
+public:
+    HandSplit(const Seat& card, Seat cpu, const StreamingJob& job)
+        : HandTuned(card, job), cpu_(std::move(cpu)) {
+        for (const PinnedMemory& memory : pinned_)
+            views_.emplace_back(cpu_.context, CL_MEM_USE_HOST_PTR, size(), memory.bytes().data());
+        cpu_kernel_ = job.make_kernel(cpu_, cpu_.build(example_source(job.file)), views_);
+        setting_ = settings_.back();
+        setting_.pieces = pieces;
+    }
+
+    std::vector<std::string> settings() const override {
+        std::vector<std::string> names;
+        for (std::size_t share = least_share; share <= pieces - least_share; share += 2)
+            names.push_back(fmt::format("{}/{} on the CPU", share, pieces));
+        return names;
+    }
+
+    void choose(std::size_t setting) override { share_ = least_share + 2 * setting; }
+
+    void run() override {
+        cpu_.queue.enqueueNDRangeKernel(cpu_kernel_, cl::NullRange, range(job_.width, edge(share_)));
+        cpu_.queue.flush();
+        run_from(share_);
+        cpu_.queue.finish();
+    }
+
+    static constexpr std::size_t pieces = 32;
+
+private:
+    static constexpr std::size_t least_share = 8;
+
+    Seat cpu_;
+    std::vector<cl::Buffer> views_;
+    cl::Kernel cpu_kernel_;
+    std::size_t share_ = least_share;
+};
+
 }  // namespace
 
 void add_streaming_baselines(Contest& contest, const Options& options, const StreamingJob& job) {
-    const Seat seat = open_seats(options).front();
+    const std::vector<Seat> seats = open_seats(options);
+    const Seat& seat = seats.front();
     contest.add("naive", std::make_unique<Naive>(seat, job));
     contest.add("hand_tuned", std::make_unique<HandTuned>(seat, job));
+    const bool card_and_cpu =
+        seats.size() == 2 && seat.member.traits.needs_pinned && seats.back().member.info.in_place;
+    if (card_and_cpu && job.width == 1 && job.rows >= HandSplit::pieces * mebibyte) {
+        contest.add("hand_split", std::make_unique<HandSplit>(seat, seats.back(), job));
+    }
 }
 
 }  // namespace chorus::bench

@@ -20,7 +20,7 @@ std::vector<Sample> curve_samples() {
 }
 
 std::vector<Float4> star_cluster(int bodies) {
-    std::minstd_rand random(1);  // NOLINT(cert-msc51-cpp): every run is to start alike
+    std::minstd_rand random(1);  // NOLINT(cert-msc*): every run is to start alike
     const auto coordinate = [&] { return static_cast<float>(random() % 20001) / 10000 - 1; };
     std::vector<Float4> positions(static_cast<std::size_t>(bodies));
     for (Float4& body : positions)

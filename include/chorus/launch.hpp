@@ -30,7 +30,7 @@ public:
     /// group is smaller, as in OpenCL 2.0.
     template <std::integral... Size>
     [[nodiscard]] Range local(Size... sizes) const {
-        if (((sizes == 0) || ...)) throw Error("a local size cannot be zero");
+        if ((std::cmp_equal(sizes, 0) || ...)) throw Error("a local size cannot be zero");
         return with(&Range::local_, 1, sizes...);
     }
 

@@ -61,6 +61,12 @@ void follow(const Chooser& chooser, const Layout& layout, Seconds round_trip, Pl
     }
 }
 
+bool can_repeat(const Site& site, const Placement& last) {
+    if (site.launches < launches_to_settle || last.probing || !last.typical) return false;
+    if (last.layout_moves != last.layout->moves) return false;
+    return last.fixed || real(site.repeats + 1) * last.predicted < decision_interval;
+}
+
 bool may_lead(const Site& site, const Layout& layout, Seconds weight) {
     const bool leader_is_gone =
         layout.following_launches > 16 && layout.following_weight > 2 * layout.leader_weight;
@@ -106,12 +112,6 @@ std::vector<Seconds> Balancer::backlog(const Job& job, const Layout& own) const 
             result[device] += other->load[device] * launches;
     }
     return result;
-}
-
-bool Balancer::can_repeat(const Site& site, const Placement& last) const {
-    if (site.launches < launches_to_settle || last.probing || !last.typical) return false;
-    if (last.layout_moves != last.layout->moves) return false;
-    return last.fixed || real(site.repeats + 1) * last.predicted < decision_interval;
 }
 
 std::shared_ptr<const Placement> Balancer::place(Site& site, const Job& job,
@@ -253,8 +253,8 @@ void Balancer::finished(Site& site, const Placement& placement, Seconds started,
     if (!placement.leads) return;
     const Seconds step = std::exchange(layout.unaccounted, 0);
     if (placement.typical && !placement.fixed) {
-        if (participants(placement.partition) > 1) site.history->timed_split = placement.partition;
-        site.history->learn_elapsed(placement.arm, step, placement.footprint->shape.items());
+        site.history->learn_elapsed(placement.arm, placement.partition, step,
+                                    placement.footprint->shape.items());
     }
 }
 

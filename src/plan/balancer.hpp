@@ -92,7 +92,6 @@ public:
     void finished(Site& site, const Placement& placement, Seconds started, Seconds now);
 
 private:
-    bool can_repeat(const Site& site, const Placement& last) const;
     std::shared_ptr<Layout> find_layout(const Job& job);
     std::vector<Seconds> backlog(const Job& job, const Layout& own) const;
     void decide(Site& site, const Job& job, Placement& placement);

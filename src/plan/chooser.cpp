@@ -32,7 +32,12 @@ Chooser::Chooser(const Planner& planner, const Job& job, const History& history,
       workload_(workload),
       limits_(limits),
       model_(planner.devices(), history.per_item(planner.devices()), workload, std::move(backlog)) {
-    if (limits.splittable) split_ = model_.best_split(limits.devices, limits.must_split);
+    if (!limits.splittable) return;
+    split_ = model_.best_split(limits.devices, limits.must_split);
+    // Then only noise in the timings could make it seem to gain enough.
+    if (!limits.must_split &&
+        real(split_[largest_share(split_)]) > (1 - split_must_gain) * real(workload.slices))
+        split_.clear();
 }
 
 const Partition& Chooser::adopt(const Partition& partition) {
@@ -67,11 +72,11 @@ Seconds Chooser::estimate(const Partition& partition) const {
     if (!actual) return modelled(partition);
     // An arm covers several partitions, and only the model can compare them.
     const bool same_arm = !adopted_.empty() && arm_of(adopted_) == arm_of(partition);
-    if (same_arm)
-        return std::min(modelled(partition), *actual * model_.seconds(partition) / model_.seconds(adopted_));
-    if (participants(partition) == 1 || history_.timed_split.empty()) return *actual;
-    return *actual * std::min(1.0, model_.seconds(partition) /
-                                       model_.seconds(rescale(history_.timed_split, workload_.slices)));
+    const bool other_split = participants(partition) > 1 && !history_.timed_split.empty();
+    if (!same_arm && !other_split) return *actual;
+    const Seconds as_timed =
+        model_.seconds(other_split ? rescale(history_.timed_split, workload_.slices) : adopted_);
+    return *actual * model_.seconds(partition) / as_timed;
 }
 
 Partition Chooser::best_single() const {
@@ -91,8 +96,7 @@ Seconds Chooser::weight() const {
 Partition Chooser::ideal() const {
     if (limits_.splittable && limits_.must_split) return split_;
     Partition single = best_single();
-    return limits_.splittable && estimate(split_) < estimate(single) * (1 - split_must_gain) ? split_
-                                                                                             : single;
+    return !split_.empty() && estimate(split_) < estimate(single) * (1 - split_must_gain) ? split_ : single;
 }
 
 Seconds Chooser::fetch_seconds(const Partition& partition) const {
@@ -189,7 +193,7 @@ std::optional<Partition> Chooser::trial() const {
     for (const DeviceIndex device : limits_.devices) {
         if (due(on(device))) return on(device);
     }
-    if (limits_.splittable && due(split_)) return split_;
+    if (!split_.empty() && due(split_)) return split_;
     return std::nullopt;
 }
 

@@ -65,7 +65,7 @@ private:
     const Workload& workload_;
     Limits limits_;
     CostModel model_;
-    Partition split_;
+    Partition split_;  ///< Empty if none could pay.
     Partition adopted_;
 };
 

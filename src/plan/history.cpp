@@ -14,6 +14,8 @@ constexpr double twin_tolerance = 0.1;
 /// Kernels of a few microseconds double and halve by chance.
 constexpr Seconds least_real_change = 50 * microsecond;
 
+constexpr double same_split_within = 0.1;
+
 bool differ(double a, double b, double factor) {
     return a > b * factor || b > a * factor;
 }
@@ -101,7 +103,13 @@ void History::learn_traffic(const Workload& workload) {
     forget_arms_except(arms.size());
 }
 
-void History::learn_elapsed(std::size_t arm, Seconds elapsed, std::uint64_t items) {
+void History::learn_elapsed(std::size_t arm, const Partition& partition, Seconds elapsed,
+                            std::uint64_t items) {
+    if (arm + 1 == arms.size() &&
+        (timed_split.empty() || distance(partition, timed_split) > same_split_within)) {
+        if (!timed_split.empty()) arms[arm].per_item = {};
+        timed_split = partition;
+    }
     if (arm != open_arm_) open_seconds_ = open_items_ = reference = 0;
     open_arm_ = arm;
     open_seconds_ += elapsed;

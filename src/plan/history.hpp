@@ -51,7 +51,7 @@ struct History {
     std::vector<Rate> rates;    ///< By device.
     std::vector<Arm> arms;      ///< By twin, then the split.
     std::vector<Habit> habits;  ///< By use.
-    Partition timed_split;      ///< The one that the split was last timed under. Empty after loading.
+    Partition timed_split;      ///< About what the split was timed under. Empty after loading.
     Seconds spent = 0;
     int evenness = 0;     ///< Positive if all slices have lately cost about the same.
     double traffic = -1;  ///< The share of bytes that crossed to and from the host when the arms were timed.
@@ -68,7 +68,7 @@ struct History {
     void learn_traffic(const Workload& workload);
 
     /// Launches too short to time one by one are summed until they make a sample.
-    void learn_elapsed(std::size_t arm, Seconds elapsed, std::uint64_t items);
+    void learn_elapsed(std::size_t arm, const Partition& partition, Seconds elapsed, std::uint64_t items);
 
     static constexpr Seconds shortest_sample = 0.5 * millisecond;
 

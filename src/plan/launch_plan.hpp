@@ -76,7 +76,7 @@ private:
     std::uint64_t slices_per_piece(const Share& share) const;
     double counted_items(DeviceIndex device, SliceRange slices) const;
     Job job_of(const Share& share) const;
-    Piece take(std::size_t share, SliceRange slices, Seconds now);
+    Piece take(std::size_t index, SliceRange slices, Seconds now);
     void send_results_back(const Piece& piece, const Share& share);
     void send_halo_ahead(SliceRange slices, const Share& share);
 

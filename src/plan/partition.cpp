@@ -37,6 +37,15 @@ void ensure_shares(Partition& partition, std::span<const DeviceIndex> devices, s
     }
 }
 
+double distance(const Partition& a, const Partition& b) {
+    const double total_a = real(std::reduce(a.begin(), a.end()));
+    const double total_b = real(std::reduce(b.begin(), b.end()));
+    double sum = 0;
+    for (std::size_t device = 0; device < a.size(); ++device)
+        sum += std::abs(real(a[device]) / total_a - real(b[device]) / total_b);
+    return sum / 2;
+}
+
 Partition all_on(DeviceIndex device, std::size_t devices, std::uint64_t slices) {
     Partition partition(devices);
     partition[device] = slices;

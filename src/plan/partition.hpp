@@ -20,6 +20,9 @@ Partition rescale(const Partition& partition, std::uint64_t slices);
 /// Gives each of `devices` at least `least` slices, taken from whoever has most, while there are enough.
 void ensure_shares(Partition& partition, std::span<const DeviceIndex> devices, std::uint64_t least);
 
+/// The part of the work that would change hands between two partitions, which may differ in size.
+double distance(const Partition& a, const Partition& b);
+
 Partition all_on(DeviceIndex device, std::size_t devices, std::uint64_t slices);
 DeviceIndex largest_share(const Partition& partition);
 std::size_t participants(const Partition& partition);

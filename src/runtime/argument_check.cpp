@@ -115,6 +115,7 @@ std::string check_arguments(const KernelSummary& kernel, std::span<const Argumen
     const std::size_t wanted = kernel.parameters.size();
     if (arguments.size() != wanted) {
         std::vector<std::string> names;
+        names.reserve(wanted);
         for (const Parameter& parameter : kernel.parameters) names.push_back(parameter.name);
         return fmt::format(
             "it takes {} arguments ({}), but was given {}: {}", wanted, join(names, ", "), arguments.size(),

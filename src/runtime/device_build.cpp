@@ -14,7 +14,7 @@ std::string_view first_line(std::string_view text) {
 }  // namespace
 
 DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
-                         std::shared_ptr<const Reading> reading, const DiskCache& cache)
+                         std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible)
     : context_(std::move(context)), source_(source), reading_(std::move(reading)), cache_(cache) {
     const std::string options = join(source.compiler_options, " ");
     identity_ = digest({text(), options});
@@ -34,6 +34,13 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
     }
 
     kernels_ = analysis->kernels;
+    // A CPU gains nothing by it, and two builds need not round alike.
+    if (context_->member().info.type != "cpu" && !reproducible) {
+        late_original_ =
+            std::make_shared<opencl::LateProgram>([device = context_, read = reading_, options, cache] {
+                return opencl::Program(device, read->analysis->original, options, &cache);
+            });
+    }
     try {
         rewritten_.emplace(context_, analysis->rewritten, options, &cache);
     } catch (const BuildError& error) {
@@ -62,7 +69,9 @@ std::shared_ptr<DeviceKernel> DeviceBuild::kernel(const std::string& name, bool 
     std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten}];
     if (kernel) return kernel;
     if (rewritten && rewritten_ && reading_->analysis) {
-        kernel = rewritten_->kernel(name, reading_->analysis->bias_count);
+        auto created = rewritten_->kernel(name, reading_->analysis->bias_count);
+        created->set_stand_in(late_original_, name);
+        kernel = std::move(created);
     } else {
         kernel = original().kernel(name, 0);
     }

@@ -23,7 +23,7 @@ class DeviceBuild {
 public:
     /// Throws BuildError if the user's own text does not build.
     DeviceBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
-                std::shared_ptr<const Reading> reading, const DiskCache& cache);
+                std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible);
 
     const std::vector<KernelSummary>& kernels() const { return kernels_; }
 
@@ -50,6 +50,7 @@ private:
     std::string identity_;
     std::string why_not_rewritten_;
     std::optional<opencl::Program> rewritten_;
+    std::shared_ptr<opencl::LateProgram> late_original_;
 
     std::mutex mutex_;
     std::optional<opencl::Program> original_;

@@ -46,16 +46,16 @@ bool sign(const Range& range, std::span<const Argument> arguments, const Argumen
 }  // namespace
 
 LaunchRequest KernelState::pack(std::span<const Argument> arguments) const {
-    using Kind = Arguments::Entry::Kind;
+    using EntryKind = Arguments::Entry::Kind;
     LaunchRequest request;
     auto& [entries, values] = request.arguments;
 
     for (const Argument& argument : arguments) {
         if (argument.local != nullptr) {
             entries.push_back(
-                {Kind::local, 0, saturating_multiply(argument.local->count, argument.type.size)});
+                {EntryKind::local, 0, saturating_multiply(argument.local->count, argument.type.size)});
         } else if (argument.buffer == nullptr) {
-            entries.push_back({Kind::value, values.size(), argument.type.size});
+            entries.push_back({EntryKind::value, values.size(), argument.type.size});
             const auto* const bytes = static_cast<const std::byte*>(argument.value);
 
             values.insert(values.end(), bytes, bytes + argument.type.size);
@@ -66,7 +66,7 @@ LaunchRequest KernelState::pack(std::span<const Argument> arguments) const {
             const auto slot =
                 static_cast<Slot>(std::ranges::find(request.buffers, buffer.id) - request.buffers.begin());
             if (slot == request.buffers.size()) request.buffers.push_back(buffer.id);
-            entries.push_back({Kind::buffer, slot, 0});
+            entries.push_back({EntryKind::buffer, slot, 0});
             if (argument.declared != nullptr && argument.declared->combiner) {
                 request.combiners.resize(arguments.size());
                 request.combiners[slot] = argument.declared->combiner;

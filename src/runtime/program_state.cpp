@@ -17,8 +17,9 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     in_parallel(builds.size(), [&](std::size_t device) {
         if (!readings[device]) return;
         try {
-            builds[device] = std::make_unique<DeviceBuild>(runtime.open().contexts[device], source_,
-                                                           readings[device], runtime.cache);
+            builds[device] =
+                std::make_unique<DeviceBuild>(runtime.open().contexts[device], source_, readings[device],
+                                              runtime.cache, runtime.options.reproducible);
         } catch (const Error& error) {
             logs[device] = error.what();
             failures[device] = fmt::format("{} is left out: it cannot build {}:\n{}",
@@ -82,6 +83,7 @@ void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
 KernelState& ProgramState::kernel(std::string_view name) const {
     if (const auto found = kernels_.find(name); found != kernels_.end()) return *found->second;
     std::vector<std::string> names;
+    names.reserve(kernels_.size());
     for (const auto& entry : kernels_) names.push_back(entry.first);
     fail("{} has no kernel named '{}'. {}", source_.file_name, name,
          names.empty() ? "It has none at all" : "It has: " + join(names, ", "));

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): without a folder no test can run
     testing::InitGoogleTest(&argc, argv);
     const chorus::test::TemporaryFolder cache;
     ::setenv("CHORUS_CACHE_DIR", cache.path().c_str(), 1);

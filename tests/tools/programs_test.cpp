@@ -16,9 +16,9 @@ using nlohmann::json;
 class Programs : public testing::Test {
 protected:
     /// Both outputs of a shell command, then its exit status unless that is 0.
-    std::string shell(const std::string& command) const {
+    static std::string shell(const std::string& command) {
         return run_filter(
-            "/bin/sh", "cd \"$WORK\"; PATH=\"$BIN:$PATH\"; " + command + " 2>&1 || echo \"status $?\"", 300);
+            "/bin/sh", R"(cd "$WORK"; PATH="$BIN:$PATH"; )" + command + " 2>&1 || echo \"status $?\"", 300);
     }
 
     const TemporaryFolder folder;

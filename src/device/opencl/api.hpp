@@ -5,6 +5,7 @@
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -71,7 +72,7 @@ Value query(Query function, Keys... keys) {
         value.resize(size / sizeof(typename Value::value_type));
         if (function(keys..., size, value.data(), nullptr) != CL_SUCCESS) return {};
         if constexpr (std::is_same_v<Value, std::string>)
-            value.resize(std::string_view(value.c_str()).size());
+            value.resize(std::min(value.size(), value.find('\0')));
     }
     return value;
 }

@@ -132,7 +132,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
 
 void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool with_event,
                        CommandQueue::Entry& entry) {
-    auto& kernel = static_cast<Kernel&>(*run.kernel);
+    Kernel& kernel = static_cast<Kernel&>(*run.kernel).fastest_for(run);
     for (std::size_t index = 0; index < run.arguments->entries.size(); ++index) {
         const Arguments::Entry& argument = run.arguments->entries[index];
         if (argument.kind == Arguments::Entry::Kind::buffer) {

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "footprint/type_names.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace chorus::opencl {
@@ -42,6 +43,27 @@ Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
     sizes.resize(3, 1);
     limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)), {sizes[0], sizes[1], sizes[2]}};
     local_memory = ask(CL_KERNEL_LOCAL_MEM_SIZE);
+}
+
+void Kernel::set_stand_in(std::shared_ptr<LateProgram> original, std::string name) {
+    original_ = std::move(original);
+    name_ = std::move(name);
+}
+
+Kernel& Kernel::fastest_for(const command::Run& run) {
+    constexpr unsigned runs_worth_a_build = 16;
+    const Shape& shape = *run.shape;
+    const auto unbiased = [](const Binding& binding) { return binding.bias == 0; };
+    if (run.slices != shape.whole() || !shape.uniform() || !std::ranges::all_of(run.bindings, unbiased))
+        return *this;
+    try {
+        const Program* const program =
+            original_ && !stand_in_ && ++whole_runs_ > runs_worth_a_build ? original_->if_ready() : nullptr;
+        if (program != nullptr) stand_in_ = program->kernel(name_, 0);
+    } catch (const std::exception&) {
+        original_.reset();  // only speed was at stake
+    }
+    return stand_in_ && stand_in_->limits.allow(shape.local) ? *stand_in_ : *this;
 }
 
 void Kernel::set_argument(std::size_t index, Bytes size, const void* value) {
@@ -84,6 +106,12 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
         return;
     compile(text, options);
     if (cache != nullptr && cache->enabled()) cache->store(key, binary());
+}
+
+const Program* LateProgram::if_ready() {
+    if (!program_.valid()) program_ = std::async(std::launch::async, build_);
+    return program_.wait_for(std::chrono::seconds(0)) == std::future_status::ready ? &program_.get()
+                                                                                   : nullptr;
 }
 
 bool Program::load(const std::string& binary, const std::string& options) {

@@ -5,17 +5,26 @@
 #include "device/opencl/context.hpp"
 #include "footprint/analysis.hpp"
 
+#include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace chorus::opencl {
 
+class LateProgram;
+
 /// Setting arguments is not thread-safe, so only the device's `submit` may launch it.
 class Kernel final : public DeviceKernel {
 public:
     /// `bias_count` is 0 for an original kernel, which has no chunk parameter.
     Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count);
+
+    /// A rewritten kernel costs a card a few percent. Once this one has often run in one piece, `original` is
+    /// built, and its kernel of this name stands in for such runs.
+    void set_stand_in(std::shared_ptr<LateProgram> original, std::string name);
+    Kernel& fastest_for(const command::Run& run);
 
     void set_argument(std::size_t index, Bytes size, const void* value);
 
@@ -27,6 +36,11 @@ private:
     std::shared_ptr<const Context> context_;
     Handle<cl_kernel> kernel_;
     std::vector<std::uint64_t> chunk_;
+
+    std::shared_ptr<LateProgram> original_;
+    std::string name_;
+    unsigned whole_runs_ = 0;
+    std::unique_ptr<Kernel> stand_in_;
 };
 
 /// A text, built for one device.
@@ -52,6 +66,19 @@ private:
 
     std::shared_ptr<const Context> context_;
     Handle<cl_program> program_;
+};
+
+/// A program that is built in the background, from when it is first asked for.
+class LateProgram {
+public:
+    explicit LateProgram(std::function<Program()> build) : build_(std::move(build)) {}
+
+    /// Null until it is built. Throws if that failed.
+    const Program* if_ready();
+
+private:
+    std::function<Program()> build_;
+    std::shared_future<Program> program_;
 };
 
 /// How the device's compiler defines these macros, under these options.

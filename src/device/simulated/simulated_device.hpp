@@ -96,7 +96,7 @@ private:
     void carry_out(const Pending& pending);
     void allocate(const command::Allocate& request);
     void run(const command::Run& run);
-    std::span<std::byte> bytes(BlockId block, Bytes offset, Bytes size);
+    std::span<std::byte> bytes(BlockId id, Bytes offset, Bytes size);
 
     Spec spec_;
     VirtualClock* clock_;
