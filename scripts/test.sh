@@ -6,6 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck source=scripts/packages.sh
 source scripts/packages.sh
 
+# These only repeat, many thousand times and on one thread, what other tests do under the sanitizers.
+long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*'
+
 build() {
     cmake --preset "$1" --log-level=WARNING >/dev/null
     cmake --build --preset "$1" --parallel "$(nproc)" "${@:2}"
@@ -25,7 +28,7 @@ stage_asan() {
     build test --target chorus-analyze
     build asan
     # Drivers keep their compilers' memory for good, so leaks are looked for where none is loaded.
-    build-asan/bin/chorus-simulated-tests --gtest_brief=1
+    build-asan/bin/chorus-simulated-tests --gtest_brief=1 --gtest_filter="-$long_simulations"
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
         build-asan/bin/chorus-driver-tests --gtest_brief=1
 }
@@ -35,7 +38,7 @@ stage_tsan() {
     # Older sanitizer runtimes cannot cope with the address randomisation of newer kernels.
     local fixed_addresses=(setarch --addr-no-randomize)
     "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
-    "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests --gtest_brief=1
+    "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests --gtest_brief=1 --gtest_filter="-$long_simulations"
 }
 
 # It reads the build's own units, each of which includes a target's sources, so that headers are parsed few times.

@@ -22,6 +22,9 @@ struct StreamingJob {
 /// Adds "naive": blocking calls on pageable memory. Adds "hand_tuned": pinned memory and three queues, with
 /// the best of several piece counts and local sizes. Both use the first device, which is a card if there is
 /// one.
+///
+/// For a large vector on a card and a CPU, adds "hand_split" too: the CPU takes the best of several shares,
+/// in place. It shows what the host's memory lets the two do together.
 void add_streaming_baselines(Contest& contest, const Options& options, const StreamingJob& job);
 
 }  // namespace chorus::bench

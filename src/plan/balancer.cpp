@@ -12,6 +12,9 @@ constexpr std::uint64_t launches_to_settle = 6;
 
 constexpr double worth_moving = 0.02;
 constexpr double surely_real = 0.2;
+
+/// After a pause, the first few launches are slow on any device. That much is no reason to move.
+constexpr Seconds least_regret = millisecond;
 constexpr double worth_breaking_away = 0.1;
 constexpr double heavier_than_leader = 1.5;
 
@@ -21,11 +24,11 @@ bool follows_partition(const LaunchFootprint& footprint, const Use& use) {
 }
 
 /// Gives the devices to be measured a little, and leaves the rest where it is. Taking over evens it out.
-Partition probe(Chooser& chooser, const Layout& layout, std::span<const DeviceIndex> unmeasured,
-                std::uint64_t slices) {
+Partition probe(Chooser& chooser, const Layout& layout, std::span<const DeviceIndex> unmeasured) {
     Partition partition = chooser.adopt(layout.partition.empty() ? chooser.ideal() : layout.partition);
     ensure_shares(partition, unmeasured, 1);
-    ensure_shares(partition, unmeasured, slices / (16 * partition.size()));
+    for (const DeviceIndex device : unmeasured)
+        ensure_shares(partition, {&device, 1}, chooser.telling_share(device));
     return partition;
 }
 
@@ -39,6 +42,7 @@ void lead(const Chooser& chooser, std::uint64_t launches, Layout& layout, Placem
     if (layout.regret == 0) return;
 
     const Seconds price = chooser.price(ideal);
+    if (layout.regret < least_regret) return;
     // A small gain may be only noise in the timings, so it has to last longer.
     if (layout.regret < (gain < surely_real * current ? 4 * price : price)) return;
     layout.regret = 0;
@@ -131,9 +135,12 @@ std::shared_ptr<const Placement> Balancer::place(Site& site, const Job& job,
         placement->eligible = eligible;
         placement->layout = layout ? std::move(layout) : std::make_shared<Layout>();
         placement->workload = Usage::workload(*site.history, job, rewritten);
-        const auto pageable = [&](BufferId id) { return !planner_.directory(id).pinned; };
-        if (std::any_of(job.buffers.begin(), job.buffers.end(), pageable)) {
-            placement->workload.pageable_rate = policy_.pageable_rate;
+        const auto pageable = [&](BufferId id) {
+            return !planner_.directory(id).pinned && planner_.directory(id).size > 64 * kibibyte;
+        };
+        const auto stages = [&](DeviceIndex device) { return planner_.devices()[device].needs_pinned; };
+        if (std::ranges::any_of(job.buffers, pageable) && std::ranges::any_of(eligible, stages)) {
+            placement->workload.staging_rate = policy_.pageable_rate;
         }
         decide(site, job, *placement);
         site.last = std::move(placement);
@@ -207,7 +214,7 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     const bool may_probe = !placement.fixed && (placement.leads || history.spent == 0);
     const std::vector<DeviceIndex> unmeasured = may_probe ? chooser.unmeasured() : std::vector<DeviceIndex>();
     if (!unmeasured.empty()) {
-        placement.partition = probe(chooser, layout, unmeasured, slices);
+        placement.partition = probe(chooser, layout, unmeasured);
         placement.probing = true;
         placement.typical = false;
     } else if (!placement.fixed && !placement.leads) {

@@ -167,6 +167,15 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
     return result;
 }
 
+std::uint64_t Chooser::telling_share(DeviceIndex device) const {
+    const double devices = real(planner_.devices().size());
+    const Seconds per_slice = model_.per_item(device) * workload_.items_per_slice;
+    const double telling =
+        history_.rates[device].vague ? 10 * planner_.devices()[device].link.round_trip / per_slice : 0;
+    return static_cast<std::uint64_t>(
+        std::clamp(telling, real(workload_.slices) / (16 * devices), real(workload_.slices) / devices));
+}
+
 std::optional<Partition> Chooser::trial() const {
     if (limits_.must_split && limits_.splittable) return std::nullopt;
     if (model_.has_backlog() || !history_.arms[arm_of(adopted_)].trusted()) return std::nullopt;

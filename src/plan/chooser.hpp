@@ -44,6 +44,9 @@ public:
     /// Devices whose speed should be measured now, beside those that have a share anyway.
     std::vector<DeviceIndex> unmeasured() const;
 
+    /// How many slices to measure a device on.
+    std::uint64_t telling_share(DeviceIndex device) const;
+
     /// Another arm that is worth timing now. Trials cost a bounded share of the time that the kernel has run.
     std::optional<Partition> trial() const;
 

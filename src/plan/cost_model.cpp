@@ -18,7 +18,7 @@ Seconds piece_overhead(const DeviceTraits& device) {
 
 Seconds link_seconds(const DeviceTraits& device, const Workload& workload, double bytes, double rate) {
     if (device.in_place) return 0;
-    return bytes / (device.needs_pinned ? std::min(rate, workload.pageable_rate) : rate);
+    return bytes / (device.needs_pinned ? std::min(rate, workload.staging_rate.value_or(rate)) : rate);
 }
 
 }  // namespace

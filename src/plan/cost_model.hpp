@@ -3,6 +3,7 @@
 #include "plan/partition.hpp"
 #include "plan/traits.hpp"
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,10 +33,10 @@ struct Workload {
     Volume needed;
     Volume written;
 
-    double exchanged = 0;          ///< Bytes that each device of a split needs from the others.
-    double merged = 0;             ///< Bytes of each device's private copies.
-    std::uint64_t border = 0;      ///< Slices at each end of a run that neighbours wait for.
-    double pageable_rate = 1e100;  ///< The limit that staging puts on a link, in bytes per second.
+    double exchanged = 0;                ///< Bytes that each device of a split needs from the others.
+    double merged = 0;                   ///< Bytes of each device's private copies.
+    std::uint64_t border = 0;            ///< Slices at each end of a run that neighbours wait for.
+    std::optional<double> staging_rate;  ///< The limit that staging puts on a link, in bytes per second.
 };
 
 /// A device's three stages for some slices.

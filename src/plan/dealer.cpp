@@ -151,9 +151,11 @@ std::optional<SliceRange> Dealer::offer(std::size_t hand, Seconds now) {
     std::uint64_t size = adaptive_ ? adaptive_size(seat, now) : own.size();
     if (size == 0) return std::nullopt;
     if (own.size() < size + seat.efficient / 2) size = own.size();  // leave no crumb behind
-    // The last piece's results travel with nothing left to hide behind, so it is a small one.
+    // The first piece's data and the last one's results have nothing to hide behind, so those pieces are
+    // small.
     if (seat.tapers && own.size() < 2 * seat.most && own.size() > std::max(2 * seat.efficient, seat.most / 3))
         size = std::min(size, divide_up(own.size(), 2));
+    if (seat.tapers) size = std::min(size, seat.dealt_from_run + std::max(seat.efficient, seat.most / 4));
     return SliceRange{own.begin, own.begin + std::min({size, own.size(), seat.most})};
 }
 

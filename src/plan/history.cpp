@@ -70,9 +70,15 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
     return result;
 }
 
-void History::learn_rate(DeviceIndex device, Seconds compute, double items, const Partition& partition) {
+void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool vague,
+                         const Partition& partition) {
     Rate& rate = rates[device];
-    if (rate.doubtful) rate = {};
+    if (vague && !rate.vague && !rate.doubtful && rate.per_item.count() > 1) {
+        rate.measured_at = spent;
+        return;
+    }
+    if (rate.doubtful || rate.vague) rate = {};
+    rate.vague = vague;
     const double before = rate.per_item.count() >= 3 ? rate.per_item.typical() : 0;
     rate.per_item.add(std::max(compute / items, 1e-18));
     rate.measured_at = spent;

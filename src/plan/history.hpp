@@ -35,6 +35,8 @@ struct History {
         /// always fit the one just past.
         Seconds steady = per_item.typical();
         unsigned steady_samples = 0;
+
+        bool vague = false;  ///< It comes from pieces too short to show it, so the device may be far faster.
     };
 
     /// One way to run the launch: split, or alone on one kind of device. The cost model cannot see shared
@@ -63,7 +65,8 @@ struct History {
     /// Each device's time per item: measured, or else guessed from the others by nominal speed.
     std::vector<Seconds> per_item(std::span<const DeviceTraits> devices) const;
 
-    void learn_rate(DeviceIndex device, Seconds compute, double items, const Partition& partition);
+    void learn_rate(DeviceIndex device, Seconds compute, double items, bool vague,
+                    const Partition& partition);
     void learn_evenness(bool even);
     void learn_traffic(const Workload& workload);
 

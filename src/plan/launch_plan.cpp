@@ -7,8 +7,6 @@
 namespace chorus {
 namespace {
 
-constexpr Seconds always_timed_from = 500 * microsecond;
-constexpr std::uint64_t timing_interval = 32;
 constexpr std::uint64_t first_timed_launches = 8;
 
 // An adaptive deal costs each device several round trips, which a launch of this many can afford. Even work
@@ -22,6 +20,11 @@ constexpr double round_trips_per_piece = 15;
 
 /// Streaming needs room for one piece arriving, one running, one leaving, and one to spare.
 constexpr Bytes pieces_in_memory = 4;
+
+/// Timing a launch costs several microseconds. An odd interval also samples both turns of a ping-pong loop.
+std::uint64_t timing_interval(Seconds launch) {
+    return static_cast<std::uint64_t>(std::clamp(500 * microsecond / launch, 1.0, 31.0)) | 1U;
+}
 
 std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
     return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(real(items) / workload.items_per_slice));
@@ -38,9 +41,9 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const J
       job_(job),
       placement_(balancer.place(site, job, footprint, eligible)),
       started_(now),
-      timed_(placement_->probing || placement_->predicted >= always_timed_from ||
-             site.launches <= first_timed_launches || (!site.trial.empty() && site.repeats == 0) ||
-             site.launches % timing_interval == 0),
+      timed_(placement_->probing || site.launches <= first_timed_launches ||
+             (!site.trial.empty() && site.repeats % 4 == 0) ||
+             site.launches % timing_interval(placement_->predicted) == 0),
       together_(footprint->entangled()),
       dealer_(make_dealer()) {}
 
@@ -76,6 +79,10 @@ Dealer LaunchPlan::make_dealer() {
     }
 
     adaptive_ = worth_adapting();
+    const auto stages = [&](const Share& share) { return planner_.devices()[share.device].needs_pinned; };
+    crowded_ = placement_->workload.staging_rate && std::ranges::any_of(shares_, stages) &&
+               (adaptive_ || !placement_->probing);
+    quiet_pieces_ = crowded_ && placement_->probing ? 2 : 0;
     SmallVector<Dealer::Hand> hands;
     for (Share& share : shares_) hands.push_back(make_hand(share));
     together_ =
@@ -201,7 +208,8 @@ Job LaunchPlan::job_of(const Share& share) const {
 }
 
 Piece LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
-    const Share& share = shares_[index];
+    Share& share = shares_[index];
+    ++share.in_flight;
     const bool at_home = share.reach.contains(slices);
     while (!at_home && slices.size() > 1 && !planner_.memory_needed(share.device, job_, slices)) {
         slices.end -= slices.size() / 2;
@@ -216,6 +224,14 @@ Piece LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
             share.last_run};
 }
 
+bool LaunchPlan::must_keep_quiet(const Share& share) const {
+    const auto being_measured = [&](const Share& other) {
+        return planner_.devices()[other.device].in_place && (other.in_flight > 0 || other.items == 0);
+    };
+    return quiet_pieces_ > 0 && planner_.devices()[share.device].needs_pinned &&
+           std::ranges::any_of(shares_, being_measured);
+}
+
 void LaunchPlan::deal(Seconds now) {
     // In its owner's queue, what another device is waiting for must not come behind a long kernel.
     if (pieces_.empty() && shares_.size() > 1) {
@@ -227,7 +243,7 @@ void LaunchPlan::deal(Seconds now) {
     for (bool dealt = true; dealt && dealer_.open();) {
         dealt = false;
         for (std::size_t index = 0; index < shares_.size(); ++index) {
-            const auto slices = dealer_.offer(index, now);
+            const auto slices = must_keep_quiet(shares_[index]) ? std::nullopt : dealer_.offer(index, now);
             if (!slices) continue;
             dealt = true;
             Piece piece = take(index, *slices, now);
@@ -310,7 +326,11 @@ void LaunchPlan::piece_finished(std::uint32_t piece, std::optional<Seconds> comp
     Share& share = shares_[index];
     share.items += job_.footprint->shape.items(slices);
     share.finished_at = now;
-    if (compute) {
+    --share.in_flight;
+    const bool in_place = planner_.devices()[share.device].in_place;
+    const bool disturbed = crowded_ && in_place && quiet_pieces_ == 0;
+    if (in_place && quiet_pieces_ > 0) --quiet_pieces_;
+    if (compute && !disturbed) {
         // A device's first piece ever may have paid for compiling, so it counts only until there is another.
         if (++share.timed_pieces == 2 && site_.launches == 1) share.timed_items = share.compute = 0;
         share.timed_items += counted_items(share.device, slices);
@@ -337,8 +357,10 @@ void LaunchPlan::learn_rate(const Share& share) {
     const Seconds waking = device.overlaps || device.units == 1 || shares_.size() == 1
                                ? 0
                                : device.link.round_trip * share.timed_pieces;
+    const bool vague =
+        share.compute < 2.5 * waking && 4 * share.timed_items < real(job_.footprint->shape.items());
     site_.history->learn_rate(share.device, std::max(share.compute - waking, share.compute / 4),
-                              share.timed_items, placement_->partition);
+                              share.timed_items, vague, placement_->partition);
 }
 
 void LaunchPlan::finish(Seconds now, LaunchReport& report) {

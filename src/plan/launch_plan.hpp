@@ -26,6 +26,7 @@ public:
         bool borders_first = false;
         Ticket last_run{};
 
+        unsigned in_flight = 0;
         std::uint64_t items = 0;
         unsigned timed_pieces = 0;
         double timed_items = 0;
@@ -68,6 +69,7 @@ private:
     };
 
     Dealer make_dealer();
+    bool must_keep_quiet(const Share& share) const;
     void learn_rate(const Share& share);
     bool worth_adapting() const;
     std::optional<bool> went_as_expected() const;
@@ -88,6 +90,11 @@ private:
     Seconds started_;
     bool timed_;
     bool adaptive_ = false;
+
+    // Staging threads take a CPU device's cores for milliseconds at a time, so its timings say nothing then.
+    // To measure it, the cards wait until it has finished a few pieces.
+    bool crowded_ = false;
+    unsigned quiet_pieces_ = 0;
     bool together_;  ///< All devices take their one piece in one go.
     SmallVector<Share, 2> shares_;
     SmallVector<ByteRange> wanted_;  ///< By slot: what the host will read.

@@ -28,10 +28,14 @@ struct HostToHost {
 
     /// The mean of many, trials and all.
     Seconds warm() {
-        for (int run = 0; run < 300; ++run) once();
-        Seconds total = 0;
-        for (int run = 0; run < 300; ++run) total += once();
-        return total / 300;
+        const auto mean_of_a_while = [&] {
+            Seconds total = 0;
+            int runs = 0;
+            for (; runs < 100 || total < 40 * millisecond; ++runs) total += once();
+            return total / runs;
+        };
+        mean_of_a_while();
+        return mean_of_a_while();
     }
 
     Rig rig;

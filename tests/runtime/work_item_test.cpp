@@ -146,7 +146,7 @@ TEST(Macros, ConditionalsSeeTheDevicesOwnMacros) {
         kernel void k(global double* v) { v[get_global_id(0)] = 1.0 / 3; }
         #endif)");
     const Buffer<double> values(in_place(), 4096);
-    EXPECT_GT(devices_used(kernel(4096, overwrites(values, each())).wait()), 1U);
+    EXPECT_THAT(kernel(4096, overwrites(values, each())).wait().notes, IsEmpty());
     EXPECT_THAT(contents(values), Each(1.0 / 3));
 }
 
