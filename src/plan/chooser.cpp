@@ -9,8 +9,8 @@ namespace {
 constexpr double split_must_gain = 0.03;
 
 // A kernel must have run this many times the expected loss before it is risked.
-constexpr double first_trial_patience = 10;
-constexpr double retrial_patience = 100;
+constexpr double first_trial_patience = 20;
+constexpr double retrial_patience = 150;
 constexpr double reprobe_patience = 1000;
 
 /// The further behind an arm is expected to be, the less likely it is to win, and the longer it waits.
@@ -18,9 +18,6 @@ constexpr double patience_per_slowdown = 20;
 
 /// An arm expected to be slower than this is never tried: one such launch would be felt.
 constexpr double slowest_trial = 2;
-
-/// Unless it is this short, where a part of a launch also says least about the whole.
-constexpr Seconds unfelt = 2 * millisecond;
 
 }  // namespace
 
@@ -184,10 +181,9 @@ std::optional<Partition> Chooser::trial() const {
     const auto due = [&](const Partition& candidate) {
         if (arm_of(candidate) == arm_of(adopted_)) return false;
         const History::Arm& arm = history_.arms[arm_of(candidate)];
-        const History::Rate& rate = history_.rates[largest_share(candidate)];
+
         const Seconds expected = estimate(candidate);
-        const bool guessed = rate.per_item.empty() ||
-                             (rate.partial && !arm.trusted() && expected < std::min(4 * current, unfelt));
+        const bool guessed = history_.rates[largest_share(candidate)].per_item.empty();
         if (expected > slowest_trial * current && !guessed) return false;
 
         const auto slowdown = [&](Seconds seconds) { return std::max(seconds / current - 1, 0.1); };

@@ -85,7 +85,6 @@ void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool
     const double after = rate.per_item.typical();
     rate.steady_samples = differ(after, rate.steady, 1.5) ? 1 : std::min(rate.steady_samples + 1, 16U);
     rate.steady += (after - rate.steady) / rate.steady_samples;
-    if (participants(partition) == 1) rate.partial = false;
 
     // Either this device changed or the kernel's arguments did. Only a new look at the idle ones can tell.
 

@@ -28,8 +28,8 @@ struct History {
     struct Rate {
         Recent per_item;          ///< Kernel time only.
         Seconds measured_at = 0;  ///< On the clock of `spent`, as are all times here.
-        bool partial = true;      ///< It has never run a launch alone, so its rate may be mostly overhead.
-        bool doubtful = false;    ///< The kernel's cost has changed since.
+
+        bool doubtful = false;  ///< The kernel's cost has changed since.
 
         /// Follows `per_item` slowly, except through large changes. A partition that chased every swing would
         /// always fit the one just past.

@@ -45,8 +45,8 @@ std::string encode(const History& history) {
     for (const History::Rate& rate : history.rates) {
         out["rates"].push_back({{"per_item", stored(rate.per_item)},
                                 {"at", rate.measured_at},
-                                {"partial", rate.partial},
-                                {"doubtful", rate.doubtful}});
+
+                                {"doubtful", rate.doubtful || rate.vague}});
     }
     for (const History::Arm& arm : history.arms) {
         out["arms"].push_back({{"per_item", stored(arm.per_item)}, {"at", arm.sampled_at}});
@@ -67,8 +67,7 @@ std::optional<History> decode_history(std::string_view text, std::size_t devices
         history.traffic = in.at("traffic");
         for (std::size_t index = 0; index < history.rates.size(); ++index) {
             const json& rate = in.at("rates").at(index);
-            history.rates[index] = {restored(rate.at("per_item")), rate.at("at"), rate.at("partial"),
-                                    rate.at("doubtful")};
+            history.rates[index] = {restored(rate.at("per_item")), rate.at("at"), rate.at("doubtful")};
         }
         for (std::size_t index = 0; index < history.arms.size(); ++index) {
             const json& arm = in.at("arms").at(index);
