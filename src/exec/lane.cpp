@@ -10,7 +10,7 @@ constexpr Seconds near_due = 60 * microsecond;
 constexpr Seconds longest_poll_interval = 2 * millisecond;
 
 /// In a loop, the next command usually comes this soon after the last has finished.
-constexpr Seconds idle_spin = 200 * microsecond;
+constexpr Seconds idle_spin = 500 * microsecond;
 
 /// Only a driver that loses a callback ever lets this run out.
 constexpr Seconds callback_patience = 100 * millisecond;

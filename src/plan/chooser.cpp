@@ -167,8 +167,7 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
 std::uint64_t Chooser::telling_share(DeviceIndex device) const {
     const double devices = real(planner_.devices().size());
     const Seconds per_slice = model_.per_item(device) * workload_.items_per_slice;
-    const double telling =
-        history_.rates[device].vague ? 10 * planner_.devices()[device].link.round_trip / per_slice : 0;
+    const double telling = history_.rates[device].vague ? 6 * History::shortest_sample / per_slice : 0;
     return static_cast<std::uint64_t>(
         std::clamp(telling, real(workload_.slices) / (16 * devices), real(workload_.slices) / devices));
 }
@@ -187,10 +186,11 @@ std::optional<Partition> Chooser::trial() const {
         if (expected > slowest_trial * current && !guessed) return false;
 
         const auto slowdown = [&](Seconds seconds) { return std::max(seconds / current - 1, 0.1); };
-        const Seconds loss = std::max(2 * current, 5 * History::shortest_sample) * slowdown(expected);
-        // An old timing may have been bad luck, so the model's opinion counts too.
-        const double doubt =
-            guessed ? 1 : patience_per_slowdown * slowdown(std::min(expected, modelled(candidate)));
+        // An old timing may have been bad luck, and what burdens this arm may spare that one.
+        const Seconds hoped = std::min(expected, model_.seconds(candidate));
+        const Seconds loss =
+            std::max(2 * current, 5 * History::shortest_sample) * slowdown((expected + hoped) / 2);
+        const double doubt = guessed ? 1 : patience_per_slowdown * slowdown(hoped);
         const Seconds budget = (history_.spent - arm.sampled_at) / doubt /
                                (arm.trusted() ? retrial_patience : first_trial_patience);
         return loss <= budget && loss + 2 * price(candidate) / doubt <= budget;

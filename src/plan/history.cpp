@@ -73,7 +73,7 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
 void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool vague,
                          const Partition& partition) {
     Rate& rate = rates[device];
-    if (vague && !rate.vague && !rate.doubtful && rate.per_item.count() > 1) {
+    if (vague && !rate.vague && !rate.doubtful && !rate.per_item.empty() && compute / items > rate.steady) {
         rate.measured_at = spent;
         return;
     }

@@ -18,6 +18,10 @@ constexpr double round_trips_to_adapt_if_even = 80;
 /// would cost more than they gain, and their noisy timings would make even work look uneven for ever.
 constexpr double round_trips_per_piece = 15;
 
+/// Nothing starts until the first pieces are planned, so a fixed deal plans no more than keeps a pipeline
+/// full.
+constexpr unsigned pieces_ahead = 6;
+
 /// Streaming needs room for one piece arriving, one running, one leaving, and one to spare.
 constexpr Bytes pieces_in_memory = 4;
 
@@ -106,7 +110,7 @@ Dealer::Hand LaunchPlan::make_hand(Share& share) {
     hand.efficient =
         slices_for(std::max(device.efficient_items, 4 * (device.units - 1) * workload.group_items), workload);
     if (!adaptive_) {
-        hand.depth = 32;
+        hand.depth = pieces_ahead;
         hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
                       balancer_.policy().piece_size == 0;
         if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
@@ -357,8 +361,8 @@ void LaunchPlan::learn_rate(const Share& share) {
     const Seconds waking = device.overlaps || device.units == 1 || shares_.size() == 1
                                ? 0
                                : device.link.round_trip * share.timed_pieces;
-    const bool vague =
-        share.compute < 2.5 * waking && 4 * share.timed_items < real(job_.footprint->shape.items());
+    const bool vague = waking > 0 && share.compute < History::shortest_sample * share.timed_pieces &&
+                       4 * share.timed_items < real(job_.footprint->shape.items());
     site_.history->learn_rate(share.device, std::max(share.compute - waking, share.compute / 4),
                               share.timed_items, vague, placement_->partition);
 }
