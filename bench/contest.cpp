@@ -12,7 +12,6 @@
 namespace chorus::bench {
 namespace {
 
-constexpr Seconds warm_up_time = 0.4;
 constexpr int least_warm_up_runs = 2;
 constexpr int least_rounds = 3;
 
@@ -57,7 +56,7 @@ void tune(Contest::Entry& entry, const std::vector<std::string>& settings) {
 
 }  // namespace
 
-Contest::Entry& Contest::add(std::string name, std::unique_ptr<Contestant> contestant) {
+Contest::Entry& Contest::add(std::string name, std::unique_ptr<Contestant> contestant, Seconds warm_up_time) {
     Entry entry{std::move(name), std::move(contestant)};
     if (const auto settings = entry.contestant->settings(); !settings.empty()) {
         tune(entry, settings);

@@ -54,7 +54,7 @@ public:
     using Check = std::function<void(std::span<const std::byte> result)>;
 
     /// Tunes the contestant, or runs it until it is warm.
-    Entry& add(std::string name, std::unique_ptr<Contestant> contestant);
+    Entry& add(std::string name, std::unique_ptr<Contestant> contestant, Seconds warm_up_time = 0.3);
 
     void run(Seconds budget);
 

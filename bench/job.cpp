@@ -62,7 +62,8 @@ Json measure(const std::string& name, Job& job, const Request& request) {
     const Runtime runtime(request.options);
     runtime.wait();  // opens the devices, whose drivers' memory is not the job's
     const Bytes resident_before = resident_bytes();
-    const Contest::Entry& all = contest.add("chorus", job.on_chorus(runtime));
+    const Contest::Entry& all =
+        contest.add("chorus", job.on_chorus(runtime), runtime.devices().size() > 1 ? 1.2 : 0.3);
     const Bytes host_bytes = saturating_subtract(resident_bytes(), resident_before);
 
     const std::vector<Single> singles = singles_of(request.options);

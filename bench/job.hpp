@@ -41,7 +41,7 @@ struct Request {
     std::optional<Size> size;
     std::optional<int> steps;
     std::string picture;
-    Seconds budget = 4;
+    Seconds budget = 3;
     bool baselines = true;
 };
 

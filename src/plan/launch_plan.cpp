@@ -1,37 +1,15 @@
 #include "plan/launch_plan.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 namespace chorus {
 namespace {
 
 constexpr std::uint64_t first_timed_launches = 8;
 
-// An adaptive deal costs each device several round trips, which a launch of this many can afford. Even work
-// has less to gain.
-constexpr double round_trips_to_adapt = 30;
-constexpr double round_trips_to_adapt_if_even = 80;
-
-/// Uneven work is cut into pieces of this many round trips on average, however uneven it seems. Smaller ones
-/// would cost more than they gain, and their noisy timings would make even work look uneven for ever.
-constexpr double round_trips_per_piece = 15;
-
-/// Nothing starts until the first pieces are planned, so a fixed deal plans no more than keeps a pipeline
-/// full.
-constexpr unsigned pieces_ahead = 6;
-
-/// Streaming needs room for one piece arriving, one running, one leaving, and one to spare.
-constexpr Bytes pieces_in_memory = 4;
-
 /// Timing a launch costs several microseconds. An odd interval also samples both turns of a ping-pong loop.
 std::uint64_t timing_interval(Seconds launch) {
     return static_cast<std::uint64_t>(std::clamp(500 * microsecond / launch, 1.0, 31.0)) | 1U;
-}
-
-std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
-    return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(real(items) / workload.items_per_slice));
 }
 
 }  // namespace
@@ -50,24 +28,6 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const J
              site.launches % timing_interval(placement_->predicted) == 0),
       together_(footprint->entangled()),
       dealer_(make_dealer()) {}
-
-bool LaunchPlan::worth_adapting() const {
-    if (placement_->fixed || together_ || shares_.size() < 2) return false;
-    if (placement_->probing) return true;
-    // Even work that neighbours wait for does best with its borders sent ahead, and no surprises.
-    if (placement_->workload.border > 0 && site_.history->even()) return false;
-
-    const Workload& workload = placement_->workload;
-    const double round_trips = site_.history->even() ? round_trips_to_adapt_if_even : round_trips_to_adapt;
-    return std::all_of(shares_.begin(), shares_.end(), [&](const Share& share) {
-        const DeviceTraits& device = planner_.devices()[share.device];
-        const Seconds moving = CostModel::upload_seconds(
-            device, workload,
-            workload.held.per_slice - workload.uploaded.per_slice - workload.downloaded.per_slice);
-        return placement_->predicted > round_trips * device.link.round_trip &&
-               4 * moving < placement_->predicted / real(share.home.size());
-    });
-}
 
 Dealer LaunchPlan::make_dealer() {
     const Partition& partition = placement_->partition;
@@ -92,117 +52,6 @@ Dealer LaunchPlan::make_dealer() {
     together_ =
         together_ && std::none_of(shares_.begin(), shares_.end(), [](const Share& s) { return s.streams; });
     return {hands, adaptive_, site_.history->even() && !placement_->probing};
-}
-
-Dealer::Hand LaunchPlan::make_hand(Share& share) {
-    const DeviceTraits& device = planner_.devices()[share.device];
-    const Workload& workload = placement_->workload;
-    Dealer::Hand hand;
-    hand.twin = device.twin;
-    hand.own = share.home;
-    hand.most = slices_that_fit(share);
-    if (!job_.unbiased && (!together_ || share.streams))
-        hand.most = std::min(hand.most, slices_per_piece(share));
-    share.pipelined = hand.most < share.home.size();
-
-    const Seconds compute = placement_->per_item[share.device] * workload.items_per_slice;
-    hand.busy = slices_for(device.least_items(workload.group_items), workload);
-    hand.efficient =
-        slices_for(std::max(device.efficient_items, 4 * (device.units - 1) * workload.group_items), workload);
-    if (!adaptive_) {
-        hand.depth = pieces_ahead;
-        hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
-                      balancer_.policy().piece_size == 0;
-        if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
-            CostModel::borders_first(device, workload, share.home.size(),
-                                     compute * real(share.home.size()))) {
-            share.borders_first = true;
-            hand.lower_border = share.home.begin > 0 ? workload.border : 0;
-            hand.upper_border = share.home.end < workload.slices ? workload.border : 0;
-        }
-        return hand;
-    }
-
-    const History::Rate& rate = site_.history->rates[share.device];
-    const Volume& uploaded = share.streams ? workload.needed : workload.uploaded;
-    const Volume& downloaded = share.streams ? workload.written : workload.downloaded;
-    const Stages links{CostModel::upload_seconds(device, workload, uploaded.per_slice), 0,
-                       CostModel::download_seconds(device, workload, downloaded.per_slice)};
-
-    hand.overlaps = device.overlaps;
-    hand.depth = device.overlaps && links.sum() > compute / 4 ? 4 : 2;
-    hand.overhead = device.link.round_trip;
-    hand.compute = rate.per_item.empty() || rate.doubtful ? 0 : compute;
-    const double affordable =
-        compute * real(share.home.size()) / (round_trips_per_piece * device.link.round_trip);
-    if (hand.compute > 0)
-        hand.affordable = static_cast<std::uint64_t>(real(share.home.size()) / std::max(affordable, 2.0));
-    hand.transfer = device.overlaps ? links.longest() : links.sum();
-    if (!placement_->layout->partition.empty()) {
-        const double resident = workload.held.per_slice - uploaded.per_slice - downloaded.per_slice;
-        hand.theft = 2 * CostModel::upload_seconds(device, workload, std::max(0.0, resident));
-    }
-    return hand;
-}
-
-/// Also settles how far the device's new windows reach.
-std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
-    const auto needed = [&](SliceRange slices) { return planner_.memory_needed(share.device, job_, slices); };
-    const SliceRange home = share.home;
-    const std::uint64_t margin = shares_.size() == 1 ? 0 : divide_up(home.size(), 16);
-    const SliceRange wide = SliceRange{saturating_subtract(home.begin, margin), home.end + margin} &
-                            job_.footprint->shape.whole();
-    const Bytes memory = planner_.devices()[share.device].memory;
-    if (const auto bytes = needed(wide); bytes && (margin == 0 || *bytes <= memory / 2)) {
-        share.reach = wide;
-    } else if (needed(home)) {
-        share.reach = home;
-    }
-    if (!share.reach.empty()) return UINT64_MAX;
-
-    share.streams = true;
-    const Bytes one = needed({home.begin, home.begin + 1}).value_or(memory);
-    const Bytes budget = one + (memory - one) / pieces_in_memory;
-    std::uint64_t fits = 1;
-    for (std::uint64_t step = std::bit_floor(home.size()); step > 0; step /= 2) {
-        const SliceRange candidate{home.begin, home.begin + fits + step};
-        if (home.contains(candidate) && needed(candidate).value_or(UINT64_MAX) <= budget) fits += step;
-    }
-    return fits;
-}
-
-/// From what really has to cross the link this time, which in a steady loop is nothing.
-std::uint64_t LaunchPlan::slices_per_piece(const Share& share) const {
-    const DeviceTraits& device = planner_.devices()[share.device];
-    const Workload& workload = placement_->workload;
-    const Bytes forced = balancer_.policy().piece_size;
-    if (device.in_place || (!device.overlaps && forced == 0)) return UINT64_MAX;
-
-    double up = 0;
-    double down = 0;
-    for (const Use& use : job_.footprint->uses) {
-        if (use.access == Access::accumulate) continue;
-        const ByteRange bytes = use.extent.hull(share.home);
-        if (bytes == use.extent.hull({share.home.begin, share.home.begin + 1}))
-            continue;  // no cut divides it
-        if (use.access != Access::overwrite) {
-            up += real(planner_.directory(job_.buffers[use.slot]).absent_from(share.device, bytes).size());
-        }
-        // On a kernel's first launch, whoever asks for the results may come just too late to say so.
-        const bool wanted = !wanted_.empty() && !wanted_[use.slot].empty();
-        if (use.access != Access::read && (wanted || share.streams || site_.launches == 1))
-            down += real(bytes.size());
-    }
-    if (up + down == 0) return UINT64_MAX;
-
-    const Stages stages{CostModel::upload_seconds(device, workload, up),
-                        expected_compute(share.device, share.home),
-                        CostModel::download_seconds(device, workload, down)};
-    const double pieces =
-        forced > 0 ? std::ceil((up + down) / real(forced)) : stages.best_piece_count(device);
-    if (pieces <= 1) return UINT64_MAX;
-    const std::uint64_t slices = divide_up(share.home.size(), static_cast<std::uint64_t>(pieces));
-    return forced > 0 ? slices : std::max(slices, slices_for(device.efficient_items, workload));
 }
 
 Job LaunchPlan::job_of(const Share& share) const {
@@ -323,65 +172,6 @@ double LaunchPlan::counted_items(DeviceIndex device, SliceRange slices) const {
 
 Seconds LaunchPlan::expected_compute(DeviceIndex device, SliceRange slices) const {
     return placement_->per_item[device] * counted_items(device, slices);
-}
-
-void LaunchPlan::piece_finished(std::uint32_t piece, std::optional<Seconds> compute, Seconds now) {
-    const auto [index, slices] = pieces_[piece];
-    Share& share = shares_[index];
-    share.items += job_.footprint->shape.items(slices);
-    share.finished_at = now;
-    --share.in_flight;
-    const bool in_place = planner_.devices()[share.device].in_place;
-    const bool disturbed = crowded_ && in_place && quiet_pieces_ == 0;
-    if (in_place && quiet_pieces_ > 0) --quiet_pieces_;
-    if (compute && !disturbed) {
-        // A device's first piece ever may have paid for compiling, so it counts only until there is another.
-        if (++share.timed_pieces == 2 && site_.launches == 1) share.timed_items = share.compute = 0;
-        share.timed_items += counted_items(share.device, slices);
-        share.compute += *compute;
-    }
-    dealer_.finished(index, slices, compute, now);
-}
-
-/// Whether a fixed deal's devices were all about as far from their expected times. None if that cannot be
-/// told.
-std::optional<bool> LaunchPlan::went_as_expected() const {
-    if (shares_.size() < 2 || !site_.history->even()) return std::nullopt;
-    SmallVector<double, 8> ratios;
-    for (const Share& share : shares_) {
-        if (share.compute < 4 * planner_.devices()[share.device].link.round_trip) return std::nullopt;
-        ratios.push_back(share.compute / expected_compute(share.device, share.home));
-    }
-    return std::ranges::max(ratios) < 2 * std::ranges::min(ratios);
-}
-
-void LaunchPlan::learn_rate(const Share& share) {
-    // A CPU's timing includes waking its threads, which on a small share would hide how fast it is.
-    const DeviceTraits& device = planner_.devices()[share.device];
-    const Seconds waking = device.overlaps || device.units == 1 || shares_.size() == 1
-                               ? 0
-                               : device.link.round_trip * share.timed_pieces;
-    const bool vague = waking > 0 && share.compute < History::shortest_sample * share.timed_pieces &&
-                       4 * share.timed_items < real(job_.footprint->shape.items());
-    site_.history->learn_rate(share.device, std::max(share.compute - waking, share.compute / 4),
-                              share.timed_items, vague, placement_->partition);
-}
-
-void LaunchPlan::finish(Seconds now, LaunchReport& report) {
-    balancer_.finished(site_, *placement_, started_, now);
-    if (const auto even = adaptive_ ? dealer_.seemed_even() : went_as_expected())
-        site_.history->learn_evenness(*even);
-
-    Seconds earliest = now;
-    Seconds latest = started_;
-    for (const Share& share : shares_) {
-        if (share.items == 0) continue;
-        earliest = std::min(earliest, share.finished_at);
-        latest = std::max(latest, share.finished_at);
-        if (share.timed_items > 0) learn_rate(share);
-    }
-    report.seconds = now - started_;
-    report.balance = latest > earliest ? (earliest - started_) / (latest - started_) : 1;
 }
 
 }  // namespace chorus
