@@ -61,6 +61,7 @@ int run(int argc, char** argv) {
     app.add_flag("!--no-baselines", request.baselines, "Compare with single devices only");
     CLI11_PARSE(app, argc, argv);
 
+    if (std::isnan(request.budget)) fail("--seconds must be a number");
     if (size) request.size = parse_size(*size);
     if (size && chosen.empty()) fail("--size needs a job, since it means something else for each");
     for (const std::string& name : chosen.empty() ? names : chosen) {

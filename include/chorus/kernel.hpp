@@ -99,6 +99,10 @@ detail::LocalMemory local(std::size_t count) {
 
 class CHORUS_API Kernel {
 public:
+    // Moving copies, so that no handle is ever empty.
+    Kernel(const Kernel&) = default;
+    Kernel& operator=(const Kernel&) = default;
+
     /// Starts the kernel and returns. It sees what all earlier calls wrote, as on one in-order queue.
     /// A buffer passed without `reads`, `updates` or `overwrites` keeps the launch whole on one device.
     template <class... Arguments>

@@ -88,6 +88,10 @@ struct LaunchReport {
 /// A launch under way. Dropping the handle does not stop it, and reading a buffer needs no `wait`.
 class CHORUS_API Launch {
 public:
+    // Moving copies, so that no handle is ever empty.
+    Launch(const Launch&) = default;
+    Launch& operator=(const Launch&) = default;
+
     /// Waits for this launch alone. Throws if it failed.
     LaunchReport wait() const;  // NOLINT(modernize-use-nodiscard): most callers only want to wait
 

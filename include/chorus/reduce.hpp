@@ -78,11 +78,14 @@ std::remove_const_t<T> reduce(const Buffer<T>& buffer, Op op) {
 
 /// The kernel only combines values into `buffer`, with atomics whose results it does not use. Each device
 /// gets a private copy that starts as `identity`, and `combine(a, b)` joins them on the host. It must be
-/// associative and commutative, and may be called from several threads until the launch has finished.
+/// associative and commutative, and must not call Chorus: its threads call it until the launch has
+/// finished.
 template <class T, class Combine>
     requires(!std::is_const_v<T>)
 detail::Declared accumulates(const Buffer<T>& buffer, const std::type_identity_t<T>& identity,
                              Combine combine) {
+    static_assert(std::is_trivially_destructible_v<Combine>,
+                  "Chorus's threads drop the function, so it may own nothing: capture by reference");
     auto combiner = std::make_shared<detail::Combiner>();
     combiner->identity.resize(sizeof(T));
     std::memcpy(combiner->identity.data(), &identity, sizeof(T));

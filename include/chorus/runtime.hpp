@@ -43,6 +43,10 @@ struct DeviceInfo {
 /// OpenCL C, built for every device that accepts it.
 class CHORUS_API Program {
 public:
+    // Moving copies, so that no handle is ever empty.
+    Program(const Program&) = default;
+    Program& operator=(const Program&) = default;
+
     Kernel kernel(std::string_view name) const;
 
 private:
@@ -58,6 +62,10 @@ class CHORUS_API Runtime {
 public:
     Runtime() : Runtime(Options::from_environment()) {}
     explicit Runtime(const Options& options);
+
+    // Moving copies, so that no handle is ever empty.
+    Runtime(const Runtime&) = default;
+    Runtime& operator=(const Runtime&) = default;
 
     /// `options` holds one compiler argument per string, such as "-DN=4" or "-I/my headers".
     Program build(std::string_view source, const std::vector<std::string>& options = {}) const;

@@ -1,6 +1,10 @@
 #pragma once
 
+// GCC takes the moving of an empty one for a use of its uninitialised room.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #include <absl/container/inlined_vector.h>
+#pragma GCC diagnostic pop
 
 namespace chorus {
 

@@ -21,8 +21,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, parameters, required_loc
                                    uses_fp64, uses_sub_groups, alignment, whole_reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directives, include_folders,
                                    compiler_options, macros)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, preprocessor_errors, original, parser_errors,
-                                   rewritten, bias_count, kernels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preprocessor_errors, original,
+                                   parser_errors, rewritten, bias_count, kernels)
 
 namespace {
 

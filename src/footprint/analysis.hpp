@@ -32,6 +32,9 @@ struct Analysis {
     /// Every path that was looked up, with the digest of its contents or "" where there was nothing.
     std::map<std::string, std::string> files;
 
+    std::string
+        declined;  ///< Why only the device's own compiler can read the source. Then all below is void.
+
     std::string preprocessor_errors;  ///< With these there is no text.
     std::string original;             ///< Preprocessed, with line markers.
 

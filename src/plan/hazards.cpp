@@ -45,6 +45,19 @@ void Hazards::record(ByteRange range, Mode mode, Ticket work, const TicketBook& 
     reads_.push_back({range, work});
 }
 
+void Hazards::collapse(Mode mode, Ticket join, Tickets& after) {
+    const auto replace = [&](std::vector<Entry>& entries) {
+        ByteRange hull;
+        for (const Entry& entry : entries) {
+            hull = hull.hull(entry.range);
+            if (std::ranges::find(after, entry.work) == after.end()) after.push_back(entry.work);
+        }
+        entries.assign(1, {hull, join});
+    };
+    replace(writes_);
+    if (mode == Mode::write) replace(reads_);
+}
+
 std::vector<std::uint64_t> Hazards::write_ends(ByteRange range, const TicketBook& book) const {
     std::vector<std::uint64_t> ends;
     for (const Entry& entry : writes_) {

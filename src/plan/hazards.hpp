@@ -18,6 +18,12 @@ public:
     /// `work` must follow all that `collect` gave for the same access: it stands in for that from now on.
     void record(ByteRange range, Mode mode, Ticket work, const TicketBook& book);
 
+    /// How many entries `collect` looks through.
+    std::size_t size(Mode mode) const { return writes_.size() + (mode == Mode::write ? reads_.size() : 0); }
+
+    /// Replaces those entries by `join`, and adds to `after` what that must follow.
+    void collapse(Mode mode, Ticket join, Tickets& after);
+
     /// Where the unfinished writes of `range` end, in order.
     std::vector<std::uint64_t> write_ends(ByteRange range, const TicketBook& book) const;
 

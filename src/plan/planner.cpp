@@ -56,6 +56,16 @@ void Planner::host_access(BufferId id, ByteRange range, Access access) {
     schedule_.add(the_host, step::Join{});
 }
 
+void Planner::fill(BufferId id, ByteRange range, const Pattern& pattern) {
+    // Every write looks through the patterns, so the oldest become plain bytes.
+    constexpr std::size_t most_patterns = 8;
+    Directory& buffer = buffers_[id];
+    buffer.filled(range, pattern);
+    if (buffer.fills.size() <= most_patterns) return;
+    mover_.to_host(id, buffer, buffer.fills.front().bytes);
+    buffer.fills.erase(buffer.fills.begin());
+}
+
 void Planner::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
     Directory& from = buffers_[source];
     Directory& to = buffers_[target];
@@ -66,7 +76,7 @@ void Planner::copy(BufferId source, ByteRange range, BufferId target, Bytes posi
 
     // Both buffers have the same elements, so a pattern keeps its phase. The list may change on the way.
     for (const Filled& filled : std::vector(from.fills)) {
-        for (const ByteRange part : rest& filled.bytes) to.filled(shifted(part), filled.pattern);
+        for (const ByteRange part : rest& filled.bytes) fill(target, shifted(part), filled.pattern);
         rest.remove(filled.bytes);
     }
     // What a device holds is copied there. Making room may evict the other windows, so each search starts
@@ -138,8 +148,10 @@ bool Planner::works_in_place(DeviceIndex device, const Job& job, Slot slot) cons
     return devices_[device].in_place && buffers_[job.buffers[slot]].alignment >= job.alignment;
 }
 
-ByteRange Planner::span(const Job& job, Slot slot, SliceRange slices) {
+ByteRange Planner::span(const Job& job, Slot slot, SliceRange slices) const {
     const ByteRange hull = job.footprint->hull(slot, slices);
+    // A kernel may look at a pointer that it never follows, so even an untouched buffer gets a byte.
+    if (hull.empty()) return {0, std::min<Bytes>(1, buffers_[job.buffers[slot]].size)};
     return job.unbiased ? ByteRange{0, hull.end} : hull;
 }
 
@@ -188,10 +200,9 @@ void Planner::gather(const Job& job, const Piece& piece) {
     const std::size_t first = requests_.size();
     for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
         const Directory& buffer = buffers_[job.buffers[slot]];
-        // A kernel may look at a pointer that it never follows, so even an untouched buffer gets a byte.
-        ByteRange needed = span(job, slot, piece.slices);
+        const ByteRange needed = span(job, slot, piece.slices);
         const bool whole = roomy(piece.device) && buffer.size <= devices_[piece.device].largest_block;
-        if (needed.empty() && whole) needed = {0, std::min<Bytes>(1, buffer.size)};
+
         const ByteRange wished = own_windows ? needed
                                  : whole     ? ByteRange{0, buffer.size}
                                              : span(job, slot, piece.reach);

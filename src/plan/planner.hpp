@@ -54,7 +54,7 @@ public:
     /// After its steps the host may touch the range.
     void host_access(BufferId id, ByteRange range, Access access);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
-    void fill(BufferId id, ByteRange range, const Pattern& pattern) { buffers_[id].filled(range, pattern); }
+    void fill(BufferId id, ByteRange range, const Pattern& pattern);
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
     void merge(BufferId source, BufferId target);
 
@@ -68,7 +68,7 @@ public:
     bool works_in_place(DeviceIndex device, const Job& job, Slot slot) const;
 
     /// The bytes of a buffer that a device must hold in one window to run these slices.
-    static ByteRange span(const Job& job, Slot slot, SliceRange slices);
+    ByteRange span(const Job& job, Slot slot, SliceRange slices) const;
 
     /// The device memory that these slices need, or none if they cannot fit.
     std::optional<Bytes> memory_needed(DeviceIndex device, const Job& job, SliceRange slices) const;

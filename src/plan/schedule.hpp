@@ -23,6 +23,10 @@ public:
     void touch(Hazards& hazards, ByteRange range, Hazards::Mode mode) {
         hazards.collect(range, mode, book_, after_);
         touches_.push_back({&hazards, range, mode});
+        if (hazards.size(mode) <= most_hazards) return;
+        Step& join = steps_.emplace_back();
+        join.ticket = book_.issue();
+        hazards.collapse(mode, join.ticket, join.after);
     }
 
     void follow(Ticket earlier) {
@@ -65,6 +69,9 @@ public:
     const TicketBook& book() const { return book_; }
 
 private:
+    /// Past this many, one step stands for them all, or scattered accesses would take quadratic time.
+    static constexpr std::size_t most_hazards = 512;
+
     TicketBook book_;
     std::vector<Step> steps_;
     Tickets after_;

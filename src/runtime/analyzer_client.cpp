@@ -32,6 +32,11 @@ bool files_unchanged(const Analysis& analysis) {
     });
 }
 
+Analysis accepted(Analysis analysis) {
+    if (!analysis.declined.empty()) throw Error(analysis.declined);
+    return analysis;
+}
+
 }  // namespace
 
 Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Context>& context,
@@ -47,7 +52,7 @@ Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Conte
                                     may_include ? folder : "", encode(request)});
     if (const auto stored = cache.load(key)) {
         Analysis analysis = decode_analysis(*stored);
-        if (files_unchanged(analysis)) return analysis;
+        if (files_unchanged(analysis)) return accepted(std::move(analysis));
     }
 
     for (int round = 0; round < most_question_rounds; ++round) {
@@ -55,7 +60,7 @@ Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Conte
         Analysis analysis = decode_analysis(answer);
         if (analysis.questions.empty()) {
             cache.store(key, answer);
-            return analysis;
+            return accepted(std::move(analysis));
         }
         request.macros.merge(
             opencl::ask_macros(context, analysis.questions, join(source.compiler_options, " "), cache));

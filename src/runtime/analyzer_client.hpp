@@ -10,7 +10,8 @@
 namespace chorus {
 
 /// The analysis of exactly the text that this device would build. It comes from the cache unless the source,
-/// a header, the driver or the analyzer has changed. Throws if the analyzer is missing, fails or is too slow.
+/// a header, the driver or the analyzer has changed. Throws if the analyzer is missing, declines, fails or is
+/// too slow.
 Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Context>& context,
                  const DiskCache& cache);
 

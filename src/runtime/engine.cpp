@@ -9,6 +9,7 @@ namespace {
 
 using Mode = Hazards::Mode;
 
+constexpr std::size_t most_unfinished = 1024;
 constexpr Seconds caller_spin = 300 * microsecond;
 
 /// With so few steps left, sleeping callers are woken to spin: waking can take longer than those steps do.
@@ -25,6 +26,10 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
                  settings.log, [this](std::span<Completion> completions) { deliver(completions); }) {}
 
 Engine::~Engine() {
+    settle();
+}
+
+void Engine::settle() {
     try {
         wait_for_all();
     } catch (const std::exception& error) {
@@ -83,6 +88,7 @@ void Engine::access(BufferId id, ByteRange range, Access access) {
 
 void Engine::fill(BufferId id, ByteRange range, const Pattern& pattern) {
     Lock lock(mutex_);
+    keep_pace(lock, most_unfinished);
     submit(lock,
            std::make_shared<SimpleOperation>(Claims{{id, range, Mode::write}}, [this, id, range, pattern] {
                machinery_.planner.fill(id, range, pattern);
@@ -92,6 +98,7 @@ void Engine::fill(BufferId id, ByteRange range, const Pattern& pattern) {
 void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
     Claims claims{{source, range, Mode::read}, {target, {position, position + range.size()}, Mode::write}};
     Lock lock(mutex_);
+    keep_pace(lock, most_unfinished);
     submit(lock,
            std::make_shared<SimpleOperation>(std::move(claims), [this, source, range, target, position] {
                machinery_.planner.copy(source, range, target, position);
@@ -106,6 +113,7 @@ std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
 std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request) {
     auto operation = std::make_shared<LaunchOperation>(machinery_, std::move(request));
     Lock lock(mutex_);
+    keep_pace(lock, operation->most_planned_ahead().value_or(most_unfinished));
     submit(lock, operation);
     return operation;
 }
@@ -131,11 +139,14 @@ std::vector<DeviceWork> Engine::work() {
     return work_;
 }
 
+/// A caller too far ahead of the devices waits until they have done half, so that memory stays flat.
+void Engine::keep_pace(Lock& lock, std::size_t most_ahead) {
+    if (unfinished_.size() < most_ahead) return;
+    wait_until(lock, [&] { return unfinished_.size() <= most_ahead / 2; });
+    lock.lock();
+}
+
 void Engine::submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads) {
-    if (const std::size_t most = operation->most_ahead(); unfinished_.size() >= most) {
-        wait_until(lock, [this, most] { return unfinished_.size() <= most / 2; });
-        lock.lock();
-    }
     Operation& added = *operation;
     added.sequence = next_sequence_++;
     added.position = unfinished_.insert(unfinished_.end(), std::move(operation));
@@ -206,6 +217,7 @@ void Engine::advance(Lock& lock) {
     });
     const bool nearly_done = unfinished_steps_ <= final_steps && steps_before > final_steps;
     for (Waiter* waiter : waiters_) waiter->roused = waiter->roused || nearly_done;
+    const auto finished = std::exchange(finished_, {});
     const std::vector<HostMemory> released = std::exchange(machinery_.released, {});
     lock.unlock();
     machinery_.executor.kick();
@@ -257,7 +269,7 @@ void Engine::finish_if_done(Operation& operation, Seconds now) {
     operation.finish(now);
     while (Operation* released = operation.release_one()) admission_.admit(*released);
     operation.finished = true;
-    unfinished_.erase(operation.position);
+    finished_.splice(finished_.end(), unfinished_, operation.position);
 }
 
 }  // namespace chorus

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/exit_guard.hpp"
 #include "device/simulated/virtual_clock.hpp"
 #include "runtime/admission.hpp"
 #include "runtime/launch_operation.hpp"
@@ -71,9 +72,11 @@ private:
     using Lock = std::unique_lock<std::mutex>;
 
     Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
+    void keep_pace(Lock& lock, std::size_t most_ahead);
     void submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads = false);
     void wait_until(Lock& lock, std::function<bool()> condition);
     void deliver(std::span<Completion> completions);
+    void settle();
 
     /// Does all that has become possible, and unlocks.
     void advance(Lock& lock);
@@ -88,6 +91,8 @@ private:
     std::condition_variable wake_;
     std::vector<Waiter*> waiters_;
     std::list<std::shared_ptr<Operation>> unfinished_;  ///< Oldest first.
+    std::list<std::shared_ptr<Operation>>
+        finished_;  ///< Destroying them can be slow, so it waits until the lock is let go.
     std::uint64_t next_sequence_ = 0;
     std::size_t unfinished_steps_ = 0;
     Admission admission_;
@@ -95,7 +100,8 @@ private:
     std::vector<DeviceWork> work_;
     std::string unreported_failure_;
 
-    Machinery machinery_;  ///< Last, because its threads use all of the above.
+    Machinery machinery_;  ///< Its threads use all of the above.
+    ExitGuard exit_guard_{[this] { settle(); }};
 };
 
 }  // namespace chorus

@@ -51,10 +51,11 @@ bool LaunchOperation::site_is_full() const {
 
 /// Launches that are held back get planned by a lane, which for the shortest would take as long as submitting
 /// them. So their caller stays within what can be planned at once, and the two work side by side.
-std::size_t LaunchOperation::most_ahead() const {
+std::optional<std::size_t> LaunchOperation::most_planned_ahead() const {
     const Placement* const last = request_.spec->site->last.get();
-    return last != nullptr && real(most_in_flight) * last->predicted < look_ahead ? most_in_flight
-                                                                                  : Operation::most_ahead();
+    return last != nullptr && real(most_in_flight) * last->predicted < look_ahead
+               ? std::optional(most_in_flight)
+               : std::nullopt;
 }
 
 bool LaunchOperation::may_begin() {

@@ -25,7 +25,8 @@ public:
     void host_wants(const Claim& claim) override;
     const LaunchDetails* launch() const override { return this; }
 
-    std::size_t most_ahead() const override;
+    /// How far its caller should run ahead, where that is less than usual.
+    std::optional<std::size_t> most_planned_ahead() const;
 
     /// Once it has finished.
     LaunchReport report() const;

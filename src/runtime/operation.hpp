@@ -25,9 +25,6 @@ using Claims = SmallVector<Claim>;
 /// end.
 class Operation : public StepOwner {
 public:
-    /// A caller this far ahead of the devices waits until they have done half, so that memory stays flat.
-    virtual std::size_t most_ahead() const { return 1024; }
-
     /// False holds it back, until another's `release_one` returns it.
     virtual bool may_begin() { return true; }
 

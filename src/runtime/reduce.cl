@@ -1,19 +1,15 @@
 // One level of a reduction tree. Each work-item joins up to `fan_in` consecutive rows of one column, in order.
-// T and COMBINED come from the operator.
+// It comes after an operator's own declarations, so its names stay out of their way.
 
-#pragma OPENCL FP_CONTRACT OFF
+kernel void chorus_reduce(global const chorus_element* chorus_buffer, global chorus_element* chorus_results,
+                          ulong chorus_rows, ulong chorus_fan_in, chorus_element chorus_identity) {
+    const ulong chorus_columns = get_global_size(0);
+    const ulong chorus_first = get_global_id(1) * chorus_fan_in;
+    const ulong chorus_end = min(chorus_rows, chorus_first + chorus_fan_in);
 
-T chorus_combine(T a, T b) {
-    return COMBINED;
-}
-
-kernel void reduce(global const T* in, global T* out, ulong rows, ulong columns, ulong fan_in, T identity) {
-    const ulong item = get_global_id(0);
-    const ulong first = item / columns * fan_in;
-    const ulong end = min(rows, first + fan_in);
-    global const T* column = in + item % columns;
-
-    T total = identity;
-    for (ulong row = first; row < end; ++row) total = chorus_combine(total, column[row * columns]);
-    out[item] = total;
+    chorus_element chorus_total = chorus_identity;  // PoCL shares a struct parameter among a group's work-items
+    for (ulong chorus_row = chorus_first; chorus_row < chorus_end; ++chorus_row) {
+        chorus_total = chorus_combine(chorus_total, chorus_buffer[chorus_row * chorus_columns + get_global_id(0)]);
+    }
+    chorus_results[get_global_id(1) * chorus_columns + get_global_id(0)] = chorus_total;
 }

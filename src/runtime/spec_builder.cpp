@@ -41,15 +41,16 @@ public:
         auto footprint = make_footprint(shape);
         if (reason.empty()) reason = reason_in_footprint(*footprint);
         spec_.whole = !reason.empty();
+        for (const Candidate& candidate : candidates_)
+            spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
+        if (!spec_.whole) footprint = with_groups_that_fit(range, std::move(footprint));
+        shape = footprint->shape;
         if (spec_.whole && shape.uniform()) load_kernels(false);
         if (!spec_.whole && shape.slices() == 1)
             reason = fmt::format("it has one work-group along dimension {}", shape.axis());
         if (!reason.empty()) spec_.notes.push_back("it stays whole, because " + reason);
         whole_reason_ = reason;
         spec_.footprint = std::move(footprint);
-
-        for (const Candidate& candidate : candidates_)
-            spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
         leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
 
@@ -143,7 +144,7 @@ private:
         for (std::size_t index = 0; index < candidates_.size(); ++index) load(index);
     }
 
-    Sizes local_size(const Range& range, const Shape& shape) const {
+    Sizes local_size(const Range& range, const Shape& shape, std::uint64_t most_items) const {
         const Sizes& required = summary().required_local;
         const Sizes& given = range.local_size();
         if (required != Sizes{} && given != Sizes{} && given != required) {
@@ -159,7 +160,7 @@ private:
                      describe(summary(), index));
             }
         }
-        GroupLimits limits = spec_.kernels[candidates_.front().device]->limits;
+        GroupLimits limits{most_items, {most_items, most_items, most_items}};
         bool uniform = !can_be_rewritten();
         Audience audience;
         for (const Candidate& candidate : candidates_) {
@@ -171,7 +172,7 @@ private:
         return choose_local_size(shape, limits, uniform, audience);
     }
 
-    Shape choose_shape(const Range& range) const {
+    Shape choose_shape(const Range& range, std::uint64_t most_items = UINT64_MAX) const {
         Shape shape{range.dimensions(), range.global_size(), {1, 1, 1}, range.global_offset()};
         std::uint64_t items = 1;
         for (unsigned d = 0; d < 3; ++d) items = saturating_multiply(items, shape.global[d]);
@@ -180,7 +181,7 @@ private:
                  spell(shape.global, shape.dimensions));
         }
 
-        shape.local = local_size(range, shape);
+        shape.local = local_size(range, shape, most_items);
         if (!shape.uniform() && (!can_be_rewritten() || summary().required_local != Sizes{})) {
             fail("the local size {} must divide the range {}, because {}", spell(shape.local, 3),
                  spell(shape.global, 3),
@@ -202,6 +203,7 @@ private:
 
     std::shared_ptr<const LaunchFootprint> make_footprint(const Shape& shape) {
         auto footprint = std::make_shared<LaunchFootprint>(LaunchFootprint{shape, {}});
+        argument_of_use_.clear();
         for (std::size_t index = 0; index < arguments_.size(); ++index) {
             if (arguments_[index].buffer == nullptr) continue;
             const BufferState& buffer = arguments_[index].buffer->state();
@@ -220,6 +222,23 @@ private:
             argument_of_use_.push_back(index);
         }
         return footprint;
+    }
+
+    /// Where Chorus chooses the local size, a smaller one may let a slice fit a device with little memory.
+    std::shared_ptr<const LaunchFootprint> with_groups_that_fit(
+        const Range& range, std::shared_ptr<const LaunchFootprint> preferred) {
+        const auto fits = [&](const LaunchFootprint& footprint) {
+            const Job job{&footprint, request_.buffers, spec_.alignment};
+            return std::ranges::all_of(candidates_, [&](const Candidate& c) {
+                return runtime_.engine().excess_demand(c.device, job).empty();
+            });
+        };
+        if (preferred->irregular() || fits(*preferred)) return preferred;
+        for (std::uint64_t most = preferred->shape.group_items() / 2; most > 0; most /= 2) {
+            auto smaller = make_footprint(choose_shape(range, most));
+            if (!smaller->overlapping_write() && fits(*smaller)) return smaller;
+        }
+        return preferred;
     }
 
     std::string reason_in_footprint(const LaunchFootprint& footprint) const {

@@ -138,6 +138,18 @@ TEST(Ordering, IndependentWholeLaunchesRunSideBySide) {
     EXPECT_LT(rig.time(ten_rounds), 1.15 * 10 * 10 * millisecond);
 }
 
+TEST(Ordering, AHostReadDoesNotQueueBehindALongLineOfOtherWork) {
+    Rig rig({card()}, Rig::Mode::times_only);
+    const BufferId busy = rig.buffer(1000);
+    const BufferId idle = rig.buffer(1000);
+    Rig::Kernel kernel = rig.kernel(microsecond);
+    for (int launch = 0; launch < 1024; ++launch)
+        rig.launch(kernel, line_of(1000), {{busy, Access::update, each()}});
+    const Seconds before = rig.now();
+    rig.host(idle, Access::read);
+    EXPECT_EQ(rig.now(), before);
+}
+
 TEST(Ordering, AHostReadWaitsOnlyForItsOwnBytes) {
     Rig rig(unlike({card(1000), card(1)}), Rig::Mode::times_only, {.shares = {1, 1}});
     const BufferId data = rig.buffer(128'000);

@@ -123,6 +123,50 @@ TEST(Buffers, HandlesMayGoBeforeTheirLaunchHasEnded) {
     EXPECT_THAT(contents(out), Each(1U));
 }
 
+TEST(Buffers, OneThatAChunkDoesNotTouchIsStillNotNull) {
+    const Runtime runtime({.devices = "cpu/2",
+                           .zero_copy = false,
+                           .split = Split::always,
+                           .memory_limit = 20'000,
+                           .cache = false});
+    const Buffer<int> few(runtime, 100);
+    const Buffer<int> out(runtime, 4096);
+    kernel_of(runtime,
+              "kernel void k(global int* p, global int* out) { out[get_global_id(0)] = p ? 1 : 2; }")(
+        4096, reads(few, each()), overwrites(out, each()));
+    EXPECT_THAT(contents(out), Each(1));
+}
+
+TEST(Buffers, ThousandsOfScatteredFillsAndEditsAllArrive) {
+    std::vector<std::uint32_t> expected(8192);
+    Buffer<std::uint32_t> in(clones(), expected.size());
+    const Buffer<std::uint32_t> out(clones(), expected.size());
+    const Kernel copy = kernel_of(clones(),
+                                  "kernel void k(global uint* in, global uint* out) { out[get_global_id(0)] "
+                                  "= in[get_global_id(0)]++; }");
+    copy(in.size(), updates(in, each()), overwrites(out, each()));
+    for (std::uint32_t index = 0; index < expected.size(); ++index) {
+        expected[index] = index % 2 == 0 ? index : 1;
+        if (index % 4 == 0) in.fill(index, index, 1);
+        if (index % 4 == 2) in.overwrite(index, 1)[0] = index;
+    }
+    copy(in.size(), updates(in, each()), overwrites(out, each()));
+    EXPECT_TRUE(contents(out) == expected);
+}
+
+TEST(Runtimes, OneInAStaticFinishesItsWorkBeforeTheProgramEnds) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    const auto launch_and_exit = [] {
+        static const Runtime runtime({.devices = "cpu", .cache = false});
+        static const Buffer<int> values(runtime, 4096);
+        // A text that no driver has cached, so that it is still compiling at the exit.
+        kernel_of(runtime, "kernel void k(global int* v) { v[get_global_id(0)] = N; }",
+                  {"-DN=" + std::to_string(::getpid())})(4096, values);
+        std::exit(0);
+    };
+    EXPECT_EXIT(launch_and_exit(), testing::ExitedWithCode(0), "");
+}
+
 TEST(Buffers, PositionsOutsideAreRefused) {
     Buffer<int> buffer(clones(), 10);
     EXPECT_ERROR(buffer.read(4, 7), "cannot read 7 elements from element 4 of a buffer of 10");

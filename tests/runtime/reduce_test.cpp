@@ -1,3 +1,4 @@
+#include "base/units.hpp"
 #include "support/drivers.hpp"
 
 #include <bit>
@@ -28,6 +29,23 @@ TEST(Reduce, ColumnsAreReducedApart) {
     const Buffer<std::int64_t> table(clones(), counting<std::int64_t>(90'000));
     EXPECT_THAT(reduce_columns(table, 3, Op::max), ElementsAre(89'997, 89'998, 89'999));
     EXPECT_ERROR(reduce_columns(table, 7, Op::sum), "cannot take 90000 elements as rows of 7");
+}
+
+TEST(Reduce, TablesAndVectorsStreamThroughASmallDevice) {
+    const Runtime runtime(
+        {.devices = "cpu", .zero_copy = false, .memory_limit = 128 * kibibyte, .cache = false});
+    const std::vector<int> least =
+        reduce_columns(Buffer<int>(runtime, counting<int>(4'000'000)), 4000, Op::min);
+    EXPECT_TRUE(least == counting<int>(4000));
+    EXPECT_EQ(reduce(Buffer<int>(runtime, counting<int>(4'000'000)), Op::max), 3'999'999);
+}
+
+TEST(Reduce, AnOperatorKeepsItsOwnNamesAndLines) {
+    const Buffer<int> values(in_place(), std::vector{2, 3, 4});
+    EXPECT_EQ(reduce(values, {1, "reduce(a, b)", "",
+                              "#define first 1\nint reduce(int a, int b) { return a * b * first; }"}),
+              24);
+    EXPECT_ERROR(reduce(values, {1, "a * c"}), "<expression>:1:");
 }
 
 TEST(Reduce, AnOperatorNeedNotCommute) {

@@ -150,5 +150,42 @@ TEST(Macros, ConditionalsSeeTheDevicesOwnMacros) {
     EXPECT_THAT(contents(values), Each(1.0 / 3));
 }
 
+TEST(Macros, TheDevicesOwnArePastedSpelledAndRestored) {
+    const Kernel kernel = kernel_of(in_place(), R"(
+        #define JOIN_(a, b) a##b
+        #define JOIN(a, b) JOIN_(a, b)
+        #define TEXT_(a) #a
+        #define TEXT(a) TEXT_(a)
+        #define IS_1 1
+        #pragma push_macro("M_PI_F")
+        #undef M_PI_F
+        #pragma pop_macro("M_PI_F")
+        kernel void k(global int4* v) {
+        #if JOIN(IS_, __ENDIAN_LITTLE__)
+            v[get_global_id(0)] = (int4)(JOIN(1, CHAR_BIT), sizeof TEXT(__OPENCL_VERSION__), TEXT(M_E_F)[0], (int)M_PI_F);
+        #endif
+        })");
+    const Buffer<std::array<int, 4>> values(in_place(), 64);
+    kernel(64, updates(values, each()));
+    EXPECT_THAT(values.read()[63], ElementsAre(18, 4, '2', 3));
+}
+
+TEST(Whole, SoDoesWhatOnlyTheDeviceCanReadOrHold) {
+    const Runtime runtime({.devices = "cpu/2", .split = Split::always, .cache = false});
+    const Buffer<int> values(runtime, 640);
+    const auto notes = [&](const std::string& head, const std::string& value, const std::string& version) {
+        const std::string source =
+            head + "\nkernel void k(global int* v) { v[get_global_id(0)] = " + value + "; }";
+        return kernel_of(runtime, source, {"-cl-std=" + version})(640, overwrites(values, each()))
+            .wait()
+            .notes;
+    };
+    EXPECT_THAT(notes("#if __has_builtin(__builtin_expect)\n#endif", "1", "CL1.2"),
+                Contains(HasSubstr("__has_builtin")));
+    EXPECT_THAT(notes("global int n; global int* constant p = &n;", "atomic_inc(p)", "CL2.0"),
+                Contains(HasSubstr("program-scope variable n")));
+    EXPECT_THAT(notes("", "1", "CL1.1"), IsEmpty());
+}
+
 }  // namespace
 }  // namespace chorus::test

@@ -1,6 +1,6 @@
 find_package(ClangLibraries 16 REQUIRED)
 
-add_executable(chorus-analyze frontend.cpp main.cpp preprocess.cpp rewrite.cpp summarize.cpp token_printer.cpp)
+add_executable(chorus-analyze frontend.cpp macro_watch.cpp main.cpp preprocess.cpp rewrite.cpp summarize.cpp token_printer.cpp)
 target_include_directories(chorus-analyze PRIVATE ..)
 target_link_libraries(chorus-analyze PRIVATE chorus_internal ClangLibraries::clang)
 chorus_embed(chorus-analyze prelude.cl "${CHORUS_OPENCL_BASE_HEADER}")

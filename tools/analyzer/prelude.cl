@@ -6,7 +6,11 @@ typedef struct {
     ulong bias[__CHORUS_BIASES];
 } __chorus_chunk;
 
+#if defined(__OPENCL_C_VERSION__) && __OPENCL_C_VERSION__ >= 120
 #define __CHORUS_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define __CHORUS_INLINE __attribute__((always_inline))
+#endif
 #define __CHORUS_PICK(field, otherwise) \
     (size_t)(d == 0 ? c.field[0] : d == 1 ? c.field[1] : d == 2 ? c.field[2] : otherwise)
 

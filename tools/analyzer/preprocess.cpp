@@ -1,6 +1,7 @@
 #include "analyzer/preprocess.hpp"
 
 #include "analyzer/frontend.hpp"
+#include "analyzer/macro_watch.hpp"
 #include "analyzer/token_printer.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
@@ -9,6 +10,7 @@
 #include <clang/Lex/Pragma.h>
 
 #include <set>
+#include <utility>
 
 namespace chorus::analyzer {
 namespace {
@@ -51,54 +53,6 @@ private:
     std::map<std::string, std::string>& record_;
 };
 
-/// Finds the macros whose existence is tested while nothing in the program has defined or undefined them.
-class ConditionalWatch final : public clang::PPCallbacks {
-public:
-    ConditionalWatch(std::vector<std::string>& tested, std::set<std::string>& undefined,
-                     TokenPrinter& printer)
-        : tested_(tested), undefined_(undefined), printer_(printer) {}
-
-    void Defined(const Token& name, const clang::MacroDefinition& macro,
-                 clang::SourceRange /*range*/) override {
-        note(name, macro);
-    }
-    void Ifdef(clang::SourceLocation /*at*/, const Token& name,
-               const clang::MacroDefinition& macro) override {
-        note(name, macro);
-    }
-    void Ifndef(clang::SourceLocation /*at*/, const Token& name,
-                const clang::MacroDefinition& macro) override {
-        note(name, macro);
-    }
-    void Elifdef(clang::SourceLocation /*at*/, const Token& name,
-                 const clang::MacroDefinition& macro) override {
-        note(name, macro);
-    }
-    void Elifndef(clang::SourceLocation /*at*/, const Token& name,
-                  const clang::MacroDefinition& macro) override {
-        note(name, macro);
-    }
-    using PPCallbacks::Elifdef;
-    using PPCallbacks::Elifndef;
-
-    void MacroUndefined(const Token& name, const clang::MacroDefinition& /*macro*/,
-                        const clang::MacroDirective* /*undef*/) override {
-        const std::string spelling = name.getIdentifierInfo()->getName().str();
-        undefined_.insert(spelling);
-        printer_.print_directive(name.getLocation(), "#undef " + spelling);  // it may be one of the device's
-    }
-
-private:
-    void note(const Token& name, const clang::MacroDefinition& macro) {
-        const std::string spelling = name.getIdentifierInfo()->getName().str();
-        if (!macro && !undefined_.contains(spelling)) tested_.push_back(spelling);
-    }
-
-    std::vector<std::string>& tested_;
-    std::set<std::string>& undefined_;
-    TokenPrinter& printer_;
-};
-
 /// Passes on the pragmas that are not the preprocessor's own. Macros are expanded in them, as in
 /// `#pragma unroll WIDTH`, because their definitions will be gone.
 class PragmaEcho final : public clang::PragmaHandler {
@@ -125,30 +79,31 @@ private:
     TokenPrinter& printer_;
 };
 
-/// Only an integer can matter to a conditional. Any other macro is defined as itself, which leaves its name
+/// Only an integer can matter to a conditional. Any other macro that is not `spelled` is defined as itself,
+/// which leaves its name
 /// in the text: then devices that merely spell M_PI differently still get the same program.
-std::string predefines(const AnalysisRequest& request) {
+std::string predefines(const AnalysisRequest& request, const std::set<std::string>& spelled) {
     std::string text;
     for (const auto& [name, value] : request.macros) {
         if (!value) continue;
         const bool may_be_integer =
             value->find_first_not_of("0123456789abcdefxABCDEFXuUlL()+-*/<>|&~ ") == std::string::npos;
-        text += "#define " + name + ' ' + (may_be_integer ? *value : name) + '\n';
+        text += "#define " + name + ' ' + (may_be_integer || spelled.contains(name) ? *value : name) + '\n';
     }
     return text + "#line 1 \"<options>\"\n" + request.directives;
 }
 
 class PrintAction final : public clang::PreprocessorFrontendAction {
 public:
-    PrintAction(const AnalysisRequest& request, std::string& text, std::vector<std::string>& tested)
-        : request_(request), text_(text), tested_(tested) {}
+    PrintAction(const AnalysisRequest& request, std::string& text, DeviceDependence& found)
+        : request_(request), text_(text), found_(found) {}
 
 private:
     void ExecuteAction() override {
         clang::Preprocessor& preprocessor = getCompilerInstance().getPreprocessor();
         TokenPrinter& printer = printer_.emplace(preprocessor);
-        preprocessor.setPredefines(predefines(request_));
-        preprocessor.addPPCallbacks(std::make_unique<ConditionalWatch>(tested_, undefined_, printer));
+        preprocessor.setPredefines(predefines(request_, found_.spelled));
+        preprocessor.addPPCallbacks(watch_macros(preprocessor.getSourceManager(), printer, found_));
         for (const std::string space : {"", "clang", "GCC"}) {  // the preprocessor owns its handlers
             preprocessor.AddPragmaHandler(
                 space, new PragmaEcho(space.empty() ? "#pragma" : "#pragma " + space, printer));
@@ -172,8 +127,7 @@ private:
 
     const AnalysisRequest& request_;
     std::string& text_;
-    std::vector<std::string>& tested_;
-    std::set<std::string> undefined_;
+    DeviceDependence& found_;
     std::optional<TokenPrinter> printer_;
 };
 
@@ -184,12 +138,19 @@ void preprocess(const AnalysisRequest& request, Analysis& analysis) {
     for (const std::string& folder : request.include_folders)
         input.arguments.insert(input.arguments.end(), {"-I", folder});
 
-    std::vector<std::string> tested;
-    analysis.preprocessor_errors =
-        run_clang(std::make_unique<PrintAction>(request, analysis.original, tested), input, &tested);
-    for (const std::string& name : std::set(tested.begin(), tested.end())) {
+    // Which macros are spelled out is known only after a pass, and changes how they are defined for the next.
+    DeviceDependence found;
+    for (std::size_t known = SIZE_MAX; std::exchange(known, found.spelled.size()) != found.spelled.size();) {
+        found.tested.clear();
+        analysis.preprocessor_errors =
+            run_clang(std::make_unique<PrintAction>(request, analysis.original, found), input, &found.tested);
+    }
+    found.spelled.insert(found.tested.begin(), found.tested.end());
+    for (const std::string& name : found.spelled) {
         if (!request.macros.contains(name)) analysis.questions.push_back(name);
     }
+    if (!found.compiler_query.empty())
+        analysis.declined = "only the device's compiler can answer " + found.compiler_query;
 }
 
 }  // namespace chorus::analyzer

@@ -90,6 +90,12 @@ public:
             pending.insert(pending.end(), statement->child_begin(), statement->child_end());
             if (const auto* block = dyn_cast<clang::BlockExpr>(statement))
                 pending.push_back(block->getBody());
+            // A constant at program scope may point to a variable there.
+            const auto* const reference = dyn_cast<clang::DeclRefExpr>(statement);
+            const auto* const variable =
+                reference != nullptr ? dyn_cast<clang::VarDecl>(reference->getDecl()) : nullptr;
+            if (variable != nullptr && variable->hasGlobalStorage() && visited_.insert(variable).second)
+                pending.push_back(variable->getAnyInitializer());
         }
     }
 
@@ -157,7 +163,7 @@ private:
 
     const clang::ASTContext& context_;
     KernelSummary& summary_;
-    std::set<const clang::FunctionDecl*> visited_;
+    std::set<const clang::Decl*> visited_;
 };
 
 /// The attribute holds numbers up to Clang 20, and expressions from then on.

@@ -108,7 +108,15 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
     if (cache != nullptr && cache->enabled()) cache->store(key, binary());
 }
 
+void LateProgram::settle() {
+    const std::lock_guard lock(mutex_);
+    if (program_.valid()) program_.wait();
+    build_ = nullptr;
+}
+
 const Program* LateProgram::if_ready() {
+    const std::lock_guard lock(mutex_);
+    if (!build_) return nullptr;
     if (!program_.valid()) program_ = std::async(std::launch::async, build_);
     return program_.wait_for(std::chrono::seconds(0)) == std::future_status::ready ? &program_.get()
                                                                                    : nullptr;

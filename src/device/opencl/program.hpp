@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/disk_cache.hpp"
+#include "base/exit_guard.hpp"
 #include "device/command.hpp"
 #include "device/opencl/context.hpp"
 #include "footprint/analysis.hpp"
@@ -8,6 +9,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -77,8 +79,12 @@ public:
     const Program* if_ready();
 
 private:
+    void settle();
+
     std::function<Program()> build_;
+    std::mutex mutex_;
     std::shared_future<Program> program_;
+    ExitGuard exit_guard_{[this] { settle(); }};
 };
 
 /// How the device's compiler defines these macros, under these options.

@@ -1,0 +1,64 @@
+#include "base/exit_guard.hpp"
+
+#include <unistd.h>
+
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+
+namespace chorus {
+namespace {
+
+struct Guards {
+    pid_t process = ::getpid();
+    std::mutex mutex;
+    std::condition_variable settled;
+    std::list<std::function<void()>> entries;
+    const std::function<void()>* running = nullptr;
+};
+
+Guards& guards() {
+    static auto* const all = new Guards;  // never destroyed, since it is used while statics are
+    return *all;
+}
+
+void settle_all() {
+    Guards& all = guards();
+    if (all.process != ::getpid())
+        return;  // a forked child has none of the threads that would finish the work
+    std::unique_lock lock(all.mutex);
+    for (const std::function<void()>& settle : all.entries) {
+        all.running = &settle;
+        lock.unlock();  // what is being waited for may make and end other guards
+        settle();
+        lock.lock();
+        all.running = nullptr;
+        all.settled.notify_all();
+    }
+}
+
+struct SettleAtThreadExit {
+    ~SettleAtThreadExit() { settle_all(); }
+};
+
+}  // namespace
+
+ExitGuard::ExitGuard(std::function<void()> settle) {
+    // Only the exiting thread's own objects go before all statics, even those that a driver makes later.
+    // `atexit` is the next best, for a program that uses Chorus or exits on another thread.
+    [[maybe_unused]] static const int registered = std::atexit(settle_all);
+    if (::gettid() == ::getpid()) {
+        thread_local const SettleAtThreadExit hook;
+    }
+    const std::lock_guard lock(guards().mutex);
+    entry_ = guards().entries.insert(guards().entries.end(), std::move(settle));
+}
+
+ExitGuard::~ExitGuard() {
+    Guards& all = guards();
+    std::unique_lock lock(all.mutex);
+    all.settled.wait(lock, [&] { return all.running != &*entry_; });
+    all.entries.erase(entry_);
+}
+
+}  // namespace chorus
