@@ -21,7 +21,7 @@ stage_format() {
 
 stage_release() {
     build test
-    ctest --test-dir build --output-on-failure --parallel "$(nproc)"
+    ctest --test-dir build --output-on-failure
 }
 
 stage_asan() {

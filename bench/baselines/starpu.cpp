@@ -1,5 +1,6 @@
 /// StarPU at its most favourable: each part is tied to its device, and only the messages are StarPU's to
 /// move.
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/threads.hpp"
 #include "baselines/decomposition.hpp"
@@ -9,19 +10,37 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ctime>
 #include <filesystem>
 
 namespace chorus::bench {
 namespace {
 
-/// What StarPU is told when it asks for devices.
+/// What StarPU is told when it asks for devices. It asks once, and keeps the answer when it is started again.
 std::vector<opencl::Member> starpu_devices;
+
+void give_way(void* /*unused*/) {
+    const sched_param parameters{};
+    ::sched_setscheduler(0, SCHED_IDLE, &parameters);
+}
+
+/// Beside other programs, a thread that gives way would hardly ever run.
+bool machine_is_quiet() {
+    constexpr Seconds probe = 50 * millisecond;
+    const std::size_t cores = allowed_cores().size();
+    const std::clock_t before = std::clock();
+    in_parallel(cores, [end = steady_now() + probe](std::size_t) {
+        while (steady_now() < end) {
+        }
+    });
+    return static_cast<Seconds>(std::clock() - before) / CLOCKS_PER_SEC > 0.85 * probe * real(cores);
+}
 
 /// StarPU, started on the chosen devices. Its workers spin while idle, so it is paused between runs.
 class Starpu {
 public:
     explicit Starpu(const Options& options) {
-        starpu_devices = opencl::choose_members(options);
+        if (starpu_devices.empty()) starpu_devices = opencl::choose_members(options);
         std::string folder = (std::filesystem::temp_directory_path() / "chorus-starpu-XXXXXX").string();
         if (::mkdtemp(folder.data()) == nullptr) fail("cannot make a folder for StarPU like {}", folder);
         folder_ = folder;
@@ -34,6 +53,7 @@ public:
             ::setenv("STARPU_DISABLE_ASYNCHRONOUS_COPY", "1", 0);
         }
 
+        const bool quiet = machine_is_quiet();
         starpu_conf configuration{};
         starpu_conf_init(&configuration);
         configuration.ncpus = configuration.ncuda = 0;
@@ -44,12 +64,7 @@ public:
         confine_thread(0, cores);  // its calibration leaves this thread on one core
         if (status != 0) fail("StarPU did not start");
         // Or a CPU device's copies would wait for a spinning worker's time slice to end.
-        starpu_execute_on_each_worker(
-            [](void*) {
-                const sched_param parameters{};
-                ::sched_setscheduler(0, SCHED_IDLE, &parameters);
-            },
-            nullptr, STARPU_OPENCL);
+        if (quiet) starpu_execute_on_each_worker(give_way, nullptr, STARPU_OPENCL);
         starpu_pause();
     }
 

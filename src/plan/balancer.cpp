@@ -215,6 +215,7 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     const std::vector<DeviceIndex> unmeasured = may_probe ? chooser.unmeasured() : std::vector<DeviceIndex>();
     if (!unmeasured.empty()) {
         placement.partition = probe(chooser, layout, unmeasured);
+        if (history.rates[unmeasured.front()].vague) ++history.vague_probes;
         placement.probing = true;
         placement.typical = false;
     } else if (!placement.fixed && !placement.leads) {

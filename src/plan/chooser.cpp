@@ -1,6 +1,7 @@
 #include "plan/chooser.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace chorus {
@@ -12,6 +13,9 @@ constexpr double split_must_gain = 0.03;
 constexpr double first_trial_patience = 20;
 constexpr double retrial_patience = 150;
 constexpr double reprobe_patience = 1000;
+
+/// A second look at a device that finished its pieces in no time costs little, however long the launch.
+constexpr Seconds first_vague_wait = 10 * millisecond;
 
 /// The further behind an arm is expected to be, the less likely it is to win, and the longer it waits.
 constexpr double patience_per_slowdown = 20;
@@ -157,7 +161,10 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
         const double patience = rate.doubtful || rate.per_item.count() < 2 ? first_trial_patience
                                 : odd_one_out                              ? retrial_patience
                                                                            : reprobe_patience;
-        if (rate.per_item.empty() || idle > probe * patience) {
+        const Seconds wait = rate.vague
+                                 ? std::ldexp(first_vague_wait, static_cast<int>(history_.vague_probes))
+                                 : probe * patience;
+        if (rate.per_item.empty() || idle > wait) {
             result.push_back(device);
         }
     }

@@ -75,7 +75,8 @@ Stages CostModel::stages(DeviceIndex device, std::uint64_t slices) const {
 }
 
 CostModel::Company CostModel::company(std::span<const DeviceIndex> devices) const {
-    Company result{devices.size(), 0};
+    const auto needs_staging = [&](DeviceIndex device) { return devices_[device].needs_pinned; };
+    Company result{devices.size(), workload_.staging_rate && std::ranges::any_of(devices, needs_staging)};
     if (workload_.exchanged == 0) return result;
     for (const DeviceIndex device : devices) {
         const DeviceTraits& traits = devices_[device];
@@ -92,6 +93,10 @@ Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices, cons
     Seconds total = backlog_[device] + traits.link.command + own.pipelined(traits);
     if (company.size == 1) return total;
 
+    if (company.stages && traits.in_place) {  // staging takes its cores and its memory bus
+        const std::uint64_t others = saturating_subtract(workload_.slices, slices);
+        total += (workload_.uploaded.of(others) + workload_.downloaded.of(others)) / *workload_.staging_rate;
+    }
     if (workload_.exchanged > 0) {
         const Seconds exchange = company.hand_over + upload_seconds(traits, workload_, workload_.exchanged) +
                                  (traits.in_place ? 0 : traits.link.round_trip);

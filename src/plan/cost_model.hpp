@@ -82,6 +82,7 @@ private:
     /// What sharing a launch adds for each device.
     struct Company {
         std::size_t size = 1;
+        bool stages = false;    ///< For some card among them.
         Seconds hand_over = 0;  ///< Until the exchanged bytes are on the host.
     };
 

@@ -182,7 +182,9 @@ TEST(Whole, SoDoesWhatOnlyTheDeviceCanReadOrHold) {
     };
     EXPECT_THAT(notes("#if __has_builtin(__builtin_expect)\n#endif", "1", "CL1.2"),
                 Contains(HasSubstr("__has_builtin")));
-    EXPECT_THAT(notes("global int n; global int* constant p = &n;", "atomic_inc(p)", "CL2.0"),
+    const std::string version =
+        runtime.devices().front().driver.starts_with("3.") ? "CL2.0" : "CL3.0";  // as PoCL has them
+    EXPECT_THAT(notes("global int n; global int* constant p = &n;", "atomic_inc(p)", version),
                 Contains(HasSubstr("program-scope variable n")));
     EXPECT_THAT(notes("", "1", "CL1.1"), IsEmpty());
 }

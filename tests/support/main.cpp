@@ -3,6 +3,8 @@
 #include <cstdlib>
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): without a folder no test can run
+    std::string program = chorus::module_containing(nullptr);
+    argv[0] = program.data();  // some tests start it again
     testing::InitGoogleTest(&argc, argv);
     const chorus::test::TemporaryFolder cache;
     ::setenv("CHORUS_CACHE_DIR", cache.path().c_str(), 1);

@@ -60,6 +60,11 @@ TEST_F(Programs, EveryBenchJobChecksOutAtAnAwkwardSize) {
     }
 }
 
+TEST_F(Programs, SeveralBenchJobsRunInOneProcess) {
+    EXPECT_THAT(shell("chorus bench nbody heat --devices cpu/2 --size 128 --steps 2 --seconds 0"),
+                AllOf(HasSubstr("nbody, 128 bodies"), HasSubstr("heat, 128x128"), Not(HasSubstr("status"))));
+}
+
 TEST_F(Programs, ExamplesSayTheSameHoweverTheyAreSplit) {
     for (const std::string example : {"vadd 1009", "genetic 512 5", "heat 128 10", "nbody 256 3",
                                       "mandelbrot 128 96 set.png >/dev/null; cksum set.png"}) {

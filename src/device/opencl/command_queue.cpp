@@ -25,8 +25,8 @@ void CommandQueue::push(Entry entry) {
 
 cl_event CommandQueue::event_for(Ticket ticket) const {
     cl_event next = nullptr;
-    for (auto entry = entries_.rbegin(); entry != entries_.rend();
-         ++entry) {  // NOLINT(modernize-loop-convert): Clang 16 cannot compile GCC's views
+    // NOLINTNEXTLINE(modernize-loop-convert): Clang 16 cannot compile GCC's views
+    for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
         if (entry->event) next = entry->event.get();
         if (entry->ticket == ticket) return next;
     }
