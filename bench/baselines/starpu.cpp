@@ -124,8 +124,7 @@ public:
         std::vector<starpu_data_handle_t> messages(2 * parts_->channels.size());
         for (std::size_t index = 0; index < messages.size(); ++index) {
             starpu_vector_data_register(&messages[index], -1, 0, 1, parts_->channels[index / 2].size);
-            starpu_data_set_wt_mask(messages[index],
-                                    1U << STARPU_MAIN_RAM);  // or its sender, busy by then, must be asked
+            
         }
 
         std::deque<Round> rounds;
