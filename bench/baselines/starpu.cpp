@@ -124,7 +124,6 @@ public:
         std::vector<starpu_data_handle_t> messages(2 * parts_->channels.size());
         for (std::size_t index = 0; index < messages.size(); ++index) {
             starpu_vector_data_register(&messages[index], -1, 0, 1, parts_->channels[index / 2].size);
-            
         }
 
         std::deque<Round> rounds;

@@ -127,7 +127,8 @@ std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
     double least = (even_ ? 6 : 4) * seat.overhead / cost;
     if (!even_) {
         // The next slices may cost far more than the last, so counts bound a piece as well as times.
-        const double small_part = real(total_) * share / 16;
+        // And the slices left may cost far less than it seems, so that any piece may turn out to be the last.
+        const double small_part = std::min(real(total_) * share / 16, real(total_) / total_speed / 48 / cost);
         slices = std::min({slices, small_part, real(undealt_) * share / 4, 2 * real(seat.dealt_from_run)});
         least = std::max(std::min(least, real(total_) / real(32 * seats_.size())), real(seat.affordable));
     }
