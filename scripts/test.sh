@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named stages, or all of them: format, release, asan, tsan, tidy.
+# Runs the named stages, or all of them: format, separate, release, asan, tsan, tidy.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -17,6 +17,12 @@ build() {
 stage_format() {
     find bench examples include src tests tools -name '*.[ch]pp' -print0 | xargs -0 clang-format-16 --dry-run --Werror
     shellcheck -x scripts/*.sh .ci/run
+}
+
+# The presets join each target's sources, which hides a missing include. A project that adds Chorus to its own does not.
+stage_separate() {
+    cmake --preset test -B build-separate --log-level=WARNING -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None >/dev/null
+    cmake --build build-separate --parallel "$(nproc)" --target chorus
 }
 
 stage_release() {
@@ -49,10 +55,10 @@ stage_tidy() {
 }
 
 stages=("$@")
-((${#stages[@]} > 0)) || stages=(format release asan tsan tidy)
+((${#stages[@]} > 0)) || stages=(format separate release asan tsan tidy)
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Usage: $0 [format|release|asan|tsan|tidy]..." >&2
+        echo "Usage: $0 [format|separate|release|asan|tsan|tidy]..." >&2
         exit 2
     fi
 done

@@ -1,5 +1,8 @@
 #include "plan/history.hpp"
 
+#include "base/small_vector.hpp"
+
+#include <algorithm>
 #include <cmath>
 
 namespace chorus {
