@@ -235,7 +235,7 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     placement.arm = history.arm_index(planner_.devices(), placement.partition);
     placement.predicted = placement.leads ? chooser.estimate(placement.partition)
                                           : chooser.model().seconds(placement.partition);
-    placement.per_item = history.per_item(planner_.devices());
+    placement.per_item = chooser.model().per_item();
     layout.load.assign(placement.partition.size(), 0);
     const CostModel unhindered(planner_.devices(), placement.per_item, placement.workload, {});
     for (DeviceIndex device = 0; device < layout.load.size(); ++device) {

@@ -24,7 +24,6 @@ public:
         : device_(device), capacity_(capacity), schedule_(schedule) {}
 
     Block& operator[](BlockId id) { return blocks_[id]; }
-    Bytes used() const { return used_; }
 
     /// Blocks used since this call belong to one piece, and are not offered for eviction.
     void begin_piece() { ++clock_; }

@@ -153,7 +153,7 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
         const DeviceTraits& traits = planner_.devices()[device];
         const Seconds probe =
             launch + millisecond +
-            model_.per_item(device) * std::max(workload_.items_per_slice, real(traits.efficient_items));
+            model_.per_item()[device] * std::max(workload_.items_per_slice, real(traits.efficient_items));
         const Seconds idle = history_.spent - rate.measured_at;
         // One that is idle while its twin works was slow for a reason that may have passed.
         const bool odd_one_out = !adopted_.empty() && adopted_[device] == 0 && participants(adopted_) > 1 &&
@@ -173,7 +173,7 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
 
 std::uint64_t Chooser::telling_share(DeviceIndex device) const {
     const double devices = real(planner_.devices().size());
-    const Seconds per_slice = model_.per_item(device) * workload_.items_per_slice;
+    const Seconds per_slice = model_.per_item()[device] * workload_.items_per_slice;
     const double telling = history_.rates[device].vague ? 6 * History::shortest_sample / per_slice : 0;
     return static_cast<std::uint64_t>(
         std::clamp(telling, real(workload_.slices) / (16 * devices), real(workload_.slices) / devices));

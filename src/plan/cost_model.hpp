@@ -67,7 +67,7 @@ public:
     /// The fastest partition over two or more of `devices`, or over all of them if `use_all`.
     Partition best_split(std::span<const DeviceIndex> devices, bool use_all) const;
 
-    Seconds per_item(DeviceIndex device) const { return per_item_[device]; }
+    const std::vector<Seconds>& per_item() const { return per_item_; }
     bool has_backlog() const;
 
     /// The time for bytes to cross the link. Nothing crosses to a device that works in place.

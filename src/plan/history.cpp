@@ -90,7 +90,6 @@ void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool
     rate.steady += (after - rate.steady) / rate.steady_samples;
 
     // Either this device changed or the kernel's arguments did. Only a new look at the idle ones can tell.
-
     if (before == 0 || !differ(before, after, 2) || std::abs(after - before) * items < least_real_change)
         return;
     for (DeviceIndex other = 0; other < rates.size(); ++other) {

@@ -42,7 +42,6 @@ public:
 
     Schedule& schedule() { return schedule_; }
     const Directory& directory(BufferId id) const { return buffers_[id]; }
-    Bytes memory_used(DeviceIndex device) const { return blocks_[device].used(); }
 
     /// The new buffer's contents are in its host memory, unless `fill` gives them.
     BufferId add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill = nullptr);

@@ -19,7 +19,6 @@ constexpr std::size_t final_steps = 4;
 
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.clock),
-
       work_(devices.size()),
       machinery_(devices, settings.policy,
                  {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, settings.lanes_may_spin},
@@ -248,7 +247,6 @@ void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
     machinery_.planner.schedule().retire(node.step.ticket);
     if (node.completion.error.empty() && node.step.device != the_host) {
         account(node, work_[node.step.device]);
-
     } else if (!node.completion.error.empty() && !std::holds_alternative<step::Release>(node.step.action)) {
         if (operation.error.empty()) operation.error = node.completion.error;
         if (unreported_failure_.empty()) unreported_failure_ = node.completion.error;
