@@ -1,3 +1,4 @@
+#include "analysis.hpp"
 #include "base/text.hpp"
 #include "baselines/plain_opencl.hpp"
 #include "job.hpp"
@@ -16,10 +17,14 @@ struct NamedJob {
     std::unique_ptr<Job> (*make)(const Request&);
 };
 
-constexpr std::array all_jobs{
-    NamedJob{"vadd", vadd_job},       NamedJob{"blur", blur_job},   NamedJob{"mandelbrot", mandelbrot_job},
-    NamedJob{"genetic", genetic_job}, NamedJob{"nbody", nbody_job}, NamedJob{"heat", heat_job},
-    NamedJob{"launch", launch_job}};
+constexpr std::array all_jobs{NamedJob{"vadd", vadd_job},
+                              NamedJob{"blur", blur_job},
+                              NamedJob{"mandelbrot", mandelbrot_job},
+                              NamedJob{"genetic", genetic_job},
+                              NamedJob{"nbody", nbody_job},
+                              NamedJob{"heat", heat_job},
+                              NamedJob{"histogram", histogram_job},
+                              NamedJob{"launch", launch_job}};
 
 Size parse_size(const std::string& text) {
     const std::string lowered = lower_case(text);
@@ -43,13 +48,17 @@ int run(int argc, char** argv) {
     names.reserve(all_jobs.size());
     for (const NamedJob& job : all_jobs) names.emplace_back(job.name);
 
+    std::vector<std::string> known = names;
+    known.emplace_back("analysis");
+
     std::vector<std::string> chosen;
     std::optional<std::string> size;
     bool json = false;
     CLI::App app("Runs jobs on all devices, on the best one alone and as baselines, and checks the results.",
                  "chorus bench");
     app.footer("Chorus's options:\n" + Options::help());
-    app.add_option("JOB", chosen, "The jobs to run; all by default")->check(CLI::IsMember(names));
+    app.add_option("JOB", chosen, "The jobs to run; all but analysis by default")
+        ->check(CLI::IsMember(known));
     app.add_flag("--json", json, "Print one JSON object per job, a line each");
     app.add_option("--size", size, "Elements, bodies or launches, or WIDTHxHEIGHT")->type_name("SIZE");
     app.add_option("--steps", request.steps, "Steps or generations, or mandelbrot's iteration limit")
@@ -65,10 +74,13 @@ int run(int argc, char** argv) {
     if (size) request.size = parse_size(*size);
     if (size && chosen.empty()) fail("--size needs a job, since it means something else for each");
     for (const std::string& name : chosen.empty() ? names : chosen) {
-        const auto job = std::ranges::find(all_jobs, name, &NamedJob::name)->make(request);
-        const Json figures = measure(name, *job, request);
+        const auto* const job = std::ranges::find(all_jobs, name, &NamedJob::name);
+        const bool is_contest = job != all_jobs.end();
+        const Json figures =
+            is_contest ? measure(name, *job->make(request), request) : measure_analysis(request);
+        const auto in_words = is_contest ? describe : describe_analysis;
         fmt::print("{}", json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'
-                              : describe(figures));
+                              : in_words(figures));
         static_cast<void>(std::fflush(stdout));
     }
     return 0;

@@ -15,10 +15,8 @@ void blur_picture(const chorus::Runtime& runtime, const example::Arguments& argu
     const chorus::Buffer<Pixel> in(runtime, picture.pixels);
     const chorus::Buffer<Pixel> out(runtime, picture.pixels.size());
     const chorus::Buffer<float> weights(runtime, example::gaussian_weights());
-    const auto rows = chorus::rows(static_cast<std::size_t>(picture.width));
 
-    blur({picture.width, picture.height}, reads(in, rows.halo(example::blur_radius)), overwrites(out, rows),
-         weights, picture.width, picture.height);
+    blur({picture.width, picture.height}, in, out, weights, picture.width, picture.height);
 
     const std::span<const Pixel> blurred = out.read();
     example::check_blur(blurred, example::blur_on_host(picture), picture.width);

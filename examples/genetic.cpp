@@ -16,12 +16,9 @@ void evolve(const chorus::Runtime& runtime, const example::Arguments& arguments)
     chorus::Buffer<example::Genome> children(runtime, population);
     const chorus::Buffer<double> errors(runtime, population);
 
-    using chorus::all, chorus::each;
     for (int generation = 0; generation < generations; ++generation) {
-        breed(population, reads(parents, all()), reads(errors, all()), overwrites(children, each()),
-              generation, 1.0 / (generation + 1));
-        judge(population, reads(children, each()), overwrites(errors, each()), samples,
-              static_cast<int>(samples.size()));
+        breed(population, parents, errors, children, generation, 1.0 / (generation + 1));
+        judge(population, children, errors, samples, static_cast<int>(samples.size()));
         std::swap(parents, children);
     }
     fmt::print("After {} generations the least error is {}, on any devices.\n", generations,

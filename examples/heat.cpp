@@ -12,11 +12,9 @@ void spread_heat(const chorus::Runtime& runtime, const example::Arguments& argum
 
     chorus::Buffer<float> before(runtime, example::hot_plate(side, side));
     chorus::Buffer<float> after(runtime, before.size());
-    const auto rows = chorus::rows(static_cast<std::size_t>(side));
 
     for (int step = 0; step < steps; ++step) {
-        heat({side, side}, reads(before, rows.halo(1)), overwrites(after, rows), std::int64_t{side},
-             std::int64_t{side});
+        heat({side, side}, before, after, std::int64_t{side}, std::int64_t{side});
         std::swap(before, after);
     }
     fmt::print("After {} steps the plate is between {:.3f} and {:.3f} degrees.\n", steps,

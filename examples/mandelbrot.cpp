@@ -15,9 +15,8 @@ void draw(const chorus::Runtime& runtime, const example::Arguments& arguments) {
     const chorus::Buffer<int> counts(runtime,
                                      static_cast<std::size_t>(width) * static_cast<std::size_t>(height));
 
-    const chorus::LaunchReport report = mandelbrot({width, height}, overwrites(counts, chorus::each()),
-                                                   example::mandelbrot_view(width), limit)
-                                            .wait();
+    const chorus::LaunchReport report =
+        mandelbrot({width, height}, counts, example::mandelbrot_view(width), limit).wait();
     fmt::print("Drew {}x{} pixels in {:.3f} s, with a balance of {:.2f}.\n", width, height, report.seconds,
                report.balance);
 

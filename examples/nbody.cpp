@@ -19,17 +19,14 @@ void simulate(const chorus::Runtime& runtime, const example::Arguments& argument
     const chorus::Buffer<Float4> accelerations(runtime, positions.size());
     const chorus::Buffer<float> energies(runtime, positions.size());
 
-    using chorus::all, chorus::each;
     const auto total_energy = [&] {
-        energy(count, reads(positions, all()), reads(velocities, each()), overwrites(energies, each()),
-               count);
+        energy(count, positions, velocities, energies, count);
         return reduce(energies, chorus::Op::sum);
     };
     const float before = total_energy();
     for (int step = 0; step < steps; ++step) {
-        force(count, reads(positions, all()), overwrites(accelerations, each()), count);
-        integrate(count, updates(positions, each()), updates(velocities, each()),
-                  reads(accelerations, each()), 0.005F);
+        force(count, positions, accelerations, count);
+        integrate(count, positions, velocities, accelerations, 0.005F);
     }
     fmt::print("In {} steps the energy of {} bodies went from {:.6f} to {:.6f}.\n", steps, count, before,
                total_energy());

@@ -15,8 +15,8 @@ void add_vectors(const chorus::Runtime& runtime, const example::Arguments& argum
     std::ranges::generate(a.overwrite(), [next = 0]() mutable { return static_cast<float>(next++ % 1000); });
     std::ranges::fill(b.overwrite(), 0.5F);
 
-    // Each work-item touches its own element, so a device needs only the part that it computes.
-    vadd(count, reads(a, chorus::each()), reads(b, chorus::each()), overwrites(c, chorus::each()));
+    // Chorus sees in the source that each work-item touches its own element, so a device gets only its part.
+    vadd(count, a, b, c);
 
     if (!std::ranges::equal(c.read(), a.read(), [](float sum, float term) { return sum == term + 0.5F; })) {
         throw std::runtime_error("a sum is wrong");

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_path(CHORUS_RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
 find_library(CHORUS_RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
-add_library(chorus_test_support STATIC support/main.cpp support/rig.cpp)
+add_library(chorus_test_support STATIC support/main.cpp support/random_kernel.cpp support/rig.cpp)
 target_include_directories(chorus_test_support PUBLIC .)
 target_include_directories(chorus_test_support SYSTEM PUBLIC "${CHORUS_RAPIDCHECK_INCLUDE_DIR}")
 target_link_libraries(chorus_test_support PUBLIC chorus_internal GTest::gmock "${CHORUS_RAPIDCHECK_LIBRARY}")

@@ -18,10 +18,9 @@ public:
           weights_(runtime, example::gaussian_weights()) {}
 
     void run() override {
-        const Footprint lines = rows(static_cast<std::size_t>(picture_.width));
         input_.edit();
-        heaviest_ = blur_({picture_.width, picture_.height}, reads(input_, lines.halo(example::blur_radius)),
-                          overwrites(output_, lines), weights_, picture_.width, picture_.height);
+        heaviest_ = blur_({picture_.width, picture_.height}, input_, output_, weights_, picture_.width,
+                          picture_.height);
         output_.read();
     }
 

@@ -27,10 +27,9 @@ public:
         parents_.fill({});
         output_.fill(0);
         for (int generation = 0; generation < generations_; ++generation) {
-            breed(output_.size(), reads(parents_, all()), reads(output_, all()),
-                  overwrites(children_, each()), generation, mutation_in(generation));
-            heaviest_ = judge(output_.size(), reads(children_, each()), overwrites(output_, each()), samples_,
-                              static_cast<int>(samples_.size()));
+            breed(output_.size(), parents_, output_, children_, generation, mutation_in(generation));
+            heaviest_ =
+                judge(output_.size(), children_, output_, samples_, static_cast<int>(samples_.size()));
             std::swap(parents_, children_);
         }
         output_.read();

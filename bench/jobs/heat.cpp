@@ -25,10 +25,8 @@ public:
     void prepare() override { std::ranges::copy(plate_.start, output_.overwrite().begin()); }
 
     void run() override {
-        const Footprint lines = rows(static_cast<std::uint64_t>(plate_.width));
         for (int step = 0; step < plate_.steps; ++step) {
-            heaviest_ = heat_({plate_.width, plate_.height}, reads(output_, lines.halo(1)),
-                              overwrites(next_, lines), plate_.width, plate_.height);
+            heaviest_ = heat_({plate_.width, plate_.height}, output_, next_, plate_.width, plate_.height);
             std::swap(output_, next_);
         }
         output_.read();

@@ -24,7 +24,7 @@ public:
 
     void launch(int times) {
         for (int index = 0; index < times; ++index)
-            heaviest_ = count_(Range(counters).local(counter_group), updates(output_, each()), 1);
+            heaviest_ = count_(Range(counters).local(counter_group), output_, 1);
         output_.read();
     }
 

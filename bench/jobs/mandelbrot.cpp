@@ -22,8 +22,7 @@ public:
           mandelbrot_(example_kernel(runtime, "mandelbrot.cl", "mandelbrot")) {}
 
     void run() override {
-        heaviest_ = mandelbrot_({scene_.width, scene_.height}, overwrites(output_, each()), scene_.view,
-                                scene_.limit);
+        heaviest_ = mandelbrot_({scene_.width, scene_.height}, output_, scene_.view, scene_.limit);
         output_.read();
     }
 

@@ -28,9 +28,8 @@ public:
         const auto count = static_cast<int>(start_.size());
         velocities_.fill({});
         for (int step = 0; step < steps_; ++step) {
-            heaviest_ = force(count, reads(output_, all()), overwrites(accelerations_, each()), count);
-            integrate(count, updates(output_, each()), updates(velocities_, each()),
-                      reads(accelerations_, each()), time_step);
+            heaviest_ = force(count, output_, accelerations_, count);
+            integrate(count, output_, velocities_, accelerations_, time_step);
         }
         output_.read();
     }

@@ -16,7 +16,7 @@ public:
         // As far as Chorus knows the inputs are new, so they must travel again.
         a_.edit();
         b_.edit();
-        heaviest_ = vadd_(a_.size(), reads(a_, each()), reads(b_, each()), overwrites(output_, each()));
+        heaviest_ = vadd_(a_.size(), a_, b_, output_);
         output_.read();
     }
 

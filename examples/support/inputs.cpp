@@ -37,4 +37,20 @@ std::vector<float> hot_plate(int width, int height) {
     return plate;
 }
 
+std::vector<std::uint8_t> dice_throws(std::size_t count) {
+    std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): every run is to count the same values
+    std::vector<std::uint8_t> values(count);
+    for (std::uint8_t& value : values) {
+        const auto bits = random();
+        value = static_cast<std::uint8_t>(bits % 128 + (bits >> 8U) % 129);
+    }
+    return values;
+}
+
+std::vector<std::uint32_t> count_on_host(std::span<const std::uint8_t> values) {
+    std::vector<std::uint32_t> bins(bin_count);
+    for (const std::uint8_t value : values) ++bins[value];
+    return bins;
+}
+
 }  // namespace example

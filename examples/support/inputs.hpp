@@ -1,7 +1,11 @@
 /// The data that the examples start from. The benchmarks use the same.
 #pragma once
 
+#include <chorus/launch.hpp>
+
 #include <array>
+#include <cstdint>
+#include <span>
 #include <vector>
 
 namespace example {
@@ -36,5 +40,20 @@ std::vector<Float4> star_cluster(int bodies);
 
 /// A cold plate with a grid of hot spots.
 std::vector<float> hot_plate(int width, int height);
+
+/// BINS in histogram.cl, and its argument `per_item`.
+inline constexpr std::size_t bin_count = 256;
+inline constexpr int values_per_item = 256;
+
+/// Sums of two large dice, so that some bins fill faster than others.
+std::vector<std::uint8_t> dice_throws(std::size_t count);
+std::vector<std::uint32_t> count_on_host(std::span<const std::uint8_t> values);
+
+/// Enough whole groups for so many values.
+inline chorus::Range histogram_range(std::size_t count) {
+    constexpr std::size_t group = 256;
+    constexpr std::size_t per_group = group * values_per_item;
+    return chorus::Range((count + per_group - 1) / per_group * group).local(group);
+}
 
 }  // namespace example

@@ -104,7 +104,7 @@ public:
     Kernel& operator=(const Kernel&) = default;
 
     /// Starts the kernel and returns. It sees what all earlier calls wrote, as on one in-order queue.
-    /// A buffer passed without `reads`, `updates` or `overwrites` keeps the launch whole on one device.
+    /// The footprint of a buffer passed without `reads`, `updates` or `overwrites` is read from the source.
     template <class... Arguments>
     Launch operator()(const Range& range, const Arguments&... arguments) const {
         const std::array<detail::Argument, sizeof...(Arguments)> views{detail::argument(arguments)...};

@@ -29,6 +29,7 @@ struct CHORUS_API Options {
     bool cache = true;
     std::string cache_dir{};  ///< Empty: `chorus` in the user's cache folder.
     bool verbose = false;
+    bool verify = false;
 
     /// The defaults, overridden by the `CHORUS_*` variables.
     static Options from_environment();

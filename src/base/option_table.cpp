@@ -92,6 +92,8 @@ constexpr std::array specs{
                assign_text<&Options::cache_dir>},
     OptionSpec{"verbose", "", "Tell on standard error what is decided, and why", a_switch,
                assign_switch<&Options::verbose, true>},
+    OptionSpec{"verify", "", "Also run each split launch whole, and stop at the first difference", a_switch,
+               assign_switch<&Options::verify, true>},
 };
 
 void assign(Options& options, const OptionSpec& spec, std::string_view source, std::string_view text) {

@@ -35,6 +35,13 @@ struct Arguments {
 
 namespace command {
 
+/// How the bytes of a copy lie: in `count` rows of equal length, whose starts are a pitch apart.
+struct Rows {
+    std::uint64_t count = 1;
+    Bytes from_pitch = 0;
+    Bytes to_pitch = 0;
+};
+
 struct Allocate {
     BlockId block;
     Bytes size;
@@ -50,6 +57,7 @@ struct Upload {
     BlockId block;
     Bytes offset;
     Bytes size;
+    Rows rows{};
 };
 
 struct Download {
@@ -57,6 +65,7 @@ struct Download {
     Bytes offset;
     std::byte* to;
     Bytes size;
+    Rows rows{};
 };
 
 /// Within one device. A copy from a peer would be a further command here.
@@ -66,6 +75,7 @@ struct Copy {
     BlockId to;
     Bytes to_offset;
     Bytes size;
+    Rows rows{};
 };
 
 struct Fill {

@@ -13,6 +13,18 @@ namespace {
 /// Handing less than this to another thread takes longer than doing it.
 constexpr Bytes largest_inline_task = 32 * kibibyte;
 
+/// Work on `size` bytes in rows of equal length. `work` gets a row's number and a stretch within that row.
+template <class Work>
+CopyPool::Task task_by_rows(Bytes size, std::uint64_t rows, Work work) {
+    return {size, 1, [width = size / rows, work](Bytes offset, Bytes count) {
+                for (const Bytes end = offset + count; offset < end;) {
+                    const Bytes length = std::min(end - offset, width - offset % width);
+                    work(offset / width, offset % width, length);
+                    offset += length;
+                }
+            }};
+}
+
 Device* first_to_need_pinning(std::span<Device* const> devices) {
     const auto found =
         std::ranges::find_if(devices, [](Device* device) { return device->traits().needs_pinned; });
@@ -79,11 +91,11 @@ std::string Executor::spoilt_input(const StepGraph::Node& node) const {
     if (step.device != the_host && !devices_[step.device].failure.empty())
         return devices_[step.device].failure;
     if (const auto* copy = std::get_if<step::Copy>(&step.action)) return buffers_[copy->source].failure;
-    if (const auto* merge = std::get_if<step::Merge>(&step.action)) return buffers_[merge->source].failure;
-    if (std::holds_alternative<step::Run>(step.action)) {
-        for (const BufferId id : node.owner->launch()->buffers(step.device)) {
-            if (!buffers_[id].failure.empty()) return buffers_[id].failure;
-        }
+    std::span<const BufferId> inputs;
+    if (const auto* merge = std::get_if<step::Merge>(&step.action)) inputs = merge->sources;
+    if (std::holds_alternative<step::Run>(step.action)) inputs = node.owner->launch()->buffers(step.device);
+    for (const BufferId id : inputs) {
+        if (!buffers_[id].failure.empty()) return buffers_[id].failure;
     }
     return {};
 }
@@ -137,23 +149,27 @@ std::byte* Executor::address(const Location& location) {
 void Executor::start_on_host(const StepGraph::Node& node) {
     CopyPool::Task task;
     if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
-        task = {copy->size, 1,
-                [to = address(copy->to), from = address(copy->from)](Bytes offset, Bytes size) {
-                    if (size <= largest_inline_task) {
-                        std::memcpy(to + offset, from + offset, size);
-                    } else {
-                        copy_streaming(to + offset, from + offset, size);
-                    }
-                }};
+        task = task_by_rows(copy->size, copy->rows,
+                            [to = address(copy->to), from = address(copy->from), copy](
+                                std::uint64_t row, Bytes offset, Bytes size) {
+                                std::byte* const target = to + row * copy->to.pitch + offset;
+                                const std::byte* const source = from + row * copy->from.pitch + offset;
+                                if (size <= largest_inline_task) {
+                                    std::memcpy(target, source, size);
+                                } else {
+                                    copy_streaming(target, source, size);
+                                }
+                            });
     } else if (const auto* fill = std::get_if<step::Fill>(&node.step.action)) {
-        task = {fill->size, 1, [to = address(fill->to), fill](Bytes offset, Bytes size) {
-                    fill_pattern(to + offset, size, *fill->pattern, fill->to.offset + offset);
-                }};
+        task = task_by_rows(fill->size, fill->rows,
+                            [to = address(fill->to), fill](std::uint64_t row, Bytes offset, Bytes size) {
+                                const Bytes ahead = row * fill->to.pitch + offset;
+                                fill_pattern(to + ahead, size, *fill->pattern, fill->to.offset + ahead);
+                            });
     } else if (const auto* merge = std::get_if<step::Merge>(&node.step.action)) {
-        const detail::Combiner* combiner = &node.owner->launch()->combiner(merge->target);
-        task = {merge->size, combiner->identity.size(),
-                [combiner, into = buffers_[merge->target].memory, from = buffers_[merge->source].memory](
-                    Bytes offset, Bytes size) { combiner->combine(into + offset, from + offset, size); }};
+        SmallVector<const std::byte*> sources;
+        for (const BufferId id : merge->sources) sources.push_back(buffers_[id].memory);
+        task = node.owner->launch()->merge(*merge, buffers_[merge->target].memory, std::move(sources));
     }
 
     if (task.size > largest_inline_task && copy_pool_.threads() > 0) {
@@ -166,20 +182,22 @@ void Executor::start_on_host(const StepGraph::Node& node) {
 
 Command Executor::copy_command(const Step& step, const step::Copy& copy) {
     const Link& link = devices_[step.device].link;
+    const command::Rows rows{copy.rows, copy.from.pitch, copy.to.pitch};
 
     if (copy.from.space != Location::Space::block) {
         return {step.ticket,
-                command::Upload{address(copy.from), copy.to.id, copy.to.offset, copy.size},
+                command::Upload{address(copy.from), copy.to.id, copy.to.offset, copy.size, rows},
                 {},
                 real(copy.size) / link.upload_rate};
     }
     if (copy.to.space != Location::Space::block) {
-        return {step.ticket, command::Download{copy.from.id, copy.from.offset, address(copy.to), copy.size},
-                {},          real(copy.size) / link.download_rate,
-                false,       true};
+        return {
+            step.ticket, command::Download{copy.from.id, copy.from.offset, address(copy.to), copy.size, rows},
+            {},          real(copy.size) / link.download_rate,
+            false,       true};
     }
     return {step.ticket,
-            command::Copy{copy.from.id, copy.from.offset, copy.to.id, copy.to.offset, copy.size}};
+            command::Copy{copy.from.id, copy.from.offset, copy.to.id, copy.to.offset, copy.size, rows}};
 }
 
 Command Executor::command_for(const StepGraph::Node& node) {

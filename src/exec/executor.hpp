@@ -5,8 +5,6 @@
 #include "exec/lane.hpp"
 #include "exec/step_graph.hpp"
 
-#include <chorus/kernel.hpp>
-
 #include <deque>
 #include <memory>
 #include <span>
@@ -23,7 +21,9 @@ public:
     virtual std::span<const BufferId> buffers(DeviceIndex device) const = 0;
     virtual std::uint64_t items(SliceRange slices) const = 0;
     virtual bool writes(std::size_t slot) const = 0;
-    virtual const detail::Combiner& combiner(BufferId target) const = 0;
+    /// The work of a merge step, given where its buffers are. Any thread may do any part of it.
+    virtual CopyPool::Task merge(const step::Merge& merge, std::byte* target,
+                                 SmallVector<const std::byte*> sources) const = 0;
 };
 
 /// The operation that a step belongs to.

@@ -16,9 +16,36 @@ struct nlohmann::adl_serializer<std::optional<std::string>> {
 
 namespace chorus {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type_name, kind, scalar, size, scalar_size, is_const)
+// There are thousands of these, so they go as arrays, without the names of their members.
+#define CHORUS_AS_ARRAY(Type, ...)                                                                   \
+    void to_json(nlohmann::json& out, const Type& value) {                                           \
+        const auto& [__VA_ARGS__] = value;                                                           \
+        out = std::tie(__VA_ARGS__);                                                                 \
+    }                                                                                                \
+    void from_json(const nlohmann::json& in, Type& value) { /* NOLINT(bugprone-macro-parentheses) */ \
+        auto& [__VA_ARGS__] = value;                                                                 \
+        read_array(in, __VA_ARGS__);                                                                 \
+    }
+
+template <class... Members>
+void read_array(const nlohmann::json& in, Members&... members) {
+    std::size_t index = 0;
+    (in.at(index++).get_to(members), ...);
+}
+
+CHORUS_AS_ARRAY(Node, op, bits, guard, a, b, number, when_a, when_b)
+CHORUS_AS_ARRAY(Guard, kind, parent, condition, again)
+CHORUS_AS_ARRAY(MemoryAccess, kind, reduction, parameter, offset, size, element, scalar, guard, certain,
+                place)
+CHORUS_AS_ARRAY(Parameter::Field, name, offset, size, count, scalar)
+#undef CHORUS_AS_ARRAY
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AccessProgram, complete, nodes, guards, accesses, places, dimensions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type_name, kind, scalar, size, scalar_size, is_const,
+                                   fields)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, parameters, required_local, observes_groups,
-                                   uses_fp64, uses_sub_groups, alignment, whole_reason)
+                                   uses_fp64, uses_sub_groups, alignment, whole_reason, accesses,
+                                   unread_reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directives, include_folders,
                                    compiler_options, macros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preprocessor_errors, original,
@@ -26,7 +53,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preproc
 
 namespace {
 
-constexpr int protocol_version = 1;
+constexpr int protocol_version = 2;
 
 // MessagePack rather than JSON text, because sources and paths need not be UTF-8.
 std::string pack(nlohmann::json message) {

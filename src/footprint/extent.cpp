@@ -39,7 +39,8 @@ struct detail::FootprintReader {
         return {shape.offset[0], shape.items(), shape.items() / shape.global[axis] * thickness};
     }
 
-    static void sample(const Footprint& footprint, const Shape& shape, Bytes element_size, Extent& extent) {
+    static void sample(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size,
+                       Extent& extent) {
         std::vector<ByteRange> samples;
         for (std::uint64_t slice = 0; slice < shape.slices(); ++slice) {
             const Elements elements = footprint.function_(shape.chunk({slice, slice + 1}));
@@ -47,27 +48,32 @@ struct detail::FootprintReader {
                 fail("a by_chunk() function returned elements from {} back to {}", elements.begin,
                      elements.end);
             }
-            samples.push_back(
-                {saturating_multiply(elements.begin, element_size),
-                 std::min(extent.buffer_size_, saturating_multiply(elements.end, element_size))});
+            samples.push_back({saturating_multiply(elements.begin, element_size),
+                               std::min(buffer_size, saturating_multiply(elements.end, element_size))});
         }
         extent.samples_ = std::make_shared<const std::vector<ByteRange>>(std::move(samples));
     }
 
-    static void read(const Footprint& footprint, const Shape& shape, Bytes element_size, Extent& extent) {
+    static Sweep sweep(const Footprint& footprint, const Shape& shape, Bytes element_size,
+                       Bytes buffer_size) {
         const Bytes unit_size = saturating_multiply(footprint.count_, element_size);
-        if (footprint.unit_ == Unit::function) {
-            sample(footprint, shape, element_size, extent);
-        } else if (footprint.unit_ == Unit::fixed) {
-            extent.first_ = saturating_multiply(footprint.first_, element_size);
-            extent.last_ = saturating_add(extent.first_, unit_size);
-        } else {
-            const Units units = count_units(footprint.unit_, shape);
-            extent.first_ = saturating_multiply(units.before, unit_size);
-            extent.last_ = saturating_add(extent.first_, saturating_multiply(units.total, unit_size));
-            extent.stride_ = saturating_multiply(units.per_slice, unit_size);
-            extent.halo_ = saturating_multiply(footprint.halo_, unit_size);
-        }
+        const auto bytes = [](std::uint64_t count, Bytes size) {
+            return std::min(saturating_multiply(count, size), Bytes{Sweep::farthest / 4});
+        };
+        const bool fixed = footprint.unit_ == Unit::fixed;
+        const Units units = fixed ? Units{0, 1, 0} : count_units(footprint.unit_, shape);
+        const Bytes first = fixed ? bytes(footprint.first_, element_size) : bytes(units.before, unit_size);
+        const Bytes halo = bytes(footprint.halo_, unit_size);
+        const Bytes step = bytes(units.per_slice, unit_size);
+
+        const ByteRange reached{saturating_subtract(first, halo),
+                                first + bytes(units.total, unit_size) + halo};
+        Sweep result = Sweep::still(shape.whole(), reached & ByteRange{0, buffer_size});
+        if (step == 0) return result;
+        result.step = static_cast<std::int64_t>(step);
+        result.begin = static_cast<std::int64_t>(first) - static_cast<std::int64_t>(halo);
+        result.end = static_cast<std::int64_t>(first + step + halo);
+        return result;
     }
 };
 
@@ -83,40 +89,85 @@ std::array<std::uint64_t, 4> Extent::fingerprint(const Footprint& footprint) {
     return detail::FootprintReader::fingerprint(footprint);
 }
 
-Extent::Extent(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size)
-    : buffer_size_(buffer_size) {
-    detail::FootprintReader::read(footprint, shape, element_size, *this);
+Extent::Extent(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size) {
+    if (is_sampled(footprint)) {
+        detail::FootprintReader::sample(footprint, shape, element_size, buffer_size, *this);
+    } else {
+        sweeps_.push_back(detail::FootprintReader::sweep(footprint, shape, element_size, buffer_size));
+    }
 }
 
 ByteSet Extent::bytes(SliceRange slices) const {
-    if (!samples_) return hull(slices);
+    if (sweeps_.size() == 1) return sweeps_.front().bytes(slices);
     ByteSet result;
-    for (std::uint64_t slice = slices.begin; slice < slices.end; ++slice) result.add((*samples_)[slice]);
+    for (const Sweep& sweep : sweeps_) result.add(sweep.bytes(slices));
+    for (std::uint64_t slice = slices.begin; samples_ && slice < slices.end; ++slice)
+        result.add((*samples_)[slice]);
     return result;
 }
 
 ByteRange Extent::hull(SliceRange slices) const {
-    if (slices.empty()) return {};
-    if (samples_) return bytes(slices).hull();
-
-    const auto edge = [&](std::uint64_t slice) {
-        return std::min(last_, saturating_add(first_, saturating_multiply(slice, stride_)));
-    };
-    const ByteRange own =
-        stride_ == 0 ? ByteRange{first_, last_} : ByteRange{edge(slices.begin), edge(slices.end)};
-    const ByteRange result{saturating_subtract(own.begin, halo_),
-                           std::min(buffer_size_, saturating_add(own.end, halo_))};
-    return result.empty() ? ByteRange{} : result;
+    ByteRange result = samples_ ? bytes(slices).hull() : ByteRange{};
+    for (const Sweep& sweep : sweeps_) result = result.hull(sweep.hull(slices));
+    return result;
 }
 
-bool Extent::disjoint() const {
-    if (!samples_) return (stride_ != 0 && halo_ == 0) || hull({0, 1}).empty();
-    ByteSet seen;
-    for (const ByteRange range : *samples_) {
-        if (seen.overlaps(range)) return false;
-        seen.add(range);
+Bytes Extent::size(SliceRange slices) const {
+    if (samples_) return bytes(slices).size();
+    Bytes total = 0;
+    for (const Sweep& sweep : sweeps_) total += sweep.size(slices);
+    return sweeps_.size() == 1 ? total : std::min(total, hull(slices).size());
+}
+
+std::uint64_t Extent::rows() const {
+    std::uint64_t total = 0;
+    for (const Sweep& sweep : sweeps_) total += sweep.rows();
+    return total;
+}
+
+bool Extent::may_cross(const Extent& other) const {
+    if (!samples_ && other.samples_) return other.may_cross(*this);
+    if (samples_) {
+        const std::uint64_t slices = samples_->size();
+        ByteSet earlier;
+        ByteSet earlier_in_other;
+        for (std::uint64_t slice = 0; slice < slices; ++slice) {
+            const ByteRange mine = (*samples_)[slice];
+            const ByteRange theirs = other.hull({slice, slice + 1});
+            if (earlier.overlaps(theirs) || earlier_in_other.overlaps(mine)) return true;
+            earlier.add(mine);
+            earlier_in_other.add(theirs);
+        }
+        // Runs of slices also take in the gaps that a sweep leaves between them.
+        return !other.samples_ && earlier.overlaps(other.hull({0, slices})) &&
+               std::ranges::any_of(other.sweeps_,
+                                   [](const Sweep& sweep) { return sweep.width() < sweep.pace(); });
     }
-    return true;
+    for (const Sweep& mine : sweeps_) {
+        for (const Sweep& theirs : other.sweeps_) {
+            if (chorus::may_cross(mine, theirs)) return true;
+        }
+    }
+    return false;
+}
+
+std::uint64_t Extent::halo_slices() const {
+    std::uint64_t widest = 0;
+    for (const Sweep& sweep : sweeps_) {
+        if (sweep.step != 0)
+            widest = std::max(widest,
+                              divide_up(saturating_subtract(sweep.width(), sweep.pace()), 2 * sweep.pace()));
+    }
+    return widest;
+}
+
+bool Extent::widens(const Extent& other) const {
+    if (other.sweeps_.size() != 1) return false;
+    const Sweep& inner = other.sweeps_.front();
+    return std::ranges::any_of(sweeps_, [&](const Sweep& outer) {
+        return outer.step != 0 && outer.step == inner.step && outer.width() > outer.pace() &&
+               outer.begin <= inner.begin && inner.end <= outer.end;
+    });
 }
 
 }  // namespace chorus

@@ -3,17 +3,11 @@
 #include <algorithm>
 
 namespace chorus {
-namespace {
-
-/// Whether two arguments for one buffer may reach the same byte from different slices, given that
-/// `writer` alone does not.
-bool collide(const Use& writer, const Use& other, SliceRange whole) {
-    if (&writer == &other || writer.slot != other.slot) return false;
-    if (!writer.extent.hull(whole).overlaps(other.extent.hull(whole))) return false;
-    return writer.extent != other.extent;
+ByteRange Use::elements(SliceRange slices) const {
+    const ByteRange hull = extent.hull(slices);
+    return {round_down(hull.begin, merging.widest_store),
+            std::min(merging.buffer_size, round_up(hull.end, merging.widest_store))};
 }
-
-}  // namespace
 
 Touched LaunchFootprint::touched(Slot slot, SliceRange slices) const {
     Touched result;
@@ -43,9 +37,13 @@ ByteRange LaunchFootprint::written_hull(Slot slot) const {
     return result;
 }
 
-bool LaunchFootprint::accumulates(Slot slot) const {
-    return std::any_of(uses.begin(), uses.end(),
-                       [&](const Use& use) { return use.slot == slot && use.access == Access::accumulate; });
+bool LaunchFootprint::has_private_copies(Slot slot) const {
+    return std::ranges::any_of(
+        uses, [&](const Use& use) { return use.slot == slot && needs_private_copy(use.access); });
+}
+
+bool LaunchFootprint::has_private_copies() const {
+    return std::ranges::any_of(uses, needs_private_copy, &Use::access);
 }
 
 bool LaunchFootprint::irregular() const {
@@ -53,25 +51,30 @@ bool LaunchFootprint::irregular() const {
 }
 
 std::optional<std::size_t> LaunchFootprint::overlapping_write() const {
+    const auto conflict = [&](const Use& writer, const Use& other) {
+        if (!needs_private_copy(writer.access))
+            return other.access != Access::read && writer.extent.may_cross(other.extent);
+        if (&writer == &other || (writer.access == Access::merge && other.access == Access::read))
+            return false;
+        // Each byte of a private copy starts, and goes back, in one way.
+        return (other.access != Access::read && !needs_private_copy(other.access)) ||
+               writer.elements(shape.whole()).overlaps(other.elements(shape.whole()));
+    };
     for (std::size_t index = 0; index < uses.size(); ++index) {
-        const Use& use = uses[index];
-        if (use.access == Access::read) continue;
-        const bool private_copy = use.access == Access::accumulate;
-        if (!private_copy && !use.extent.disjoint()) return index;
+        if (uses[index].access == Access::read) continue;
         for (const Use& other : uses) {
-            // A private copy stands in for the whole buffer, so no other argument could see the real one.
-            if (private_copy && &other != &use && other.slot == use.slot) return index;
-            if (other.access != Access::read && collide(use, other, shape.whole())) return index;
+            if (other.slot == uses[index].slot && conflict(uses[index], other)) return index;
         }
     }
     return std::nullopt;
 }
 
 bool LaunchFootprint::entangled() const {
-    for (const Use& use : uses) {
-        if (use.access == Access::read) continue;
+    for (const Use& writer : uses) {
+        if (writer.access == Access::read || needs_private_copy(writer.access)) continue;
         for (const Use& other : uses) {
-            if (collide(use, other, shape.whole())) return true;
+            if (&other != &writer && other.slot == writer.slot && writer.extent.may_cross(other.extent))
+                return true;
         }
     }
     return false;

@@ -7,6 +7,7 @@
 #include <chorus/footprint.hpp>
 
 #include <array>
+#include <optional>
 
 namespace chorus {
 
@@ -24,15 +25,18 @@ struct Grid {
 
 /// A launch's work-items, their groups, and their slices.
 struct Shape {
+    static constexpr std::uint64_t most_items = std::uint64_t{1} << 62U;
+
     unsigned dimensions = 1;
     Sizes global{1, 1, 1};
     Sizes local{1, 1, 1};
     Sizes offset{};
     std::uint64_t groups_per_slice = 1;
+    std::optional<unsigned> chosen_axis{};
 
-    /// The dimension that is cut: the outermost with more than one item, so that a chunk's items have
-    /// consecutive linear ids.
-    unsigned axis() const { return global[2] > 1 ? 2 : global[1] > 1 ? 1 : 0; }
+    /// The dimension that is cut. Unless another was chosen it is the outermost with more than one item, so
+    /// that a chunk's items have consecutive linear ids.
+    unsigned axis() const { return chosen_axis.value_or(global[2] > 1 ? 2 : global[1] > 1 ? 1 : 0); }
 
     std::uint64_t groups(unsigned dimension) const { return divide_up(global[dimension], local[dimension]); }
     std::uint64_t items() const { return global[0] * global[1] * global[2]; }

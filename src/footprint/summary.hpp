@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/units.hpp"
+#include "footprint/access_program.hpp"
 
 #include <array>
 #include <cstdint>
@@ -14,6 +15,15 @@ struct Parameter {
     enum class Kind : std::uint8_t { value, global, constant, local, opaque };
     enum class Scalar : std::uint8_t { signed_integer, unsigned_integer, floating, record, unknown };
 
+    /// Numbers of one type that lie in a row in a struct.
+    struct Field {
+        std::string name;  ///< Such as ".position.x".
+        Bytes offset = 0;
+        Bytes size = 0;  ///< Of each.
+        std::uint64_t count = 1;
+        Scalar scalar = Scalar::unknown;
+    };
+
     std::string name;
     std::string type_name;
     Kind kind = Kind::value;
@@ -23,6 +33,7 @@ struct Parameter {
     Bytes size = 0;         ///< 0 where unknown.
     Bytes scalar_size = 0;  ///< Of one component of a vector.
     bool is_const = false;
+    std::vector<Field> fields;  ///< All but the padding. Empty where unknown.
 
     bool is_buffer() const { return kind == Kind::global || kind == Kind::constant; }
 };
@@ -37,6 +48,9 @@ struct KernelSummary {
     bool uses_sub_groups = false;
     Bytes alignment = 128;     ///< The strictest that any of its accesses to a buffer assumes.
     std::string whole_reason;  ///< Empty if nothing in the source forbids splitting.
+
+    AccessProgram accesses;
+    std::string unread_reason;  ///< Why that is not complete.
 };
 
 /// The parameter that the analyzer appends to every function, up to its last field: `long bias[]`, which

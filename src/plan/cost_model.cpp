@@ -7,7 +7,11 @@ namespace chorus {
 namespace {
 
 constexpr Seconds host_time_per_device = 2 * microsecond;
-constexpr double merge_rate = 4e9;
+constexpr Seconds host_time_per_row = 0.05 * microsecond;
+
+/// Through the copy threads, in bytes per second. Filling a private copy also pays for its new pages.
+constexpr double merge_rate = 8e9;
+constexpr double duplication_rate = 4e9;
 
 /// One more device must gain this much, since the model sees little of what it costs the others.
 constexpr double gain_per_device = 0.01;
@@ -104,9 +108,17 @@ Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices, cons
                     ? std::max(total + 2 * traits.link.command, exchange)
                     : total + exchange;
     }
-    const double others = real(company.size);
-    return total + traits.link.round_trip + download_seconds(traits, workload_, workload_.merged) +
-           others * (host_time_per_device + workload_.merged / merge_rate);
+    // Private copies are made and merged on the host, for one device after another, while no kernel runs.
+    const double devices = real(company.size);
+    const auto of_all = [&](const Volume& volume) {
+        return devices * volume.once + volume.per_slice * real(workload_.slices);
+    };
+    return total + traits.link.round_trip +
+           devices * (host_time_per_device + workload_.rows * host_time_per_row) +
+           of_all(workload_.duplicated) / duplication_rate +
+           upload_seconds(traits, workload_, workload_.duplicated.of(slices)) +
+           download_seconds(traits, workload_, workload_.merged.of(slices)) +
+           of_all(workload_.merged) / merge_rate;
 }
 
 Seconds CostModel::seconds(const Partition& partition) const {

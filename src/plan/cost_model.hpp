@@ -33,9 +33,11 @@ struct Workload {
     Volume needed;
     Volume written;
 
-    double exchanged = 0;                ///< Bytes that each device of a split needs from the others.
-    double merged = 0;                   ///< Bytes of each device's private copies.
-    std::uint64_t border = 0;            ///< Slices at each end of a run that neighbours wait for.
+    double exchanged = 0;      ///< Bytes that each device of a split needs from the others.
+    Volume duplicated;         ///< Bytes that a device's private copies start with,
+    Volume merged;             ///< and bytes of them that go back.
+    double rows = 0;           ///< Separate ranges that the planner has to keep track of for each device.
+    std::uint64_t border = 0;  ///< Slices at each end of a run that neighbours wait for.
     std::optional<double> staging_rate;  ///< The limit that staging puts on a link, in bytes per second.
 };
 

@@ -4,18 +4,18 @@
 
 namespace chorus {
 
-void Directory::invalidate(ByteRange range, const ByteSet* except) {
-    if (&on_host != except) on_host.remove(range);
+void Directory::invalidate(const ByteSet& bytes, const ByteSet* except) {
+    if (&on_host != except) on_host.remove(bytes);
     for (Window& window : windows) {
-        if (&window.current != except) window.current.remove(range);
+        if (&window.current != except) window.current.remove(bytes);
     }
-    for (Filled& fill : fills) fill.bytes.remove(range);
+    for (Filled& fill : fills) fill.bytes.remove(bytes);
     std::erase_if(fills, [](const Filled& fill) { return fill.bytes.empty(); });
 }
 
-void Directory::written(ByteRange range, ByteSet& holder) {
-    invalidate(range, &holder);
-    holder.add(range);
+void Directory::written(const ByteSet& bytes, ByteSet& holder) {
+    invalidate(bytes, &holder);
+    if (!holder.contains(bytes)) holder.add(bytes);
 }
 
 void Directory::filled(ByteRange range, const Pattern& pattern) {

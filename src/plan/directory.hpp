@@ -36,7 +36,7 @@ struct Directory {
     std::vector<Filled> fills{};
 
     /// Makes `holder`, which is `on_host` or a window's `current`, the only place that has these bytes.
-    void written(ByteRange range, ByteSet& holder);
+    void written(const ByteSet& bytes, ByteSet& holder);
     void filled(ByteRange range, const Pattern& pattern);
 
     /// Those of `bytes` that would have to cross the link to `device`.
@@ -47,7 +47,7 @@ struct Directory {
     ByteSet held_only_by(const Window& window) const;
 
 private:
-    void invalidate(ByteRange range, const ByteSet* except);
+    void invalidate(const ByteSet& bytes, const ByteSet* except);
     ByteSet without_fills(ByteSet bytes) const;
 };
 

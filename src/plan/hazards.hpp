@@ -1,7 +1,7 @@
 #pragma once
 
 #include "plan/ticket.hpp"
-#include "region/interval.hpp"
+#include "region/box.hpp"
 
 #include <vector>
 
@@ -13,10 +13,10 @@ public:
     enum class Mode : std::uint8_t { read, write };
 
     /// Adds to `after` the unfinished work that an access must follow.
-    void collect(ByteRange range, Mode mode, const TicketBook& book, Tickets& after);
+    void collect(const Box& box, Mode mode, const TicketBook& book, Tickets& after);
 
     /// `work` must follow all that `collect` gave for the same access: it stands in for that from now on.
-    void record(ByteRange range, Mode mode, Ticket work, const TicketBook& book);
+    void record(const Box& box, Mode mode, Ticket work, const TicketBook& book);
 
     /// How many entries `collect` looks through.
     std::size_t size(Mode mode) const { return writes_.size() + (mode == Mode::write ? reads_.size() : 0); }
@@ -24,12 +24,12 @@ public:
     /// Replaces those entries by `join`, and adds to `after` what that must follow.
     void collapse(Mode mode, Ticket join, Tickets& after);
 
-    /// Where the unfinished writes of `range` end, in order.
+    /// Where the unfinished writes of `range` end, in order. Strided ones are left out.
     std::vector<std::uint64_t> write_ends(ByteRange range, const TicketBook& book) const;
 
 private:
     struct Entry {
-        ByteRange range;
+        Box box;
         Ticket work;
     };
 

@@ -54,10 +54,19 @@ Dealer LaunchPlan::make_dealer() {
     return {hands, adaptive_, site_.history->even() && !placement_->probing};
 }
 
-Job LaunchPlan::job_of(const Share& share) const {
-    Job job = job_;
-    if (!share.private_buffers.empty()) job.buffers = share.private_buffers;
-    return job;
+void LaunchPlan::provide_private_copies(PrivateCopies::Maker maker) {
+    if (shares_.size() > 1)
+        private_ = std::make_unique<PrivateCopies>(planner_, job_, shares_.size(), std::move(maker));
+}
+
+std::span<const BufferId> LaunchPlan::private_copies() const {
+    return private_ ? private_->made() : std::span<const BufferId>();
+}
+
+std::span<const BufferId> LaunchPlan::buffers(DeviceIndex device) const {
+    if (!private_) return job_.buffers;
+    return private_->buffers(
+        static_cast<std::size_t>(std::ranges::find(shares_, device, &Share::device) - shares_.begin()));
 }
 
 Piece LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
@@ -68,6 +77,7 @@ Piece LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
         slices.end -= slices.size() / 2;
     }
     dealer_.deal(index, slices, now);
+    if (private_) private_->prepare(index, slices);
     pieces_.push_back({index, slices});
     return {share.device,
             slices,
@@ -100,7 +110,8 @@ void LaunchPlan::deal(Seconds now) {
             if (!slices) continue;
             dealt = true;
             Piece piece = take(index, *slices, now);
-            const Job job = job_of(shares_[index]);
+            Job job = job_;
+            job.buffers = buffers(piece.device);
             if (together_) {
                 jobs.push_back(job);
                 pieces.push_back(piece);
@@ -112,16 +123,16 @@ void LaunchPlan::deal(Seconds now) {
             if (shares_[index].borders_first) send_halo_ahead(piece.slices, shares_[index]);
         }
     }
-    if (pieces.empty()) return;
-    planner_.run(jobs, pieces);
+    if (!pieces.empty()) planner_.run(jobs, pieces);
     for (const Piece& piece : pieces) send_results_back(piece, shares_[pieces_[piece.number].share]);
+    if (private_ && !dealer_.open()) private_->merge();
 }
 
 void LaunchPlan::send_results_back(const Piece& piece, const Share& share) {
     if (wanted_.empty() && !share.streams) return;
     planner_.schedule().serve_piece(piece.number);
     for (const Use& use : job_.footprint->uses) {
-        if (use.access == Access::read || use.access == Access::accumulate) continue;
+        if (use.access == Access::read || needs_private_copy(use.access)) continue;
         const ByteRange wanted = share.streams ? Schedule::everything : wanted_[use.slot];
         if (!wanted.empty())
             planner_.write_back(job_.buffers[use.slot], use.extent.bytes(piece.slices) & wanted);
@@ -137,7 +148,7 @@ void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
         if (written.access != Access::update && written.access != Access::overwrite) continue;
         const auto read =
             std::ranges::find_if(uses, [&](const Use& use) { return use.extent.widens(written.extent); });
-        if (read == uses.end()) continue;
+        if (read == uses.end() || written.extent.rows() > 1) continue;
         for (const SliceRange others :
              {SliceRange{0, share.home.begin}, SliceRange{share.home.end, placement_->workload.slices}}) {
             planner_.write_back(job_.buffers[written.slot],
@@ -147,7 +158,7 @@ void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
 }
 
 void LaunchPlan::write_back(Slot slot, ByteRange range) {
-    if (job_.footprint->accumulates(slot)) return;
+    if (job_.footprint->has_private_copies(slot)) return;
     wanted_.resize(job_.buffers.size());
     if (wanted_[slot].contains(range)) return;
     wanted_[slot] = wanted_[slot].hull(range);

@@ -3,6 +3,7 @@
 #include "plan/balancer.hpp"
 #include "plan/dealer.hpp"
 #include "plan/planner.hpp"
+#include "plan/private_copies.hpp"
 
 #include <chorus/launch.hpp>
 
@@ -18,7 +19,6 @@ public:
     struct Share {
         DeviceIndex device = 0;
         SliceRange home;
-        SmallVector<BufferId> private_buffers{};  ///< If not empty, it runs on these instead of the job's.
 
         SliceRange reach{};    ///< Empty if the device is too small to keep its run.
         bool streams = false;  ///< Then results go back at once, to make room.
@@ -39,8 +39,12 @@ public:
                const std::vector<DeviceIndex>& eligible, Seconds now);
 
     const Placement& placement() const { return *placement_; }
-    std::span<Share> shares() { return shares_; }
-    std::span<const Share> shares() const { return shares_; }
+    /// A footprint that has private copies needs this before the first deal. They are merged after the last.
+    void provide_private_copies(PrivateCopies::Maker maker);
+    std::span<const BufferId> private_copies() const;
+
+    /// By slot: what this device runs on.
+    std::span<const BufferId> buffers(DeviceIndex device) const;
 
     /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
     bool timed() const { return timed_ || adaptive_; }
@@ -77,7 +81,7 @@ private:
     std::uint64_t slices_that_fit(Share& share);
     std::uint64_t slices_per_piece(const Share& share) const;
     double counted_items(DeviceIndex device, SliceRange slices) const;
-    Job job_of(const Share& share) const;
+
     Piece take(std::size_t index, SliceRange slices, Seconds now);
     void send_results_back(const Piece& piece, const Share& share);
     void send_halo_ahead(SliceRange slices, const Share& share);
@@ -100,6 +104,7 @@ private:
     SmallVector<ByteRange> wanted_;  ///< By slot: what the host will read.
     SmallVector<Dealt> pieces_;
     Dealer dealer_;
+    std::unique_ptr<PrivateCopies> private_;
 };
 
 }  // namespace chorus

@@ -135,10 +135,10 @@ std::uint64_t LaunchPlan::slices_per_piece(const Share& share) const {
     double up = 0;
     double down = 0;
     for (const Use& use : job_.footprint->uses) {
-        if (use.access == Access::accumulate) continue;
-        const ByteRange bytes = use.extent.hull(share.home);
-        if (bytes == use.extent.hull({share.home.begin, share.home.begin + 1}))
+        if (needs_private_copy(use.access)) continue;
+        if (use.extent.hull(share.home) == use.extent.hull({share.home.begin, share.home.begin + 1}))
             continue;  // no cut divides it
+        const ByteSet bytes = use.extent.bytes(share.home);
         if (use.access != Access::overwrite) {
             up += real(planner_.directory(job_.buffers[use.slot]).absent_from(share.device, bytes).size());
         }

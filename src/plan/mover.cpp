@@ -11,9 +11,10 @@ using Mode = Hazards::Mode;
 constexpr Bytes largest_direct_part = 32 * mebibyte;
 constexpr Bytes largest_staged_part = 4 * mebibyte;
 
-Location locate(const Place& place, Bytes position) {
-    if (place.window == nullptr) return {Location::Space::host, place.id, position};
-    return {Location::Space::block, place.window->block, position - place.window->range.begin};
+Location locate(const Place& place, const Box& box) {
+    if (place.window == nullptr) return {Location::Space::host, place.id, box.first.begin, box.pitch};
+    return {Location::Space::block, place.window->block, box.first.begin - place.window->range.begin,
+            box.pitch};
 }
 
 DeviceIndex device_of(const Place& place) {
@@ -28,18 +29,18 @@ bool device_can_fill(ByteRange range, Bytes pattern_size) {
 
 }  // namespace
 
-void Mover::touch(const Place& place, ByteRange range, Mode mode) {
+void Mover::touch(const Place& place, const Box& box, Mode mode) {
     if (place.window == nullptr) {
-        schedule_.touch(place.buffer.host_hazards, range, mode);
+        schedule_.touch(place.buffer.host_hazards, box, mode);
         return;
     }
     const Window& window = *place.window;
     Hazards& hazards = blocks_[window.device][window.block].hazards;
     if (window.view) {
-        schedule_.touch(place.buffer.host_hazards, range, mode);
+        schedule_.touch(place.buffer.host_hazards, box, mode);
         schedule_.touch(hazards, Schedule::everything, Mode::read);  // the view must exist until then
     } else if (devices_[window.device].shares_blocks) {
-        schedule_.touch(hazards, {range.begin - window.range.begin, range.end - window.range.begin}, mode);
+        schedule_.touch(hazards, box.at(box.first.begin - window.range.begin), mode);
     } else {
         schedule_.touch(hazards, Schedule::everything, mode);
     }
@@ -49,21 +50,26 @@ void Mover::to_host(BufferId id, Directory& buffer, const ByteSet& bytes) {
     if (buffer.on_host.contains(bytes)) return;
     const Place host{id, buffer};
     for (const Filled& filled : buffer.fills) {
-        for (const ByteRange range : (bytes - buffer.on_host) & filled.bytes) {
-            fill(host, range, filled.pattern);
-            buffer.on_host.add(range);
-        }
+        const ByteSet made = (bytes - buffer.on_host) & filled.bytes;
+        for (const Box& box : made.boxes()) fill(host, box, filled.pattern);
+        buffer.on_host.add(made);
     }
     for (Window& window : buffer.windows) {
         if (!window.range.overlaps(bytes.hull())) continue;
         const Hazards& hazards = blocks_[window.device][window.block].hazards;
         const Bytes bias = window.range.begin;
-        for (ByteRange range : (bytes - buffer.on_host) & window.current) {
-            buffer.on_host.add(range);
+        const ByteSet fetched = (bytes - buffer.on_host) & window.current;
+        buffer.on_host.add(fetched);
+        for (const Box& box : fetched.boxes()) {
+            if (box.rows > 1) {
+                transfer({id, buffer, &window}, host, box);
+                continue;
+            }
+            ByteRange range = box.first;
             // What each unfinished piece writes comes back by itself, while the next is still being computed.
             for (const Bytes end :
                  hazards.write_ends({range.begin - bias, range.end - bias}, schedule_.book())) {
-                transfer({id, buffer, &window}, host, {range.begin, end + bias});
+                transfer({id, buffer, &window}, host, ByteRange{range.begin, end + bias});
                 range.begin = end + bias;
             }
             transfer({id, buffer, &window}, host, range);
@@ -77,74 +83,84 @@ void Mover::to_window(const Place& place, const ByteSet& bytes) {
     if (window.view) return to_host(place.id, buffer, bytes);
     if (window.current.contains(bytes)) return;
 
-    for (const Filled& filled : buffer.fills) {
-        for (const ByteRange range : (bytes - window.current) & filled.bytes) {
-            if (!device_can_fill(range, filled.pattern->size())) continue;
-            fill(place, range, filled.pattern);
-            window.current.add(range);
-        }
-    }
+    for (const Filled& filled : buffer.fills) fill_window(place, bytes, filled);
     for (Window& other : buffer.windows) {
         if (other.device != window.device || &other == &window || !other.range.overlaps(bytes.hull()))
             continue;
-        for (const ByteRange range : (bytes - window.current) & other.current) {
-            copy({place.id, buffer, &other}, range, place, range.begin);
-            window.current.add(range);
-        }
+        const ByteSet nearby = (bytes - window.current) & other.current;
+        for (const Box& box : nearby.boxes()) copy({place.id, buffer, &other}, box, place, box.first.begin);
+        window.current.add(nearby);
     }
     const ByteSet missing = bytes - window.current;
     to_host(place.id, buffer, missing);
-    for (const ByteRange range : missing) transfer({place.id, buffer}, place, range);
+    for (const Box& box : missing.boxes()) transfer({place.id, buffer}, place, box);
     window.current.add(missing);
 }
 
-void Mover::copy(const Place& from, ByteRange range, const Place& to, Bytes position) {
-    touch(from, range, Mode::read);
-    touch(to, {position, position + range.size()}, Mode::write);
-    schedule_.add(std::min(device_of(from), device_of(to)),
-                  step::Copy{locate(from, range.begin), locate(to, position), range.size(), from.id, to.id});
+/// Devices fill no rectangles, but may fill the gaps between rows too where those hold nothing of value.
+void Mover::fill_window(const Place& place, const ByteSet& bytes, const Filled& filled) {
+    ByteSet& current = place.window->current;
+    for (const Box& box : ((bytes - current) & filled.bytes).boxes()) {
+        if (!device_can_fill(box.hull(), filled.pattern->size()) || current.overlaps(box.hull())) continue;
+        fill(place, box.hull(), filled.pattern);
+        current.add(filled.bytes & box.hull());
+    }
 }
 
-void Mover::transfer(const Place& from, const Place& to, ByteRange range) {
+void Mover::copy(const Place& from, const Box& box, const Place& to, Bytes position) {
+    touch(from, box, Mode::read);
+    touch(to, box.at(position), Mode::write);
+    schedule_.add(
+        std::min(device_of(from), device_of(to)),
+        step::Copy{locate(from, box), locate(to, box.at(position)), box.size(), from.id, to.id, box.rows});
+}
+
+void Mover::transfer(const Place& from, const Place& to, const Box& box) {
+    if (box.empty()) return;
     const DeviceIndex device = std::min(device_of(from), device_of(to));
     const bool staged = devices_[device].needs_pinned && !from.buffer.pinned;
-    const std::uint64_t parts = divide_up(range.size(), staged ? largest_staged_part : largest_direct_part);
-    if (parts == 0) return;
-    const Bytes part_size = round_up(divide_up(range.size(), parts), 4 * kibibyte);
+    const Bytes largest = staged ? largest_staged_part : largest_direct_part;
+    const auto send = [&](const Box& part) {
+        return staged ? transfer_staged(from, to, part) : copy(from, part, to, part.first.begin);
+    };
 
-    for (Bytes begin = range.begin; begin < range.end; begin += part_size) {
-        const ByteRange part{begin, std::min(range.end, begin + part_size)};
-        if (staged) {
-            transfer_staged(from, to, part);
-        } else {
-            copy(from, part, to, begin);
+    const Bytes width = box.first.size();
+    const std::uint64_t rows_at_once = std::max<std::uint64_t>(1, largest / width);
+    const Bytes part_width = round_up(divide_up(width, divide_up(width, largest)), 4 * kibibyte);
+    for (std::uint64_t first = 0; first < box.rows; first += rows_at_once) {
+        const ByteRange row = box.row(first);
+        for (Bytes begin = row.begin; begin < row.end; begin += part_width) {
+            send({{begin, std::min(row.end, begin + part_width)},
+                  std::min(rows_at_once, box.rows - first),
+                  box.pitch});
         }
     }
 }
 
 /// Reusing a stretch of a ring is one more hazard, so the ring needs no lock and cannot overflow.
-void Mover::transfer_staged(const Place& from, const Place& to, ByteRange range) {
+void Mover::transfer_staged(const Place& from, const Place& to, const Box& box) {
     const bool upload = from.window == nullptr;
     const DeviceIndex device = device_of(upload ? to : from);
     Rings& rings = rings_[device];
     Bytes& head = upload ? rings.upload_head : rings.download_head;
-    if (head + range.size() > staging_ring_size) head = 0;
-    const Location stop{Location::Space::staging, device, head + (upload ? 0 : staging_ring_size)};
-    const ByteRange stretch{stop.offset, stop.offset + range.size()};
-    head += round_up(range.size(), 4 * kibibyte);
+    if (head + box.size() > staging_ring_size) head = 0;
+    const Location stop{Location::Space::staging, device, head + (upload ? 0 : staging_ring_size),
+                        box.first.size()};
+    const ByteRange stretch{stop.offset, stop.offset + box.size()};
+    head += round_up(box.size(), 4 * kibibyte);
 
-    touch(from, range, Mode::read);
+    touch(from, box, Mode::read);
     schedule_.touch(rings.hazards, stretch, Mode::write);
-    schedule_.add(device_of(from), step::Copy{locate(from, range.begin), stop, range.size(), from.id, to.id});
+    schedule_.add(device_of(from), step::Copy{locate(from, box), stop, box.size(), from.id, to.id, box.rows});
 
     schedule_.touch(rings.hazards, stretch, Mode::read);
-    touch(to, range, Mode::write);
-    schedule_.add(device_of(to), step::Copy{stop, locate(to, range.begin), range.size(), from.id, to.id});
+    touch(to, box, Mode::write);
+    schedule_.add(device_of(to), step::Copy{stop, locate(to, box), box.size(), from.id, to.id, box.rows});
 }
 
-void Mover::fill(const Place& place, ByteRange range, const Pattern& pattern) {
-    touch(place, range, Mode::write);
-    schedule_.add(device_of(place), step::Fill{locate(place, range.begin), range.size(), pattern, place.id});
+void Mover::fill(const Place& place, const Box& box, const Pattern& pattern) {
+    touch(place, box, Mode::write);
+    schedule_.add(device_of(place), step::Fill{locate(place, box), box.size(), pattern, place.id, box.rows});
 }
 
 }  // namespace chorus

@@ -33,10 +33,10 @@ public:
     void to_window(const Place& place, const ByteSet& bytes);
 
     /// Copies within the host or within one device. The directory is the caller's to update.
-    void copy(const Place& from, ByteRange range, const Place& to, Bytes position);
+    void copy(const Place& from, const Box& box, const Place& to, Bytes position);
 
     /// Makes the next step wait for what else touches these bytes.
-    void touch(const Place& place, ByteRange range, Hazards::Mode mode);
+    void touch(const Place& place, const Box& box, Hazards::Mode mode);
 
 private:
     struct Rings {
@@ -45,9 +45,10 @@ private:
         Bytes download_head = 0;
     };
 
-    void transfer(const Place& from, const Place& to, ByteRange range);
-    void transfer_staged(const Place& from, const Place& to, ByteRange range);
-    void fill(const Place& place, ByteRange range, const Pattern& pattern);
+    void fill_window(const Place& place, const ByteSet& bytes, const Filled& filled);
+    void transfer(const Place& from, const Place& to, const Box& box);
+    void transfer_staged(const Place& from, const Place& to, const Box& box);
+    void fill(const Place& place, const Box& box, const Pattern& pattern);
 
     std::span<const DeviceTraits> devices_;
     std::deque<BlockTable>& blocks_;

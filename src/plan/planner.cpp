@@ -79,9 +79,11 @@ void Planner::copy(BufferId source, ByteRange range, BufferId target, Bytes posi
         for (const ByteRange part : rest& filled.bytes) fill(target, shifted(part), filled.pattern);
         rest.remove(filled.bytes);
     }
-    // What a device holds is copied there. Making room may evict the other windows, so each search starts
-    // anew.
-    for (ByteSet untried = rest;;) {
+    // What a device holds is copied there, unless it is in many parts. Making room may evict the other
+    // windows, so each search starts anew.
+    constexpr int most_parts = 64;
+    ByteSet untried = rest;
+    for (int parts = 0; parts < most_parts; ++parts) {
         const auto holder = std::find_if(from.windows.begin(), from.windows.end(), [&](const Window& window) {
             return !(untried & window.current).empty();
         });
@@ -91,10 +93,11 @@ void Planner::copy(BufferId source, ByteRange range, BufferId target, Bytes posi
         if (copy_on_device({source, from, &*holder}, part, target, shifted(part).begin)) rest.remove(part);
     }
     mover_.to_host(source, from, rest);
-    for (const ByteRange part : rest) {
-        mover_.copy({source, from}, part, {target, to}, shifted(part).begin);
-        to.written(shifted(part), to.on_host);
-    }
+    ByteSet landed;
+    for (const Box& box : rest.boxes())
+        mover_.copy({source, from}, box, {target, to}, shifted(box.first).begin);
+    for (const ByteRange part : rest) landed.add(shifted(part));
+    to.written(landed, to.on_host);
 }
 
 bool Planner::copy_on_device(const Place& from, ByteRange range, BufferId target, Bytes position) {
@@ -118,16 +121,23 @@ bool Planner::copy_on_device(const Place& from, ByteRange range, BufferId target
     return true;
 }
 
-void Planner::merge(BufferId source, BufferId target) {
+void Planner::duplicate(BufferId source, const ByteSet& bytes, BufferId target) {
     Directory& from = buffers_[source];
-    Directory& into = buffers_[target];
-    const ByteRange range{0, into.size};
-    mover_.to_host(source, from, range);
-    mover_.to_host(target, into, range);
-    mover_.touch({source, from}, range, Hazards::Mode::read);
-    mover_.touch({target, into}, range, Hazards::Mode::write);
-    schedule_.add(the_host, step::Merge{source, target, into.size});
-    into.written(range, into.on_host);
+    Directory& to = buffers_[target];
+    mover_.to_host(source, from, bytes);
+    for (const Box& box : bytes.boxes()) mover_.copy({source, from}, box, {target, to}, box.first.begin);
+    to.written(bytes, to.on_host);
+}
+
+void Planner::merge(step::Merge merge) {
+    Directory& into = buffers_[merge.target];
+    for (const BufferId source : merge.sources) write_back(source, merge.range);
+    write_back(merge.target, merge.range);
+    for (const BufferId source : merge.sources)
+        mover_.touch({source, buffers_[source]}, merge.range, Hazards::Mode::read);
+    mover_.touch({merge.target, into}, merge.range, Hazards::Mode::write);
+    into.written(merge.range, into.on_host);
+    schedule_.add(the_host, std::move(merge));
 }
 
 void Planner::publish(DeviceIndex device, const Job& job, SliceRange slices) {
@@ -236,14 +246,13 @@ void Planner::run(std::span<const Job> jobs, std::span<Piece> pieces) {
             const Place place{request.id, buffers_[request.id], request.window};
             binding = {request.window->block, request.window->range.begin};
 
-            for (const ByteRange range : touched.written) {
-                mover_.touch(place, range, Hazards::Mode::write);
-                place.buffer.written(range,
+            for (const Box& box : touched.written.boxes()) mover_.touch(place, box, Hazards::Mode::write);
+            if (touched.needed != touched.written) {
+                for (const Box& box : touched.needed.boxes()) mover_.touch(place, box, Hazards::Mode::read);
+            }
+            if (!touched.written.empty())
+                place.buffer.written(touched.written,
                                      request.in_place ? place.buffer.on_host : request.window->current);
-            }
-            for (const ByteRange range : touched.needed) {
-                if (!touched.written.contains(range)) mover_.touch(place, range, Hazards::Mode::read);
-            }
             if (touched.needed.empty() && touched.written.empty()) {
                 mover_.touch(place, request.needed, Hazards::Mode::read);  // the block must exist until then
             }

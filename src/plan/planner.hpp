@@ -55,7 +55,9 @@ public:
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, ByteRange range, const Pattern& pattern);
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
-    void merge(BufferId source, BufferId target);
+    /// Gives a private copy what these bytes of the buffer hold, on the host.
+    void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
+    void merge(step::Merge merge);
 
     /// Brings to the host what these slices need from other devices.
     void publish(DeviceIndex device, const Job& job, SliceRange slices);

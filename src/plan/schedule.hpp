@@ -13,16 +13,16 @@ class Schedule {
 public:
     struct Touch {
         Hazards* hazards;
-        ByteRange range;
+        Box box;
         Hazards::Mode mode;
     };
 
     static constexpr ByteRange everything{0, UINT64_MAX};
 
     /// These two say what the next step waits for.
-    void touch(Hazards& hazards, ByteRange range, Hazards::Mode mode) {
-        hazards.collect(range, mode, book_, after_);
-        touches_.push_back({&hazards, range, mode});
+    void touch(Hazards& hazards, const Box& box, Hazards::Mode mode) {
+        hazards.collect(box, mode, book_, after_);
+        touches_.push_back({&hazards, box, mode});
         if (hazards.size(mode) <= most_hazards) return;
         Step& join = steps_.emplace_back();
         join.ticket = book_.issue();
@@ -54,7 +54,7 @@ public:
         for (const Hazards::Mode mode : {Hazards::Mode::write, Hazards::Mode::read}) {
             for (std::size_t i = 0; i < touches_.size(); ++i) {
                 if (touches_[i].mode == mode)
-                    touches_[i].hazards->record(touches_[i].range, mode, owners_[i], book_);
+                    touches_[i].hazards->record(touches_[i].box, mode, owners_[i], book_);
             }
         }
         touches_.clear();

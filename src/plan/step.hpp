@@ -31,6 +31,7 @@ struct Location {
     Space space;
     std::uint32_t id;
     Bytes offset;
+    Bytes pitch = 0;  ///< Between the starts of rows, where there are several.
 };
 
 /// Where a kernel finds one of its buffers.
@@ -54,16 +55,18 @@ struct Release {
 struct Copy {
     Location from;
     Location to;
-    Bytes size;
+    Bytes size;  ///< Of all rows together.
     BufferId source;
     BufferId target;
+    std::uint64_t rows = 1;
 };
 
 struct Fill {
     Location to;
-    Bytes size;
+    Bytes size;  ///< Of all rows together.
     Pattern pattern;
     BufferId target;
+    std::uint64_t rows = 1;  ///< Only the host fills several.
 };
 
 struct Run {
@@ -71,11 +74,12 @@ struct Run {
     SmallVector<Binding> bindings;  ///< By slot.
 };
 
-/// Combines a device's private copy into the buffer itself, on the host.
+/// Takes what devices did to their private copies into the buffer itself, on the host.
 struct Merge {
-    BufferId source;
+    SmallVector<BufferId> sources;
     BufferId target;
-    Bytes size;
+    ByteRange range;
+    std::size_t use;  ///< The use in the launch's footprint that says how.
 };
 
 /// Does nothing but wait.

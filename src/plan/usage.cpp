@@ -15,13 +15,14 @@ double fraction(Bytes part, Bytes whole) {
 
 Volume measure(const Extent& extent, const Shape& shape) {
     const std::uint64_t slices = shape.slices();
-    const double whole = real(extent.bytes(shape.whole()).size());
+    const double whole = real(extent.size(shape.whole()));
     if (slices == 1) return {0, whole};
 
+    // Some slices at the ends may touch less than the others do, or nothing at all.
     const std::uint64_t middle = (slices - 1) / 2;
-    const double one = real(extent.hull({middle, middle + 1}).size());
-    const double two = real(extent.hull({middle, middle + 2}).size());
-    const double per_slice = extent.irregular() ? (whole - one) / real(slices - 1) : two - one;
+    const double one = real(extent.size({middle, middle + 1}));
+    const double two = real(extent.size({middle, middle + 2}));
+    const double per_slice = extent.irregular() || one == 0 ? (whole - one) / real(slices - 1) : two - one;
     return {std::max(0.0, one - per_slice), per_slice};
 }
 
@@ -94,7 +95,10 @@ Workload Usage::workload(const History& history, const Job& job, std::uint64_t r
             result.written.add(volume);
             result.downloaded.add(volume, habit.read_back.mean);
         }
-        if (use.access == Access::accumulate) result.merged += volume.of(result.slices);
+        if (needs_private_copy(use.access)) result.merged.add(volume);
+        if (use.access != Access::accumulate && footprint.has_private_copies(use.slot))
+            result.duplicated.add(volume);
+        result.rows += real(saturating_subtract(use.extent.rows(), 1));
         if (use.access == Access::read && (rewritten_slots & slot_bit(use.slot)) != 0) {
             result.exchanged += volume.once;
             result.border = std::max(result.border, use.extent.halo_slices());

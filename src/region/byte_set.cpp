@@ -4,6 +4,35 @@
 
 namespace chorus {
 
+ByteSet::ByteSet(const Box& box) {
+    for (std::uint64_t row = 0; row < box.rows; ++row) append(box.row(row));
+}
+
+/// `range` must not begin before the last one does.
+void ByteSet::append(ByteRange range) {
+    if (range.empty()) return;
+    if (!empty() && range.begin <= ranges_.back().end) {
+        ranges_.back().end = std::max(ranges_.back().end, range.end);
+    } else {
+        ranges_.push_back(range);
+    }
+}
+
+SmallVector<Box, 2> ByteSet::boxes() const {
+    constexpr std::size_t fewest_rows = 4;
+    constexpr Bytes widest_pitch = gibibyte;  // cards' copy engines hold it in 32 bits
+
+    SmallVector<Box, 2> result;
+    for (std::size_t next = 0; next < ranges_.size(); next += result.back().rows) {
+        const std::span rest = std::span(ranges_).subspan(next);
+        Box box(rest[0]);
+        if (rest.size() >= fewest_rows) box.pitch = rest[1].begin - rest[0].begin;
+        while (box.rows < rest.size() && rest[box.rows] == box.row(box.rows)) ++box.rows;
+        result.push_back(box.rows >= fewest_rows && box.pitch <= widest_pitch ? box : Box(rest[0]));
+    }
+    return result;
+}
+
 std::span<const ByteRange> ByteSet::overlapping(ByteRange range) const {
     if (range.empty()) return {};
     const auto first =
@@ -24,10 +53,17 @@ bool ByteSet::contains(ByteRange range) const {
 }
 
 bool ByteSet::contains(const ByteSet& other) const {
-    return std::all_of(other.begin(), other.end(), [&](ByteRange range) { return contains(range); });
+    if (contains(other.hull())) return true;
+    const auto* mine = begin();
+    for (const ByteRange range : other) {
+        if (mine != end() && mine->end <= range.begin) ++mine;  // in sets of one pitch it is the very next
+        if ((mine == end() || !mine->contains(range)) && !contains(range)) return false;
+    }
+    return true;
 }
 
 void ByteSet::add(ByteRange range) {
+    if (empty() || range.begin >= ranges_.back().begin) return append(range);
     if (range.empty()) return;
     const auto first = std::partition_point(ranges_.begin(), ranges_.end(),
                                             [&](ByteRange r) { return r.end < range.begin; });
@@ -42,7 +78,19 @@ void ByteSet::add(ByteRange range) {
 }
 
 void ByteSet::add(const ByteSet& other) {
-    for (const ByteRange range : other) add(range);
+    if (other.ranges_.size() <= few) {
+        for (const ByteRange range : other) add(range);
+        return;
+    }
+    ByteSet merged;
+    merged.ranges_.reserve(ranges_.size() + other.ranges_.size());
+    const auto* theirs = other.begin();
+    for (const ByteRange mine : ranges_) {
+        for (; theirs != other.end() && theirs->begin < mine.begin; ++theirs) merged.append(*theirs);
+        merged.append(mine);
+    }
+    for (; theirs != other.end(); ++theirs) merged.append(*theirs);
+    *this = std::move(merged);
 }
 
 void ByteSet::remove(ByteRange range) {
@@ -58,7 +106,22 @@ void ByteSet::remove(ByteRange range) {
 }
 
 void ByteSet::remove(const ByteSet& other) {
-    for (const ByteRange range : other.overlapping(hull())) remove(range);
+    const std::span<const ByteRange> holes = other.overlapping(hull());
+    if (holes.size() <= few) {
+        for (const ByteRange range : holes) remove(range);
+        return;
+    }
+    ByteSet rest;
+    auto hole = holes.begin();
+    for (ByteRange mine : ranges_) {
+        for (; hole != holes.end() && hole->begin < mine.end; ++hole) {
+            rest.append({mine.begin, hole->begin});
+            mine.begin = std::max(mine.begin, hole->end);
+            if (hole->end > mine.end) break;  // it may reach into the next range too
+        }
+        rest.append(mine);
+    }
+    *this = std::move(rest);
 }
 
 ByteSet ByteSet::operator&(const ByteSet& other) const {

@@ -2,7 +2,7 @@
 
 #include "base/small_vector.hpp"
 #include "base/units.hpp"
-#include "region/interval.hpp"
+#include "region/box.hpp"
 
 #include <span>
 
@@ -13,6 +13,7 @@ class ByteSet {
 public:
     ByteSet() = default;
     ByteSet(ByteRange range) { add(range); }
+    explicit ByteSet(const Box& box);
 
     bool empty() const { return ranges_.empty(); }
     Bytes size() const;
@@ -22,6 +23,9 @@ public:
 
     auto begin() const { return ranges_.begin(); }
     auto end() const { return ranges_.end(); }
+
+    /// The same bytes, with each long run of evenly spaced ranges as one box.
+    SmallVector<Box, 2> boxes() const;
 
     bool contains(ByteRange range) const;
     bool contains(const ByteSet& other) const;
@@ -37,7 +41,11 @@ public:
     bool operator==(const ByteSet&) const = default;
 
 private:
+    /// Up to this many ranges are added or removed one by one. More are merged in a single pass.
+    static constexpr std::size_t few = 4;
+
     std::span<const ByteRange> overlapping(ByteRange range) const;
+    void append(ByteRange range);
 
     SmallVector<ByteRange, 2> ranges_;
 };

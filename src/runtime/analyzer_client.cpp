@@ -39,7 +39,8 @@ Analysis accepted(Analysis analysis) {
 
 }  // namespace
 
-Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Context>& context,
+Analysis analyze(const Source& source, const opencl::Member& member,
+                 const std::function<std::shared_ptr<const opencl::Context>()>& open,
                  const DiskCache& cache) {
     const std::filesystem::path analyzer = find_analyzer();
     AnalysisRequest request{
@@ -48,7 +49,7 @@ Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Conte
     // A relative name finds its headers from the working folder.
     const std::string folder = std::filesystem::absolute(source.file_name).parent_path().string();
     const bool may_include = source.text.find("include") != std::string::npos;
-    const std::string key = digest({"analysis", file_stamp(analyzer), context->member().listed->identity,
+    const std::string key = digest({"analysis", file_stamp(analyzer), member.listed->identity,
                                     may_include ? folder : "", encode(request)});
     if (const auto stored = cache.load(key)) {
         Analysis analysis = decode_analysis(*stored);
@@ -63,7 +64,7 @@ Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Conte
             return accepted(std::move(analysis));
         }
         request.macros.merge(
-            opencl::ask_macros(context, analysis.questions, join(source.compiler_options, " "), cache));
+            opencl::ask_macros(open(), analysis.questions, join(source.compiler_options, " "), cache));
     }
     fail("its conditionals on the device's macros are nested more than {} deep", most_question_rounds);
 }

@@ -5,14 +5,15 @@
 #include "footprint/analysis.hpp"
 #include "runtime/source.hpp"
 
+#include <functional>
 #include <memory>
 
 namespace chorus {
 
 /// The analysis of exactly the text that this device would build. It comes from the cache unless the source,
 /// a header, the driver or the analyzer has changed. Throws if the analyzer is missing, declines, fails or is
-/// too slow.
-Analysis analyze(const Source& source, const std::shared_ptr<const opencl::Context>& context,
-                 const DiskCache& cache);
+/// too slow. `open` is called only if the device must be asked about its macros.
+Analysis analyze(const Source& source, const opencl::Member& member,
+                 const std::function<std::shared_ptr<const opencl::Context>()>& open, const DiskCache& cache);
 
 }  // namespace chorus

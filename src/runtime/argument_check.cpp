@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "footprint/type_names.hpp"
+#include "footprint/wording.hpp"
 #include "runtime/buffer_state.hpp"
 
 #include <bit>
@@ -48,25 +49,25 @@ std::string what_is(const Argument& argument) {
     return argument.local != nullptr ? "local memory of " + name_of(argument.type) : name_of(argument.type);
 }
 
-std::string check_buffer(const Parameter& parameter, const Argument& argument) {
+std::string check_buffer(const Parameter& parameter, const Argument& argument, bool may_write) {
     const BufferState& buffer = argument.buffer->state();
     if (!elements_fit(parameter, buffer.type)) return "was given " + what_is(argument);
     const bool declared_written =
         argument.declared != nullptr && argument.declared->access != RawBuffer::Access::read;
     if (declared_written && parameter.kind == Kind::constant)
         return "cannot be written: declare it with reads()";
-    if (buffer.read_only && argument.declared == nullptr && !parameter.is_const &&
+    if (buffer.read_only && argument.declared == nullptr && may_write && !parameter.is_const &&
         parameter.kind != Kind::constant) {
         return "is not const, but its buffer is: declare it with reads() if the kernel never writes it";
     }
     return {};
 }
 
-std::string check_one(const Parameter& parameter, const Argument& argument) {
+std::string check_one(const Parameter& parameter, const Argument& argument, bool may_write) {
     if (parameter.kind == Kind::opaque) return "is of a type that Chorus cannot pass";
     if (parameter.is_buffer()) {
         return argument.buffer == nullptr ? "needs a chorus::Buffer, but was given " + what_is(argument)
-                                          : check_buffer(parameter, argument);
+                                          : check_buffer(parameter, argument, may_write);
     }
     if (parameter.kind == Kind::local) {
         if (argument.local == nullptr)
@@ -104,13 +105,6 @@ bool has_top_bit(const Argument& argument) {
     return static_cast<const signed char*>(argument.value)[top] < 0;
 }
 
-std::string describe(const KernelSummary& kernel, std::size_t index) {
-    const Parameter& parameter = kernel.parameters[index];
-    const bool sized = parameter.scalar == Scalar::record;
-    return fmt::format("argument {} ({} {}{})", index + 1, parameter.type_name, parameter.name,
-                       sized ? ", a struct of " + format_bytes(parameter.size) : "");
-}
-
 std::string check_arguments(const KernelSummary& kernel, std::span<const Argument> arguments) {
     const std::size_t wanted = kernel.parameters.size();
     if (arguments.size() != wanted) {
@@ -123,7 +117,8 @@ std::string check_arguments(const KernelSummary& kernel, std::span<const Argumen
                                       : fmt::format("argument {} is one too many", wanted + 1));
     }
     for (std::size_t index = 0; index < wanted; ++index) {
-        const std::string problem = check_one(kernel.parameters[index], arguments[index]);
+        const std::string problem =
+            check_one(kernel.parameters[index], arguments[index], kernel.accesses.may_write(index));
         if (!problem.empty()) return fmt::format("{} {}", describe(kernel, index), problem);
     }
     return {};

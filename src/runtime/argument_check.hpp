@@ -14,9 +14,6 @@ Parameter::Scalar scalar_of(Type type);
 /// Whether an integer argument has its highest bit set, and so would change if its signedness did.
 bool has_top_bit(const Argument& argument);
 
-/// Such as "argument 2 (global float* b)".
-std::string describe(const KernelSummary& kernel, std::size_t index);
-
 /// What is wrong with calling the kernel so, naming the argument. Empty if nothing is.
 std::string check_arguments(const KernelSummary& kernel, std::span<const Argument> arguments);
 

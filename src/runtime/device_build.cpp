@@ -4,6 +4,8 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 
+#include <algorithm>
+
 namespace chorus {
 namespace {
 
@@ -48,6 +50,11 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
         why_not_rewritten_ =
             fmt::format("the source did not build once rewritten ({})", first_line(error.what()));
     }
+}
+
+const KernelSummary* DeviceBuild::summary(const std::string& name) const {
+    const auto found = std::ranges::find(kernels_, name, &KernelSummary::name);
+    return found == kernels_.end() ? nullptr : &*found;
 }
 
 const std::string& DeviceBuild::text() const {

@@ -27,6 +27,9 @@ public:
 
     const std::vector<KernelSummary>& kernels() const { return kernels_; }
 
+    /// Null if there is no such kernel.
+    const KernelSummary* summary(const std::string& name) const;
+
     /// Empty if there is a rewritten build.
     const std::string& why_not_rewritten() const { return why_not_rewritten_; }
 

@@ -2,85 +2,108 @@
 
 #include "base/error.hpp"
 #include "runtime/argument_check.hpp"
-#include "runtime/buffer_state.hpp"
+#include "runtime/checked_launch.hpp"
 #include "runtime/spec_builder.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace chorus::detail {
 namespace {
 
 constexpr std::size_t specs_kept = 16;
 
-/// Lists all that a spec depends on. False if that includes a function, which may answer differently each
-/// time.
-bool sign(const Range& range, std::span<const Argument> arguments, const Arguments& packed,
-          std::vector<std::uint64_t>& signature) {
-    const auto add = [&](const auto& words) {
-        signature.insert(signature.end(), words.begin(), words.end());
-    };
-    const auto add_words = [&](auto... words) { add(std::array{static_cast<std::uint64_t>(words)...}); };
-    signature.assign(1, range.dimensions());
-    add(range.global_size());
-    add(range.local_size());
-    add(range.global_offset());
-
-    for (std::size_t index = 0; index < arguments.size(); ++index) {
-        const Argument& argument = arguments[index];
-        const Arguments::Entry& entry = packed.entries[index];
-        if (argument.buffer == nullptr) {
-            add_words(entry.kind, entry.size, argument.type.kind, argument.type.size, has_top_bit(argument));
-            continue;
-        }
-        const BufferState& buffer = argument.buffer->state();
-        add_words(entry.kind, entry.position, buffer.type.kind, buffer.type.size, buffer.count,
-                  buffer.read_only, alignment_of(buffer.memory), argument.declared != nullptr);
-        if (argument.declared == nullptr) continue;
-        if (Extent::is_sampled(argument.declared->footprint)) return false;
-        add_words(argument.declared->access, argument.declared->combiner != nullptr);
-        add(Extent::fingerprint(argument.declared->footprint));
-    }
-    return true;
+Operand operand_of(const Argument& argument) {
+    if (argument.local != nullptr)
+        return {.local_size = saturating_multiply(argument.local->count, argument.type.size)};
+    if (argument.buffer == nullptr)
+        return {.value = {static_cast<const std::byte*>(argument.value), argument.type.size}};
+    const BufferState& buffer = argument.buffer->state();
+    return {.buffer = &buffer, .range = {0, buffer.bytes()}, .declared = argument.declared};
 }
 
 }  // namespace
 
-LaunchRequest KernelState::pack(std::span<const Argument> arguments) const {
+KernelState::KernelState(ProgramState& program, const KernelSummary& summary)
+    : program_(program), summary_(summary) {
+    // Another device may read the kernel otherwise, and be the only one left to run it.
+    for (const auto& build : program.builds) {
+        const KernelSummary* const reading = build ? build->summary(summary.name) : nullptr;
+        if (reading == nullptr) continue;
+        shapes_footprint_.resize(std::max(shapes_footprint_.size(), reading->parameters.size()));
+        for (std::size_t index = 0; index < reading->parameters.size(); ++index) {
+            if (reading->accesses.depends_on(index)) shapes_footprint_[index] = true;
+        }
+    }
+}
+
+/// Lists all that a spec depends on. False if that includes a function, which may answer differently each
+/// time.
+bool KernelState::sign(const Invocation& call, const Arguments& packed) {
+    const auto add = [&](const auto& words) {
+        signature_.insert(signature_.end(), words.begin(), words.end());
+    };
+    const auto add_words = [&](auto... words) { add(std::array{static_cast<std::uint64_t>(words)...}); };
+    signature_.assign(1, call.range.dimensions());
+    add(call.range.global_size());
+    add(call.range.local_size());
+    add(call.range.global_offset());
+    for (const Argument& argument : call.typed)
+        add_words(argument.type.kind, argument.type.size, has_top_bit(argument));
+
+    for (std::size_t index = 0; index < call.operands.size(); ++index) {
+        const Operand& operand = call.operands[index];
+        add_words(packed.entries[index].kind, packed.entries[index].size);
+        if (!operand.value.empty() && index < shapes_footprint_.size() && shapes_footprint_[index]) {
+            const std::size_t first = signature_.size();
+            signature_.resize(first + divide_up(operand.value.size(), sizeof signature_[0]));
+            std::memcpy(&signature_[first], operand.value.data(), operand.value.size());
+        }
+        if (operand.buffer == nullptr) continue;
+        const BufferState& buffer = *operand.buffer;
+        add_words(packed.entries[index].position, buffer.type.kind, buffer.type.size, buffer.count,
+                  operand.range.begin, operand.range.end, buffer.read_only, alignment_of(buffer.memory),
+                  operand.declared != nullptr);
+        if (operand.declared == nullptr) continue;
+        if (Extent::is_sampled(operand.declared->footprint)) return false;
+        add_words(operand.declared->access, operand.declared->combiner != nullptr);
+        add(Extent::fingerprint(operand.declared->footprint));
+    }
+    return true;
+}
+
+LaunchRequest KernelState::pack(std::span<const Operand> operands) const {
     using EntryKind = Arguments::Entry::Kind;
     LaunchRequest request;
     auto& [entries, values] = request.arguments;
 
-    for (const Argument& argument : arguments) {
-        if (argument.local != nullptr) {
-            entries.push_back(
-                {EntryKind::local, 0, saturating_multiply(argument.local->count, argument.type.size)});
-        } else if (argument.buffer == nullptr) {
-            entries.push_back({EntryKind::value, values.size(), argument.type.size});
-            const auto* const bytes = static_cast<const std::byte*>(argument.value);
-
-            values.insert(values.end(), bytes, bytes + argument.type.size);
+    for (const Operand& operand : operands) {
+        if (!operand.value.empty()) {
+            entries.push_back({EntryKind::value, values.size(), operand.value.size()});
+            values.insert(values.end(), operand.value.begin(), operand.value.end());
+        } else if (operand.buffer == nullptr) {
+            entries.push_back({EntryKind::local, 0, operand.local_size});
         } else {
-            const BufferState& buffer = argument.buffer->state();
+            const BufferState& buffer = *operand.buffer;
             if (buffer.runtime.get() != &runtime())
                 fail("argument {} is a buffer of another runtime", entries.size() + 1);
             const auto slot =
                 static_cast<Slot>(std::ranges::find(request.buffers, buffer.id) - request.buffers.begin());
             if (slot == request.buffers.size()) request.buffers.push_back(buffer.id);
             entries.push_back({EntryKind::buffer, slot, 0});
-            if (argument.declared != nullptr && argument.declared->combiner) {
-                request.combiners.resize(arguments.size());
-                request.combiners[slot] = argument.declared->combiner;
+            if (operand.declared != nullptr && operand.declared->combiner) {
+                request.combiners.resize(operands.size());
+                request.combiners[slot] = operand.declared->combiner;
             }
         }
     }
     return request;
 }
 
-std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Range& range,
-                                                        std::span<const Argument> arguments,
+std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
                                                         const LaunchRequest& request) {
     std::unique_lock lock(mutex_);
-    const bool reusable = sign(range, arguments, request.arguments, signature_);
+    const bool reusable = sign(call, request.arguments);
     if (reusable) {
         for (const auto& [signature, spec] : recent_) {
             if (signature == signature_) return spec;
@@ -89,25 +112,45 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Range& range,
     Signature signature = signature_;
     lock.unlock();  // what follows may compile, and may call the user's functions
 
-    auto spec = build_spec(program_, name_, range, arguments, request);
-    if (reusable) {
-        lock.lock();
-        recent_.emplace_front(std::move(signature), spec);
-        if (recent_.size() > specs_kept) recent_.pop_back();
-    }
+    auto spec = build_spec(program_, summary_.name, call, request);
+    if (!reusable) return spec;
+    lock.lock();
+    // The balancer knows a repeated launch by its footprint's address.
+    const auto same = std::ranges::find_if(
+        recent_, [&](const auto& known) { return spec && known.second && *known.second == *spec; });
+    if (same != recent_.end()) spec = same->second;
+    recent_.emplace_front(std::move(signature), spec);
+    if (recent_.size() > specs_kept) recent_.pop_back();
     return spec;
+}
+
+LaunchRequest KernelState::prepare(const Invocation& call) {
+    try {
+        LaunchRequest request = pack(call.operands);
+        request.spec = spec_for(call, request);
+        return request;
+    } catch (const Error& error) {
+        fail("cannot launch {}: {}", summary_.name, error.what());
+    }
+}
+
+std::shared_ptr<LaunchOperation> KernelState::launch(const Invocation& call, LaunchRequest request) {
+    if (!request.spec) return nullptr;
+    if (needs_checking(runtime().options, *request.spec))
+        return launch_checked(program_, summary_, call.operands, request);
+    return runtime().engine().launch(std::move(request));
 }
 
 std::shared_ptr<LaunchOperation> KernelState::launch(const Range& range,
                                                      std::span<const Argument> arguments) {
-    LaunchRequest request;
+    SmallVector<Operand, 12> operands;
     try {
-        request = pack(arguments);
-        request.spec = spec_for(range, arguments, request);
+        for (const Argument& argument : arguments) operands.push_back(operand_of(argument));
     } catch (const Error& error) {
-        fail("cannot launch {}: {}", name_, error.what());
+        fail("cannot launch {}: {}", summary_.name, error.what());
     }
-    return request.spec ? runtime().engine().launch(std::move(request)) : nullptr;
+    const Invocation call{range, operands, arguments, true};
+    return launch(call, prepare(call));
 }
 
 }  // namespace chorus::detail

@@ -1,9 +1,8 @@
 #pragma once
 
 #include "runtime/launch_operation.hpp"
+#include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
-
-#include <chorus/kernel.hpp>
 
 #include <deque>
 #include <memory>
@@ -12,26 +11,34 @@
 
 namespace chorus::detail {
 
-/// Turns calls of one kernel into requests to the engine. A call that differs from a recent one only in its
-/// values and in which buffers it names reuses that one's checks and decisions.
+/// Turns calls of one kernel into requests to the engine. A call that differs from a recent one only in which
+/// buffers it names, and in values that no footprint depends on, reuses that one's checks and decisions.
 class KernelState {
 public:
-    KernelState(ProgramState& program, std::string name) : program_(program), name_(std::move(name)) {}
+    KernelState(ProgramState& program, const KernelSummary& summary);
 
     RuntimeState& runtime() const { return program_.runtime; }
 
+    /// As the first device that has the kernel reads it.
+    const KernelSummary& summary() const { return summary_; }
+
+    /// Checks the call, and settles how it may run. The request has no spec if the range is empty.
+    LaunchRequest prepare(const Invocation& call);
+
     /// Null for an empty range.
+    std::shared_ptr<LaunchOperation> launch(const Invocation& call, LaunchRequest request);
     std::shared_ptr<LaunchOperation> launch(const Range& range, std::span<const Argument> arguments);
 
 private:
     using Signature = std::vector<std::uint64_t>;
 
-    LaunchRequest pack(std::span<const Argument> arguments) const;
-    std::shared_ptr<const LaunchSpec> spec_for(const Range& range, std::span<const Argument> arguments,
-                                               const LaunchRequest& request);
+    LaunchRequest pack(std::span<const Operand> operands) const;
+    bool sign(const Invocation& call, const Arguments& packed);
+    std::shared_ptr<const LaunchSpec> spec_for(const Invocation& call, const LaunchRequest& request);
 
     ProgramState& program_;
-    const std::string name_;
+    const KernelSummary& summary_;
+    std::vector<bool> shapes_footprint_;  ///< By parameter.
 
     std::mutex mutex_;
     Signature signature_;

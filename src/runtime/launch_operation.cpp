@@ -1,6 +1,7 @@
 #include "runtime/launch_operation.hpp"
 
 #include "base/text.hpp"
+#include "exec/merge.hpp"
 
 #include <algorithm>
 
@@ -95,32 +96,18 @@ void LaunchOperation::begin(Seconds now) {
                            ? "measuring"
                            : fmt::format("expecting {:.3g} ms", placement.predicted / millisecond));
     }
-    if (!request_.combiners.empty() && participants(placement.partition) > 1) make_private_copies();
+    if (spec.footprint->has_private_copies()) plan_->provide_private_copies(private_copy_maker());
     for (const Claim& claim : wanted_early_) host_wants(claim);
 }
 
-void LaunchOperation::make_private_copies() {
-    for (LaunchPlan::Share& share : plan_->shares()) {
-        share.private_buffers = request_.buffers;
-        for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
-            if (!request_.combiners[slot]) continue;
-            const Bytes size = machinery_.planner.directory(request_.buffers[slot]).size;
-            const Pattern identity(request_.combiners[slot], &request_.combiners[slot]->identity);
-            share.private_buffers[slot] =
-                machinery_.add_buffer({allocate_pageable(size), false}, size, identity);
-            private_copies_.push_back(share.private_buffers[slot]);
-        }
-    }
-}
-
-void LaunchOperation::merge_private_copies() {
-    for (const LaunchPlan::Share& share : plan_->shares()) {
-        for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
-            if (!request_.combiners[slot]) continue;
-            machinery_.planner.merge(share.private_buffers[slot], request_.buffers[slot]);
-            machinery_.remove_buffer(share.private_buffers[slot]);
-        }
-    }
+PrivateCopies::Maker LaunchOperation::private_copy_maker() {
+    return {[this](Bytes size) {
+                return machinery_.add_buffer({allocate_pageable(size), false}, size, nullptr);
+            },
+            [this](const Use& use) {
+                if (use.merging.reduction) return identity_of(use.merging);
+                return Pattern(request_.combiners[use.slot], &request_.combiners[use.slot]->identity);
+            }};
 }
 
 bool LaunchOperation::plan(Seconds now) {
@@ -128,7 +115,7 @@ bool LaunchOperation::plan(Seconds now) {
     plan_->deal(now);
     pieces_.resize(plan_->piece_count());
     if (plan_->open()) return false;
-    if (!private_copies_.empty()) merge_private_copies();
+    for (const BufferId id : plan_->private_copies()) machinery_.remove_buffer(id);
     return true;
 }
 
@@ -154,7 +141,7 @@ void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
 
 void LaunchOperation::finish(Seconds now) {
     plan_->finish(now, report_);
-    for (const BufferId id : private_copies_) machinery_.release_buffer(id);
+    for (const BufferId id : plan_->private_copies()) machinery_.release_buffer(id);
     --request_.spec->site->in_flight;
 }
 
@@ -185,7 +172,7 @@ Command LaunchOperation::command(const Step& step, const step::Run& run) const {
     const LaunchSpec& spec = *request_.spec;
     return {step.ticket,
             command::Run{spec.kernels[step.device].get(), &request_.arguments, &spec.footprint->shape,
-                         run.slices, run.bindings},
+                         request_.only.value_or(run.slices), run.bindings},
             {},
             plan_->expected_compute(step.device, run.slices),
             plan_->timed(),
@@ -193,19 +180,34 @@ Command LaunchOperation::command(const Step& step, const step::Run& run) const {
 }
 
 std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {
-    for (const LaunchPlan::Share& share : plan_->shares()) {
-        if (share.device == device && !share.private_buffers.empty()) return share.private_buffers;
-    }
-    return request_.buffers;
+    return plan_->buffers(device);
 }
 
 bool LaunchOperation::writes(std::size_t slot) const {
     return !request_.spec->footprint->written_hull(slot).empty();
 }
 
-const detail::Combiner& LaunchOperation::combiner(BufferId target) const {
-    return *request_.combiners[static_cast<Slot>(std::ranges::find(request_.buffers, target) -
-                                                 request_.buffers.begin())];
+CopyPool::Task LaunchOperation::merge(const step::Merge& merge, std::byte* target,
+                                      SmallVector<const std::byte*> sources) const {
+    const Use& use = request_.spec->footprint->uses[merge.use];
+    const bool declared = use.access == Access::accumulate && !use.merging.reduction;
+    const detail::Combiner* const combiner = declared ? request_.combiners[use.slot].get() : nullptr;
+    return {merge.range.size(), declared ? combiner->identity.size() : merge_block,
+            [this, &use, combiner, target, start = merge.range.begin, sources = std::move(sources)](
+                Bytes offset, Bytes size) {
+                const Bytes at = start + offset;
+                if (use.access == Access::merge) {
+                    if (!merge_changes(target, sources, {at, at + size}, use.merging)) blended_ = true;
+                    return;
+                }
+                for (const std::byte* source : sources) {
+                    if (combiner != nullptr) {
+                        combiner->combine(target + at, source + at, size);
+                    } else {
+                        combine(target + at, source + at, size, use.merging);
+                    }
+                }
+            }};
 }
 
 }  // namespace chorus

@@ -5,6 +5,7 @@
 #include "runtime/machinery.hpp"
 #include "runtime/operation.hpp"
 
+#include <atomic>
 #include <optional>
 
 namespace chorus {
@@ -31,6 +32,9 @@ public:
     /// Once it has finished.
     LaunchReport report() const;
 
+    /// Once it has finished: whether merging may have made values that no work-item stored.
+    bool blended() const { return blended_; }
+
 private:
     struct PieceProgress {
         std::size_t unfinished_steps = 0;
@@ -40,15 +44,15 @@ private:
     Command command(const Step& step, const step::Run& run) const override;
     std::span<const BufferId> buffers(DeviceIndex device) const override;
     bool writes(std::size_t slot) const override;
-    const detail::Combiner& combiner(BufferId target) const override;
+    CopyPool::Task merge(const step::Merge& merge, std::byte* target,
+                         SmallVector<const std::byte*> sources) const override;
     std::uint64_t items(SliceRange slices) const override {
         return request_.spec->footprint->shape.items(slices);
     }
 
     bool site_is_full() const;
     void begin(Seconds now);
-    void make_private_copies();
-    void merge_private_copies();
+    PrivateCopies::Maker private_copy_maker();
 
     Machinery& machinery_;
     LaunchRequest request_;
@@ -56,8 +60,8 @@ private:
     std::vector<Claim> wanted_early_;
     std::optional<LaunchPlan> plan_;
     SmallVector<PieceProgress> pieces_;
-    std::vector<BufferId> private_copies_;
-    SmallVector<DeviceWork, 2> work_;  ///< By device.
+    mutable std::atomic<bool> blended_ = false;  ///< Copy threads set it.
+    SmallVector<DeviceWork, 2> work_;            ///< By device.
     LaunchReport report_;
 };
 

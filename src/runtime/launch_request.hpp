@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/command.hpp"
-#include "footprint/launch_footprint.hpp"
+#include "footprint/inference.hpp"
 #include "plan/balancer.hpp"
 
 #include <chorus/kernel.hpp>
@@ -31,8 +31,16 @@ struct LaunchSpec {
     std::vector<DeviceIndex> eligible;                   ///< Each can hold any one slice, or all if `whole`.
     std::vector<std::shared_ptr<DeviceKernel>> kernels;  ///< By device.
     Bytes alignment = 1;
-    bool whole = false;
+    bool whole = false;  ///< It runs in one piece, on windows that start where the buffers do.
+    Strategy strategy = Strategy::disjoint;
+    std::string reason;  ///< Why it is not `disjoint`.
     std::vector<std::string> notes;
+
+    bool operator==(const LaunchSpec& other) const {
+        return *footprint == *other.footprint && std::tie(site, eligible, kernels, whole, strategy, notes) ==
+                                                     std::tie(other.site, other.eligible, other.kernels,
+                                                              other.whole, other.strategy, other.notes);
+    }
 };
 
 struct LaunchRequest {
@@ -40,6 +48,8 @@ struct LaunchRequest {
     SmallVector<BufferId> buffers;  ///< By slot.
     Arguments arguments;
     std::vector<std::shared_ptr<const detail::Combiner>> combiners;  ///< By slot; empty if none accumulates.
+
+    std::optional<SliceRange> only{};  ///< Of a launch in one piece, only these slices run. It is for checks.
 
     Job job() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }
 };

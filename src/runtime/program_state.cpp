@@ -33,7 +33,7 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
         if (!build) continue;
         for (const KernelSummary& summary : build->kernels()) {
             if (!kernels_.contains(summary.name))
-                kernels_[summary.name] = std::make_unique<KernelState>(*this, summary.name);
+                kernels_[summary.name] = std::make_unique<KernelState>(*this, summary);
         }
     }
 }
@@ -57,7 +57,8 @@ std::vector<std::shared_ptr<const Reading>> ProgramState::read_for_each_device()
         if (!contexts[device] || first_alike[device] != device) return;
         Reading reading;
         try {
-            reading.analysis = analyze(source_, contexts[device], runtime.cache);
+            reading.analysis = analyze(
+                source_, runtime.members[device], [&] { return contexts[device]; }, runtime.cache);
         } catch (const Error& error) {
             reading.failure = error.what();
         }

@@ -3,60 +3,50 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "footprint/wording.hpp"
 #include "runtime/argument_check.hpp"
-#include "runtime/buffer_state.hpp"
+#include "runtime/footprint_builder.hpp"
 
 #include <algorithm>
 
 namespace chorus::detail {
 namespace {
 
-constexpr std::uint64_t largest_range = std::uint64_t{1} << 62U;
-
-std::string spell(const Sizes& sizes, unsigned dimensions) {
-    std::string text = std::to_string(sizes[0]);
-    for (unsigned d = 1; d < dimensions; ++d) text += fmt::format("x{}", sizes[d]);
-    return text;
-}
-
 class SpecBuilder {
 public:
-    SpecBuilder(ProgramState& program, const std::string& name, std::span<const Argument> arguments,
+    SpecBuilder(ProgramState& program, const std::string& name, const Invocation& call,
                 const LaunchRequest& request)
-        : program_(program), runtime_(program.runtime), arguments_(arguments), request_(request) {
+        : program_(program),
+          runtime_(program.runtime),
+          call_(call),
+          operands_(call.operands),
+          request_(request) {
         spec_.name = name;
         spec_.kernels.resize(program.builds.size());
     }
 
-    std::shared_ptr<const LaunchSpec> build(const Range& range) {
+    std::shared_ptr<const LaunchSpec> build() {
+        const Range& range = call_.range;
         find_candidates();
-        leave_out(
-            [&](const Candidate& candidate) { return check_arguments(*candidate.summary, arguments_); });
+        if (call_.checks_types)
+            leave_out(
+                [&](const Candidate& candidate) { return check_arguments(*candidate.summary, call_.typed); });
         if (std::ranges::count(range.global_size(), 0U) > 0) return nullptr;
         leave_out([&](const Candidate& candidate) { return unwilling(candidate); });
 
-        std::string reason = reason_in_program();
         load_kernels(can_be_rewritten());
-        Shape shape = choose_shape(range);
-        auto footprint = make_footprint(shape);
-        if (reason.empty()) reason = reason_in_footprint(*footprint);
-        spec_.whole = !reason.empty();
         for (const Candidate& candidate : candidates_)
             spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
-        if (!spec_.whole) footprint = with_groups_that_fit(range, std::move(footprint));
-        shape = footprint->shape;
+        settle_footprint(range);
+        const Shape& shape = spec_.footprint->shape;
         if (spec_.whole && shape.uniform()) load_kernels(false);
-        if (!spec_.whole && shape.slices() == 1)
-            reason = fmt::format("it has one work-group along dimension {}", shape.axis());
-        if (!reason.empty()) spec_.notes.push_back("it stays whole, because " + reason);
-        whole_reason_ = reason;
-        spec_.footprint = std::move(footprint);
         leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
 
         for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
         const std::string identity =
-            digest({candidates_.front().build->identity(), spec_.name, spec_.whole ? "whole" : "split"});
+            digest({candidates_.front().build->identity(), spec_.name,
+                    spec_.whole ? "whole" : name_of(spec_.strategy), std::to_string(shape.axis())});
         spec_.site = runtime_.sites.site(identity, shape.items());
         for (const std::string& note : spec_.notes) runtime_.log("{}: {}", spec_.name, note);
         return std::make_shared<const LaunchSpec>(std::move(spec_));
@@ -78,8 +68,7 @@ private:
                 spec_.notes.push_back(program_.failures[device]);
                 continue;
             }
-            const auto found = std::ranges::find(build->kernels(), spec_.name, &KernelSummary::name);
-            candidates_.push_back({device, build, found == build->kernels().end() ? nullptr : &*found});
+            candidates_.push_back({device, build, build->summary(spec_.name)});
         }
         leave_out([](const Candidate& candidate) {
             return candidate.summary == nullptr ? "the source has no such kernel under its macros"
@@ -153,8 +142,8 @@ private:
         }
         if (required != Sizes{} || given != Sizes{}) return std::max(given, required);
 
-        for (std::size_t index = 0; index < arguments_.size(); ++index) {
-            const Declared* const declared = arguments_[index].declared;
+        for (std::size_t index = 0; index < operands_.size(); ++index) {
+            const Declared* const declared = operands_[index].declared;
             if (declared != nullptr && Extent::counts_groups(declared->footprint)) {
                 fail("{} is declared with tile(), so the range needs a local size",
                      describe(summary(), index));
@@ -176,7 +165,7 @@ private:
         Shape shape{range.dimensions(), range.global_size(), {1, 1, 1}, range.global_offset()};
         std::uint64_t items = 1;
         for (unsigned d = 0; d < 3; ++d) items = saturating_multiply(items, shape.global[d]);
-        if (items > largest_range || std::ranges::max(shape.offset) > largest_range) {
+        if (items > Shape::most_items || std::ranges::max(shape.offset) > Shape::most_items) {
             fail("the range {} or its offset is over the limit of 2^62 work-items",
                  spell(shape.global, shape.dimensions));
         }
@@ -187,69 +176,59 @@ private:
                  spell(shape.global, 3),
                  can_be_rewritten() ? "the kernel requires that very size" : reason_in_program());
         }
-        const auto sampled = [](const Argument& a) {
+        const auto sampled = [](const Operand& a) {
             return a.declared != nullptr && Extent::is_sampled(a.declared->footprint);
         };
-        if (std::ranges::any_of(arguments_, sampled)) {
+        if (std::ranges::any_of(operands_, sampled)) {
             shape.groups_per_slice = divide_up(shape.groups(shape.axis()), Extent::most_sampled_slices);
         }
         return shape;
     }
 
-    bool is_read_only(std::size_t index) const {
-        return summary().parameters[index].kind == Parameter::Kind::constant ||
-               arguments_[index].buffer->state().read_only;
-    }
-
-    std::shared_ptr<const LaunchFootprint> make_footprint(const Shape& shape) {
-        auto footprint = std::make_shared<LaunchFootprint>(LaunchFootprint{shape, {}});
-        argument_of_use_.clear();
-        for (std::size_t index = 0; index < arguments_.size(); ++index) {
-            if (arguments_[index].buffer == nullptr) continue;
-            const BufferState& buffer = arguments_[index].buffer->state();
-            const Declared* const declared = arguments_[index].declared;
-            // "const" on a parameter proves nothing: a cast removes it.
-            const Access access = declared == nullptr  ? (is_read_only(index) ? Access::read : Access::update)
-                                  : declared->combiner ? Access::accumulate
-                                                       : access_of(declared->access);
-            try {
-                footprint->uses.push_back({request_.arguments.entries[index].position, access,
-                                           Extent(declared != nullptr ? declared->footprint : all(), shape,
-                                                  buffer.type.size, buffer.bytes())});
-            } catch (const Error& error) {
-                fail("{}: {}", describe(summary(), index), error.what());
-            }
-            argument_of_use_.push_back(index);
-        }
-        return footprint;
+    Verdict judge(const Shape& shape) const {
+        const auto same_text = [&](const Candidate& c) {
+            return c.build->identity() == candidates_.front().build->identity();
+        };
+        if (std::ranges::all_of(candidates_, same_text))
+            return build_footprint(summary(), operands_, request_.arguments, shape);
+        KernelSummary unread = summary();
+        unread.accesses = {};
+        return build_footprint(unread, operands_, request_.arguments, shape);
     }
 
     /// Where Chorus chooses the local size, a smaller one may let a slice fit a device with little memory.
-    std::shared_ptr<const LaunchFootprint> with_groups_that_fit(
-        const Range& range, std::shared_ptr<const LaunchFootprint> preferred) {
+    Verdict with_groups_that_fit(const Range& range, Verdict preferred) const {
         const auto fits = [&](const LaunchFootprint& footprint) {
             const Job job{&footprint, request_.buffers, spec_.alignment};
             return std::ranges::all_of(candidates_, [&](const Candidate& c) {
                 return runtime_.engine().excess_demand(c.device, job).empty();
             });
         };
-        if (preferred->irregular() || fits(*preferred)) return preferred;
-        for (std::uint64_t most = preferred->shape.group_items() / 2; most > 0; most /= 2) {
-            auto smaller = make_footprint(choose_shape(range, most));
-            if (!smaller->overlapping_write() && fits(*smaller)) return smaller;
+        if (preferred.footprint.irregular() || range.local_size() != Sizes{} || fits(preferred.footprint))
+            return preferred;
+        for (std::uint64_t most = preferred.footprint.shape.group_items() / 2; most > 0; most /= 2) {
+            Verdict smaller = judge(choose_shape(range, most));
+            if (smaller.strategy != Strategy::whole && fits(smaller.footprint)) return smaller;
         }
         return preferred;
     }
 
-    std::string reason_in_footprint(const LaunchFootprint& footprint) const {
-        for (const std::size_t index : argument_of_use_) {
-            if (arguments_[index].declared == nullptr && !is_read_only(index)) {
-                return describe(summary(), index) + " has no declared footprint";
-            }
-        }
-        const auto use = footprint.shape.slices() > 1 ? footprint.overlapping_write() : std::nullopt;
-        return use ? "two chunks may write the same element of " + describe(summary(), argument_of_use_[*use])
-                   : "";
+    void settle_footprint(const Range& range) {
+        const std::string forbidden = reason_in_program();
+        const auto one_slice = [](const Verdict& verdict) { return verdict.footprint.shape.slices() == 1; };
+        Verdict verdict = judge(choose_shape(range));
+        if (forbidden.empty() && (verdict.strategy != Strategy::whole || one_slice(verdict)))
+            verdict = with_groups_that_fit(range, std::move(verdict));
+
+        // A single slice is whole by itself, and need not wait for the original program to be built.
+        spec_.whole = !forbidden.empty() || (verdict.strategy == Strategy::whole && !one_slice(verdict));
+        spec_.strategy = forbidden.empty() ? verdict.strategy : Strategy::whole;
+        spec_.reason = forbidden.empty() ? verdict.reason : forbidden;
+        spec_.footprint = std::make_shared<const LaunchFootprint>(std::move(verdict.footprint));
+        if (spec_.strategy == Strategy::whole)
+            spec_.notes.push_back("it stays whole, because " + spec_.reason);
+        if (spec_.strategy == Strategy::merge)
+            spec_.notes.push_back("a split needs private copies and a merge, because " + spec_.reason);
     }
 
     std::string over_limits(const Candidate& candidate, const Shape& shape) const {
@@ -261,11 +240,10 @@ private:
                 spell(shape.local, shape.dimensions), kernel.limits.items, spell(kernel.limits.sizes, 3));
         }
         Bytes local_memory = kernel.local_memory;
-        for (std::size_t index = 0; index < arguments_.size(); ++index) {
-            if (arguments_[index].local != nullptr)
-                local_memory = saturating_add(local_memory, request_.arguments.entries[index].size);
+        for (std::size_t index = 0; index < operands_.size(); ++index) {
+            local_memory = saturating_add(local_memory, operands_[index].local_size);
             if (candidate.summary->parameters[index].kind != Parameter::Kind::constant) continue;
-            if (const Bytes size = arguments_[index].buffer->state().bytes(); size > info.constant_memory) {
+            if (const Bytes size = operands_[index].range.size(); size > info.constant_memory) {
                 return fmt::format("{} has {}, but the device has {} of constant memory",
                                    describe(summary(), index), format_bytes(size),
                                    format_bytes(info.constant_memory));
@@ -282,8 +260,7 @@ private:
         if (needs.empty()) return {};
 
         const auto slot = static_cast<Slot>(std::ranges::max_element(needs) - needs.begin());
-        const auto use =
-            std::ranges::find(job.footprint->uses, slot, &Use::slot) - job.footprint->uses.begin();
+        const Use& use = *std::ranges::find(job.footprint->uses, slot, &Use::slot);
         Bytes total = 0;
         for (const Bytes need : needs) total += need;
         const DeviceTraits& traits = runtime_.members[candidate.device].traits;
@@ -291,27 +268,26 @@ private:
             "{} needs {} at once, {} of that for {}, but the device may use {}, at most {} in one "
             "allocation{}",
             spec_.whole ? "the launch" : "even the smallest chunk", format_bytes(total),
-            format_bytes(needs[slot]), describe(summary(), argument_of_use_[static_cast<std::size_t>(use)]),
-            format_bytes(traits.memory), format_bytes(std::min(traits.largest_block, traits.memory)),
-            spec_.whole ? ". It cannot be split, because " + whole_reason_ : "");
+            format_bytes(needs[slot]), describe(summary(), use.argument), format_bytes(traits.memory),
+            format_bytes(std::min(traits.largest_block, traits.memory)),
+            spec_.whole ? ". It cannot be split, because " + spec_.reason : "");
     }
 
     ProgramState& program_;
     RuntimeState& runtime_;
-    std::span<const Argument> arguments_;
+    const Invocation& call_;
+    std::span<const Operand> operands_;
     const LaunchRequest& request_;
     std::vector<Candidate> candidates_;
-    std::vector<std::size_t> argument_of_use_;
-    std::string whole_reason_;
+
     LaunchSpec spec_;
 };
 
 }  // namespace
 
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
-                                             const Range& range, std::span<const Argument> arguments,
-                                             const LaunchRequest& request) {
-    return SpecBuilder(program, kernel, arguments, request).build(range);
+                                             const Invocation& call, const LaunchRequest& request) {
+    return SpecBuilder(program, kernel, call, request).build();
 }
 
 }  // namespace chorus::detail

@@ -56,7 +56,7 @@ public:
         constexpr std::array choices{&Model::update,  &Model::stencil,   &Model::stencil, &Model::gather,
                                      &Model::reverse, &Model::alternate, &Model::count,   &Model::scramble,
                                      &Model::read,    &Model::edit,      &Model::fill,    &Model::copy,
-                                     &Model::replace};
+                                     &Model::replace, &Model::columns,   &Model::scatter, &Model::maximise};
         for (int move = 0; move < moves && !testing::Test::HasFailure(); ++move) {
             const std::size_t first = dice_.between(0, 3);
             (this->*choices.at(dice_.between(0, choices.size() - 1)))(
@@ -169,6 +169,54 @@ private:
                [size = b.words.size()](const At& at, std::uint64_t i) { ++at(1, (at(0, i) + i) % size); });
     }
 
+    /// Each item has a column of a matrix, so chunks touch strided boxes.
+    void columns(Mirror& a, Mirror& b) {
+        const std::uint64_t size = std::min(a.words.size(), b.words.size());
+        const std::uint64_t height = dice_.between(2, 9);
+        const std::uint64_t pitch = size / height;
+        const auto sweep = [=](const Shape& shape) {
+            const auto bytes = [](std::uint64_t words) {
+                return static_cast<std::int64_t>(words * sizeof(Word));
+            };
+            return Sweep{shape.whole(),
+                         bytes(shape.local[0]),
+                         bytes(shape.offset[0]),
+                         bytes(shape.offset[0] + shape.local[0]),
+                         0,
+                         bytes(shape.offset[0] + shape.global[0]),
+                         {{pitch * sizeof(Word), height}},
+                         {0, size * sizeof(Word)}};
+        };
+        const bool keeps = dice_.one_in(2);
+        launch(7, any_part(pitch), {&a, &b},
+               {{a.id, Access::read, all(), nullptr, sweep},
+                {b.id, keeps ? Access::update : Access::overwrite, all(), nullptr, sweep}},
+               [=](const At& at, std::uint64_t i) {
+                   for (std::uint64_t cell = i; cell < height * pitch; cell += pitch)
+                       at(1, cell) = at(0, cell) * 7 + (keeps ? at(1, cell) : 1);
+               });
+    }
+
+    /// Each item changes an element of its own, but no footprint says which.
+    void scatter(Mirror& a, Mirror& b) {
+        const std::uint64_t size = b.words.size();
+        launch(8, any_part(std::min(a.words.size(), size)), {&a, &b},
+               {{a.id, Access::read, each()},
+                {b.id, Access::merge, all(), nullptr, {}, {sizeof(Word), sizeof(Word), size * sizeof(Word)}}},
+               [=](const At& at, std::uint64_t i) { at(1, i * 7919 % size) += at(0, i) % 3; });
+    }
+
+    void maximise(Mirror& a, Mirror& b) {
+        const Merging merging{sizeof(Word), sizeof(Word), b.words.size() * sizeof(Word),
+                              Reduction::unsigned_max};
+        launch(
+            9, any_part(a.words.size()), {&a, &b},
+            {{a.id, Access::read, each()}, {b.id, Access::accumulate, fixed(20, 50), nullptr, {}, merging}},
+            [](const At& at, std::uint64_t i) {
+                at(1, 20 + i % 50) = std::max(at(1, 20 + i % 50), at(0, i));
+            });
+    }
+
     /// It cannot be split.
     void scramble(Mirror& a, Mirror& /*b*/) {
         launch(6, {0, 100}, {&a}, {{a.id, Access::update, all()}},
@@ -220,7 +268,7 @@ private:
     Rig& rig_;
     Dice dice_;
     std::array<Mirror, 4> mirrors_;
-    std::array<Rig::Kernel, 7> kernels_;
+    std::array<Rig::Kernel, 10> kernels_;
     int launches_ = 0;
 };
 

@@ -18,6 +18,10 @@ Bits bits_of(const ByteSet& set) {
     return bits;
 }
 
+Bits bits_of(const Box& box) {
+    return bits_of(ByteSet(box));
+}
+
 ByteSet any_set() {
     ByteSet set;
     Bits expected;
@@ -39,8 +43,34 @@ TEST(ByteSet, AgreesWithABitmap) {
         RC_ASSERT(bits_of(a & b) == (bits_of(a) & bits_of(b)));
         RC_ASSERT(bits_of(a - b) == (bits_of(a) & ~bits_of(b)));
         RC_ASSERT(a.contains(b) == (bits_of(b) & ~bits_of(a)).none());
-        RC_ASSERT(a.overlaps(b.hull()) == (bits_of(a) & bits_of(b.hull())).any());
+        RC_ASSERT(a.overlaps(b.hull()) == (bits_of(a) & bits_of(ByteSet(b.hull()))).any());
     }));
+}
+
+TEST(ByteSet, ItsBoxesHoldEachByteOnce) {
+    EXPECT_TRUE(rc::check([] {
+        const ByteSet set = any_set();
+        Bits seen;
+        for (const Box& box : set.boxes()) {
+            RC_ASSERT((seen & bits_of(box)).none());
+            seen |= bits_of(box);
+        }
+        RC_ASSERT(seen == bits_of(set));
+    }));
+}
+
+TEST(Box, NeverDeniesAnOverlap) {
+    const auto any_box = [] {
+        const Bytes begin = any_of(0, 15);
+        const Bytes width = any_of(1, 4);
+        return Box({begin, begin + width}, any_of(1, 5), any_of(width + 1, 10));
+    };
+    EXPECT_TRUE(rc::check([&] {
+        const Box a = any_box();
+        const Box b = any_box();
+        RC_ASSERT(a.may_overlap(b) || (bits_of(a) & bits_of(b)).none());
+    }));
+    EXPECT_FALSE(Box({0, 4}, 5, 8).may_overlap(Box({4, 8}, 5, 8)));
 }
 
 }  // namespace

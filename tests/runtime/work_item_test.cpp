@@ -128,11 +128,11 @@ TEST(Whole, WhatCannotBeShownSafeStaysWholeWithAReason) {
     const Kernel mirror = kernel_of(clones(),
                                     "kernel void k(global const int* v) { ((global int*)v)[639 - "
                                     "get_global_id(0)] = get_global_id(0); }");
-    EXPECT_THAT(notes(mirror(640, values)),
-                Contains(HasSubstr("argument 1 (const global int* v) has no declared footprint")));
+
+    EXPECT_THAT(
+        notes(mirror(640, updates(values, all()))),
+        Contains(HasSubstr("two chunks may write the same element of argument 1 (const global int* v)")));
     EXPECT_EQ(values.read()[0], 639);
-    EXPECT_THAT(notes(mirror(640, updates(values, all()))),
-                Contains(HasSubstr("two chunks may write the same element")));
 
     const Kernel talker = kernel_of(
         clones(), "kernel void k(global int* v) {\n if (v[get_global_id(0)] < 0) printf(\"negative\"); }");

@@ -91,9 +91,10 @@ std::shared_ptr<LaunchOperation> Rig::launch(Kernel& kernel, const Shape& shape,
             static_cast<Slot>(std::ranges::find(request.buffers, argument.buffer) - request.buffers.begin());
         if (slot == request.buffers.size()) request.buffers.push_back(argument.buffer);
         request.arguments.entries.push_back({Arguments::Entry::Kind::buffer, slot, 0});
-        footprint.uses.push_back(
-            {slot, argument.access,
-             Extent(argument.footprint, shape, sizeof(Word), memories_.at(argument.buffer).size_bytes())});
+        const Extent extent = argument.sweep ? Extent({argument.sweep(shape)})
+                                             : Extent(argument.footprint, shape, sizeof(Word),
+                                                      memories_.at(argument.buffer).size_bytes());
+        footprint.uses.push_back({slot, argument.access, extent, 0, argument.merging});
         if (!argument.combiner) continue;
         request.combiners.resize(arguments.size());
         request.combiners[slot] = argument.combiner;

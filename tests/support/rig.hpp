@@ -42,6 +42,9 @@ public:
         Access access;
         Footprint footprint;
         std::shared_ptr<const detail::Combiner> combiner{};
+        std::function<Sweep(const Shape&)>
+            sweep{};  ///< What only inference can say. It replaces `footprint`.
+        Merging merging{};
     };
 
     struct Kernel {

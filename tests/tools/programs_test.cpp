@@ -46,10 +46,42 @@ TEST_F(Programs, MistakesAreNamed) {
     EXPECT_THAT(shell("chorus-example-vadd --fast"), HasSubstr("there is no option --fast"));
 }
 
+TEST_F(Programs, ExplainSaysHowAKernelSplitsOrWhichLinePreventsIt) {
+    folder.write("my headers/pitch.h", "#define PITCH (view.width + MARGIN)\n");
+    folder.write("été.cl",
+                 "\xEF\xBB\xBF#include \"pitch.h\"\r\ntypedef struct { float zoom; int width; } View;\r\n"
+                 "kernel void draw(global int* out, View view) {\r\n out[get_global_id(1) * PITCH + "
+                 "get_global_id(0)] = 1; }\r\n"
+                 "kernel void append(global int* n, global int* out) {\r\n out[atomic_inc(n)] = 1; }\r\n");
+    const std::string explain = "chorus explain -I 'my headers' -D MARGIN=0 été.cl ";
+    const std::string draw = explain + "--kernel draw --json --global 64,64 --local 8,8 --arg view.width=";
+    EXPECT_EQ(json::parse(shell(draw + "64")).at("strategy"), "disjoint");
+    EXPECT_EQ(json::parse(shell(draw + "63")).at("strategy"), "merge");
+    EXPECT_EQ(json::parse(shell(explain + "--json")).size(), 2U);
+    EXPECT_THAT(shell(explain), AllOf(HasSubstr("out: a slice overwrites"),
+                                      HasSubstr("--arg view.width=1024"), HasSubstr("append: whole"),
+                                      HasSubstr("at été.cl:6"), HasSubstr("count in one kernel")));
+
+    EXPECT_THAT(shell(draw + "wide"),
+                AllOf(HasSubstr("'wide' is no value for argument 2"), HasSubstr("status 1")));
+    EXPECT_THAT(shell(explain + "--arg height=1"), HasSubstr("no such parameter"));
+    EXPECT_THAT(shell(explain + "--global 0"), HasSubstr("--global must be"));
+    EXPECT_THAT(shell(explain + "--kernel paint"), HasSubstr("It has: draw, append"));
+    EXPECT_THAT(shell("chorus explain été.cl"), HasSubstr("'pitch.h' file not found"));
+}
+
+TEST_F(Programs, ExamplesPassVerifying) {
+    for (const std::string example : {"heat 128 3", "nbody 256 2", "genetic 512 2", "histogram 300007"})
+        EXPECT_THAT(shell("chorus-example-" + example + " --verify --devices cpu --clone 2 --split always"),
+                    Not(HasSubstr("status")))
+            << example;
+}
+
 TEST_F(Programs, EveryBenchJobChecksOutAtAnAwkwardSize) {
-    for (const std::string job : {"vadd --size 100003", "blur --size 67x131", "mandelbrot --size 131x67",
-                                  "genetic --size 257 --steps 3", "nbody --size 259 --steps 3",
-                                  "heat --size 67x131 --steps 6", "launch --size 100"}) {
+    for (const std::string job :
+         {"vadd --size 100003", "blur --size 67x131", "mandelbrot --size 131x67",
+          "genetic --size 257 --steps 3", "nbody --size 259 --steps 3", "heat --size 67x131 --steps 6",
+          "histogram --size 300007", "launch --size 100"}) {
         const std::string output =
             shell("chorus --clone 2 bench " + job + " --json --seconds 0 --split always");
         ASSERT_TRUE(json::accept(output)) << output;
@@ -66,8 +98,9 @@ TEST_F(Programs, SeveralBenchJobsRunInOneProcess) {
 }
 
 TEST_F(Programs, ExamplesSayTheSameHoweverTheyAreSplit) {
-    for (const std::string example : {"vadd 1009", "genetic 512 5", "heat 128 10", "nbody 256 3",
-                                      "mandelbrot 128 96 set.png >/dev/null; cksum set.png"}) {
+    for (const std::string example :
+         {"vadd 1009", "genetic 512 5", "heat 128 10", "nbody 256 3", "histogram 300007",
+          "mandelbrot 128 96 set.png >/dev/null; cksum set.png"}) {
         const std::string command = "{ chorus-example-" + example + "; } | head -1";
         const std::string whole = shell("export CHORUS_DEVICES=cpu CHORUS_SPLIT=never; " + command);
         EXPECT_THAT(whole, AllOf(Not(IsEmpty()), Not(HasSubstr("chorus-example"))));

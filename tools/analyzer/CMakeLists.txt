@@ -1,6 +1,7 @@
 find_package(ClangLibraries 16 REQUIRED)
 
-add_executable(chorus-analyze frontend.cpp macro_watch.cpp main.cpp preprocess.cpp rewrite.cpp summarize.cpp token_printer.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(chorus-analyze ${sources})
 target_include_directories(chorus-analyze PRIVATE ..)
 target_link_libraries(chorus-analyze PRIVATE chorus_internal ClangLibraries::clang)
 chorus_embed(chorus-analyze prelude.cl "${CHORUS_OPENCL_BASE_HEADER}")

@@ -1,6 +1,7 @@
 #include "analyzer/rewrite.hpp"
 
 #include "analyzer/frontend.hpp"
+#include "analyzer/read_kernels.hpp"
 #include "analyzer/summarize.hpp"
 
 #include <clang/AST/ASTConsumer.h>
@@ -165,7 +166,7 @@ void rewrite(const AnalysisRequest& request, Analysis& analysis) {
             headers};
         const std::string errors = run_clang(std::make_unique<RewriteAction>(analysis), input);
         if (errors.empty() || analysis.parser_errors.empty()) analysis.parser_errors = errors;
-        if (errors.empty()) return;
+        if (errors.empty()) return read_kernels(input, request.compiler_options, analysis.kernels);
     }
 }
 

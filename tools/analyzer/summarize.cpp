@@ -40,6 +40,44 @@ std::string spelling_of(const clang::ASTContext& context, QualType type) {
     return llvm::StringRef(text).trim().str();
 }
 
+Parameter::Scalar kind_of(QualType scalar) {
+    if (scalar->isRealFloatingType()) return Parameter::Scalar::floating;
+    if (scalar->isSignedIntegerOrEnumerationType()) return Parameter::Scalar::signed_integer;
+    return scalar->isIntegralOrEnumerationType() ? Parameter::Scalar::unsigned_integer
+                                                 : Parameter::Scalar::record;
+}
+
+/// A union, and whatever comes after so many fields, is listed as plain bytes.
+void list_fields(const clang::ASTContext& context, QualType type, const std::string& name, Bytes offset,
+                 std::vector<Parameter::Field>& fields) {
+    constexpr std::size_t most_fields = 256;
+    if (const auto* atomic = type->getAs<clang::AtomicType>()) type = atomic->getValueType();
+    const QualType scalar = scalar_in(context, type);
+    const Bytes size = size_of(context, type);
+    if (size == 0) return;
+    if (kind_of(scalar) != Parameter::Scalar::record) {
+        const auto* const vector = type->getAs<clang::VectorType>();
+        const Bytes each = size_of(context, scalar);
+        return fields.push_back({name, offset, each,
+                                 vector != nullptr ? vector->getNumElements() : size / each,
+                                 kind_of(scalar)});
+    }
+    const clang::RecordDecl* const record = type->getAsRecordDecl();
+    const clang::ConstantArrayType* const array = context.getAsConstantArrayType(type);
+    if (array != nullptr && fields.size() + array->getSize().getZExtValue() <= most_fields) {
+        const Bytes each = size_of(context, array->getElementType());
+        for (Bytes index = 0; index * each < size; ++index)
+            list_fields(context, array->getElementType(), name + '[' + std::to_string(index) + ']',
+                        offset + index * each, fields);
+    } else if (record != nullptr && !record->isUnion() && fields.size() < most_fields) {
+        for (const clang::FieldDecl* field : record->fields())
+            list_fields(context, field->getType(), name + '.' + field->getNameAsString(),
+                        offset + context.getFieldOffset(field) / 8, fields);
+    } else {
+        fields.push_back({name, offset, 1, size, Parameter::Scalar::unknown});
+    }
+}
+
 Parameter describe_parameter(const clang::ASTContext& context, const clang::ParmVarDecl& declaration) {
     Parameter parameter;
     parameter.name = declaration.getNameAsString();
@@ -63,10 +101,8 @@ Parameter describe_parameter(const clang::ASTContext& context, const clang::Parm
     const QualType scalar = scalar_in(context, type);
     parameter.size = size_of(context, type);
     parameter.scalar_size = size_of(context, scalar);
-    parameter.scalar = scalar->isRealFloatingType()                 ? Parameter::Scalar::floating
-                       : scalar->isSignedIntegerOrEnumerationType() ? Parameter::Scalar::signed_integer
-                       : scalar->isIntegralOrEnumerationType()      ? Parameter::Scalar::unsigned_integer
-                                                                    : Parameter::Scalar::record;
+    parameter.scalar = kind_of(scalar);
+    list_fields(context, type, "", 0, parameter.fields);
     return parameter;
 }
 

@@ -1,6 +1,6 @@
 find_package(CLI11 2 REQUIRED)
 
-add_executable(chorus-command devices.cpp main.cpp)
+add_executable(chorus-command devices.cpp explain.cpp main.cpp supposed_launch.cpp)
 set_target_properties(chorus-command PROPERTIES OUTPUT_NAME chorus)
 target_compile_definitions(chorus-command PRIVATE CHORUS_VERSION="${PROJECT_VERSION}")
 target_compile_options(chorus-command PRIVATE -O0)  # it only parses and prints, and CLI11 is slow to optimise

@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "devices.hpp"
+#include "explain.hpp"
 
 #include <unistd.h>
 #include <CLI/CLI.hpp>
@@ -20,6 +21,25 @@ namespace {
     fail("cannot start {}: {}", program, std::generic_category().message(errno));
 }
 
+CLI::App* add_explain(CLI::App& app, ExplainRequest& request) {
+    CLI::App* const command =
+        app.add_subcommand("explain", "Say what a kernel touches, and how it will split");
+    command->add_option("FILE", request.file, "OpenCL C")->required();
+    command->add_option("--kernel", request.kernel, "Only this kernel")->type_name("NAME");
+    command->add_option("--global", request.global, "The launch's size")->type_name("N[,N,N]");
+    command->add_option("--local", request.local, "The work-group's size")->type_name("N[,N,N]");
+    const auto repeated = [&](const char* flag, std::vector<std::string>& values, const char* help,
+                              const char* type) {
+        command->add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
+    };
+    repeated("--arg", request.arguments, "An argument's value, or a buffer's number of elements",
+             "NAME=VALUE");
+    repeated("-D", request.macros, "Define a macro", "NAME[=VALUE]");
+    repeated("-I", request.include_folders, "Look for headers here", "FOLDER");
+    command->add_flag("--json", request.json, "Print a JSON array, or with --kernel one object");
+    return command;
+}
+
 int run(int argc, char** argv) {
     const std::vector<char*> as_given(argv, argv + argc);
     const Options options = Options::from_command_line(argc, argv);
@@ -34,14 +54,19 @@ int run(int argc, char** argv) {
     CLI::App* const devices =
         app.add_subcommand("devices", "List the devices, with their addresses, memory and limits");
     devices->add_flag("--json", json, "Print a JSON array");
+    ExplainRequest question;
+    const CLI::App* const explains = add_explain(app, question);
     app.add_subcommand("bench", "Time the example jobs against single devices and baselines");
     CLI11_PARSE(app, argc, argv);
 
-    if (!devices->parsed()) {
+    if (devices->parsed()) {
+        list_devices(options, json);
+    } else if (explains->parsed()) {
+        explain(options, question);
+    } else {
         fmt::print(stderr, "{}", app.help());
         return 2;
     }
-    list_devices(options, json);
     return 0;
 }
 

@@ -23,6 +23,7 @@
     X(clGetKernelArgInfo) X(clGetKernelWorkGroupInfo) X(clSetKernelArg) X(clReleaseKernel)             \
     X(clEnqueueNDRangeKernel) X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo)              \
     X(clGetEventProfilingInfo) X(clSetEventCallback) X(clReleaseEvent)                                 \
+    X(clEnqueueReadBufferRect) X(clEnqueueWriteBufferRect) X(clEnqueueCopyBufferRect)                  \
     X(clGetExtensionFunctionAddressForPlatform)
 // clang-format on
 

@@ -94,6 +94,13 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
               action);
         entry.event = {event, {api.clReleaseEvent}};
     };
+    const auto enqueue_rectangle = [&](std::string_view action, auto function, const auto& copy, auto first,
+                                       auto second, std::array<Bytes, 2> offsets,
+                                       std::array<Bytes, 2> pitches, auto... memory) {
+        const Sizes region{copy.size / copy.rows.count, copy.rows.count, 1};
+        enqueue(action, function, first, second, Sizes{offsets[0]}.data(), Sizes{offsets[1]}.data(),
+                region.data(), pitches[0], 0U, pitches[1], 0U, memory...);
+    };
     constexpr cl_bool blocking = CL_FALSE;
     std::visit(Overloaded{
                    [&](const command::Allocate& c) {
@@ -103,14 +110,26 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
                    },
                    [&](const command::Release& c) { blocks_[c.block].reset(); },
                    [&](const command::Upload& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("an upload", api.clEnqueueWriteBufferRect, c,
+                                                    block(c.block), blocking, {c.offset, 0},
+                                                    {c.rows.to_pitch, c.rows.from_pitch}, c.from);
                        enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset,
                                c.size, c.from);
                    },
                    [&](const command::Download& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("a download", api.clEnqueueReadBufferRect, c,
+                                                    block(c.block), blocking, {c.offset, 0},
+                                                    {c.rows.from_pitch, c.rows.to_pitch}, c.to);
                        enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset,
                                c.size, c.to);
                    },
                    [&](const command::Copy& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("a copy", api.clEnqueueCopyBufferRect, c, block(c.from),
+                                                    block(c.to), {c.from_offset, c.to_offset},
+                                                    {c.rows.from_pitch, c.rows.to_pitch});
                        enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
                                c.to_offset, c.size);
                    },

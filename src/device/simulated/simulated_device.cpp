@@ -7,6 +7,21 @@
 #include <cstring>
 
 namespace chorus {
+namespace {
+
+/// From the first byte of some rows to the last.
+Bytes reach(Bytes size, std::uint64_t rows, Bytes pitch) {
+    return (rows - 1) * pitch + size / rows;
+}
+
+/// A device without data has no address for its end of the copy.
+void copy_rows(const std::byte* from, std::byte* to, Bytes size, const command::Rows& rows) {
+    if (from == nullptr || to == nullptr) return;
+    for (std::uint64_t row = 0; row < rows.count; ++row)
+        std::copy_n(from + row * rows.from_pitch, size / rows.count, to + row * rows.to_pitch);
+}
+
+}  // namespace
 
 std::byte* SimulatedChunk::address(std::size_t argument, Bytes position, Bytes size) const {
     const std::size_t slot = run_.arguments->entries[argument].position;
@@ -115,6 +130,12 @@ void SimulatedDevice::carry_out(const Pending& pending) {
     const auto record = [&](Bytes size, SliceRange slices) {
         timeline_.push_back({pending.command.queue(), pending.start, pending.end, size, slices});
     };
+    const auto source = [&](const auto& copy, BlockId block, Bytes offset) {
+        return bytes(block, offset, reach(copy.size, copy.rows.count, copy.rows.from_pitch)).data();
+    };
+    const auto target = [&](const auto& copy, BlockId block, Bytes offset) {
+        return bytes(block, offset, reach(copy.size, copy.rows.count, copy.rows.to_pitch)).data();
+    };
     std::visit(Overloaded{
                    [&](const command::Allocate& request) { allocate(request); },
                    [&](const command::Release& request) {
@@ -122,21 +143,20 @@ void SimulatedDevice::carry_out(const Pending& pending) {
                        if (block && block.mapped().view_of == nullptr) memory_used_ -= block.mapped().size;
                    },
                    [&](const command::Upload& copy) {
-                       const auto target = bytes(copy.block, copy.offset, copy.size);
-                       std::copy_n(copy.from, target.size(), target.begin());
+                       copy_rows(copy.from, target(copy, copy.block, copy.offset), copy.size, copy.rows);
                        record(copy.size, {});
                    },
                    [&](const command::Download& copy) {
-                       std::ranges::copy(bytes(copy.block, copy.offset, copy.size), copy.to);
+                       copy_rows(source(copy, copy.block, copy.offset), copy.to, copy.size, copy.rows);
                        record(copy.size, {});
                    },
                    [&](const command::Copy& copy) {
-                       std::ranges::copy(bytes(copy.from, copy.from_offset, copy.size),
-                                         bytes(copy.to, copy.to_offset, copy.size).begin());
+                       copy_rows(source(copy, copy.from, copy.from_offset),
+                                 target(copy, copy.to, copy.to_offset), copy.size, copy.rows);
                    },
                    [&](const command::Fill& fill) {
-                       const auto target = bytes(fill.block, fill.offset, fill.size);
-                       if (!target.empty()) fill_pattern(target.data(), target.size(), fill.pattern, 0);
+                       const auto filled = bytes(fill.block, fill.offset, fill.size);
+                       if (!filled.empty()) fill_pattern(filled.data(), filled.size(), fill.pattern, 0);
                    },
                    [&](const command::Run& request) {
                        run(request);

@@ -1,0 +1,23 @@
+/// How the host takes private copies back into a buffer. The loops are written for the compiler to vectorise.
+#pragma once
+
+#include "footprint/launch_footprint.hpp"
+#include "plan/step.hpp"
+
+#include <span>
+
+namespace chorus {
+
+/// Parts of one merge may be done side by side if they start at multiples of this.
+inline constexpr Bytes merge_block = 4 * kibibyte;
+
+/// Gives each element of `range` in `target` the value of a source that changed it. False if the changes of
+/// two sources may have blended into a value that no store wrote.
+bool merge_changes(std::byte* target, std::span<const std::byte* const> sources, ByteRange range,
+                   const Merging& merging);
+
+/// These two need a `merging` that has a reduction.
+Pattern identity_of(const Merging& merging);
+void combine(std::byte* into, const std::byte* from, Bytes size, const Merging& merging);
+
+}  // namespace chorus

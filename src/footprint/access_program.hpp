@@ -1,0 +1,118 @@
+/// A kernel, reduced to the integer arithmetic that decides which bytes of its buffers it touches.
+/// The analyzer writes it once, and the runtime evaluates it with each launch's shape and arguments.
+#pragma once
+
+#include "base/units.hpp"
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace chorus {
+
+using NodeId = std::uint32_t;
+using GuardId = std::uint32_t;
+
+/// Why a value cannot be worked out before the launch.
+enum class Doubt : std::uint8_t {
+    none,
+    division,
+    branch,
+    loop,
+    not_linear,
+    overflow,
+    floating,
+    loaded,
+    pointer
+};
+
+/// An integer of `bits` bits. As in LLVM it has no sign of its own, and arithmetic wraps.
+struct Node {
+    // clang-format off
+    enum class Op : std::uint8_t {
+        constant,   ///< `value`.
+        argument,   ///< The bytes at offset `value` in parameter number `a`.
+        unknown,    ///< Anything. `value` is the Doubt.
+        between,    ///< An entry of a table: anything from constant `a` to constant `b`.
+        choice,     ///< `a` under the guard `when_a`, or `b` under `when_b`.
+        induction,  ///< `a`, and `b` more in each round of the loop that `guard` is.
+        shrinking,  ///< `a`, and then divided in each round.
+
+        // OpenCL's work-item functions of dimension `value`.
+        global_id, local_id, group_id, global_size, local_size, enqueued_local_size, groups, global_offset, dimensions,
+
+        // Of `a`.
+        truncate, extend_signed, extend_unsigned,
+
+        // Of `a` and `b`.
+        add, subtract, multiply, divide_signed, divide_unsigned, remainder_signed, remainder_unsigned, shift_left,
+        shift_right_signed, shift_right_unsigned, bit_and, bit_or, bit_xor, equal, less_signed, less_unsigned,
+    };
+    // clang-format on
+
+    Op op = Op::unknown;
+    std::uint8_t bits = 64;
+    GuardId guard = 0;  ///< What is known where it is computed.
+    NodeId a = 0;
+    NodeId b = 0;
+    std::int64_t value = 0;
+    GuardId when_a = 0;
+    GuardId when_b = 0;
+};
+
+/// What must have happened for a work-item to get somewhere. Guard 0 is the kernel's entry.
+struct Guard {
+    enum class Kind : std::uint8_t {
+        holds,  ///< As `parent`, and `condition` is true.
+        fails,  ///< As `parent`, and `condition` is false.
+        maybe,  ///< As `parent`, and something else.
+        loop,   ///< Any round of a loop entered from `parent`. A next round needs the guard `again`.
+    };
+
+    Kind kind = Kind::maybe;
+    GuardId parent = 0;
+    NodeId condition = 0;
+    GuardId again = 0;
+};
+
+/// A load, a store or an atomic operation on a buffer.
+struct MemoryAccess {
+    enum class Kind : std::uint8_t {
+        read,
+        write,
+        poll,      ///< A volatile or atomic read, which may be waiting for another group's write.
+        exchange,  ///< An atomic whose order matters, or whose result is used.
+        reduce,    ///< Any other atomic.
+    };
+
+    Kind kind = Kind::read;
+    std::uint8_t reduction = 0;  ///< For `reduce`: the Reduction.
+    std::uint32_t parameter = 0;
+    NodeId offset = 0;  ///< In bytes. Of an image, in rows.
+    Bytes size = 1;
+    Bytes element = 1;  ///< It is made of whole, aligned elements of this size,
+    Bytes scalar = 1;   ///< and of numbers of this size.
+    GuardId guard = 0;
+    bool certain = false;     ///< It happens whenever its guard holds.
+    std::uint32_t place = 0;  ///< In `AccessProgram::places`.
+
+    bool writes() const { return kind != Kind::read && kind != Kind::poll; }
+};
+
+struct AccessProgram {
+    bool complete = false;  ///< It lists every access. If not, the kernel may do anything to any buffer.
+    std::vector<Node> nodes;
+    std::vector<Guard> guards;
+    std::vector<MemoryAccess> accesses;
+    std::vector<std::string> places;  ///< Such as "blur.cl:12".
+    unsigned dimensions = 1;          ///< How many the kernel asks about.
+
+    /// Drops the nodes and guards that no access needs.
+    void prune();
+
+    /// Whether the value of this parameter can change what is touched.
+    bool depends_on(std::size_t parameter) const;
+    bool may_write(std::size_t parameter) const;
+};
+
+}  // namespace chorus

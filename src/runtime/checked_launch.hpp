@@ -1,0 +1,19 @@
+/// Launches whose result is looked at before anything else may use it. The caller waits for them.
+#pragma once
+
+#include "runtime/launch_operation.hpp"
+#include "runtime/operand.hpp"
+#include "runtime/program_state.hpp"
+
+namespace chorus::detail {
+
+/// True under `verify`, and where stores of several sizes are merged: two of those that race could blend.
+bool needs_checking(const Options& options, const LaunchSpec& spec);
+
+/// If the merge is ambiguous, the launch runs again, whole. If verifying finds a difference, this throws, and
+/// leaves the whole run's result in the buffers.
+std::shared_ptr<LaunchOperation> launch_checked(ProgramState& program, const KernelSummary& kernel,
+                                                std::span<const Operand> operands,
+                                                const LaunchRequest& request);
+
+}  // namespace chorus::detail

@@ -1,0 +1,79 @@
+#include "runtime/footprint_builder.hpp"
+
+#include "base/error.hpp"
+#include "footprint/wording.hpp"
+
+#include <algorithm>
+
+namespace chorus::detail {
+namespace {
+
+Call undeclared_part(const KernelSummary& kernel, std::span<const Operand> operands,
+                     const Arguments& packed) {
+    Call call{&kernel.accesses, {}, {}};
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+        const Operand& operand = operands[index];
+        call.values.push_back(operand.value);
+        if (operand.buffer == nullptr || operand.declared != nullptr) continue;
+        // "const" on a parameter proves nothing: a cast removes it.
+        const bool read_only =
+            kernel.parameters[index].kind == Parameter::Kind::constant || operand.buffer->read_only;
+        call.buffers.push_back(
+            {index, packed.entries[index].position, operand.range, operand.buffer->bytes(), read_only});
+    }
+    return call;
+}
+
+Use declared_use(const Operand& operand, std::size_t index, Slot slot, const Shape& shape) {
+    const Declared& declared = *operand.declared;
+    return {slot, declared.combiner ? Access::accumulate : access_of(declared.access),
+            Extent(declared.footprint, shape, operand.buffer->type.size, operand.buffer->bytes()), index};
+}
+
+/// The user's operator combines a whole private copy, so the buffer can be nothing else to the launch.
+std::optional<std::size_t> shared_accumulator(const LaunchFootprint& footprint) {
+    for (const Use& use : footprint.uses) {
+        if (use.access == Access::accumulate && !use.merging.reduction &&
+            std::ranges::count(footprint.uses, use.slot, &Use::slot) > 1)
+            return static_cast<std::size_t>(&use - footprint.uses.data());
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Verdict build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
+                        const Arguments& packed, const Shape& shape) {
+    const Call call = undeclared_part(kernel, operands, packed);
+    const bool declares =
+        std::ranges::any_of(operands, [](const Operand& operand) { return operand.declared != nullptr; });
+    Inference inference = declares ? infer(call, shape) : infer_best_cut(call, shape);
+    Verdict verdict{{}, inference.strategy(), reason_for(inference, kernel)};
+    LaunchFootprint& footprint = verdict.footprint = std::move(inference.footprint);
+    if (!declares) return verdict;
+
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+        try {
+            if (operands[index].declared != nullptr)
+                footprint.uses.push_back(
+                    declared_use(operands[index], index, packed.entries[index].position, shape));
+        } catch (const Error& error) {
+            fail("{}: {}", describe(kernel, index), error.what());
+        }
+    }
+    std::ranges::stable_sort(footprint.uses, {}, &Use::argument);
+    if (verdict.strategy == Strategy::whole) return verdict;
+
+    std::optional<std::size_t> clash = shared_accumulator(footprint);
+    if (!clash) clash = footprint.overlapping_write();
+    if (clash) {
+        verdict.strategy = Strategy::whole;
+        verdict.reason =
+            "two chunks may write the same element of " + describe(kernel, footprint.uses[*clash].argument);
+    } else if (footprint.has_private_copies()) {
+        verdict.strategy = std::max(verdict.strategy, Strategy::reduce);
+    }
+    return verdict;
+}
+
+}  // namespace chorus::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "footprint/inference.hpp"
+#include "runtime/launch_request.hpp"
+#include "runtime/operand.hpp"
+
+namespace chorus::detail {
+
+/// What a launch touches, and what follows from that.
+struct Verdict {
+    LaunchFootprint footprint;
+    Strategy strategy = Strategy::disjoint;
+    std::string reason;  ///< Why it is not `disjoint`.
+};
+
+/// Joins what was declared with what can be inferred of the other buffers. Without declarations the shape may
+/// come back with another axis and thicker slices. Throws if a declaration has no meaning for the shape.
+Verdict build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
+                        const Arguments& packed, const Shape& shape);
+
+}  // namespace chorus::detail

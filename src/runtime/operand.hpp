@@ -1,0 +1,28 @@
+#pragma once
+
+#include "runtime/buffer_state.hpp"
+
+#include <chorus/kernel.hpp>
+
+#include <span>
+
+namespace chorus::detail {
+
+/// One argument of a launch, whichever door it came through. It is a view, good for the length of the call.
+struct Operand {
+    std::span<const std::byte> value{};
+    Bytes local_size = 0;
+    const BufferState* buffer = nullptr;
+    ByteRange range{};  ///< The part of the buffer that the kernel sees.
+    const Declared* declared = nullptr;
+};
+
+/// A call of a kernel.
+struct Invocation {
+    Range range;
+    std::span<const Operand> operands;
+    std::span<const Argument> typed{};  ///< The same with their C++ types, if those are to be checked.
+    bool checks_types = false;
+};
+
+}  // namespace chorus::detail

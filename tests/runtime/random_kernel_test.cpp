@@ -1,0 +1,191 @@
+/// `--gtest_random_seed=N` gives other kernels.
+#include "support/random_kernel.hpp"
+
+#include "footprint/inference.hpp"
+#include "support/analysis.hpp"
+#include "support/drivers.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+
+namespace chorus::test {
+namespace {
+
+using Event = RandomKernel::Event;
+
+/// One launch of a random kernel, on buffers just large enough.
+struct Trial {
+    RandomKernel::Inputs inputs;
+    std::vector<Event> events;
+    std::int64_t base = 0;
+    std::size_t elements = 1;
+
+    static std::optional<Trial> of(const RandomKernel& kernel, std::mt19937& random) {
+        Trial trial{kernel.random_inputs(random), {}};
+        auto events = kernel.interpret(trial.inputs);
+        if (!events) return std::nullopt;
+        trial.events = std::move(*events);
+        for (const Event& event : trial.events) trial.base = std::max(trial.base, -event.index);
+        for (const Event& event : trial.events)
+            trial.elements = std::max(trial.elements, trial.position(event) + 1);
+        trial.elements += random() % 2 * 200;
+        return trial;
+    }
+
+    std::size_t position(const Event& event) const {
+        return static_cast<std::size_t>(event.index + (event.kind == Event::Kind::look_up ? 0 : base));
+    }
+
+    std::string describe() const {
+        const Shape& shape = inputs.shape;
+        return fmt::format("global {} local {} offset {} a, b, n = {} base {} elements {}", shape.global,
+                           shape.local, shape.offset, inputs.numbers, base, elements);
+    }
+
+    Inference infer(const KernelSummary& summary) const {
+        Call call{&summary.accesses, SmallVector<std::span<const std::byte>, 8>(4), {}};
+        for (const int& number : inputs.numbers) call.values.push_back(std::as_bytes(std::span(&number, 1)));
+        call.values.push_back(std::as_bytes(std::span(&base, 1)));
+        for (std::size_t index = 0; index < 4; ++index) {
+            const Bytes size = sizeof(int) * (index == 3 ? RandomKernel::table_size : elements);
+            call.buffers.push_back({index, index, {0, size}, size});
+        }
+        return infer_best_cut(call, inputs.shape);
+    }
+};
+
+std::vector<RandomKernel> random_kernels(int count, std::mt19937& random, std::string& source) {
+    source = RandomKernel::prelude;
+    std::vector<RandomKernel> kernels;
+    for (int index = 0; index < count; ++index)
+        source += kernels.emplace_back(fmt::format("k{}", index), random).source();
+    return kernels;
+}
+
+std::mt19937 seeded() {
+    return std::mt19937(static_cast<unsigned>(GTEST_FLAG_GET(random_seed)));
+}
+
+/// What is wrong with the footprint of one buffer when the launch is cut in three at these slices. Empty if
+/// nothing is.
+std::string fault_in(const Trial& trial, const LaunchFootprint& footprint, Slot slot,
+                     std::array<std::uint64_t, 4> cuts, bool may_split) {
+    const Shape& shape = footprint.shape;
+    ByteSet claimed;
+    for (std::size_t part = 0; part < 3; ++part) {
+        const SliceRange slices{cuts.at(part), cuts.at(part + 1)};
+        const Touched said = footprint.touched(slot, slices);
+        Touched real;
+        for (const Event& event : trial.events) {
+            const std::uint64_t slice =
+                event.item.at(shape.axis()) / shape.local.at(shape.axis()) / shape.groups_per_slice;
+            if (event.parameter() != slot || !slices.contains({slice, slice + 1})) continue;
+            const ByteRange bytes{trial.position(event) * sizeof(int),
+                                  (trial.position(event) + 1) * sizeof(int)};
+            if (event.kind != Event::Kind::store && !real.written.contains(bytes)) real.needed.add(bytes);
+            if (event.kind != Event::Kind::load && event.kind != Event::Kind::look_up)
+                real.written.add(bytes);
+        }
+        const std::string where = fmt::format("in buffer {}, slices {} to {} of dimension {} ", slot,
+                                              slices.begin, slices.end, shape.axis());
+        if (!(real.needed - said.needed).empty()) return where + "read outside their footprint";
+        if (!(real.written - said.written).empty()) return where + "write outside their footprint";
+        if (!(said.written - said.needed - real.written).empty())
+            return where + "leave out some of what they must write";
+        if (may_split && !footprint.has_private_copies(slot) && !(claimed & said.written).empty())
+            return where + "share written bytes with others";
+        claimed.add(said.written);
+    }
+    return {};
+}
+
+TEST(RandomKernels, TouchOnlyWhatIsInferredAndAllThatIsSaidToBeOverwritten) {
+    std::mt19937 random = seeded();
+    std::string source;
+    const std::vector<RandomKernel> kernels = random_kernels(300, random, source);
+    const std::vector<KernelSummary> summaries = summaries_of(source);
+    ASSERT_EQ(summaries.size(), kernels.size());
+
+    std::map<Strategy, int> strategies;
+    for (std::size_t index = 0; index < kernels.size(); ++index) {
+        ASSERT_EQ(summaries[index].unread_reason, "") << kernels[index].source();
+        for (int round = 0; round < 5; ++round) {
+            const std::optional<Trial> trial = Trial::of(kernels[index], random);
+            if (!trial) continue;
+            const Inference inference = trial->infer(summaries[index]);
+            ++strategies[inference.strategy()];
+            const std::uint64_t slices = inference.footprint.shape.slices();
+            std::array<std::uint64_t, 4> cuts{0, random() % slices, 0, slices};
+            cuts[2] = cuts[1] + 1 + random() % 2 * (random() % (slices - cuts[1]));
+            for (Slot slot = 0; slot < 4; ++slot) {
+                ASSERT_EQ(fault_in(*trial, inference.footprint, slot, cuts,
+                                   inference.strategy() != Strategy::whole),
+                          "")
+                    << kernels[index].source() << trial->describe();
+            }
+        }
+    }
+    // Footprints that cover everything would pass the checks above.
+    EXPECT_GT(strategies[Strategy::disjoint], 250);
+    EXPECT_GT(strategies[Strategy::merge], 50);
+    EXPECT_GT(strategies[Strategy::reduce], 10);
+}
+
+/// The elements of `out` and then of `bins`, with zeros where work-items race.
+std::vector<int> run_trial(const Runtime& runtime, const Kernel& kernel, const Trial& trial,
+                           std::size_t& devices) {
+    const Shape& shape = trial.inputs.shape;
+    const auto [x, y, z] = shape.global;
+    const auto [lx, ly, lz] = shape.local;
+    const auto [ox, oy, oz] = shape.offset;
+    const std::array ranges{Range(x).local(lx).offset(ox), Range(x, y).local(lx, ly).offset(ox, oy),
+                            Range(x, y, z).local(lx, ly, lz).offset(ox, oy, oz)};
+    const std::vector<int> start = counting<int>(trial.elements);
+    const Buffer<int> out(runtime, start);
+    const Buffer<int> bins(runtime, start);
+    const auto [a, b, n] = trial.inputs.numbers;
+    devices = devices_used(kernel(ranges.at(shape.dimensions - 1), out, Buffer<int>(runtime, start), bins,
+                                  Buffer<int>(runtime, trial.inputs.table), a, b, n, trial.base)
+                               .wait());
+
+    std::vector<int> result = contents(out);
+    std::map<std::size_t, Sizes> writers;
+    for (const Event& event : trial.events) {
+        if (event.parameter() == 0 &&
+            writers.try_emplace(trial.position(event), event.item).first->second != event.item)
+            result[trial.position(event)] = 0;
+    }
+    std::ranges::copy(bins.read(), std::back_inserter(result));
+    return result;
+}
+
+TEST(RandomKernels, GiveTheSameSplitAsWhole) {
+    std::mt19937 random = seeded();
+    std::string source;
+    const std::vector<RandomKernel> kernels = random_kernels(14, random, source);
+    Options never = apart(1);
+    never.split = Split::never;
+    const Runtime single(never);
+    const Program whole = single.build(source);
+    const Program split = clones().build(source);
+
+    int shared = 0;
+    for (std::size_t index = 0; index < kernels.size(); ++index) {
+        std::optional<Trial> trial;
+        for (int attempt = 0; attempt < 20 && (!trial || !trial->inputs.shape.uniform()); ++attempt)
+            trial = Trial::of(kernels[index], random);
+        if (!trial) continue;
+        const std::string name = fmt::format("k{}", index);
+        std::size_t devices = 0;
+        const std::vector<int> expected = run_trial(single, whole.kernel(name), *trial, devices);
+        ASSERT_EQ(run_trial(clones(), split.kernel(name), *trial, devices), expected)
+            << kernels[index].source() << trial->describe();
+        shared += devices > 1 ? 1 : 0;
+    }
+    EXPECT_GT(shared, 7);
+}
+
+}  // namespace
+}  // namespace chorus::test

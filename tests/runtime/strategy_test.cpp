@@ -1,0 +1,142 @@
+/// Undeclared launches under each strategy, and `verify`, on real drivers.
+#include "runtime/comparison.hpp"
+#include "support/analysis.hpp"
+#include "support/drivers.hpp"
+
+#include <cmath>
+#include <random>
+
+namespace chorus::test {
+namespace {
+
+std::uint64_t bytes_in(const LaunchReport& report) {
+    return std::accumulate(report.devices.begin(), report.devices.end(), std::uint64_t{0},
+                           [](std::uint64_t sum, const DeviceWork& work) { return sum + work.bytes_in; });
+}
+
+std::vector<int> permutation(std::size_t count) {
+    std::vector<int> values = counting<int>(count);
+    std::ranges::shuffle(values, std::mt19937(1));  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    return values;
+}
+
+TEST(Strategies, ColumnsTravelAsRectanglesAndTheRestStays) {
+    const Kernel kernel = kernel_of(clones(), R"(kernel void k(global int* cells, int width, int height) {
+        for (int y = 0; y < height; ++y) if (get_global_id(0) < 500) cells[y * width + get_global_id(0)] *= -1; })");
+    std::vector<int> expected = counting<int>(700UL * 40);
+    const Buffer<int> cells(clones(), expected);
+    const LaunchReport report = kernel(Range(512).local(32), cells, 700, 40).wait();
+    EXPECT_GE(devices_used(report), 3U);
+    EXPECT_EQ(bytes_in(report), sizeof(int) * 500 * 40);
+    for (int& value : expected) value *= value % 700 < 500 ? -1 : 1;
+    EXPECT_EQ(contents(cells), expected);
+}
+
+TEST(Strategies, ANewValueGivesANewFootprint) {
+    const Kernel kernel =
+        kernel_of(clones(), "kernel void k(global int* v, int first) { v[first + get_global_id(0)] += 1; }");
+    const Buffer<int> values(clones(), 2048);
+    for (const int first : {0, 1024, 512, 1536, 0}) kernel(Range(512).local(32), values, first);
+    EXPECT_THAT(std::vector(values.read().begin(), values.read().begin() + 512), Each(2));
+    EXPECT_THAT(std::vector(values.read().begin() + 512, values.read().end()), Each(1));
+}
+
+TEST(Strategies, ScatteredWritesAreMergedAndTheRestIsKept) {
+    for (const Runtime* runtime : {&clones(), &in_place()}) {
+        const Kernel kernel = kernel_of(*runtime,
+                                        "kernel void k(global int* to, global short* out) { "
+                                        "out[to[get_global_id(0)]] += get_global_id(0); }");
+        const std::vector<int> targets = permutation(5000);
+        std::vector<std::int16_t> expected = counting<std::int16_t>(5000);
+        const Buffer<std::int16_t> out(*runtime, expected);
+        const LaunchReport report =
+            kernel(Range(4096).local(64), Buffer<const int>::wrap(*runtime, targets), out).wait();
+        EXPECT_GE(devices_used(report), 2U);
+        EXPECT_THAT(report.notes, Contains(HasSubstr("an index that is read from memory")));
+        for (std::size_t item = 0; item < 4096; ++item)
+            expected[static_cast<std::size_t>(targets[item])] += static_cast<std::int16_t>(item);
+        EXPECT_EQ(contents(out), expected);
+    }
+}
+
+TEST(Strategies, RacingStoresNeverBlendEvenBesideNarrowerOnes) {
+    const Kernel kernel = kernel_of(clones(), R"(kernel void k(global int* flags) {
+        if (get_global_id(0) == 0) *flags = 1;
+        if (get_global_id(0) == 1023) *flags = 256;
+        if (get_global_id(0) == 500) ((global char*)flags)[5] = 1; })");
+    const Buffer<int> flags(clones(), 2);
+    kernel(Range(1024).local(32), flags);
+    EXPECT_THAT(contents(flags), ElementsAre(testing::AnyOf(1, 256), 256));
+}
+
+TEST(Strategies, EachFamilyOfAtomicsIsReducedOntoTheOldValues) {
+    for (const Runtime* runtime : {&clones(), &in_place()}) {
+        const Kernel kernel = kernel_of(*runtime, R"(kernel void k(global int* v) {
+            const int i = get_global_id(0);
+            atomic_add(v, i); atomic_dec(v);
+            atomic_min(v + 1, 5 - i); atomic_max(v + 2, -1 - i);
+            atomic_min((global uint*)v + 3, (uint)(500 - i) | 4); atomic_max((global uint*)v + 4, 500 - i);
+            atomic_and(v + 5, ~(1 << i / 64)); atomic_or(v + 6, 1 << i / 64); atomic_xor(v + 7, i == 3 || i == 1000 ? i : 0); })");
+        const Buffer<int> values(*runtime, std::vector{7, 0, -50, 99, 1, -1, 1 << 20, 1, 42});
+        EXPECT_GE(devices_used(kernel(Range(1024).local(32), values).wait()), 2U);
+        EXPECT_THAT(contents(values), ElementsAre(7 + 1023 * 512 - 1024, -1018, -1, 4, -1, ~0xFFFF, 0x10FFFF,
+                                                  1 ^ 3 ^ 1000, 42));
+    }
+}
+
+TEST(Strategies, ABufferThatIsConstMustNotBeWritten) {
+    const std::vector<int> values(64);
+    const Kernel kernel = kernel_of(clones(), "kernel void k(global int* v) { v[get_global_id(0)] = 1; }");
+    EXPECT_ERROR(kernel(64, Buffer<const int>::wrap(clones(), values)), "is not const, but its buffer is");
+}
+
+/// One device working in place hides every wrong declaration from the real run.
+TEST(Verify, NamesAWrongDeclarationWhateverTheSchedule) {
+    const Runtime runtime({.devices = "cpu", .verify = true});
+    const Kernel kernel =
+        kernel_of(runtime, R"(kernel void k(global const float* in, global float* out, int ahead, int shift) {
+        const int i = get_global_id(0);
+        if (in[i] != 700 || ahead != 0) out[i + shift] = in[i + ahead] + 1; })");
+    const Buffer<float> in(runtime, counting<float>(2048));
+    Buffer<float> out(runtime, 2048);
+    const auto launch = [&](const Footprint& read, int ahead, int shift) {
+        out.fill(5);
+        kernel(Range(1024).local(16), reads(in, read), overwrites(out, each()), ahead, shift);
+    };
+    launch(each().halo(1), 1, 0);
+    EXPECT_EQ(out.read()[1023], 1025);
+
+    EXPECT_ERROR(launch(each(), 1, 0),
+                 "verifying k failed: element 15 of argument 2 (global float* out) is 1 when");
+    EXPECT_EQ(out.read()[15], 17);
+    EXPECT_ERROR(launch(each(), 512, 0), "The kernel reads more than is declared");
+    EXPECT_ERROR(launch(all(), 1, 1),
+                 "element 1024 of argument 2 (global float* out) changes from 5 to 1025");
+    EXPECT_ERROR(launch(all(), 0, 0), "element 700 of argument 2 (global float* out) is 0 when");
+}
+
+TEST(Verify, AllowsRoundingAndIgnoresPadding) {
+    struct Body {
+        std::int16_t tag;
+        std::int16_t padding;
+        float mass;
+    };
+    const Parameter parameter =
+        summaries_of("typedef struct { short tag; float mass; } Body; kernel void k(global Body* b) {}")
+            .at(0)
+            .parameters.at(0);
+    const std::array expected{Body{1, 0, 100}, Body{2, 0, 0}, Body{3, 0, NAN}};
+    const auto compare = [&](std::array<Body, 3> found) {
+        const auto difference =
+            first_difference(parameter, std::as_bytes(std::span(found)), std::as_bytes(std::span(expected)),
+                             ByteRange{0, sizeof found});
+        return difference ? difference->element + " is " + difference->found : "same";
+    };
+    EXPECT_EQ(compare({{{1, 9, 100.001F}, {2, 9, 1e-4F}, {3, 9, -NAN}}}), "same");
+    EXPECT_EQ(compare({{{1, 0, 100}, {2, 0, 0.5F}, {4, 0, NAN}}}), "1.mass is 0.5");
+    EXPECT_EQ(compare({{{-1, 0, 100}, {2, 0, 0}, {3, 0, NAN}}}), "0.tag is -1");
+    EXPECT_EQ(compare({{{1, 0, NAN}, {2, 0, 0}, {3, 0, NAN}}}), "0.mass is nan");
+}
+
+}  // namespace
+}  // namespace chorus::test

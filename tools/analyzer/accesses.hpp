@@ -1,0 +1,12 @@
+#pragma once
+
+#include "footprint/summary.hpp"
+
+#include <llvm/IR/Function.h>
+
+namespace chorus::analyzer {
+
+/// Gives the summary its access program, or the reason why there can be none. The kernel must be simplified.
+void find_accesses(llvm::Function& kernel, KernelSummary& summary);
+
+}  // namespace chorus::analyzer

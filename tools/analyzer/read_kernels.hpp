@@ -1,0 +1,12 @@
+#pragma once
+
+#include "analyzer/frontend.hpp"
+#include "footprint/summary.hpp"
+
+namespace chorus::analyzer {
+
+/// Compiles a program that is known to parse, and gives each of its summaries an access program or a reason.
+void read_kernels(Input input, const std::vector<std::string>& compiler_options,
+                  std::vector<KernelSummary>& kernels);
+
+}  // namespace chorus::analyzer

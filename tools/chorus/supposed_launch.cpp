@@ -1,0 +1,139 @@
+#include "supposed_launch.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "footprint/wording.hpp"
+#include "plan/local_size.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus::command_line {
+namespace {
+
+/// Returns the number of dimensions.
+unsigned parse_sizes(std::string_view flag, const std::string& text, Sizes& sizes) {
+    const std::vector<std::string_view> fields = split(text, ',');
+    std::uint64_t items = 1;
+    for (std::size_t d = 0; d < std::min(fields.size(), sizes.size()); ++d)
+        items = saturating_multiply(items, sizes[d] = parse_number<std::uint64_t>(fields[d]).value_or(0));
+    if (fields.size() > sizes.size() || items == 0 || items > Shape::most_items)
+        fail("{} must be one to three positive numbers such as 1920,1080, of at most 2^62 in all, not '{}'",
+             flag, text);
+    return static_cast<unsigned>(fields.size());
+}
+
+Wide largest_value(const Parameter::Field& field) {
+    return (Wide{1} << (8 * field.size - (field.scalar == Parameter::Scalar::signed_integer ? 1 : 0))) - 1;
+}
+
+std::optional<std::uint64_t> parse_integer(const Parameter::Field& field, std::string_view text) {
+    const auto as_signed = parse_number<std::int64_t>(text);
+    const auto as_unsigned = parse_number<std::uint64_t>(text);
+    if (!as_signed && !as_unsigned) return std::nullopt;
+    const Wide value = as_signed ? Wide{*as_signed} : Wide{*as_unsigned};
+    const Wide least = field.scalar == Parameter::Scalar::signed_integer ? -largest_value(field) - 1 : 0;
+    return value < least || value > largest_value(field) ? std::nullopt
+                                                         : std::optional(static_cast<std::uint64_t>(value));
+}
+
+}  // namespace
+
+SupposedLaunch::SupposedLaunch(const KernelSummary& kernel, const LaunchWords& words)
+    : kernel_(kernel), values_(kernel.parameters.size()) {
+    choose_shape(words);
+    for (std::size_t index = 0; index < kernel.parameters.size(); ++index) {
+        const Parameter& parameter = kernel.parameters[index];
+        if (parameter.is_buffer()) take_buffer(index, words);
+        if (parameter.kind != Parameter::Kind::value) continue;
+        values_[index].resize(parameter.size);
+        for (const Parameter::Field& field : parameter.fields) take_field(index, field, words);
+    }
+}
+
+bool SupposedLaunch::has_argument(const KernelSummary& kernel, const std::string& name) {
+    return std::ranges::any_of(kernel.parameters, [&](const Parameter& parameter) {
+        if (parameter.kind != Parameter::Kind::value) return parameter.name == name;
+        return std::ranges::any_of(parameter.fields, [&](const Parameter::Field& field) {
+            return parameter.name + field.name == name;
+        });
+    });
+}
+
+void SupposedLaunch::choose_shape(const LaunchWords& words) {
+    if (words.global.empty()) {
+        constexpr std::array<std::uint64_t, 3> sides{4096, 1024, 128};
+        shape.dimensions =
+            std::max(kernel_.accesses.dimensions,
+                     static_cast<unsigned>(std::min<std::size_t>(3, split(words.local, ',').size())));
+        std::fill_n(shape.global.begin(), shape.dimensions, sides.at(shape.dimensions - 1));
+        guesses.push_back("--global " + spell(shape.global, shape.dimensions, ','));
+    } else {
+        shape.dimensions = parse_sizes("--global", words.global, shape.global);
+    }
+
+    const bool required = kernel_.required_local != Sizes{};
+    if (!words.local.empty()) {
+        if (parse_sizes("--local", words.local, shape.local) != shape.dimensions)
+            fail("--local needs as many numbers as --global");
+        if (required && shape.local != kernel_.required_local)
+            fail("{} requires --local {}", kernel_.name, spell(kernel_.required_local, 3, ','));
+    } else if (required) {
+        shape.local = kernel_.required_local;
+    } else {
+        constexpr std::uint64_t usual_limit = 256;
+        Audience card_and_cpu;
+        card_and_cpu.add(32, false);
+        card_and_cpu.add(8, true);
+        shape.local = choose_local_size(shape, {usual_limit, {usual_limit, usual_limit, usual_limit}}, true,
+                                        card_and_cpu);
+        guesses.push_back("--local " + spell(shape.local, shape.dimensions, ','));
+    }
+}
+
+void SupposedLaunch::take_buffer(std::size_t index, const LaunchWords& words) {
+    const Parameter& parameter = kernel_.parameters[index];
+    Bytes size = endless;
+    if (const auto given = words.arguments.find(parameter.name); given != words.arguments.end()) {
+        size = saturating_multiply(parse_number<std::uint64_t>(given->second).value_or(0),
+                                   std::max<Bytes>(parameter.size, 1));
+        if (size == 0 || size > endless)
+            fail("--arg {} must be the buffer's number of elements, not '{}'", parameter.name, given->second);
+    }
+    buffers_.push_back(
+        {index, buffers_.size(), {0, size}, size, parameter.kind == Parameter::Kind::constant});
+}
+
+/// Most integers that shape a footprint are a width or a count, so the guess is the range's longest side.
+void SupposedLaunch::take_field(std::size_t index, const Parameter::Field& field, const LaunchWords& words) {
+    const std::string name = kernel_.parameters[index].name + field.name;
+    const auto given = words.arguments.find(name);
+    const bool floating = field.scalar == Parameter::Scalar::floating;
+    std::vector<std::uint64_t> lanes(field.count);
+    if (given != words.arguments.end()) {
+        const std::vector<std::string_view> texts = split(given->second, ',');
+        for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+            const std::string_view text = texts[std::min(lane, texts.size() - 1)];
+            const auto value = floating ? std::nullopt : parse_integer(field, text);
+            const bool is_number =
+                floating ? parse_number<double>(text.substr(0, text.find_last_not_of('f') + 1)).has_value()
+                         : value.has_value();
+            if (!is_number || (texts.size() != 1 && texts.size() != lanes.size()))
+                fail("--arg {}: '{}' is no value for {}", name, given->second, describe(kernel_, index));
+            lanes[lane] = value.value_or(0);
+        }
+    } else if (!floating && kernel_.accesses.depends_on(index)) {
+        std::ranges::fill(lanes, static_cast<std::uint64_t>(
+                                     std::min<Wide>(std::ranges::max(shape.global), largest_value(field))));
+        guesses.push_back(fmt::format("--arg {}={}", name, lanes.front()));
+    }
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane)
+        std::memcpy(&values_[index][field.offset + lane * field.size], &lanes[lane],
+                    std::min<Bytes>(field.size, sizeof lanes[0]));
+}
+
+Call SupposedLaunch::call() const {
+    return {&kernel_.accesses, {values_.begin(), values_.end()}, buffers_};
+}
+
+}  // namespace chorus::command_line
