@@ -1,5 +1,7 @@
 #pragma once
 
+#include "device/image.hpp"
+#include "footprint/launch_footprint.hpp"
 #include "footprint/shape.hpp"
 #include "plan/local_size.hpp"
 #include "plan/step.hpp"
@@ -18,19 +20,25 @@ struct DeviceKernel {
 
     GroupLimits limits{};
     Bytes local_memory = 0;  ///< Without what its arguments add.
+    Bytes private_memory = 0;
+    std::uint64_t preferred_multiple = 1;
 };
 
 /// A launch's arguments, the same for every device.
 struct Arguments {
     struct Entry {
-        enum class Kind : std::uint8_t { value, buffer, local };
+        enum class Kind : std::uint8_t { value, buffer, null_buffer, local, image, sampler };
         Kind kind;
-        std::size_t position;  ///< In `values`, or the buffer's slot.
+        std::size_t position;  ///< In `values` or `samplers`, or the slot of the buffer or image.
         Bytes size;
+        Bytes origin = 0;        ///< Where the part of the buffer begins that the kernel sees.
+        std::size_t layout = 0;  ///< In `layouts`.
     };
 
     SmallVector<Entry, 8> entries;
     SmallVector<std::byte, 64> values;
+    std::vector<ImageLayout> layouts;
+    std::vector<SamplerState> samplers;
 };
 
 namespace command {
@@ -91,6 +99,7 @@ struct Run {
     const Shape* shape;
     SliceRange slices;
     std::span<const Binding> bindings;
+    const LaunchFootprint* footprint = nullptr;
 };
 
 }  // namespace command

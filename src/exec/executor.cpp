@@ -49,6 +49,11 @@ void Executor::attach(BufferId id, std::byte* memory) {
     buffers_[id] = {memory, {}};
 }
 
+void Executor::attach_address_space(BufferId id) {
+    attach(id, nullptr);
+    address_space_ = id;
+}
+
 void Executor::kick() {
     for (Lane& lane : lanes_) lane.kick();
 }
@@ -102,7 +107,8 @@ std::string Executor::spoilt_input(const StepGraph::Node& node) const {
 
 void Executor::spoil_outputs(const StepGraph::Node& node) {
     const auto spoil = [&](BufferId id) {
-        if (buffers_[id].failure.empty()) buffers_[id].failure = node.completion.error;
+        if (id != address_space_ && buffers_[id].failure.empty())
+            buffers_[id].failure = node.completion.error;
     };
     std::visit(Overloaded{
                    [&](const step::Copy& copy) {
@@ -140,7 +146,10 @@ void Executor::start(StepGraph::Node& node) {
 }
 
 std::byte* Executor::address(const Location& location) {
-    if (location.space == Location::Space::host) return buffers_[location.id].memory + location.offset;
+    if (location.space == Location::Space::host) {
+        if (location.id != address_space_) return buffers_[location.id].memory + location.offset;
+        return reinterpret_cast<std::byte*>(location.offset);  // NOLINT(performance-no-int-to-ptr)
+    }
     HostMemory& staging = devices_[location.id].staging;
     if (!staging) staging = host_pool_.allocate(staging_size).memory;
     return staging.get() + location.offset;

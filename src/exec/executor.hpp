@@ -54,6 +54,8 @@ public:
 
     HostPool& host_pool() { return host_pool_; }
     void attach(BufferId id, std::byte* memory);
+    /// Its offsets are addresses. It is never spoilt: a read that fails says so itself.
+    void attach_address_space(BufferId id);
 
     bool any_failure() const { return any_failure_; }
 
@@ -100,6 +102,7 @@ private:
     HostPool host_pool_;
     std::vector<BufferEntry> buffers_;
     std::vector<DeviceEntry> devices_;
+    std::optional<BufferId> address_space_;
     bool any_failure_ = false;
     StepGraph graph_;
 

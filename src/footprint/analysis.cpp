@@ -42,18 +42,18 @@ CHORUS_AS_ARRAY(Parameter::Field, name, offset, size, count, scalar)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AccessProgram, complete, nodes, guards, accesses, places, dimensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type_name, kind, scalar, size, scalar_size, is_const,
-                                   fields)
+                                   image_type, fields)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, parameters, required_local, observes_groups,
-                                   uses_fp64, uses_sub_groups, alignment, whole_reason, accesses,
+                                   uses_fp64, uses_sub_groups, stateful, alignment, whole_reason, accesses,
                                    unread_reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directives, include_folders,
-                                   compiler_options, macros)
+                                   compiler_options, macros, headers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preprocessor_errors, original,
                                    parser_errors, rewritten, bias_count, kernels)
 
 namespace {
 
-constexpr int protocol_version = 2;
+constexpr int protocol_version = 3;
 
 // MessagePack rather than JSON text, because sources and paths need not be UTF-8.
 std::string pack(nlohmann::json message) {

@@ -23,6 +23,7 @@ struct AnalysisRequest {
     std::vector<std::string> include_folders;
     std::vector<std::string> compiler_options;
     MacroAnswers macros;
+    std::map<std::string, std::string> headers;  ///< By absolute path. They hide the files there.
 };
 
 struct Analysis {

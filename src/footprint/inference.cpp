@@ -70,7 +70,7 @@ void find_touches(inference::Evaluator& evaluator, const AccessProgram& program,
         reaches.clear();
         find_reach(evaluator, first.addressed, reaches);
         for (inference::Reach& reach : reaches) {
-            reach.exact = reach.exact && first.access->certain;
+            reach.exact = reach.exact && first.access->certain && buffer.row_size == 0;
             touches.push_back({std::move(reach), first.access,
                                buffer.read_only ? MemoryAccess::Kind::read : first.access->kind});
         }

@@ -12,7 +12,7 @@ namespace chorus {
 
 /// A kernel's parameter as its author wrote it.
 struct Parameter {
-    enum class Kind : std::uint8_t { value, global, constant, local, opaque };
+    enum class Kind : std::uint8_t { value, global, constant, local, image, sampler, opaque };
     enum class Scalar : std::uint8_t { signed_integer, unsigned_integer, floating, record, unknown };
 
     /// Numbers of one type that lie in a row in a struct.
@@ -30,9 +30,10 @@ struct Parameter {
 
     // These describe the value, or what the pointer points to.
     Scalar scalar = Scalar::unknown;
-    Bytes size = 0;         ///< 0 where unknown.
-    Bytes scalar_size = 0;  ///< Of one component of a vector.
-    bool is_const = false;
+    Bytes size = 0;             ///< 0 where unknown.
+    Bytes scalar_size = 0;      ///< Of one component of a vector.
+    bool is_const = false;      ///< An image is, if it is `read_only`.
+    std::string image_type;     ///< Such as "image2d_t", whatever it was called.
     std::vector<Field> fields;  ///< All but the padding. Empty where unknown.
 
     bool is_buffer() const { return kind == Kind::global || kind == Kind::constant; }
@@ -46,6 +47,7 @@ struct KernelSummary {
     bool observes_groups = true;                    ///< Its result may depend on the local size.
     bool uses_fp64 = false;
     bool uses_sub_groups = false;
+    bool stateful = false;     ///< It may print, or keep values from one launch to the next.
     Bytes alignment = 128;     ///< The strictest that any of its accesses to a buffer assumes.
     std::string whole_reason;  ///< Empty if nothing in the source forbids splitting.
 

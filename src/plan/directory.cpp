@@ -18,15 +18,15 @@ void Directory::written(const ByteSet& bytes, ByteSet& holder) {
     if (!holder.contains(bytes)) holder.add(bytes);
 }
 
-void Directory::filled(ByteRange range, const Pattern& pattern) {
-    if (range.empty()) return;
-    invalidate(range, nullptr);
+void Directory::filled(const ByteSet& bytes, const Pattern& pattern) {
+    if (bytes.empty()) return;
+    invalidate(bytes);
     const auto same = std::find_if(fills.begin(), fills.end(),
                                    [&](const Filled& fill) { return *fill.pattern == *pattern; });
     if (same == fills.end()) {
-        fills.push_back({range, pattern});
+        fills.push_back({bytes, pattern});
     } else {
-        same->bytes.add(range);
+        same->bytes.add(bytes);
     }
 }
 

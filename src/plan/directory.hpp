@@ -37,7 +37,9 @@ struct Directory {
 
     /// Makes `holder`, which is `on_host` or a window's `current`, the only place that has these bytes.
     void written(const ByteSet& bytes, ByteSet& holder);
-    void filled(ByteRange range, const Pattern& pattern);
+    void filled(const ByteSet& bytes, const Pattern& pattern);
+    /// Leaves these bytes nowhere but in `except`. The caller must see to the invariant.
+    void invalidate(const ByteSet& bytes, const ByteSet* except = nullptr);
 
     /// Those of `bytes` that would have to cross the link to `device`.
     ByteSet absent_from(DeviceIndex device, ByteSet bytes) const;
@@ -47,7 +49,6 @@ struct Directory {
     ByteSet held_only_by(const Window& window) const;
 
 private:
-    void invalidate(const ByteSet& bytes, const ByteSet* except);
     ByteSet without_fills(ByteSet bytes) const;
 };
 

@@ -56,24 +56,28 @@ void Mover::to_host(BufferId id, Directory& buffer, const ByteSet& bytes) {
     }
     for (Window& window : buffer.windows) {
         if (!window.range.overlaps(bytes.hull())) continue;
-        const Hazards& hazards = blocks_[window.device][window.block].hazards;
-        const Bytes bias = window.range.begin;
         const ByteSet fetched = (bytes - buffer.on_host) & window.current;
         buffer.on_host.add(fetched);
-        for (const Box& box : fetched.boxes()) {
-            if (box.rows > 1) {
-                transfer({id, buffer, &window}, host, box);
-                continue;
-            }
-            ByteRange range = box.first;
-            // What each unfinished piece writes comes back by itself, while the next is still being computed.
-            for (const Bytes end :
-                 hazards.write_ends({range.begin - bias, range.end - bias}, schedule_.book())) {
-                transfer({id, buffer, &window}, host, ByteRange{range.begin, end + bias});
-                range.begin = end + bias;
-            }
-            transfer({id, buffer, &window}, host, range);
+        download({id, buffer, &window}, fetched, host, 0);
+    }
+}
+
+void Mover::download(const Place& from, const ByteSet& bytes, const Place& to, Bytes shift) {
+    const Hazards& hazards = blocks_[from.window->device][from.window->block].hazards;
+    const Bytes bias = from.window->range.begin;
+    const auto fetch = [&](const Box& box) { transfer(from, box, to, box.at(box.first.begin + shift)); };
+    for (const Box& box : bytes.boxes()) {
+        if (box.rows > 1) {
+            fetch(box);
+            continue;
         }
+        ByteRange range = box.first;
+        // What each unfinished piece writes comes back by itself, while the next is still being computed.
+        for (const Bytes end : hazards.write_ends({range.begin - bias, range.end - bias}, schedule_.book())) {
+            fetch(ByteRange{range.begin, end + bias});
+            range.begin = end + bias;
+        }
+        fetch(range);
     }
 }
 
@@ -88,12 +92,12 @@ void Mover::to_window(const Place& place, const ByteSet& bytes) {
         if (other.device != window.device || &other == &window || !other.range.overlaps(bytes.hull()))
             continue;
         const ByteSet nearby = (bytes - window.current) & other.current;
-        for (const Box& box : nearby.boxes()) copy({place.id, buffer, &other}, box, place, box.first.begin);
+        for (const Box& box : nearby.boxes()) copy({place.id, buffer, &other}, box, place, box);
         window.current.add(nearby);
     }
     const ByteSet missing = bytes - window.current;
     to_host(place.id, buffer, missing);
-    for (const Box& box : missing.boxes()) transfer({place.id, buffer}, place, box);
+    for (const Box& box : missing.boxes()) transfer({place.id, buffer}, box, place, box);
     window.current.add(missing);
 }
 
@@ -107,55 +111,58 @@ void Mover::fill_window(const Place& place, const ByteSet& bytes, const Filled& 
     }
 }
 
-void Mover::copy(const Place& from, const Box& box, const Place& to, Bytes position) {
-    touch(from, box, Mode::read);
-    touch(to, box.at(position), Mode::write);
+void Mover::copy(const Place& from, const Box& taken, const Place& to, const Box& landing) {
+    touch(from, taken, Mode::read);
+    touch(to, landing, Mode::write);
     schedule_.add(
         std::min(device_of(from), device_of(to)),
-        step::Copy{locate(from, box), locate(to, box.at(position)), box.size(), from.id, to.id, box.rows});
+        step::Copy{locate(from, taken), locate(to, landing), taken.size(), from.id, to.id, taken.rows});
 }
 
-void Mover::transfer(const Place& from, const Place& to, const Box& box) {
-    if (box.empty()) return;
+void Mover::transfer(const Place& from, const Box& taken, const Place& to, const Box& landing) {
+    if (taken.empty()) return;
     const DeviceIndex device = std::min(device_of(from), device_of(to));
-    const bool staged = devices_[device].needs_pinned && !from.buffer.pinned;
+    const bool staged = devices_[device].needs_pinned && !(from.window == nullptr ? from : to).buffer.pinned;
     const Bytes largest = staged ? largest_staged_part : largest_direct_part;
-    const auto send = [&](const Box& part) {
-        return staged ? transfer_staged(from, to, part) : copy(from, part, to, part.first.begin);
-    };
-
-    const Bytes width = box.first.size();
+    const Bytes width = taken.first.size();
     const std::uint64_t rows_at_once = std::max<std::uint64_t>(1, largest / width);
     const Bytes part_width = round_up(divide_up(width, divide_up(width, largest)), 4 * kibibyte);
-    for (std::uint64_t first = 0; first < box.rows; first += rows_at_once) {
-        const ByteRange row = box.row(first);
-        for (Bytes begin = row.begin; begin < row.end; begin += part_width) {
-            send({{begin, std::min(row.end, begin + part_width)},
-                  std::min(rows_at_once, box.rows - first),
-                  box.pitch});
+    for (std::uint64_t first = 0; first < taken.rows; first += rows_at_once) {
+        for (Bytes column = 0; column < width; column += part_width) {
+            const auto part_of = [&](const Box& box) {
+                const Bytes start = box.row(first).begin;
+                return Box({start + column, start + std::min(width, column + part_width)},
+                           std::min(rows_at_once, box.rows - first), box.pitch);
+            };
+            if (staged) {
+                transfer_staged(from, part_of(taken), to, part_of(landing));
+            } else {
+                copy(from, part_of(taken), to, part_of(landing));
+            }
         }
     }
 }
 
 /// Reusing a stretch of a ring is one more hazard, so the ring needs no lock and cannot overflow.
-void Mover::transfer_staged(const Place& from, const Place& to, const Box& box) {
+void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing) {
     const bool upload = from.window == nullptr;
     const DeviceIndex device = device_of(upload ? to : from);
+    const Bytes size = taken.size();
     Rings& rings = rings_[device];
     Bytes& head = upload ? rings.upload_head : rings.download_head;
-    if (head + box.size() > staging_ring_size) head = 0;
+    if (head + size > staging_ring_size) head = 0;
     const Location stop{Location::Space::staging, device, head + (upload ? 0 : staging_ring_size),
-                        box.first.size()};
-    const ByteRange stretch{stop.offset, stop.offset + box.size()};
-    head += round_up(box.size(), 4 * kibibyte);
+                        taken.first.size()};
+    const ByteRange stretch{stop.offset, stop.offset + size};
+    head += round_up(size, 4 * kibibyte);
 
-    touch(from, box, Mode::read);
+    touch(from, taken, Mode::read);
     schedule_.touch(rings.hazards, stretch, Mode::write);
-    schedule_.add(device_of(from), step::Copy{locate(from, box), stop, box.size(), from.id, to.id, box.rows});
+    schedule_.add(device_of(from), step::Copy{locate(from, taken), stop, size, from.id, to.id, taken.rows});
 
     schedule_.touch(rings.hazards, stretch, Mode::read);
-    touch(to, box, Mode::write);
-    schedule_.add(device_of(to), step::Copy{stop, locate(to, box), box.size(), from.id, to.id, box.rows});
+    touch(to, landing, Mode::write);
+    schedule_.add(device_of(to), step::Copy{stop, locate(to, landing), size, from.id, to.id, taken.rows});
 }
 
 void Mover::fill(const Place& place, const Box& box, const Pattern& pattern) {

@@ -32,8 +32,13 @@ public:
     void to_host(BufferId id, Directory& buffer, const ByteSet& bytes);
     void to_window(const Place& place, const ByteSet& bytes);
 
-    /// Copies within the host or within one device. The directory is the caller's to update.
-    void copy(const Place& from, const Box& box, const Place& to, Bytes position);
+    // After these three, the directory is the caller's to update.
+    /// Copies within the host or within one device.
+    void copy(const Place& from, const Box& taken, const Place& to, const Box& landing);
+    /// Copies between the host and a device.
+    void transfer(const Place& from, const Box& taken, const Place& to, const Box& landing);
+    /// Transfers from a window as soon as each part is computed. Positions move by `shift`, modulo 2^64.
+    void download(const Place& from, const ByteSet& bytes, const Place& to, Bytes shift);
 
     /// Makes the next step wait for what else touches these bytes.
     void touch(const Place& place, const Box& box, Hazards::Mode mode);
@@ -46,8 +51,7 @@ private:
     };
 
     void fill_window(const Place& place, const ByteSet& bytes, const Filled& filled);
-    void transfer(const Place& from, const Place& to, const Box& box);
-    void transfer_staged(const Place& from, const Place& to, const Box& box);
+    void transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing);
     void fill(const Place& place, const Box& box, const Pattern& pattern);
 
     std::span<const DeviceTraits> devices_;

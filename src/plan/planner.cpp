@@ -22,8 +22,14 @@ BufferId Planner::add_buffer(Bytes size, Bytes alignment, bool pinned, const Pat
     const BufferId id = unused_.back();
     unused_.pop_back();
     buffers_[id] = {.size = size, .alignment = alignment, .pinned = pinned, .on_host = ByteRange{0, size}};
-    if (fill) buffers_[id].filled({0, size}, fill);
+    if (fill) buffers_[id].filled(ByteRange{0, size}, fill);
     total_bytes_ += size;
+    return id;
+}
+
+BufferId Planner::add_address_space() {
+    const BufferId id = add_buffer(0, 1, false);
+    buffers_[id].on_host = Schedule::everything;
     return id;
 }
 
@@ -45,6 +51,7 @@ void Planner::remove_buffer(BufferId id) {
     schedule_.touch(buffer.host_hazards, Schedule::everything, Hazards::Mode::write);
     schedule_.add(the_host, step::Join{});
     total_bytes_ -= buffer.size;
+    forecast_.forget(id);
     buffer = {};
 }
 
@@ -56,77 +63,14 @@ void Planner::host_access(BufferId id, ByteRange range, Access access) {
     schedule_.add(the_host, step::Join{});
 }
 
-void Planner::fill(BufferId id, ByteRange range, const Pattern& pattern) {
+void Planner::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern) {
     // Every write looks through the patterns, so the oldest become plain bytes.
     constexpr std::size_t most_patterns = 8;
     Directory& buffer = buffers_[id];
-    buffer.filled(range, pattern);
+    buffer.filled(bytes, pattern);
     if (buffer.fills.size() <= most_patterns) return;
     mover_.to_host(id, buffer, buffer.fills.front().bytes);
     buffer.fills.erase(buffer.fills.begin());
-}
-
-void Planner::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
-    Directory& from = buffers_[source];
-    Directory& to = buffers_[target];
-    const auto shifted = [&](ByteRange part) {
-        return ByteRange{part.begin - range.begin + position, part.end - range.begin + position};
-    };
-    ByteSet rest = range;
-
-    // Both buffers have the same elements, so a pattern keeps its phase. The list may change on the way.
-    for (const Filled& filled : std::vector(from.fills)) {
-        for (const ByteRange part : rest& filled.bytes) fill(target, shifted(part), filled.pattern);
-        rest.remove(filled.bytes);
-    }
-    // What a device holds is copied there, unless it is in many parts. Making room may evict the other
-    // windows, so each search starts anew.
-    constexpr int most_parts = 64;
-    ByteSet untried = rest;
-    for (int parts = 0; parts < most_parts; ++parts) {
-        const auto holder = std::find_if(from.windows.begin(), from.windows.end(), [&](const Window& window) {
-            return !(untried & window.current).empty();
-        });
-        if (holder == from.windows.end()) break;
-        const ByteRange part = *(untried & holder->current).begin();
-        untried.remove(part);
-        if (copy_on_device({source, from, &*holder}, part, target, shifted(part).begin)) rest.remove(part);
-    }
-    mover_.to_host(source, from, rest);
-    ByteSet landed;
-    for (const Box& box : rest.boxes())
-        mover_.copy({source, from}, box, {target, to}, shifted(box.first).begin);
-    for (const ByteRange part : rest) landed.add(shifted(part));
-    to.written(landed, to.on_host);
-}
-
-bool Planner::copy_on_device(const Place& from, ByteRange range, BufferId target, Bytes position) {
-    const DeviceIndex device = from.window->device;
-    Directory& to = buffers_[target];
-    const ByteRange landing{position, position + range.size()};
-    const Bytes size = window_around(landing).size();
-    if (from.id == target || size > devices_[device].largest_block ||
-        size > devices_[device].memory - blocks_[device][from.window->block].size) {
-        return false;
-    }
-    std::array requests{
-        Residency::Request{from.id, range, range, false},
-        Residency::Request{target, landing, roomy(device) ? ByteRange{0, to.size} : landing, false}};
-    residency_.provide(device, requests);
-
-    const Place source{from.id, from.buffer, requests[0].window};
-    mover_.to_window(source, range);
-    mover_.copy(source, range, {target, to, requests[1].window}, position);
-    to.written(landing, requests[1].window->current);
-    return true;
-}
-
-void Planner::duplicate(BufferId source, const ByteSet& bytes, BufferId target) {
-    Directory& from = buffers_[source];
-    Directory& to = buffers_[target];
-    mover_.to_host(source, from, bytes);
-    for (const Box& box : bytes.boxes()) mover_.copy({source, from}, box, {target, to}, box.first.begin);
-    to.written(bytes, to.on_host);
 }
 
 void Planner::merge(step::Merge merge) {
@@ -224,6 +168,7 @@ void Planner::gather(const Job& job, const Piece& piece) {
         const Residency::Request& request = requests_[i];
         if (request.window == nullptr) continue;
         mover_.to_window({request.id, buffers_[request.id], request.window}, touched_[i].needed);
+        forecast_.needed(request.id, {request.in_place ? the_host : piece.device, touched_[i].needed.hull()});
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "footprint/launch_footprint.hpp"
 #include "plan/directory.hpp"
+#include "plan/forecast.hpp"
 #include "plan/mover.hpp"
 #include "plan/residency.hpp"
 #include "plan/schedule.hpp"
@@ -30,6 +31,14 @@ struct Piece {
     Ticket run{};  ///< Going in, the run that this one is to follow. Coming out, its own.
 };
 
+/// Bytes on their way from one buffer to another. The two boxes differ only in position and pitch.
+struct Passage {
+    BufferId source = 0;
+    Box from;
+    BufferId target = 0;
+    Box to;
+};
+
 /// Keeps every buffer coherent. Each call appends to `schedule()` the steps that carry it out, and assumes
 /// that the steps of all earlier calls will be carried out too.
 class Planner {
@@ -41,11 +50,15 @@ public:
     std::span<const DeviceTraits> devices() const { return devices_; }
 
     Schedule& schedule() { return schedule_; }
+    Forecast& forecast() { return forecast_; }
     const Directory& directory(BufferId id) const { return buffers_[id]; }
 
     /// The new buffer's contents are in its host memory, unless `fill` gives them.
     BufferId add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill = nullptr);
 
+    /// A buffer that stands for all of the program's own memory, with addresses for offsets. It is only ever
+    /// an end of `take_in` and `give_out`, and orders them as any buffer would.
+    BufferId add_address_space();
     /// After its steps the host memory is free to go. The number stays taken until `reuse` is called.
     void remove_buffer(BufferId id);
     void reuse(BufferId id) { unused_.push_back(id); }
@@ -53,8 +66,12 @@ public:
     /// After its steps the host may touch the range.
     void host_access(BufferId id, ByteRange range, Access access);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
-    void fill(BufferId id, ByteRange range, const Pattern& pattern);
-    void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
+    void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
+    void copy(const Passage& passage);
+    /// Copies from the source's host memory, whatever that holds, to where the bytes are likely to be needed.
+    void take_in(const Passage& passage, bool may_guess);
+    /// Copies to the target's host memory, straight from wherever the bytes are.
+    void give_out(const Passage& passage);
     /// Gives a private copy what these bytes of the buffer hold, on the host.
     void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
     void merge(step::Merge merge);
@@ -78,7 +95,9 @@ public:
     std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job) const;
 
 private:
-    bool copy_on_device(const Place& from, ByteRange range, BufferId target, Bytes position);
+    void copy_on_host(const Passage& passage);
+    bool copy_on_device(const Window& holder, const Passage& passage);
+    Forecast::Needs likely_needs(BufferId id);
     bool roomy(DeviceIndex device) const;
     void gather(const Job& job, const Piece& piece);
 
@@ -90,6 +109,7 @@ private:
     std::deque<BlockTable> blocks_;
     Mover mover_;
     Residency residency_;
+    Forecast forecast_;
 
     // For each piece and slot of the current `run`. Kept between calls to spare allocations.
     std::vector<Residency::Request> requests_;

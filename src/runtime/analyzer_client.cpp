@@ -45,7 +45,7 @@ Analysis analyze(const Source& source, const opencl::Member& member,
     const std::filesystem::path analyzer = find_analyzer();
     AnalysisRequest request{
         source.text, source.file_name, source.directives, source.include_folders, source.compiler_options,
-        {}};
+        {},          source.headers};
     // A relative name finds its headers from the working folder.
     const std::string folder = std::filesystem::absolute(source.file_name).parent_path().string();
     const bool may_include = source.text.find("include") != std::string::npos;

@@ -20,6 +20,7 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
     : context_(std::move(context)), source_(source), reading_(std::move(reading)), cache_(cache) {
     const std::string options = join(source.compiler_options, " ");
     identity_ = digest({text(), options});
+    for (const Source& unit : source.linked) identity_ = digest({identity_, unit.unprocessed_text()});
     const std::optional<Analysis>& analysis = reading_->analysis;
     if (analysis && !analysis->preprocessor_errors.empty()) throw BuildError(analysis->preprocessor_errors);
 
@@ -27,11 +28,12 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
         why_not_rewritten_ = fmt::format("the source could not be analysed ({})",
                                          first_line(analysis ? analysis->parser_errors : reading_->failure));
         // Not cached: drivers describe only the parameters of what they have compiled from source.
-        kernels_ = (analysis ? original_.emplace(context_, analysis->original,
-                                                 options + " -cl-kernel-arg-info", nullptr)
-                             : original_.emplace(context_, source.unprocessed_text(),
-                                                 source.unprocessed_options(), nullptr))
-                       .summarize();
+        kernels_ = original_.emplace(with_argument_info()).summarize();
+        const bool may_keep_state = options.find("-cl-std=CL2") != std::string::npos ||
+                                    options.find("-cl-std=CL3") != std::string::npos;
+        const auto prints = [](const Source& unit) { return unit.text.find("printf") != std::string::npos; };
+        for (KernelSummary& kernel : kernels_)
+            kernel.stateful = may_keep_state || prints(source) || std::ranges::any_of(source.linked, prints);
         return;
     }
 
@@ -50,6 +52,32 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
         why_not_rewritten_ =
             fmt::format("the source did not build once rewritten ({})", first_line(error.what()));
     }
+}
+
+/// Never from the cache, since a driver's binary may lack it.
+opencl::Program DeviceBuild::with_argument_info() const {
+    const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info";
+    if (reading_->analysis) return {context_, reading_->analysis->original, options, nullptr};
+    if (source_.linked.empty() && source_.headers.empty())
+        return {context_, source_.unprocessed_text(), source_.unprocessed_options(), nullptr};
+    std::vector<opencl::Unit> units{source_.unprocessed_unit()};
+    for (const Source& unit : source_.linked) units.push_back(unit.unprocessed_unit());
+    return {context_, units, ""};
+}
+
+std::unique_ptr<opencl::Kernel> DeviceBuild::kernel_to_query(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    if (!to_query_) to_query_.emplace(with_argument_info());
+    return to_query_->kernel(name, 0);
+}
+
+std::vector<std::string> DeviceBuild::included_files() const {
+    std::vector<std::string> paths;
+    if (!reading_->analysis) return paths;
+    for (const auto& [path, contents] : reading_->analysis->files) {
+        if (!contents.empty()) paths.push_back(path);
+    }
+    return paths;
 }
 
 const KernelSummary* DeviceBuild::summary(const std::string& name) const {

@@ -41,8 +41,14 @@ public:
     /// `rewritten` requires that there is such a build.
     std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten);
 
+    /// The kernel as it was written, from a build that can describe its parameters.
+    std::unique_ptr<opencl::Kernel> kernel_to_query(const std::string& name);
+    /// As far as the analyzer saw them.
+    std::vector<std::string> included_files() const;
+
 private:
     const std::string& text() const;
+    opencl::Program with_argument_info() const;
     const opencl::Program& original();
 
     const std::shared_ptr<const opencl::Context> context_;
@@ -57,6 +63,7 @@ private:
 
     std::mutex mutex_;
     std::optional<opencl::Program> original_;
+    std::optional<opencl::Program> to_query_;
     std::map<std::pair<std::string, bool>, std::shared_ptr<DeviceKernel>> created_;
 };
 

@@ -19,7 +19,7 @@ constexpr std::size_t final_steps = 4;
 
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.clock),
-      work_(devices.size()),
+      own_work_(devices.size()),
       machinery_(devices, settings.policy,
                  {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, settings.lanes_may_spin},
                  settings.log, [this](std::span<Completion> completions) { deliver(completions); }) {}
@@ -41,12 +41,22 @@ BufferId Engine::add_buffer(HostPool::Allocation memory, Bytes size, const Patte
     return machinery_.add_buffer(std::move(memory), size, fill);
 }
 
+std::shared_ptr<Operation> Engine::removal(BufferId id) {
+    return std::make_shared<SimpleOperation>(
+        Claims{{id, Schedule::everything, Mode::write}}, [this, id] { machinery_.remove_buffer(id); },
+        [this, id] { machinery_.release_buffer(id); });
+}
+
 void Engine::remove_buffer(BufferId id) {
     Lock lock(mutex_);
-    submit(lock,
-           std::make_shared<SimpleOperation>(
-               Claims{{id, Schedule::everything, Mode::write}}, [this, id] { machinery_.remove_buffer(id); },
-               [this, id] { machinery_.release_buffer(id); }));
+    submit(lock, removal(id));
+}
+
+void Engine::withdraw_buffer(BufferId id) {
+    const auto operation = removal(id);
+    Lock lock(mutex_);
+    submit(lock, operation);
+    wait_until(lock, [&] { return operation->finished; });
 }
 
 void Engine::hand_back_buffer(BufferId id, Bytes size) {
@@ -68,14 +78,26 @@ void Engine::hand_back_buffer(BufferId id, Bytes size) {
     if (!failure.empty()) fail("the buffer's contents are lost: {}", failure);
 }
 
-void Engine::access(BufferId id, ByteRange range, Access access) {
-    const auto operation = std::make_shared<SimpleOperation>(
-        Claims{{id, range, access == Access::read ? Mode::read : Mode::write}}, [&] {
+std::shared_ptr<Operation> Engine::host_access(BufferId id, ByteRange range, Access access) {
+    return std::make_shared<SimpleOperation>(
+        Claims{{id, range, access == Access::read ? Mode::read : Mode::write}}, [this, id, range, access] {
             Usage& usage = machinery_.balancer.usage();
             if (access != Access::overwrite) usage.host_read(id, range.size());
             if (access != Access::read) usage.host_wrote(id, range.size());
             machinery_.planner.host_access(id, range, access);
         });
+}
+
+void Engine::access(BufferId id, ByteRange range, Access access, std::unique_ptr<Observer> observer) {
+    auto operation = host_access(id, range, access);
+    operation->observer = std::move(observer);
+    Lock lock(mutex_);
+    keep_pace(lock, most_unfinished);
+    submit(lock, std::move(operation), access != Access::overwrite);
+}
+
+void Engine::access(BufferId id, ByteRange range, Access access) {
+    const auto operation = host_access(id, range, access);
     Lock lock(mutex_);
     submit(lock, operation, access != Access::overwrite);
     wait_until(lock, [&] { return operation->finished; });
@@ -85,23 +107,27 @@ void Engine::access(BufferId id, ByteRange range, Access access) {
     if (!failure.empty()) fail("the buffer's contents are lost: {}", failure);
 }
 
-void Engine::fill(BufferId id, ByteRange range, const Pattern& pattern) {
+void Engine::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
+                  std::unique_ptr<Observer> observer) {
+    auto operation = std::make_shared<SimpleOperation>(
+        Claims{{id, bytes.hull(), Mode::write}},
+        [this, id, bytes, pattern] { machinery_.planner.fill(id, bytes, pattern); });
+    operation->observer = std::move(observer);
     Lock lock(mutex_);
     keep_pace(lock, most_unfinished);
-    submit(lock,
-           std::make_shared<SimpleOperation>(Claims{{id, range, Mode::write}}, [this, id, range, pattern] {
-               machinery_.planner.fill(id, range, pattern);
-           }));
+    submit(lock, std::move(operation));
 }
 
 void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
-    Claims claims{{source, range, Mode::read}, {target, {position, position + range.size()}, Mode::write}};
+    transfer({Transfer::Kind::copy, {{source, range, target, Box(range).at(position)}}}, nullptr);
+}
+
+void Engine::transfer(Transfer transfer, std::unique_ptr<Observer> observer) {
+    auto operation = std::make_shared<TransferOperation>(machinery_, std::move(transfer));
+    operation->observer = std::move(observer);
     Lock lock(mutex_);
     keep_pace(lock, most_unfinished);
-    submit(lock,
-           std::make_shared<SimpleOperation>(std::move(claims), [this, source, range, target, position] {
-               machinery_.planner.copy(source, range, target, position);
-           }));
+    submit(lock, std::move(operation));
 }
 
 std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
@@ -109,8 +135,9 @@ std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
     return machinery_.planner.excess_demand(device, job);
 }
 
-std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request) {
+std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
     auto operation = std::make_shared<LaunchOperation>(machinery_, std::move(request));
+    operation->observer = std::move(observer);
     Lock lock(mutex_);
     keep_pace(lock, operation->most_planned_ahead().value_or(most_unfinished));
     submit(lock, operation);
@@ -133,9 +160,25 @@ void Engine::wait_for_all() {
     if (!unreported_failure_.empty()) throw Error(std::exchange(unreported_failure_, {}));
 }
 
+void Engine::wait_for(std::function<bool()> condition) {
+    Lock lock(mutex_);
+    wait_until(lock, std::move(condition));
+}
+
+void Engine::recheck() {
+    Lock lock(mutex_);
+    advance(lock);
+}
+
 std::vector<DeviceWork> Engine::work() {
     const Lock lock(mutex_);
-    return work_;
+    return {work_.begin(), work_.end()};
+}
+
+void Engine::keep_work_in(std::span<DeviceWork> totals) {
+    const Lock lock(mutex_);
+    std::ranges::copy(work_, totals.begin());
+    work_ = totals.first(work_.size());
 }
 
 /// A caller too far ahead of the devices waits until they have done half, so that memory stays flat.
@@ -262,7 +305,17 @@ void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
     }
 }
 
+void Engine::announce(Operation& operation) const {
+    operation.announced = true;
+    for (const Claim& claim : operation.claims) {
+        if (operation.error.empty() && machinery_.executor.any_failure())
+            operation.error = machinery_.executor.buffer_failure(claim.buffer);
+    }
+    operation.observer->finished({operation.error, operation.work()});
+}
+
 void Engine::finish_if_done(Operation& operation, Seconds now) {
+    if (operation.observer && !operation.announced && operation.seems_finished()) announce(operation);
     if (operation.unfinished_steps > 0) return;
     operation.finish(now);
     while (Operation* released = operation.release_one()) admission_.admit(*released);

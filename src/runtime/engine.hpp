@@ -5,6 +5,7 @@
 #include "runtime/admission.hpp"
 #include "runtime/launch_operation.hpp"
 #include "runtime/machinery.hpp"
+#include "runtime/transfer_operation.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -45,22 +46,37 @@ public:
     /// Waits for the last use instead, and leaves the final contents in the memory. Throws if they are
     /// spoilt.
     void hand_back_buffer(BufferId id, Bytes size);
+    /// Waits for the last use, and leaves the memory as it happens to be.
+    void withdraw_buffer(BufferId id);
+    /// The buffer whose offsets are the program's addresses, for the outer end of a `Transfer`.
+    BufferId address_space() const { return address_space_; }
 
     /// Waits until the host may touch the range. Throws if the buffer is spoilt.
     void access(BufferId id, ByteRange range, Access access);
-    void fill(BufferId id, ByteRange range, const Pattern& pattern);
+    /// The same without waiting.
+    void access(BufferId id, ByteRange range, Access access, std::unique_ptr<Observer> observer);
+    void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
+              std::unique_ptr<Observer> observer = {});
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
+    void transfer(Transfer transfer, std::unique_ptr<Observer> observer);
 
     /// What the device needs for its most demanding slice, or for all if the job stays whole, by slot.
     /// Empty if that fits.
     std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job);
 
-    std::shared_ptr<LaunchOperation> launch(LaunchRequest request);
+    std::shared_ptr<LaunchOperation> launch(LaunchRequest request, std::unique_ptr<Observer> observer = {});
     LaunchReport wait(const LaunchOperation& launch);
 
     /// Waits for all that came before. Throws the first failure since the last call.
     void wait_for_all();
+    /// Waits, and helps the devices along meanwhile. The condition is tested under the lock, after observers
+    /// have been told and after `recheck`.
+    void wait_for(std::function<bool()> condition);
+    void recheck();
+
     std::vector<DeviceWork> work();
+    /// From now on the totals are kept there, where they can outlast the process.
+    void keep_work_in(std::span<DeviceWork> totals);
 
 private:
     struct Waiter {
@@ -72,6 +88,8 @@ private:
     using Lock = std::unique_lock<std::mutex>;
 
     Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
+    std::shared_ptr<Operation> removal(BufferId id);
+    std::shared_ptr<Operation> host_access(BufferId id, ByteRange range, Access access);
     void keep_pace(Lock& lock, std::size_t most_ahead);
     void submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads = false);
     void wait_until(Lock& lock, std::function<bool()> condition);
@@ -84,6 +102,7 @@ private:
     void hand_over_steps(Operation& operation);
     void step_finished(const StepGraph::Node& node, Seconds now);
     void finish_if_done(Operation& operation, Seconds now);
+    void announce(Operation& operation) const;
 
     VirtualClock* const clock_;
 
@@ -97,10 +116,12 @@ private:
     std::size_t unfinished_steps_ = 0;
     Admission admission_;
     std::vector<Operation*> to_resume_;
-    std::vector<DeviceWork> work_;
+    std::vector<DeviceWork> own_work_;
+    std::span<DeviceWork> work_ = own_work_;
     std::string unreported_failure_;
 
     Machinery machinery_;  ///< Its threads use all of the above.
+    const BufferId address_space_ = machinery_.add_address_space();
     ExitGuard exit_guard_{[this] { settle(); }};
 };
 

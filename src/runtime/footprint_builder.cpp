@@ -16,10 +16,11 @@ Call undeclared_part(const KernelSummary& kernel, std::span<const Operand> opera
         call.values.push_back(operand.value);
         if (operand.buffer == nullptr || operand.declared != nullptr) continue;
         // "const" on a parameter proves nothing: a cast removes it.
-        const bool read_only =
-            kernel.parameters[index].kind == Parameter::Kind::constant || operand.buffer->read_only;
-        call.buffers.push_back(
-            {index, packed.entries[index].position, operand.range, operand.buffer->bytes(), read_only});
+        const Parameter& parameter = kernel.parameters[index];
+        const bool read_only = parameter.kind == Parameter::Kind::constant || operand.buffer->read_only ||
+                               (operand.image != nullptr && parameter.is_const);
+        call.buffers.push_back({index, packed.entries[index].position, operand.range, operand.buffer->bytes(),
+                                read_only, operand.image != nullptr ? operand.image->grain() : 0});
     }
     return call;
 }

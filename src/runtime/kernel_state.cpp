@@ -64,6 +64,10 @@ bool KernelState::sign(const Invocation& call, const Arguments& packed) {
         add_words(packed.entries[index].position, buffer.type.kind, buffer.type.size, buffer.count,
                   operand.range.begin, operand.range.end, buffer.read_only, alignment_of(buffer.memory),
                   operand.declared != nullptr);
+        if (const ImageLayout* image = operand.image) {
+            add_words(image->kind, image->channel_order, image->channel_type);
+            add(image->size);
+        }
         if (operand.declared == nullptr) continue;
         if (Extent::is_sampled(operand.declared->footprint)) return false;
         add_words(operand.declared->access, operand.declared->combiner != nullptr);
@@ -75,14 +79,18 @@ bool KernelState::sign(const Invocation& call, const Arguments& packed) {
 LaunchRequest KernelState::pack(std::span<const Operand> operands) const {
     using EntryKind = Arguments::Entry::Kind;
     LaunchRequest request;
-    auto& [entries, values] = request.arguments;
+    auto& [entries, values, layouts, samplers] = request.arguments;
 
     for (const Operand& operand : operands) {
         if (!operand.value.empty()) {
             entries.push_back({EntryKind::value, values.size(), operand.value.size()});
             values.insert(values.end(), operand.value.begin(), operand.value.end());
+        } else if (operand.sampler) {
+            entries.push_back({EntryKind::sampler, samplers.size(), 0});
+            samplers.push_back(*operand.sampler);
         } else if (operand.buffer == nullptr) {
-            entries.push_back({EntryKind::local, 0, operand.local_size});
+            entries.push_back(
+                {operand.local_size > 0 ? EntryKind::local : EntryKind::null_buffer, 0, operand.local_size});
         } else {
             const BufferState& buffer = *operand.buffer;
             if (buffer.runtime.get() != &runtime())
@@ -90,7 +98,9 @@ LaunchRequest KernelState::pack(std::span<const Operand> operands) const {
             const auto slot =
                 static_cast<Slot>(std::ranges::find(request.buffers, buffer.id) - request.buffers.begin());
             if (slot == request.buffers.size()) request.buffers.push_back(buffer.id);
-            entries.push_back({EntryKind::buffer, slot, 0});
+            entries.push_back({operand.image != nullptr ? EntryKind::image : EntryKind::buffer, slot,
+                               operand.range.size(), operand.range.begin, layouts.size()});
+            if (operand.image != nullptr) layouts.push_back(*operand.image);
             if (operand.declared != nullptr && operand.declared->combiner) {
                 request.combiners.resize(operands.size());
                 request.combiners[slot] = operand.declared->combiner;

@@ -115,6 +115,9 @@ bool LaunchOperation::plan(Seconds now) {
     plan_->deal(now);
     pieces_.resize(plan_->piece_count());
     if (plan_->open()) return false;
+    Planner& planner = machinery_.planner;
+    for (const BufferId id : request_.buffers)
+        planner.forecast().launch_planned(id, planner.directory(id).size, !plan_->placement().probing);
     for (const BufferId id : plan_->private_copies()) machinery_.remove_buffer(id);
     return true;
 }
@@ -135,7 +138,8 @@ void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
     if (node.step.piece == Step::no_piece) return;
 
     PieceProgress& piece = pieces_[node.step.piece];
-    if (std::holds_alternative<step::Run>(node.step.action)) piece.compute = node.completion.seconds;
+    if (std::holds_alternative<step::Run>(node.step.action) && plan_->timed())
+        piece.compute = node.completion.seconds;
     if (--piece.unfinished_steps == 0) plan_->piece_finished(node.step.piece, piece.compute, now);
 }
 
@@ -172,11 +176,11 @@ Command LaunchOperation::command(const Step& step, const step::Run& run) const {
     const LaunchSpec& spec = *request_.spec;
     return {step.ticket,
             command::Run{spec.kernels[step.device].get(), &request_.arguments, &spec.footprint->shape,
-                         request_.only.value_or(run.slices), run.bindings},
+                         request_.only.value_or(run.slices), run.bindings, spec.footprint.get()},
             {},
             plan_->expected_compute(step.device, run.slices),
-            plan_->timed(),
-            plan_->urgent(step.piece)};
+            plan_->timed() || request_.profiled,
+            plan_->urgent(step.piece) || request_.profiled};
 }
 
 std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {

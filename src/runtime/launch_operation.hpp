@@ -25,6 +25,7 @@ public:
     Operation* release_one() override;
     void host_wants(const Claim& claim) override;
     const LaunchDetails* launch() const override { return this; }
+    std::span<const DeviceWork> work() const override { return work_; }
 
     /// How far its caller should run ahead, where that is less than usual.
     std::optional<std::size_t> most_planned_ahead() const;

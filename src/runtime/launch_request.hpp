@@ -31,7 +31,8 @@ struct LaunchSpec {
     std::vector<DeviceIndex> eligible;                   ///< Each can hold any one slice, or all if `whole`.
     std::vector<std::shared_ptr<DeviceKernel>> kernels;  ///< By device.
     Bytes alignment = 1;
-    bool whole = false;  ///< It runs in one piece, on windows that start where the buffers do.
+    bool whole = false;     ///< It runs in one piece, on windows that start where the buffers do.
+    bool stateful = false;  ///< It has effects that no footprint shows, so it always runs on the same device.
     Strategy strategy = Strategy::disjoint;
     std::string reason;  ///< Why it is not `disjoint`.
     std::vector<std::string> notes;
@@ -50,6 +51,8 @@ struct LaunchRequest {
     std::vector<std::shared_ptr<const detail::Combiner>> combiners;  ///< By slot; empty if none accumulates.
 
     std::optional<SliceRange> only{};  ///< Of a launch in one piece, only these slices run. It is for checks.
+
+    bool profiled = false;  ///< Its time on each device is measured, not estimated.
 
     Job job() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }
 };

@@ -10,12 +10,21 @@ std::vector<DeviceTraits> traits_of_all(std::span<Device* const> devices) {
     return traits;
 }
 
+double surcharge_of(std::span<Device* const> devices, double copy_rate) {
+    double most = 0;
+    for (const DeviceTraits& traits : traits_of_all(devices)) {
+        if (!traits.in_place) most = std::max(most, 1 - traits.link.upload_rate / copy_rate);
+    }
+    return most;
+}
+
 }  // namespace
 
 Machinery::Machinery(std::span<Device* const> members, Policy policy, Executor::Threads threads, Log logger,
                      const Deliver& deliver)
     : devices(members.begin(), members.end()),
       log(logger),
+      link_surcharge(surcharge_of(members, policy.pageable_rate)),
       planner(traits_of_all(members)),
       balancer(planner, std::move(policy)),
       executor(members, threads, deliver) {}
@@ -26,6 +35,12 @@ BufferId Machinery::add_buffer(HostPool::Allocation memory, Bytes size, const Pa
     executor.attach(id, memory.memory.get());
     if (id >= memories.size()) memories.resize(id + 1);
     memories[id] = std::move(memory.memory);
+    return id;
+}
+
+BufferId Machinery::add_address_space() {
+    const BufferId id = planner.add_address_space();
+    executor.attach_address_space(id);
     return id;
 }
 

@@ -19,11 +19,14 @@ struct Machinery {
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill);
 
     /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
+    BufferId add_address_space();
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
 
     const std::vector<Device*> devices;
     const Log log;
+    /// Of the time that a byte takes over the slowest link, the part that a copy within the host would not.
+    const double link_surcharge;
     Planner planner;
     Balancer balancer;
     std::vector<HostMemory> memories;  ///< By buffer.

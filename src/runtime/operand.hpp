@@ -1,9 +1,11 @@
 #pragma once
 
+#include "device/image.hpp"
 #include "runtime/buffer_state.hpp"
 
 #include <chorus/kernel.hpp>
 
+#include <optional>
 #include <span>
 
 namespace chorus::detail {
@@ -15,6 +17,9 @@ struct Operand {
     const BufferState* buffer = nullptr;
     ByteRange range{};  ///< The part of the buffer that the kernel sees.
     const Declared* declared = nullptr;
+    const ImageLayout* image = nullptr;  ///< How the kernel sees that part, if not through a pointer.
+    std::optional<SamplerState> sampler{};
+    // One that is none of these is a null pointer.
 };
 
 /// A call of a kernel.

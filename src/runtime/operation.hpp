@@ -1,5 +1,6 @@
 #pragma once
 
+#include "chorus/launch.hpp"
 #include "exec/executor.hpp"
 #include "plan/hazards.hpp"
 
@@ -19,6 +20,19 @@ struct Claim {
 };
 
 using Claims = SmallVector<Claim>;
+
+/// Is told when an operation is over, by a thread that holds the engine's lock: so it must be quick, and must
+/// not call the engine. It is destroyed without the lock.
+class Observer {
+public:
+    struct Outcome {
+        std::string_view error;
+        std::span<const DeviceWork> work;  ///< By device. Empty but for a launch.
+    };
+
+    virtual ~Observer() = default;
+    virtual void finished(const Outcome& outcome) = 0;
+};
 
 /// One call of the API, from when it is made until its last step has finished.
 /// It is admitted when all earlier operations on the same bytes are planned, which may be long before they
@@ -41,9 +55,13 @@ public:
 
     /// The host is waiting for these bytes, which this operation may be about to write.
     virtual void host_wants(const Claim& /*claim*/) {}
+    /// Once it is planned: what is left of it cannot be seen from outside the engine.
+    virtual bool seems_finished() const { return unfinished_steps == 0; }
+    virtual std::span<const DeviceWork> work() const { return {}; }
 
     Claims claims;
     std::string error;
+    std::unique_ptr<Observer> observer;
 
     // Admission's.
     Ticket place_in_line;
@@ -55,6 +73,7 @@ public:
     std::list<std::shared_ptr<Operation>>::iterator position;
     std::size_t unfinished_steps = 0;
     bool planned = false;
+    bool announced = false;
     bool finished = false;
 };
 

@@ -57,6 +57,7 @@ std::vector<std::shared_ptr<const Reading>> ProgramState::read_for_each_device()
         if (!contexts[device] || first_alike[device] != device) return;
         Reading reading;
         try {
+            if (!source_.linked.empty()) fail("it is linked from several units");
             reading.analysis = analyze(
                 source_, runtime.members[device], [&] { return contexts[device]; }, runtime.cache);
         } catch (const Error& error) {
@@ -81,11 +82,21 @@ void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
     throw BuildError(message);
 }
 
+std::vector<std::string> ProgramState::kernel_names() const {
+    std::vector<std::string> names;
+    for (const auto& build : builds) {
+        if (!build) continue;
+        for (const KernelSummary& summary : build->kernels()) {
+            if (std::ranges::count(names, summary.name) == 0) names.push_back(summary.name);
+        }
+    }
+    return names;
+}
+
 KernelState& ProgramState::kernel(std::string_view name) const {
     if (const auto found = kernels_.find(name); found != kernels_.end()) return *found->second;
-    std::vector<std::string> names;
-    names.reserve(kernels_.size());
-    for (const auto& entry : kernels_) names.push_back(entry.first);
+    std::vector<std::string> names = kernel_names();
+    std::ranges::sort(names);
     fail("{} has no kernel named '{}'. {}", source_.file_name, name,
          names.empty() ? "It has none at all" : "It has: " + join(names, ", "));
 }

@@ -24,6 +24,8 @@ public:
 
     /// Throws, listing the kernels that there are, if none has this name.
     KernelState& kernel(std::string_view name) const;
+    /// In the order of the source.
+    std::vector<std::string> kernel_names() const;
 
     RuntimeState& runtime;
     std::vector<std::unique_ptr<DeviceBuild>> builds;  ///< By device. Null where it is left out,

@@ -61,6 +61,17 @@ std::string Source::unprocessed_text() const {
     return fmt::format("{}#line 1 {}\n{}", directives, c_literal(file_name), text);
 }
 
+opencl::Unit Source::unprocessed_unit() const {
+    opencl::Unit unit{unprocessed_text(), unprocessed_options(), {}};
+    for (const auto& [path, contents] : headers) {
+        for (const std::string& folder : include_folders) {
+            const std::string name = std::filesystem::path(path).lexically_relative(folder).string();
+            if (!name.empty() && !name.starts_with("..")) unit.headers.emplace(name, contents);
+        }
+    }
+    return unit;
+}
+
 std::string Source::unprocessed_options() const {
     std::vector<std::string> folders = include_folders;
     folders.insert(folders.begin(), std::filesystem::absolute(file_name).parent_path().string());

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
+#include "device/opencl/program.hpp"
 
 namespace chorus {
 
@@ -10,13 +12,16 @@ namespace chorus {
 struct Source {
     std::string text;
     std::string file_name;
-    std::string directives;                     ///< -D and -U, as lines of source. No driver parses them.
-    std::vector<std::string> include_folders;   ///< Absolute.
-    std::vector<std::string> compiler_options;  ///< Each a single word.
+    std::string directives;                        ///< -D and -U, as lines of source. No driver parses them.
+    std::vector<std::string> include_folders;      ///< Absolute.
+    std::vector<std::string> compiler_options;     ///< Each a single word.
+    std::map<std::string, std::string> headers{};  ///< By absolute path. They hide the files there.
+    std::vector<Source> linked{};  ///< Further units. Only a driver can link them, so nothing is analysed.
 
     /// For a driver, when no analyzer has preprocessed the text.
     std::string unprocessed_text() const;
     std::string unprocessed_options() const;
+    opencl::Unit unprocessed_unit() const;
 };
 
 /// Throws on a text that is too long or no text at all, and on an option that is not one.

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "device/opencl/images.hpp"
 #include "footprint/wording.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/footprint_builder.hpp"
@@ -43,6 +44,8 @@ public:
         leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
 
+        spec_.stateful = summary().stateful;
+        if (spec_.stateful) candidates_.resize(1);
         for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
         const std::string identity =
             digest({candidates_.front().build->identity(), spec_.name,
@@ -74,6 +77,16 @@ private:
             return candidate.summary == nullptr ? "the source has no such kernel under its macros"
                                                 : std::string();
         });
+        const auto kinds = [](const Parameter& parameter) {
+            return std::pair(parameter.kind, parameter.kind == Parameter::Kind::value ? parameter.size : 0);
+        };
+        if (call_.checks_types) return;
+        // Untyped arguments were checked against the first device's reading alone.
+        leave_out([&, &first = summary()](const Candidate& candidate) {
+            const bool alike =
+                std::ranges::equal(candidate.summary->parameters, first.parameters, {}, kinds, kinds);
+            return alike ? std::string() : "its macros give the kernel other parameters";
+        });
     }
 
     /// Drops the devices for which `objection` has something to say. Throws rather than drop the last.
@@ -99,6 +112,13 @@ private:
         if (!shares.empty() && shares[candidate.device] == 0) return "its share is zero";
         if (candidate.summary->uses_fp64 && !runtime_.infos[candidate.device].fp64)
             return "the device has no double precision";
+        for (std::size_t index = 0; index < operands_.size(); ++index) {
+            if (operands_[index].image == nullptr) continue;
+            std::string objection =
+                opencl::objection_to(*runtime_.open().contexts[candidate.device], *operands_[index].image,
+                                     candidate.summary->parameters[index].is_const);
+            if (!objection.empty()) return objection;
+        }
         return {};
     }
 

@@ -244,7 +244,7 @@ private:
         const auto [begin, end] = any_part(a.words.size());
         const Word value = any_word();
         const auto bytes = std::as_bytes(std::span(&value, 1));
-        rig_.engine().fill(a.id, {4 * begin, 4 * end},
+        rig_.engine().fill(a.id, ByteRange{4 * begin, 4 * end},
                            std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end()));
         std::ranges::fill(std::span(a.words).subspan(begin, end - begin), value);
     }

@@ -134,7 +134,13 @@ private:
 }  // namespace
 
 void preprocess(const AnalysisRequest& request, Analysis& analysis) {
-    Input input{request.file_name, request.source, {"-Wundef"}, new RecordingFiles(analysis.files)};
+    const llvm::IntrusiveRefCntPtr files(
+        new llvm::vfs::OverlayFileSystem(new RecordingFiles(analysis.files)));
+    const llvm::IntrusiveRefCntPtr headers(new llvm::vfs::InMemoryFileSystem);
+    files->pushOverlay(headers);
+    for (const auto& [path, text] : request.headers)
+        headers->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(text));
+    Input input{request.file_name, request.source, {"-Wundef"}, files};
     for (const std::string& folder : request.include_folders)
         input.arguments.insert(input.arguments.end(), {"-I", folder});
 

@@ -84,7 +84,13 @@ Parameter describe_parameter(const clang::ASTContext& context, const clang::Parm
     QualType type = declaration.getType();
     parameter.type_name = spelling_of(context, type);
     if (type->isOpenCLSpecificType()) {
-        parameter.kind = Parameter::Kind::opaque;
+        parameter.kind = type->isImageType()  ? Parameter::Kind::image
+                         : type->isSamplerT() ? Parameter::Kind::sampler
+                                              : Parameter::Kind::opaque;
+        if (parameter.kind != Parameter::Kind::image) return parameter;
+        const std::string canonical = type.getCanonicalType().getUnqualifiedType().getAsString();
+        parameter.image_type = canonical.substr(canonical.rfind(' ') + 1);
+        parameter.is_const = canonical.find("read_only") != std::string::npos;
         return parameter;
     }
     if (type->isPointerType()) {
@@ -168,7 +174,10 @@ private:
 
         const std::string name = callee->getNameAsString();
         const auto mentions = [&](const char* part) { return name.find(part) != std::string::npos; };
-        if (name == "printf") keep_whole(call, "calls printf");
+        if (name == "printf") {
+            keep_whole(call, "calls printf");
+            summary_.stateful = true;
+        }
         if (name == "enqueue_kernel") keep_whole(call, "enqueues kernels");
         if (!callee->isImplicit()) keep_whole(call, "calls " + name + ", which is defined elsewhere,");
         if (mentions("sub_group")) summary_.uses_sub_groups = true;
@@ -193,6 +202,7 @@ private:
             if (variable->hasGlobalStorage() && type.getAddressSpace() == LangAS::opencl_global &&
                 !type.isConstant(context_)) {
                 keep_whole(statement, "uses the program-scope variable " + variable->getNameAsString());
+                summary_.stateful = true;
             }
         }
     }

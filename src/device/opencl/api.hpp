@@ -24,7 +24,9 @@
     X(clEnqueueNDRangeKernel) X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo)              \
     X(clGetEventProfilingInfo) X(clSetEventCallback) X(clReleaseEvent)                                 \
     X(clEnqueueReadBufferRect) X(clEnqueueWriteBufferRect) X(clEnqueueCopyBufferRect)                  \
-    X(clGetExtensionFunctionAddressForPlatform)
+    X(clCreateSubBuffer) X(clCreateImage) X(clGetSupportedImageFormats) X(clCreateSampler) \
+    X(clReleaseSampler) X(clEnqueueCopyBufferToImage) X(clEnqueueCopyImageToBuffer) X(clCompileProgram) \
+    X(clLinkProgram) X(clGetExtensionFunctionAddressForPlatform)
 // clang-format on
 
 namespace chorus::opencl {

@@ -70,6 +70,17 @@ Handle<cl_mem> Context::create_buffer(Bytes size, cl_mem_flags flags, void* host
                   flags | CL_MEM_READ_WRITE, size, host);
 }
 
+std::vector<cl_image_format> Context::image_formats(cl_mem_flags flags, cl_mem_object_type type) const {
+    cl_uint count = 0;
+    if (api().clGetSupportedImageFormats(handle(), flags, type, 0, nullptr, &count) != CL_SUCCESS ||
+        count == 0)
+        return {};
+    std::vector<cl_image_format> formats(count);
+    if (api().clGetSupportedImageFormats(handle(), flags, type, count, formats.data(), nullptr) != CL_SUCCESS)
+        return {};
+    return formats;
+}
+
 HostMemory Context::allocate_pinned(Bytes size) const {
     cl_int status = CL_SUCCESS;
     cl_mem buffer = create_host_buffer(*this, size, status);

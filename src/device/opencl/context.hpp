@@ -31,6 +31,7 @@ public:
 
     /// Null if the driver will not pin so much.
     HostMemory allocate_pinned(Bytes size) const;
+    std::vector<cl_image_format> image_formats(cl_mem_flags flags, cl_mem_object_type type) const;
 
 private:
     Member member_;

@@ -102,45 +102,50 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
                 region.data(), pitches[0], 0U, pitches[1], 0U, memory...);
     };
     constexpr cl_bool blocking = CL_FALSE;
-    std::visit(Overloaded{
-                   [&](const command::Allocate& c) {
-                       if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
-                       blocks_[c.block] = context_->create_buffer(
-                           c.size, c.view_of != nullptr ? CL_MEM_USE_HOST_PTR : 0, c.view_of);
-                   },
-                   [&](const command::Release& c) { blocks_[c.block].reset(); },
-                   [&](const command::Upload& c) {
-                       if (c.rows.count > 1)
-                           return enqueue_rectangle("an upload", api.clEnqueueWriteBufferRect, c,
-                                                    block(c.block), blocking, {c.offset, 0},
-                                                    {c.rows.to_pitch, c.rows.from_pitch}, c.from);
-                       enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset,
-                               c.size, c.from);
-                   },
-                   [&](const command::Download& c) {
-                       if (c.rows.count > 1)
-                           return enqueue_rectangle("a download", api.clEnqueueReadBufferRect, c,
-                                                    block(c.block), blocking, {c.offset, 0},
-                                                    {c.rows.from_pitch, c.rows.to_pitch}, c.to);
-                       enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset,
-                               c.size, c.to);
-                   },
-                   [&](const command::Copy& c) {
-                       if (c.rows.count > 1)
-                           return enqueue_rectangle("a copy", api.clEnqueueCopyBufferRect, c, block(c.from),
-                                                    block(c.to), {c.from_offset, c.to_offset},
-                                                    {c.rows.from_pitch, c.rows.to_pitch});
-                       enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
-                               c.to_offset, c.size);
-                   },
-                   [&](const command::Fill& c) {
-                       enqueue("a fill", api.clEnqueueFillBuffer, block(c.block), c.pattern.data(),
-                               c.pattern.size(), c.offset, c.size);
-                   },
-                   [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
-               },
-               command.action);
+    std::visit(
+        Overloaded{
+            [&](const command::Allocate& c) {
+                if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
+                const cl_mem_flags flags = c.view_of != nullptr ? CL_MEM_USE_HOST_PTR : 0;
+                blocks_[c.block] = {context_->create_buffer(c.size, flags, c.view_of), c.size, c.view_of};
+            },
+            [&](const command::Release& c) {
+                images_.block_released(c.block);
+                blocks_[c.block] = {};
+            },
+            [&](const command::Upload& c) {
+                if (c.rows.count > 1)
+                    return enqueue_rectangle("an upload", api.clEnqueueWriteBufferRect, c, block(c.block),
+                                             blocking, {c.offset, 0}, {c.rows.to_pitch, c.rows.from_pitch},
+                                             c.from);
+                enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset, c.size,
+                        c.from);
+            },
+            [&](const command::Download& c) {
+                if (c.rows.count > 1)
+                    return enqueue_rectangle("a download", api.clEnqueueReadBufferRect, c, block(c.block),
+                                             blocking, {c.offset, 0}, {c.rows.from_pitch, c.rows.to_pitch},
+                                             c.to);
+                enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset, c.size,
+                        c.to);
+            },
+            [&](const command::Copy& c) {
+                if (c.rows.count > 1)
+                    return enqueue_rectangle("a copy", api.clEnqueueCopyBufferRect, c, block(c.from),
+                                             block(c.to), {c.from_offset, c.to_offset},
+                                             {c.rows.from_pitch, c.rows.to_pitch});
+                enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
+                        c.to_offset, c.size);
+            },
+            [&](const command::Fill& c) {
+                enqueue("a fill", api.clEnqueueFillBuffer, block(c.block), c.pattern.data(), c.pattern.size(),
+                        c.offset, c.size);
+            },
+            [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
+        },
+        command.action);
 
+    if (!images_.empty()) note_writes(command);
     if (is_immediate(command)) {
         finished_.push_back({command.ticket});
     } else {
@@ -149,26 +154,90 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
     }
 }
 
+void OpenclDevice::note_writes(const Command& command) {
+    std::visit(Overloaded{
+                   [&](const command::Upload& c) { images_.block_written(c.block); },
+                   [&](const command::Copy& c) { images_.block_written(c.to); },
+                   [&](const command::Fill& c) { images_.block_written(c.block); },
+                   [&](const command::Run& c) {
+                       for (const Arguments::Entry& argument : c.arguments->entries) {
+                           if (argument.kind == Arguments::Entry::Kind::buffer &&
+                               !c.footprint->written_hull(argument.position).empty())
+                               images_.block_written(c.bindings[argument.position].block);
+                       }
+                   },
+                   [](const auto&) {},
+               },
+               command.action);
+}
+
+/// A kernel as its author wrote it knows nothing of biases, so the driver must make the offset. Null if there
+/// is none to make.
+Handle<cl_mem> OpenclDevice::part_of_block(const Arguments::Entry& argument, const Binding& binding) const {
+    if (argument.origin == 0 || argument.origin >= blocks_[binding.block].size) return nullptr;
+    const Api& api = context_->api();
+    const cl_buffer_region region{argument.origin,
+                                  std::min(argument.size, blocks_[binding.block].size - argument.origin)};
+    return create("creating a sub-buffer", api.clReleaseMemObject, api.clCreateSubBuffer,
+                  block(binding.block), cl_mem_flags{0}, cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION},
+                  &region);
+}
+
+Images::Use OpenclDevice::image_use(const command::Run& run, const Arguments::Entry& argument) const {
+    const auto [id, bias] = run.bindings[argument.position];
+    return {{id, block(id), blocks_[id].view_of, bias},
+            argument.origin,
+            run.arguments->layouts[argument.layout],
+            run.footprint->touched(argument.position, run.slices)};
+}
+
 void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool with_event,
                        CommandQueue::Entry& entry) {
+    using Kind = Arguments::Entry::Kind;
+    const auto keep = [&](cl_event event) {
+        if (!entry.first_event) entry.first_event = std::move(entry.event);
+        entry.event = {event, {context_->api().clReleaseEvent}};
+    };
+    const auto copy_in = [&](const Images::Enqueue& copy) {
+        check(copy(static_cast<cl_uint>(waits_.size()), waits_.empty() ? nullptr : waits_.data(), nullptr),
+              "a copy into an image");
+    };
+    const auto copy_out = [&](const Images::Enqueue& copy) {
+        cl_event event = nullptr;
+        check(copy(0, nullptr, with_event ? &event : nullptr), "a copy out of an image");
+        keep(event);
+    };
+
     Kernel& kernel = static_cast<Kernel&>(*run.kernel).fastest_for(run);
+    std::vector<Handle<cl_mem>> parts;
+    std::vector<Images::Use> images;
     for (std::size_t index = 0; index < run.arguments->entries.size(); ++index) {
         const Arguments::Entry& argument = run.arguments->entries[index];
-        if (argument.kind == Arguments::Entry::Kind::buffer) {
-            cl_mem memory = block(run.bindings[argument.position].block);
-            kernel.set_argument(index, sizeof(cl_mem), &memory);
+        const auto set_handle = [&](const void* handle) {
+            kernel.set_argument(index, sizeof handle, &handle);
+        };
+        if (argument.kind == Kind::buffer) {
+            const Binding& binding = run.bindings[argument.position];
+            Handle<cl_mem> part = kernel.takes_biases() ? nullptr : part_of_block(argument, binding);
+            set_handle(part ? parts.emplace_back(std::move(part)).get() : block(binding.block));
+        } else if (argument.kind == Kind::image) {
+            set_handle(images_.before_kernel(images.emplace_back(image_use(run, argument)), queue, copy_in));
+        } else if (argument.kind == Kind::sampler) {
+            set_handle(images_.sampler(run.arguments->samplers[argument.position]));
+        } else if (argument.kind == Kind::null_buffer) {
+            set_handle(nullptr);
         } else {
-            const bool is_local = argument.kind == Arguments::Entry::Kind::local;
-            kernel.set_argument(index, argument.size,
-                                is_local ? nullptr : &run.arguments->values[argument.position]);
+            kernel.set_argument(
+                index, argument.size,
+                argument.kind == Kind::local ? nullptr : &run.arguments->values[argument.position]);
         }
     }
     run.shape->for_each_grid(run.slices, [&](const Grid& grid) {
         cl_event event = nullptr;
         kernel.enqueue(queue, run, grid, waits_, with_event ? &event : nullptr);
-        if (!entry.first_event) entry.first_event = std::move(entry.event);
-        entry.event = {event, {context_->api().clReleaseEvent}};
+        keep(event);
     });
+    for (const Images::Use& image : images) images_.after_kernel(image, queue, copy_out);
 }
 
 void OpenclDevice::watch_queues() {

@@ -3,6 +3,7 @@
 #include "device/device.hpp"
 #include "device/opencl/command_queue.hpp"
 #include "device/opencl/context.hpp"
+#include "device/opencl/images.hpp"
 
 #include <deque>
 #include <memory>
@@ -23,17 +24,27 @@ public:
     HostMemory allocate_pinned(Bytes size) override { return context_->allocate_pinned(size); }
 
 private:
+    struct Block {
+        Handle<cl_mem> memory;
+        Bytes size = 0;
+        std::byte* view_of = nullptr;
+    };
+
     CommandQueue& queue_of(const Command& command);
     bool needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence);
     void carry_out(const Command& command, bool with_event);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
+    Handle<cl_mem> part_of_block(const Arguments::Entry& argument, const Binding& binding) const;
+    Images::Use image_use(const command::Run& run, const Arguments::Entry& argument) const;
+    void note_writes(const Command& command);
     void watch_queues();
-    cl_mem block(BlockId id) const { return id == no_block ? nullptr : blocks_[id].get(); }
+    cl_mem block(BlockId id) const { return id == no_block ? nullptr : blocks_[id].memory.get(); }
 
     std::shared_ptr<const Context> context_;
     DeviceTraits traits_;
-    std::vector<Handle<cl_mem>> blocks_;
+    std::vector<Block> blocks_;
+    Images images_{*context_};
     std::deque<CommandQueue> queues_;  ///< By Queue, or just one where nothing overlaps.
     std::vector<cl_event> waits_;
     std::vector<Completion> finished_;  ///< Commands that never reach a queue.

@@ -14,7 +14,8 @@ namespace {
 constexpr std::size_t header_words = sizeof(ChunkHeader) / sizeof(std::uint64_t);
 
 Parameter::Kind kind_of(cl_kernel_arg_address_qualifier space, const std::string& type_name) {
-    if (type_name.starts_with("image") || type_name == "sampler_t") return Parameter::Kind::opaque;
+    if (type_name.starts_with("image") && type_name.ends_with("_t")) return Parameter::Kind::image;
+    if (type_name == "sampler_t") return Parameter::Kind::sampler;
     switch (space) {
         case CL_KERNEL_ARG_ADDRESS_GLOBAL:
             return Parameter::Kind::global;
@@ -27,7 +28,46 @@ Parameter::Kind kind_of(cl_kernel_arg_address_qualifier space, const std::string
     }
 }
 
+Handle<cl_program> program_of(const Context& context, const std::string& text) {
+    const Api& api = context.api();
+    const char* source = text.c_str();
+    return create("creating a program", api.clReleaseProgram, api.clCreateProgramWithSource, context.handle(),
+                  1U, &source, nullptr);
+}
+
+void check_build(const Context& context, cl_program program, cl_int status) {
+    if (status == CL_SUCCESS) return;
+    const auto log = program == nullptr ? std::string()
+                                        : query<std::string>(context.api().clGetProgramBuildInfo, program,
+                                                             context.member().id,
+                                                             cl_program_build_info{CL_PROGRAM_BUILD_LOG});
+    throw BuildError(trim(log).empty() ? error_name(status) : std::string(trim(log)));
+}
+
+/// Some drivers mix up the builds of two devices unless their options differ.
+std::string distinct(const Context& context, const std::string& options) {
+    if (!context.member().listed->quirks.needs_distinct_builds) return options;
+    return fmt::format("{} -D__chorus_device_{}", options, context.ordinal());
+}
+
 }  // namespace
+
+Handle<cl_program> compile_unit(const Context& context, const Unit& unit) {
+    std::vector<Handle<cl_program>> owners;
+    std::vector<cl_program> headers;
+    std::vector<const char*> names;
+    for (const auto& [name, text] : unit.headers) {
+        headers.push_back(owners.emplace_back(program_of(context, text + '\n')).get());
+        names.push_back(name.c_str());
+    }
+    Handle<cl_program> program = program_of(context, unit.text);
+    check_build(context, program.get(),
+                context.api().clCompileProgram(
+                    program.get(), 1, &context.member().id, distinct(context, unit.options).c_str(),
+                    static_cast<cl_uint>(headers.size()), headers.empty() ? nullptr : headers.data(),
+                    headers.empty() ? nullptr : names.data(), nullptr, nullptr));
+    return program;
+}
 
 Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count)
     : context_(std::move(context)),
@@ -43,6 +83,8 @@ Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
     sizes.resize(3, 1);
     limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)), {sizes[0], sizes[1], sizes[2]}};
     local_memory = ask(CL_KERNEL_LOCAL_MEM_SIZE);
+    private_memory = ask(CL_KERNEL_PRIVATE_MEM_SIZE);
+    preferred_multiple = std::max<std::uint64_t>(1, ask(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));
 }
 
 void Kernel::set_stand_in(std::shared_ptr<LateProgram> original, std::string name) {
@@ -54,7 +96,9 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
     constexpr unsigned runs_worth_a_build = 16;
     const Shape& shape = *run.shape;
     const auto unbiased = [](const Binding& binding) { return binding.bias == 0; };
-    if (run.slices != shape.whole() || !shape.uniform() || !std::ranges::all_of(run.bindings, unbiased))
+    const auto from_start = [](const Arguments::Entry& entry) { return entry.origin == 0; };
+    if (run.slices != shape.whole() || !shape.uniform() || !std::ranges::all_of(run.bindings, unbiased) ||
+        !std::ranges::all_of(run.arguments->entries, from_start))
         return *this;
     try {
         const Program* const program =
@@ -80,7 +124,8 @@ void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid
         std::size_t next = header_words;
         for (const Arguments::Entry& entry : run.arguments->entries) {
             if (entry.kind == Arguments::Entry::Kind::buffer)
-                chunk_[next++] = run.bindings[entry.position].bias;
+                chunk_[next++] = run.bindings[entry.position].bias - entry.origin;
+            if (entry.kind == Arguments::Entry::Kind::null_buffer) chunk_[next++] = 0;
         }
         set_argument(run.arguments->entries.size(), chunk_.size() * sizeof chunk_[0], chunk_.data());
     }
@@ -97,8 +142,7 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
                  const DiskCache* cache)
     : context_(std::move(context)) {
     const Listed& listed = *context_->member().listed;
-    if (listed.quirks.needs_distinct_builds)
-        options += fmt::format(" -D__chorus_device_{}", context_->ordinal());
+    options = distinct(*context_, options);
 
     const std::string key = digest({"binary", listed.identity, options, text});
     if (const auto stored = cache != nullptr ? cache->load(key) : std::nullopt;
@@ -106,6 +150,22 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
         return;
     compile(text, options);
     if (cache != nullptr && cache->enabled()) cache->store(key, binary());
+}
+
+Program::Program(std::shared_ptr<const Context> context, std::span<const Unit> units,
+                 const std::string& link_options)
+    : context_(std::move(context)) {
+    const Api& api = context_->api();
+    std::vector<Handle<cl_program>> owners;
+    std::vector<cl_program> objects;
+    for (const Unit& unit : units)
+        objects.push_back(owners.emplace_back(compile_unit(*context_, unit)).get());
+    cl_int status = CL_SUCCESS;
+    program_ = {
+        api.clLinkProgram(context_->handle(), 1, &context_->member().id, link_options.c_str(),
+                          static_cast<cl_uint>(objects.size()), objects.data(), nullptr, nullptr, &status),
+        {api.clReleaseProgram}};
+    check_build(*context_, handle(), status);
 }
 
 void LateProgram::settle() {
@@ -136,18 +196,10 @@ bool Program::load(const std::string& binary, const std::string& options) {
 }
 
 void Program::compile(const std::string& text, const std::string& options) {
-    const Api& api = context_->api();
-    cl_device_id device = context_->member().id;
-    const char* source = text.c_str();
-    const std::size_t size = text.size();
-    program_ = create("creating a program", api.clReleaseProgram, api.clCreateProgramWithSource,
-                      context_->handle(), 1U, &source, &size);
-    const cl_int status = api.clBuildProgram(handle(), 1, &device, options.c_str(), nullptr, nullptr);
-    if (status == CL_SUCCESS) return;
-
-    const auto log = query<std::string>(api.clGetProgramBuildInfo, handle(), device,
-                                        cl_program_build_info{CL_PROGRAM_BUILD_LOG});
-    throw BuildError(trim(log).empty() ? error_name(status) : std::string(trim(log)));
+    program_ = program_of(*context_, text);
+    check_build(*context_, handle(),
+                context_->api().clBuildProgram(handle(), 1, &context_->member().id, options.c_str(), nullptr,
+                                               nullptr));
 }
 
 std::string Program::binary() const {
@@ -201,6 +253,11 @@ std::vector<KernelSummary> Program::summarize() const {
             parameter.is_const = (query<cl_ulong>(api.clGetKernelArgInfo, kernel.get(), index,
                                                   cl_kernel_arg_info{CL_KERNEL_ARG_TYPE_QUALIFIER}) &
                                   CL_KERNEL_ARG_TYPE_CONST) != 0;
+            if (parameter.kind != Parameter::Kind::image) continue;
+            parameter.image_type = parameter.type_name;
+            parameter.is_const = query<cl_uint>(api.clGetKernelArgInfo, kernel.get(), index,
+                                                cl_kernel_arg_info{CL_KERNEL_ARG_ACCESS_QUALIFIER}) ==
+                                 CL_KERNEL_ARG_ACCESS_READ_ONLY;
         }
     }
     return kernels;

@@ -17,6 +17,16 @@ namespace chorus::opencl {
 
 class LateProgram;
 
+/// Source that is compiled by itself, to be linked.
+struct Unit {
+    std::string text;
+    std::string options;
+    std::map<std::string, std::string> headers;  ///< By the name that includes them.
+};
+
+/// Throws BuildError with the log.
+Handle<cl_program> compile_unit(const Context& context, const Unit& unit);
+
 /// Setting arguments is not thread-safe, so only the device's `submit` may launch it.
 class Kernel final : public DeviceKernel {
 public:
@@ -27,6 +37,8 @@ public:
     /// built, and its kernel of this name stands in for such runs.
     void set_stand_in(std::shared_ptr<LateProgram> original, std::string name);
     Kernel& fastest_for(const command::Run& run);
+    bool takes_biases() const { return !chunk_.empty(); }
+    cl_kernel handle() const { return kernel_.get(); }
 
     void set_argument(std::size_t index, Bytes size, const void* value);
 
@@ -51,6 +63,8 @@ public:
     /// Throws BuildError with the compiler's log. With a cache, the text must include nothing.
     Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
             const DiskCache* cache);
+    Program(std::shared_ptr<const Context> context, std::span<const Unit> units,
+            const std::string& link_options);
 
     std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t bias_count) const;
 

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/units.hpp"
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace chorus {
+
+/// How a kernel sees some bytes of a buffer as an image. The pixels lie packed, row after row, so the planner
+/// moves them like any others. Only the device makes an image object of them.
+struct ImageLayout {
+    enum class Kind : std::uint8_t { line, line_buffer, line_array, plane, plane_array, volume };
+
+    Kind kind = Kind::plane;
+    std::uint32_t channel_order = 0;  ///< These two are OpenCL's constants.
+    std::uint32_t channel_type = 0;
+    Bytes pixel_size = 0;
+    std::array<std::uint64_t, 3> size{1, 1, 1};  ///< The layers of an array come after its last dimension.
+
+    Bytes row_size() const { return size[0] * pixel_size; }
+    Bytes slice_size() const { return size[1] * row_size(); }
+    Bytes bytes() const { return size[2] * slice_size(); }
+    /// The least that a piece of a launch can have of it: only planes are split.
+    Bytes grain() const { return kind == Kind::plane ? row_size() : bytes(); }
+
+    std::string_view type_name() const {
+        constexpr std::array names{"image1d_t", "image1d_buffer_t", "image1d_array_t",
+                                   "image2d_t", "image2d_array_t",  "image3d_t"};
+        return names[static_cast<std::size_t>(kind)];
+    }
+
+    auto operator<=>(const ImageLayout&) const = default;
+};
+
+/// With OpenCL's constants.
+struct SamplerState {
+    std::uint32_t normalized = 0;
+    std::uint32_t addressing = 0;
+    std::uint32_t filter = 0;
+
+    auto operator<=>(const SamplerState&) const = default;
+};
+
+}  // namespace chorus
