@@ -22,3 +22,11 @@ target_link_libraries(chorus PRIVATE chorus_headers)
 target_include_directories(chorus PUBLIC "${PROJECT_SOURCE_DIR}/include")
 target_compile_features(chorus PUBLIC cxx_std_20)
 set_target_properties(chorus PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# The OpenCL driver. It has its own copy of the engine, and shares no symbol with the program that loads it.
+file(GLOB sources CONFIGURE_DEPENDS icd/*.cpp)
+add_library(chorus_icd MODULE ${sources})
+set_target_properties(chorus_icd PROPERTIES OUTPUT_NAME chorus-icd)
+target_compile_definitions(chorus_icd PRIVATE CHORUS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(chorus_icd PRIVATE chorus_internal)
+target_link_options(chorus_icd PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/icd/exports.map" LINKER:-z,nodelete)

@@ -96,11 +96,11 @@ constexpr std::array specs{
                assign_switch<&Options::verify, true>},
 };
 
-void assign(Options& options, const OptionSpec& spec, std::string_view source, std::string_view text) {
-    if (!spec.assign(options, trim(text))) fail("{} must be {}, not '{}'", source, spec.expected, text);
-}
-
 }  // namespace
+
+void OptionSpec::apply(Options& options, std::string_view origin, std::string_view text) const {
+    if (!assign(options, trim(text))) fail("{} must be {}, not '{}'", origin, expected, text);
+}
 
 std::string OptionSpec::flag() const {
     return fmt::format("--{}", name);
@@ -131,7 +131,7 @@ void validate(const Options& options) {
 Options Options::from_environment() {
     Options options;
     for (const OptionSpec& spec : specs) {
-        if (const auto text = environment(spec.variable())) assign(options, spec, spec.variable(), *text);
+        if (const auto text = environment(spec.variable())) spec.apply(options, spec.variable(), *text);
     }
     return options;
 }
@@ -148,11 +148,11 @@ Options Options::from_command_line(int& argc, char** argv) {
         if (spec == specs.end()) {
             kept.push_back(argv[next]);
         } else if (flag != word) {
-            assign(options, *spec, flag, word.substr(flag.size() + 1));
+            spec->apply(options, flag, word.substr(flag.size() + 1));
         } else if (spec->value.empty()) {
-            assign(options, *spec, flag, "1");
+            spec->apply(options, flag, "1");
         } else if (++next < argc) {
-            assign(options, *spec, flag, argv[next]);
+            spec->apply(options, flag, argv[next]);
         } else {
             fail("{} needs a value: {}", flag, spec->expected);
         }

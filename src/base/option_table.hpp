@@ -18,6 +18,8 @@ struct OptionSpec {
 
     std::string flag() const;
     std::string variable() const;
+    /// Throws, naming the flag or variable that the text came from, if it is no value of this option.
+    void apply(Options& options, std::string_view origin, std::string_view text) const;
 };
 
 std::span<const OptionSpec> option_table();

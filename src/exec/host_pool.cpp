@@ -41,15 +41,15 @@ void HostPool::Spares::keep(Spare spare) {
     }
 }
 
-HostPool::Allocation HostPool::allocate(Bytes size) {
-    if (size < smallest_staggered) return allocate_block(size);
+HostPool::Allocation HostPool::allocate(Bytes size, bool may_pin) {
+    if (size < smallest_staggered) return allocate_block(size, may_pin);
     const Bytes stagger = staggered_++ % stagger_positions * stagger_step;
-    const Allocation block = allocate_block(size + stagger_positions * stagger_step);
+    const Allocation block = allocate_block(size + stagger_positions * stagger_step, may_pin);
     return {HostMemory(block.memory, block.memory.get() + stagger), block.pinned};
 }
 
-HostPool::Allocation HostPool::allocate_block(Bytes size) {
-    if (pinner_ == nullptr || size < smallest_pinned) return {allocate_pageable(size), false};
+HostPool::Allocation HostPool::allocate_block(Bytes size, bool may_pin) {
+    if (!may_pin || pinner_ == nullptr || size < smallest_pinned) return {allocate_pageable(size), false};
     Spare block = spares_->take(size);
     if (!block.memory) block.memory = pinner_->allocate_pinned(size);
     if (!block.memory) return {allocate_pageable(size), false};

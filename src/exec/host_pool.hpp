@@ -23,7 +23,7 @@ public:
     /// Pinned memory serves every context alike, so one device pins for all. Null if none needs it.
     explicit HostPool(Device* pinner) : pinner_(pinner) {}
 
-    Allocation allocate(Bytes size);
+    Allocation allocate(Bytes size, bool may_pin = true);
 
 private:
     struct Spare {
@@ -40,7 +40,7 @@ private:
         void keep(Spare spare);
     };
 
-    Allocation allocate_block(Bytes size);
+    Allocation allocate_block(Bytes size, bool may_pin);
 
     Device* pinner_;
     std::atomic<unsigned> staggered_ = 0;

@@ -55,11 +55,12 @@ void Planner::remove_buffer(BufferId id) {
     buffer = {};
 }
 
-void Planner::host_access(BufferId id, ByteRange range, Access access) {
+void Planner::host_access(BufferId id, const ByteSet& bytes, Access access) {
     Directory& buffer = buffers_[id];
-    if (access != Access::overwrite) mover_.to_host(id, buffer, range);
-    if (access != Access::read) buffer.written(range, buffer.on_host);
-    mover_.touch({id, buffer}, range, access == Access::read ? Hazards::Mode::read : Hazards::Mode::write);
+    if (access != Access::overwrite) mover_.to_host(id, buffer, bytes);
+    if (access != Access::read) buffer.written(bytes, buffer.on_host);
+    mover_.touch({id, buffer}, bytes.hull(),
+                 access == Access::read ? Hazards::Mode::read : Hazards::Mode::write);
     schedule_.add(the_host, step::Join{});
 }
 

@@ -63,8 +63,8 @@ public:
     void remove_buffer(BufferId id);
     void reuse(BufferId id) { unused_.push_back(id); }
 
-    /// After its steps the host may touch the range.
-    void host_access(BufferId id, ByteRange range, Access access);
+    /// After its steps the host may touch these bytes.
+    void host_access(BufferId id, const ByteSet& bytes, Access access);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
     void copy(const Passage& passage);

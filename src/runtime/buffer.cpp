@@ -10,7 +10,8 @@ namespace {
 
 constexpr Bytes largest_buffer = Bytes{1} << 46U;
 
-/// The shortest run of bytes that `element` repeats, since devices fill only some lengths by themselves.
+}  // namespace
+
 Pattern pattern_of(std::span<const std::byte> element) {
     std::size_t period = 1;
     while (element.size() % period != 0 || !std::equal(element.begin() + static_cast<std::ptrdiff_t>(period),
@@ -20,8 +21,6 @@ Pattern pattern_of(std::span<const std::byte> element) {
     return std::make_shared<const std::vector<std::byte>>(
         element.begin(), element.begin() + static_cast<std::ptrdiff_t>(period));
 }
-
-}  // namespace
 
 BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements,
                          const void* contents)
@@ -51,10 +50,24 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std:
     id = engine.add_buffer({HostMemory(HostMemory(), memory), false}, bytes());
 }
 
+BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocation allocation, Bytes size,
+                         bool has_contents)
+    : runtime(std::move(owner)),
+      type(type_of<std::byte>()),
+      count(size),
+      lent(allocation.memory.use_count() == 0),
+      memory(allocation.memory.get()) {
+    constexpr std::byte zero{};
+    id = runtime->engine().add_buffer(std::move(allocation), size,
+                                      has_contents ? nullptr : pattern_of({&zero, 1}));
+}
+
 BufferState::~BufferState() {
     try {
         if (wrapped) {
             runtime->engine().hand_back_buffer(id, bytes());
+        } else if (lent) {
+            runtime->engine().withdraw_buffer(id);
         } else {
             runtime->engine().remove_buffer(id);
         }

@@ -13,6 +13,9 @@ inline Access access_of(RawBuffer::Access access) {
     return access == RawBuffer::Access::update ? Access::update : Access::overwrite;
 }
 
+/// The shortest run of bytes that `element` repeats, since devices fill only some lengths by themselves.
+Pattern pattern_of(std::span<const std::byte> element);
+
 class BufferState {
 public:
     /// Chorus's own memory, holding a copy of `contents`, or zeros where that is null.
@@ -23,6 +26,10 @@ public:
     BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements, const void* borrowed,
                 bool is_read_only);
 
+    /// Plain bytes in this memory, which are zeros unless `has_contents`. Memory that it does not own is free
+    /// once the buffer has gone, but is not brought up to date.
+    BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocation allocation, Bytes size,
+                bool has_contents);
     BufferState(const BufferState&) = delete;
     BufferState& operator=(const BufferState&) = delete;
     ~BufferState();
@@ -37,6 +44,7 @@ public:
     const std::size_t count;
     const bool wrapped = false;
     const bool read_only = false;
+    const bool lent = false;
     std::byte* memory = nullptr;
     BufferId id = 0;
 };

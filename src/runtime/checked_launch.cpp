@@ -126,9 +126,10 @@ private:
         const Parameter& parameter = kernel_.parameters[slots_[slot]];
         const auto difference = first_difference(parameter, found, on_host(expected, Access::read), where);
         if (!difference) return;
-        fail("verifying {} failed: element {} of {} {}", kernel_.name, difference->element,
-             describe(kernel_, slots_[slot]),
-             fmt::format(fmt::runtime(what), difference->found, difference->expected));
+        throw VerificationError(
+            fmt::format("verifying {} failed: element {} of {} {}", kernel_.name, difference->element,
+                        describe(kernel_, slots_[slot]),
+                        fmt::format(fmt::runtime(what), difference->found, difference->expected)));
     }
 
     void verify(const Copies& before) const {

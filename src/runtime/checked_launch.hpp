@@ -7,6 +7,12 @@
 
 namespace chorus::detail {
 
+/// A split run differed from a whole one. The buffers hold the results of the whole one.
+class VerificationError : public Error {
+public:
+    using Error::Error;
+};
+
 /// True under `verify`, and where stores of several sizes are merged: two of those that race could blend.
 bool needs_checking(const Options& options, const LaunchSpec& spec);
 

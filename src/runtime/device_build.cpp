@@ -29,6 +29,7 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
                                          first_line(analysis ? analysis->parser_errors : reading_->failure));
         // Not cached: drivers describe only the parameters of what they have compiled from source.
         kernels_ = original_.emplace(with_argument_info()).summarize();
+        describes_itself_ = true;
         const bool may_keep_state = options.find("-cl-std=CL2") != std::string::npos ||
                                     options.find("-cl-std=CL3") != std::string::npos;
         const auto prints = [](const Source& unit) { return unit.text.find("printf") != std::string::npos; };
@@ -67,6 +68,7 @@ opencl::Program DeviceBuild::with_argument_info() const {
 
 std::unique_ptr<opencl::Kernel> DeviceBuild::kernel_to_query(const std::string& name) {
     const std::lock_guard lock(mutex_);
+    if (original_ && describes_itself_) return original_->kernel(name, 0);
     if (!to_query_) to_query_.emplace(with_argument_info());
     return to_query_->kernel(name, 0);
 }

@@ -63,6 +63,7 @@ private:
 
     std::mutex mutex_;
     std::optional<opencl::Program> original_;
+    bool describes_itself_ = false;  ///< The original was built with its argument info.
     std::optional<opencl::Program> to_query_;
     std::map<std::pair<std::string, bool>, std::shared_ptr<DeviceKernel>> created_;
 };

@@ -78,18 +78,19 @@ void Engine::hand_back_buffer(BufferId id, Bytes size) {
     if (!failure.empty()) fail("the buffer's contents are lost: {}", failure);
 }
 
-std::shared_ptr<Operation> Engine::host_access(BufferId id, ByteRange range, Access access) {
+std::shared_ptr<Operation> Engine::host_access(BufferId id, const ByteSet& bytes, Access access) {
     return std::make_shared<SimpleOperation>(
-        Claims{{id, range, access == Access::read ? Mode::read : Mode::write}}, [this, id, range, access] {
+        Claims{{id, bytes.hull(), access == Access::read ? Mode::read : Mode::write}},
+        [this, id, bytes, access] {
             Usage& usage = machinery_.balancer.usage();
-            if (access != Access::overwrite) usage.host_read(id, range.size());
-            if (access != Access::read) usage.host_wrote(id, range.size());
-            machinery_.planner.host_access(id, range, access);
+            if (access != Access::overwrite) usage.host_read(id, bytes.size());
+            if (access != Access::read) usage.host_wrote(id, bytes.size());
+            machinery_.planner.host_access(id, bytes, access);
         });
 }
 
-void Engine::access(BufferId id, ByteRange range, Access access, std::unique_ptr<Observer> observer) {
-    auto operation = host_access(id, range, access);
+void Engine::access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer) {
+    auto operation = host_access(id, bytes, access);
     operation->observer = std::move(observer);
     Lock lock(mutex_);
     keep_pace(lock, most_unfinished);

@@ -54,7 +54,7 @@ public:
     /// Waits until the host may touch the range. Throws if the buffer is spoilt.
     void access(BufferId id, ByteRange range, Access access);
     /// The same without waiting.
-    void access(BufferId id, ByteRange range, Access access, std::unique_ptr<Observer> observer);
+    void access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer);
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
               std::unique_ptr<Observer> observer = {});
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
@@ -89,7 +89,7 @@ private:
 
     Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
     std::shared_ptr<Operation> removal(BufferId id);
-    std::shared_ptr<Operation> host_access(BufferId id, ByteRange range, Access access);
+    std::shared_ptr<Operation> host_access(BufferId id, const ByteSet& bytes, Access access);
     void keep_pace(Lock& lock, std::size_t most_ahead);
     void submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads = false);
     void wait_until(Lock& lock, std::function<bool()> condition);

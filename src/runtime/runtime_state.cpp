@@ -78,6 +78,10 @@ RuntimeState::RuntimeState(const Options& chosen)
 
 RuntimeState::~RuntimeState() {
     open_.engine.reset();
+    keep_timings();
+}
+
+void RuntimeState::keep_timings() const {
     try {
         sites.save();
     } catch (const std::exception& error) {

@@ -34,6 +34,9 @@ public:
     OpenDevices& open();
     Engine& engine() { return *open().engine; }
 
+    /// For the next run. The engine must be idle.
+    void keep_timings() const;
+
     /// A program of Chorus's own, built once.
     ProgramState& built_in_program(const std::string& source);
 

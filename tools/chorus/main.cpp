@@ -1,7 +1,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/option_table.hpp"
 #include "devices.hpp"
 #include "explain.hpp"
+#include "run.hpp"
 
 #include <unistd.h>
 #include <CLI/CLI.hpp>
@@ -40,8 +42,25 @@ CLI::App* add_explain(CLI::App& app, ExplainRequest& request) {
     return command;
 }
 
+/// The first word that is neither one of the common options nor the value of one.
+std::vector<char*>::const_iterator command_word(const std::vector<char*>& words) {
+    auto next = words.begin() + 1;
+    for (; next != words.end() && **next == '-'; ++next) {
+        const auto table = option_table();
+        const auto spec = std::ranges::find(table, std::string_view(*next), &OptionSpec::flag);
+        if (spec != table.end() && !spec->value.empty() && next + 1 != words.end()) ++next;
+    }
+    return next;
+}
+
 int run(int argc, char** argv) {
     const std::vector<char*> as_given(argv, argv + argc);
+    if (const auto command = command_word(as_given);
+        command != as_given.end() && std::string_view(*command) == "run") {
+        std::vector<char*> words(as_given.begin() + 1, command);
+        words.insert(words.end(), command + 1, as_given.end());
+        return run_program(words);
+    }
     const Options options = Options::from_command_line(argc, argv);
     if (argc > 1 && std::string_view(argv[1]) == "bench")
         become_bench(as_given, std::ranges::find(as_given, argv[1]) - as_given.begin());
@@ -50,6 +69,7 @@ int run(int argc, char** argv) {
     app.set_version_flag("--version", "chorus " CHORUS_VERSION);
     app.footer("Options of every command:\n" + Options::help());
     app.require_subcommand(0, 1);
+    app.add_subcommand("run", "Run an unmodified OpenCL program on all devices");
     bool json = false;
     CLI::App* const devices =
         app.add_subcommand("devices", "List the devices, with their addresses, memory and limits");

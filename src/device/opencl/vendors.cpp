@@ -47,6 +47,10 @@ std::vector<std::filesystem::path> icd_files(const std::filesystem::path& folder
 
 }  // namespace
 
+std::string standard_vendors() {
+    return environment("OPENCL_VENDOR_PATH").value_or("/etc/OpenCL/vendors");
+}
+
 std::vector<std::string> registered_libraries() {
     std::vector<std::string> libraries;
     const auto add = [&](std::string_view library) {
@@ -58,11 +62,14 @@ std::vector<std::string> registered_libraries() {
         add(split(without_byte_order_mark(text), '\n').front());
     };
 
-    const std::string named = environment("OCL_ICD_FILENAMES").value_or("");
+    // The loader's own variables may name Chorus alone, as they do under `chorus run`.
+    const auto chosen = environment(vendors_variable);
+    const std::string named =
+        environment(chosen ? vendor_libraries_variable : "OCL_ICD_FILENAMES").value_or("");
     for (const std::string_view library : split(named, ':')) add(library);
 
-    const std::filesystem::path standard = environment("OPENCL_VENDOR_PATH").value_or("/etc/OpenCL/vendors");
-    const std::filesystem::path vendors = environment("OCL_ICD_VENDORS").value_or(standard);
+    const std::filesystem::path standard = standard_vendors();
+    const std::filesystem::path vendors = chosen.value_or(environment("OCL_ICD_VENDORS").value_or(standard));
     std::error_code ignored;
     if (std::filesystem::is_directory(vendors, ignored) || vendors == standard) {
         for (const std::filesystem::path& file : icd_files(vendors)) add_file(file);
@@ -77,6 +84,7 @@ std::vector<std::string> registered_libraries() {
 std::vector<Platform> load_platforms(const std::string& library) {
     void* const handle = ::dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     if (handle == nullptr) fail("{}", ::dlerror());
+    if (::dlsym(handle, "chorus_driver") != nullptr) return {};
     const auto lookup = reinterpret_cast<Lookup>(::dlsym(handle, "clGetExtensionFunctionAddress"));
     const auto list = lookup == nullptr
                           ? nullptr

@@ -13,6 +13,13 @@ struct Platform {
     std::string library_stamp;  ///< Changes when the driver's file is replaced.
 };
 
+/// Where the first is set, these take the place of OCL_ICD_VENDORS and OCL_ICD_FILENAMES.
+inline constexpr const char* vendors_variable = "CHORUS_VENDORS";
+inline constexpr const char* vendor_libraries_variable = "CHORUS_VENDOR_LIBRARIES";
+
+/// The folder that loaders read unless they are told otherwise.
+std::string standard_vendors();
+
 /// The drivers' libraries, as the loaders would find them: in /etc/OpenCL/vendors or where
 /// `OCL_ICD_VENDORS` says, and in `OCL_ICD_FILENAMES`.
 std::vector<std::string> registered_libraries();

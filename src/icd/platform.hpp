@@ -1,0 +1,56 @@
+#pragma once
+
+#include "icd/object.hpp"
+#include "runtime/figures.hpp"
+#include "runtime/runtime_state.hpp"
+
+namespace chorus::icd {
+
+/// There is one platform, with one device.
+cl_platform_id the_platform();
+cl_device_id the_device();
+
+inline void check_device(cl_device_id device) {
+    require(device == the_device(), CL_INVALID_DEVICE);
+}
+
+/// Null stands for the only platform there is.
+inline void check_platform(cl_platform_id platform) {
+    require(platform == nullptr || platform == the_platform(), CL_INVALID_PLATFORM);
+}
+
+/// Refuses unless the device is of this type.
+void find_device(cl_device_type type);
+
+/// All that the process shares: every context works on the same engine, so that they share the devices
+/// fairly. It is never destroyed, since programs call OpenCL from the destructors of their own statics.
+class Ensemble {
+public:
+    /// Null if there are no devices, or the options are bad. Standard error has been told why.
+    static Ensemble* find();
+    /// For all who hold a handle of the device.
+    static Ensemble& get() { return *find(); }
+
+    Ensemble();
+
+    /// Opens the devices, the first time.
+    void open();
+    Engine& engine() const { return runtime->engine(); }
+    cl_device_type type() const;
+
+    const std::shared_ptr<detail::RuntimeState> runtime;
+    Figures figures;
+
+private:
+    std::once_flag opened_;
+    std::optional<ExitGuard> exit_guard_;
+};
+
+inline Engine& the_engine() {
+    return Ensemble::get().engine();
+}
+
+std::string version_text();
+std::vector<cl_name_version> with_versions(const std::vector<std::string>& names, cl_version version);
+
+}  // namespace chorus::icd

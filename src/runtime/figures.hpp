@@ -1,0 +1,61 @@
+#pragma once
+
+#include "chorus/launch.hpp"
+#include "chorus/runtime.hpp"
+#include "runtime/launch_request.hpp"
+
+#include <array>
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+namespace chorus {
+
+/// What one process did under `chorus run`. It is kept in a mapped file of the process's own, so it is there
+/// however the process ends. Only the `chorus run` that started the process reads it: it is no stored format.
+class Figures {
+public:
+    static constexpr std::size_t most_devices = 1024;
+    static constexpr std::size_t most_kernels = 16384;  ///< Any more share the last entry.
+    using Text = std::array<char, 512>;                 ///< Longer ones are cut.
+
+    /// Of all kernels with one name.
+    struct Kernel {
+        Text name;
+        Text reason;        ///< Why a launch would stay whole.
+        Strategy strategy;  ///< The costliest.
+        std::uint64_t launches;
+        std::uint64_t split_launches;
+
+        /// One thread at a time.
+        void count(std::span<const DeviceWork> work);
+    };
+
+    struct Sheet {
+        std::uint64_t size;  ///< Of this struct, as a check on its layout.
+        std::uint64_t failed_verifications;
+        std::uint64_t device_count;
+        std::uint64_t kernel_count;
+        std::array<DeviceWork, most_devices> work;
+        std::array<Text, most_devices> device_names;
+        std::array<Kernel, most_kernels> kernels;
+    };
+
+    /// Without a folder, or if it is gone, the figures stay in memory.
+    void open(const std::optional<std::string>& folder, std::span<const DeviceInfo> devices);
+    std::span<DeviceWork> device_work() { return sheet_->work; }
+    /// The entry for launches of this kind.
+    Kernel& kernel(const LaunchSpec& spec);
+    void note_failed_verification();
+
+    /// Those of all processes.
+    static std::vector<std::shared_ptr<const Sheet>> read_all(const std::filesystem::path& folder);
+    static std::string text_of(const Text& text);
+
+private:
+    std::shared_ptr<Sheet> sheet_;
+    std::mutex mutex_;
+    std::map<std::string, Kernel*> kernels_;
+};
+
+}  // namespace chorus

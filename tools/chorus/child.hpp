@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+namespace chorus::command_line {
+
+struct Ending {
+    bool started = true;
+    int status = 0;  ///< As a shell gives it.
+    int signal = 0;
+};
+
+/// Runs a program with this process's streams, and passes on the signals that are sent to this process.
+Ending run_child(std::vector<char*> command);
+
+/// Dies of the child's signal, if it had one. Otherwise returns its status.
+int end_likewise(const Ending& ending);
+
+}  // namespace chorus::command_line

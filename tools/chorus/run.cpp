@@ -1,0 +1,162 @@
+#include "run.hpp"
+
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/option_table.hpp"
+#include "child.hpp"
+#include "device/opencl/vendors.hpp"
+#include "run_report.hpp"
+#include "runtime/run_environment.hpp"
+
+#include <fcntl.h>
+#include <algorithm>
+
+namespace chorus::command_line {
+namespace {
+
+constexpr std::string_view usage = R"(Usage: chorus run [OPTIONS] [--] PROGRAM [ARGUMENTS...]
+
+Runs an OpenCL program, and all that it starts, on one device that is all devices.
+
+  --report FILE               Write the figures of the run as JSON
+  --quiet                     Print no summary at the end
+)";
+
+struct RunRequest {
+    std::optional<std::string> report;
+    bool quiet = false;
+    bool help = false;
+    std::vector<char*> command;
+};
+
+void set_variable(const std::string& name, const std::string& value) {
+    ::setenv(name.c_str(), value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is one thread
+}
+
+/// The common options reach the driver as their variables. All from the first other word on is the program's.
+RunRequest read_words(std::span<char* const> words) {
+    RunRequest request;
+    auto next = words.begin();
+    while (next != words.end() && **next == '-') {
+        const std::string_view word = *next++;
+        const std::string_view flag = word.substr(0, word.find('='));
+        const auto value = [&](std::string_view expected) -> std::string {
+            if (flag != word) return std::string(word.substr(flag.size() + 1));
+            if (next == words.end() || std::string_view(*next) == "--")
+                fail("{} needs a value: {}", flag, expected);
+            return *next++;
+        };
+        const auto table = option_table();
+        const auto spec = std::ranges::find(table, flag, &OptionSpec::flag);
+        if (word == "--") break;
+        if (spec != table.end()) {
+            const std::string text = spec->value.empty() && flag == word ? "1" : value(spec->expected);
+            Options trial;
+            spec->apply(trial, flag, text);
+            set_variable(spec->variable(), text);
+        } else if (flag == "--report") {
+            request.report = value("a file");
+        } else if (word == "--quiet") {
+            request.quiet = true;
+        } else if (word == "--help" || word == "-h") {
+            request.help = true;
+        } else {
+            fail("run has no option {}. See chorus run --help", word);
+        }
+    }
+    request.command.assign(next, words.end());
+    validate(Options::from_environment());
+    return request;
+}
+
+class TemporaryFolder {
+public:
+    TemporaryFolder() {
+        const std::string parent = environment("TMPDIR").value_or("/tmp");
+        std::string pattern = std::filesystem::absolute(parent) / "chorus-run-XXXXXX";
+        if (::mkdtemp(pattern.data()) == nullptr)
+            fail("cannot make a folder in {}: {}", parent, std::generic_category().message(errno));
+        path_ = pattern;
+    }
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        std::filesystem::remove_all(path_, ignored);
+    }
+
+    const std::filesystem::path& path() const { return path_; }
+
+private:
+    std::filesystem::path path_;
+};
+
+/// Shows the loader Chorus alone, and tells Chorus what the loader would have seen.
+void register_driver(const std::filesystem::path& folder) {
+    const std::filesystem::path driver =
+        module_containing(nullptr).parent_path().parent_path() / "lib" / "libchorus-icd.so";
+    if (file_stamp(driver).empty()) fail("the driver {} is missing", driver.string());
+    if (!replace_file(folder / "chorus.icd", driver.string() + '\n'))
+        fail("cannot write in {}", folder.string());
+    if (!environment(opencl::vendors_variable)) {
+        set_variable(opencl::vendors_variable,
+                     environment("OCL_ICD_VENDORS").value_or(opencl::standard_vendors()));
+        set_variable(opencl::vendor_libraries_variable, environment("OCL_ICD_FILENAMES").value_or(""));
+    }
+    ::unsetenv("OCL_ICD_FILENAMES");                         // NOLINT(concurrency-mt-unsafe)
+    ::unsetenv("OCL_ICD_DEFAULT_PLATFORM");                  // NOLINT(concurrency-mt-unsafe)
+    set_variable("OCL_ICD_VENDORS", folder.string() + '/');  // older Khronos loaders add no slash
+    set_variable(run_folder_variable, folder);
+}
+
+/// It is opened before the program starts, so that a bad path costs no run; and emptied only afterwards.
+class ReportFile {
+public:
+    explicit ReportFile(std::string path)
+        : path_(std::move(path)),
+          file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+        if (!file_) fail_to_write();
+    }
+
+    void write(std::string_view text) const {
+        const bool is_stream =
+            path_.starts_with("/dev/");  // it may be a file that holds the program's output
+        if ((!is_stream && ::ftruncate(file_.get(), 0) != 0 && errno != EINVAL) || !file_.write_all(text))
+            fail_to_write();
+    }
+
+private:
+    [[noreturn]] void fail_to_write() const {
+        fail("cannot write the report {}: {}", path_, std::generic_category().message(errno));
+    }
+
+    std::string path_;
+    Descriptor file_;
+};
+
+Ending run_and_report(const RunRequest& request) {
+    std::optional<ReportFile> file;
+    if (request.report) file.emplace(*request.report);
+    const TemporaryFolder folder;
+    register_driver(folder.path());
+    Ending ending = run_child(request.command);
+    const RunReport report(folder.path());
+    if (!request.quiet && ending.started) Descriptor(::dup(STDERR_FILENO)).write_all(report.summary());
+    if (file) file->write(report.json());
+    if (report.failed_verifications() > 0 && ending.status == 0) ending.status = 1;
+    return ending;
+}
+
+}  // namespace
+
+int run_program(std::span<char* const> words) {
+    const RunRequest request = read_words(words);
+    if (request.help || request.command.empty()) {
+        fmt::print(request.help ? stdout : stderr, "{}{}", usage, Options::help());
+        return request.help ? 0 : 2;
+    }
+    return end_likewise(run_and_report(request));
+}
+
+}  // namespace chorus::command_line

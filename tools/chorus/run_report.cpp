@@ -1,0 +1,94 @@
+#include "run_report.hpp"
+
+#include "base/text.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace chorus::command_line {
+
+RunReport::RunReport(const std::filesystem::path& folder) {
+    for (const auto& sheet : Figures::read_all(folder)) add(*sheet);
+    std::ranges::sort(kernels_, [](const Kernel& a, const Kernel& b) {
+        return std::tie(b.launches, a.name) < std::tie(a.launches, b.name);
+    });
+}
+
+void RunReport::add(const Figures::Sheet& sheet) {
+    failed_verifications_ += sheet.failed_verifications;
+    for (std::size_t position = 0; position < sheet.device_count; ++position) {
+        const std::string name = Figures::text_of(sheet.device_names[position]);
+        const auto known = std::ranges::find_if(devices_, [&](const Member& device) {
+            return device.name == name && device.position == position;
+        });
+        DeviceWork& total =
+            (known != devices_.end() ? *known : devices_.emplace_back(Member{name, position})).work;
+        const DeviceWork& work = sheet.work[position];
+        total = {total.work_items + work.work_items, total.bytes_in + work.bytes_in,
+                 total.bytes_out + work.bytes_out, total.busy_seconds + work.busy_seconds};
+    }
+    for (const Figures::Kernel& entry : std::span(sheet.kernels).first(sheet.kernel_count)) {
+        const std::string name = Figures::text_of(entry.name);
+        const auto known = std::ranges::find(kernels_, name, &Kernel::name);
+        Kernel& total = known != kernels_.end() ? *known : kernels_.emplace_back(Kernel{name});
+        total.launches += entry.launches;
+        total.split_launches += entry.split_launches;
+        if (entry.strategy < total.strategy) continue;
+        total.strategy = entry.strategy;
+        total.reason = Figures::text_of(entry.reason);
+    }
+}
+
+std::string RunReport::summary() const {
+    constexpr std::size_t most_listed = 8;
+    if (devices_.empty()) return "chorus: the program opened no OpenCL device\n";
+    std::uint64_t launches = 0;
+    std::uint64_t split_launches = 0;
+    std::uint64_t items = 0;
+    for (const Kernel& kernel : kernels_) {
+        launches += kernel.launches;
+        split_launches += kernel.split_launches;
+    }
+    for (const Member& device : devices_) items += device.work.work_items;
+
+    std::string text = fmt::format("chorus: {} of {} launches were split\n", split_launches, launches);
+    for (const auto& [name, position, work] : devices_) {
+        text +=
+            fmt::format("  {:3.0f}% of the work-items, {:.3f} s busy, {} in, {} out: {}\n",
+                        100 * real(work.work_items) / real(std::max<std::uint64_t>(items, 1)),
+                        work.busy_seconds, format_bytes(work.bytes_in), format_bytes(work.bytes_out), name);
+    }
+    for (const Kernel& kernel : std::span(kernels_).first(std::min(kernels_.size(), most_listed))) {
+        text += fmt::format("  {}: {} of {} split", kernel.name, kernel.split_launches, kernel.launches);
+        text += kernel.stayed_whole()
+                    ? fmt::format(", because {}\n", kernel.reason.substr(0, kernel.reason.find('\n')))
+                    : fmt::format(" ({})\n", name_of(kernel.strategy));
+    }
+    if (kernels_.size() > most_listed)
+        text += fmt::format("  and {} more kernels, which --report lists\n", kernels_.size() - most_listed);
+    if (failed_verifications_ > 0) text += fmt::format("  failed verifications: {}\n", failed_verifications_);
+    return text;
+}
+
+std::string RunReport::json() const {
+    using Json = nlohmann::ordered_json;
+    Json report{{"version", 1}, {"kernels", Json::array()}, {"devices", Json::array()}};
+    for (const Kernel& kernel : kernels_) {
+        Json& entry = report["kernels"].emplace_back(Json{{"name", kernel.name},
+                                                          {"launches", kernel.launches},
+                                                          {"split_launches", kernel.split_launches},
+                                                          {"strategy", name_of(kernel.strategy)}});
+        if (kernel.stayed_whole()) entry["reason"] = kernel.reason;
+    }
+    for (const auto& [name, position, work] : devices_) {
+        report["devices"].push_back({{"name", name},
+                                     {"work_items", work.work_items},
+                                     {"bytes_in", work.bytes_in},
+                                     {"bytes_out", work.bytes_out},
+                                     {"busy_seconds", work.busy_seconds}});
+    }
+    return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace chorus::command_line

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "runtime/figures.hpp"
+
+namespace chorus::command_line {
+
+/// The figures of all processes of a run, added up.
+class RunReport {
+public:
+    explicit RunReport(const std::filesystem::path& folder);
+
+    std::string summary() const;
+    std::string json() const;
+    std::uint64_t failed_verifications() const { return failed_verifications_; }
+
+private:
+    struct Kernel {
+        std::string name;
+        Strategy strategy = Strategy::disjoint;
+        std::string reason{};
+        std::uint64_t launches = 0;
+        std::uint64_t split_launches = 0;
+
+        bool stayed_whole() const { return strategy == Strategy::whole || split_launches == 0; }
+    };
+    struct Member {
+        std::string name;
+        std::size_t position;  ///< Clones share a name.
+        DeviceWork work{};
+    };
+
+    void add(const Figures::Sheet& sheet);
+
+    std::vector<Kernel> kernels_;  ///< The most launched first.
+    std::vector<Member> devices_;
+    std::uint64_t failed_verifications_ = 0;
+};
+
+}  // namespace chorus::command_line
