@@ -3,6 +3,7 @@
 #include "baselines/plain_opencl.hpp"
 #include "job.hpp"
 #include "report.hpp"
+#include "under_run.hpp"
 
 #include <CLI/CLI.hpp>
 
@@ -43,13 +44,17 @@ Size parse_size(const std::string& text) {
 
 int run(int argc, char** argv) {
     Request request;
+    const std::vector<char*> as_given(argv, argv + argc);
     request.options = Options::from_command_line(argc, argv);
+    std::vector<std::string> flags;
+    std::ranges::copy_if(as_given, std::back_inserter(flags),
+                         [&](const char* word) { return std::find(argv, argv + argc, word) == argv + argc; });
     std::vector<std::string> names;
     names.reserve(all_jobs.size());
     for (const NamedJob& job : all_jobs) names.emplace_back(job.name);
 
     std::vector<std::string> known = names;
-    known.emplace_back("analysis");
+    known.insert(known.end(), {"analysis", "run"});
 
     std::vector<std::string> chosen;
     std::optional<std::string> size;
@@ -57,7 +62,7 @@ int run(int argc, char** argv) {
     CLI::App app("Runs jobs on all devices, on the best one alone and as baselines, and checks the results.",
                  "chorus bench");
     app.footer("Chorus's options:\n" + Options::help());
-    app.add_option("JOB", chosen, "The jobs to run; all but analysis by default")
+    app.add_option("JOB", chosen, "The jobs to run; all but analysis and run by default")
         ->check(CLI::IsMember(known));
     app.add_flag("--json", json, "Print one JSON object per job, a line each");
     app.add_option("--size", size, "Elements, bodies or launches, or WIDTHxHEIGHT")->type_name("SIZE");
@@ -74,11 +79,18 @@ int run(int argc, char** argv) {
     if (size) request.size = parse_size(*size);
     if (size && chosen.empty()) fail("--size needs a job, since it means something else for each");
     for (const std::string& name : chosen.empty() ? names : chosen) {
-        const auto* const job = std::ranges::find(all_jobs, name, &NamedJob::name);
-        const bool is_contest = job != all_jobs.end();
-        const Json figures =
-            is_contest ? measure(name, *job->make(request), request) : measure_analysis(request);
-        const auto in_words = is_contest ? describe : describe_analysis;
+        Json figures;
+        auto in_words = describe;
+        if (name == "analysis") {
+            figures = measure_analysis(request);
+            in_words = describe_analysis;
+        } else if (name == "run") {
+            figures = measure_under_run(request, flags);
+            in_words = describe_under_run;
+        } else {
+            figures =
+                measure(name, *std::ranges::find(all_jobs, name, &NamedJob::name)->make(request), request);
+        }
         fmt::print("{}", json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'
                               : in_words(figures));
         static_cast<void>(std::fflush(stdout));

@@ -14,6 +14,7 @@
 #include <csignal>
 #include <optional>
 #include <system_error>
+#include <vector>
 
 namespace chorus {
 namespace {
@@ -22,7 +23,8 @@ namespace {
     fail("cannot start {}: {}", program.string(), std::generic_category().message(error));
 }
 
-pid_t spawn(const std::filesystem::path& program, const Descriptor& input, const Descriptor& output) {
+pid_t spawn(const std::filesystem::path& program, std::vector<std::string> words, const Descriptor& input,
+            const Descriptor& output) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
@@ -30,7 +32,9 @@ pid_t spawn(const std::filesystem::path& program, const Descriptor& input, const
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 
     std::string name = program.string();
-    const std::array<char*, 2> arguments{name.data(), nullptr};
+    std::vector<char*> arguments{name.data()};
+    for (std::string& word : words) arguments.push_back(word.data());
+    arguments.push_back(nullptr);
     pid_t child = 0;
     const int error = posix_spawn(&child, name.c_str(), &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -54,7 +58,8 @@ std::optional<std::string> read_until(const Descriptor& source, Seconds deadline
 
 }  // namespace
 
-std::string run_filter(const std::filesystem::path& program, std::string_view input, Seconds limit) {
+std::string run_filter(const std::filesystem::path& program, std::string_view input, Seconds limit,
+                       std::span<const std::string> arguments) {
     // The input is a file in memory: a pipe would raise SIGPIPE here if the child died early.
     const Descriptor input_file(::memfd_create("chorus-input", MFD_CLOEXEC));
     std::array<int, 2> ends{};
@@ -65,7 +70,7 @@ std::string run_filter(const std::filesystem::path& program, std::string_view in
     const Descriptor read_end(ends[0]);
     Descriptor write_end(ends[1]);
 
-    const pid_t child = spawn(program, input_file, write_end);
+    const pid_t child = spawn(program, {arguments.begin(), arguments.end()}, input_file, write_end);
     write_end.close();
     const auto output = read_until(read_end, steady_now() + limit);
     if (!output) ::kill(child, SIGKILL);

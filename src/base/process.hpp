@@ -3,13 +3,15 @@
 #include "base/units.hpp"
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 
 namespace chorus {
 
-/// Runs `program` with no shell and no arguments, feeds it `input`, and returns its standard output.
+/// Runs `program` with no shell, feeds it `input`, and returns its standard output.
 /// Its standard error is discarded. Throws if it cannot start, fails, or is still running after `limit`.
-std::string run_filter(const std::filesystem::path& program, std::string_view input, Seconds limit);
+std::string run_filter(const std::filesystem::path& program, std::string_view input, Seconds limit,
+                       std::span<const std::string> arguments = {});
 
 }  // namespace chorus

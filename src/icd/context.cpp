@@ -7,13 +7,12 @@ cl_context create_context(const cl_context_properties* properties, cl_uint count
                           Context::Notify notify, void* data) {
     require(count > 0, CL_INVALID_VALUE);
     check_device_list(count, devices);
-    return std::make_shared<Context>(properties, notify, data)->hand_out();
+    return std::make_shared<Context>(devices[0], properties, notify, data)->hand_out();
 }
 
 cl_context create_context_from_type(const cl_context_properties* properties, cl_device_type type,
                                     Context::Notify notify, void* data) {
-    find_device(type);
-    return std::make_shared<Context>(properties, notify, data)->hand_out();
+    return std::make_shared<Context>(find_device(type), properties, notify, data)->hand_out();
 }
 
 Info context_info(cl_context handle, cl_context_info what) {
@@ -24,7 +23,7 @@ Info context_info(cl_context handle, cl_context_info what) {
         case CL_CONTEXT_NUM_DEVICES:
             return cl_uint{1};
         case CL_CONTEXT_DEVICES:
-            return the_device();
+            return context.device;
         case CL_CONTEXT_PROPERTIES:
             return context.properties;
         default:
@@ -38,8 +37,8 @@ void on_context_end(cl_context context, Farewells<cl_context>::Function function
 
 }  // namespace
 
-Context::Context(const cl_context_properties* given, Notify notify, void* data)
-    : properties(property_list(given, CL_INVALID_PROPERTY)), notify_(notify), data_(data) {
+Context::Context(cl_device_id found, const cl_context_properties* given, Notify notify, void* data)
+    : device(found), properties(property_list(given, CL_INVALID_PROPERTY)), notify_(notify), data_(data) {
     require(notify != nullptr || data == nullptr, CL_INVALID_VALUE);
     for (std::size_t key = 0; key + 1 < properties.size(); key += 2) {
         const cl_context_properties value = properties[key + 1];

@@ -8,7 +8,7 @@ class Context : public Object<Context, cl_context, CL_INVALID_CONTEXT> {
 public:
     using Notify = void(CL_CALLBACK*)(const char*, const void*, std::size_t, void*);
 
-    Context(const cl_context_properties* given, Notify notify, void* data);
+    Context(cl_device_id found, const cl_context_properties* given, Notify notify, void* data);
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
     ~Context() { farewells.say(handle()); }
@@ -16,6 +16,7 @@ public:
     /// Tells the cause of a failure to standard error, and to the program if it asked. No lock may be held.
     void tell(const std::string& message) const;
 
+    _cl_device_id* const device;
     const std::vector<cl_context_properties> properties;
     Farewells<cl_context> farewells;
 

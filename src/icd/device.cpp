@@ -198,7 +198,7 @@ Info device_info(cl_device_id device, cl_device_info what) {
     constexpr cl_bitfield least_atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
     switch (what) {
         case CL_DEVICE_TYPE:
-            return Ensemble::get().type();
+            return type_of(device);
         case CL_DEVICE_PLATFORM:
             return the_platform();
         case CL_DEVICE_NAME:

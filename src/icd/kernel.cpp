@@ -74,6 +74,7 @@ Info kernel_info(cl_kernel handle, cl_kernel_info what) {
 Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info what) {
     Kernel& kernel = Kernel::from(handle);
     require(index < kernel.arguments.size(), CL_INVALID_ARG_INDEX);
+    require(kernel.program->describes_arguments(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
     switch (what) {
         case CL_KERNEL_ARG_NAME:
             return kernel.summary().parameters[index].name;

@@ -9,6 +9,12 @@
 namespace chorus::icd {
 namespace {
 
+/// What a device's handle points to.
+struct Guise {
+    Head head;
+    cl_device_type type;
+};
+
 void get_platform_ids(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
     require(platforms != nullptr || count != nullptr, CL_INVALID_VALUE);
     deliver_list({the_platform()}, room, platforms, count);
@@ -44,8 +50,7 @@ void get_device_ids(cl_platform_id platform, cl_device_type type, cl_uint room, 
     check_platform(platform);
     require((devices != nullptr || count != nullptr) && (room > 0 || devices == nullptr), CL_INVALID_VALUE);
     if (count != nullptr) *count = 0;
-    find_device(type);
-    deliver_list({the_device()}, room, devices, count);
+    deliver_list({find_device(type)}, room, devices, count);
 }
 
 void* CL_API_CALL extension_function(const char* name) {
@@ -71,20 +76,28 @@ cl_platform_id the_platform() {
     return reinterpret_cast<cl_platform_id>(&head);
 }
 
-cl_device_id the_device() {
-    static Head head{&dispatch_table(), CL_INVALID_DEVICE};
-    return reinterpret_cast<cl_device_id>(&head);
+cl_device_type type_of(cl_device_id device) {
+    require(Head::is(device, CL_INVALID_DEVICE), CL_INVALID_DEVICE);
+    return reinterpret_cast<const Guise*>(device)->type;
 }
 
-void find_device(cl_device_type type) {
-    constexpr cl_device_type ordinary = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR;
-    constexpr cl_device_type known = ordinary | CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CUSTOM;
+cl_device_id find_device(cl_device_type type) {
+    static std::array<Guise, 3> guises{{{{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_GPU},
+                                        {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_ACCELERATOR},
+                                        {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_CPU}}};
+    constexpr cl_device_type known = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR |
+                                     CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CUSTOM;
     require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE);
     const Ensemble* const ensemble = Ensemble::find();
     require(ensemble != nullptr, CL_DEVICE_NOT_FOUND);
-    // Many programs ask for a GPU and nothing else. Under `chorus run` the user has chosen for them.
-    const cl_device_type answers_to = environment(run_folder_variable) ? ordinary : ensemble->type();
-    require((type & (answers_to | CL_DEVICE_TYPE_DEFAULT)) != 0, CL_DEVICE_NOT_FOUND);
+    // Many programs ask for one type and give up without it. Under `chorus run` the user has chosen for them.
+    const bool is_own_type = (type & (ensemble->type() | CL_DEVICE_TYPE_DEFAULT)) != 0;
+    require(is_own_type || environment(run_folder_variable), CL_DEVICE_NOT_FOUND);
+    for (Guise& guise : guises) {
+        if ((guise.type & (is_own_type ? ensemble->type() : type)) != 0)
+            return reinterpret_cast<cl_device_id>(&guise);
+    }
+    refuse(CL_DEVICE_NOT_FOUND);
 }
 
 Ensemble* Ensemble::find() {

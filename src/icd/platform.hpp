@@ -6,12 +6,13 @@
 
 namespace chorus::icd {
 
-/// There is one platform, with one device.
 cl_platform_id the_platform();
-cl_device_id the_device();
+
+/// There is one device, with a handle for each type that it can be found as. Refuses any other handle.
+cl_device_type type_of(cl_device_id device);
 
 inline void check_device(cl_device_id device) {
-    require(device == the_device(), CL_INVALID_DEVICE);
+    type_of(device);
 }
 
 /// Null stands for the only platform there is.
@@ -19,8 +20,8 @@ inline void check_platform(cl_platform_id platform) {
     require(platform == nullptr || platform == the_platform(), CL_INVALID_PLATFORM);
 }
 
-/// Refuses unless the device is of this type.
-void find_device(cl_device_type type);
+/// Refuses unless the device answers to one of these types.
+cl_device_id find_device(cl_device_type type);
 
 /// All that the process shares: every context works on the same engine, so that they share the devices
 /// fairly. It is never destroyed, since programs call OpenCL from the destructors of their own statics.

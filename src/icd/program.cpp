@@ -170,6 +170,11 @@ std::shared_ptr<const Program::Build> Program::last_build() const {
     return build_;
 }
 
+/// The specification asks for the option. Programs that give no options at all count on it all the same.
+bool Program::describes_arguments() const {
+    return !had_options || last_build()->options.find("-cl-kernel-arg-info") != std::string::npos;
+}
+
 std::shared_ptr<detail::ProgramState> Program::executable() const {
     auto state = last_build()->executable;
     require(state != nullptr, CL_INVALID_PROGRAM_EXECUTABLE);

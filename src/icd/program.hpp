@@ -28,12 +28,14 @@ public:
     cl_int link(const std::string& options);
 
     std::shared_ptr<const Build> last_build() const;
+    bool describes_arguments() const;
     /// Refuses if there is none.
     std::shared_ptr<detail::ProgramState> executable() const;
 
     const std::shared_ptr<Context> context;
     const std::optional<std::string> source;  ///< None if it came from a binary or a link.
     std::atomic<unsigned> kernel_count = 0;
+    std::atomic<bool> had_options = false;  ///< When it was last built.
 
 private:
     /// The statuses of a fault in the options, and of one in the source.

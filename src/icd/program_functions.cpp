@@ -56,6 +56,7 @@ void build_program(cl_program handle, cl_uint count, const cl_device_id* devices
                    Notify notify, void* data) {
     const auto program = Program::shared(handle);
     check_build_call(count, devices, notify, data);
+    program->had_options = options != nullptr;
     const cl_int status = program->build(text_of(options));
     if (notify != nullptr) notify(handle, data);
     require(status == CL_SUCCESS, status);
@@ -132,7 +133,7 @@ Info plain_program_info(const Program& program, cl_program_info what) {
         case CL_PROGRAM_NUM_DEVICES:
             return cl_uint{1};
         case CL_PROGRAM_DEVICES:
-            return the_device();
+            return program.context->device;
         case CL_PROGRAM_SOURCE:
             return program.source.value_or("");
         case CL_PROGRAM_IL:

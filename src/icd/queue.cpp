@@ -40,7 +40,7 @@ Info queue_info(cl_command_queue handle, cl_command_queue_info what) {
         case CL_QUEUE_CONTEXT:
             return queue.context->handle();
         case CL_QUEUE_DEVICE:
-            return the_device();
+            return queue.context->device;
         case CL_QUEUE_REFERENCE_COUNT:
             return queue.references();
         case CL_QUEUE_PROPERTIES:

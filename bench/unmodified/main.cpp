@@ -1,0 +1,204 @@
+// OpenCL programs as people write them, with one device, one queue and memory from the heap. They know
+// nothing of Chorus: `chorus bench run` times this one binary natively and under `chorus run`.
+
+#define CL_HPP_ENABLE_EXCEPTIONS
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#include <CL/opencl.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <iostream>
+#include <numeric>
+#include <span>
+
+namespace {
+
+constexpr const char* kernels = R"(
+#pragma OPENCL FP_CONTRACT OFF
+kernel void vadd(global const float* a, global const float* b, global float* sum) {
+    const size_t i = get_global_id(0);
+    sum[i] = a[i] + b[i];
+}
+
+kernel void julia(global float* counts, int side) {
+    float x = 3.0f * get_global_id(0) / side - 1.5f, y = 2.0f * get_global_id(1) / side - 1.2f;
+    int count = 0;
+    for (; count < 400 && x * x + y * y <= 4; ++count) {
+        const float next = x * x - y * y - 0.123f;
+        y = 2 * x * y + 0.745f;
+        x = next;
+    }
+    counts[get_global_id(1) * side + get_global_id(0)] = count;
+}
+
+kernel void relax(global const float* before, global float* after, int side) {
+    const int x = get_global_id(0), y = get_global_id(1);
+    float total = 0;
+    for (int dy = -2; dy <= 2; ++dy) {
+        for (int dx = -2; dx <= 2; ++dx)
+            total += before[clamp(y + dy, 0, side - 1) * side + clamp(x + dx, 0, side - 1)];
+    }
+    after[y * side + x] = total / 25;
+}
+
+kernel void stir(global float* values, float amount, int rounds) {
+    float value = values[get_global_id(0)];
+    for (int round = 0; round < rounds; ++round) value = value * 0.5f + amount;
+    values[get_global_id(0)] = value + 1;
+}
+)";
+
+using Floats = std::vector<float>;
+
+cl::Device device_named(const std::string& name) {
+    std::vector<cl::Platform> platforms;
+    cl::Platform::get(&platforms);
+    for (const cl::Platform& platform : platforms) {
+        std::vector<cl::Device> devices;
+        platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+        for (const cl::Device& device : devices) {
+            if (device.getInfo<CL_DEVICE_NAME>().find(name) != std::string::npos) return device;
+        }
+    }
+    throw std::runtime_error("there is no device named " + name);
+}
+
+Floats ramp(std::size_t count, std::size_t period) {
+    Floats values(count);
+    for (std::size_t index = 0; index < count; ++index) values[index] = static_cast<float>(index % period);
+    return values;
+}
+
+/// A round leaves the same `result` every time.
+class Workbench {
+public:
+    using Round = std::function<void()>;
+
+    explicit Workbench(const cl::Device& device)
+        : context_(device), queue_(context_, device), program_(context_, kernels, true) {}
+
+    Round vadd(std::size_t count) {
+        result.resize(count);
+        const std::array buffers{buffer(), buffer(), buffer()};
+        return [=, this, a = ramp(count, 1000), b = ramp(count, 77),
+                add = kernel("vadd", buffers[0], buffers[1], buffers[2])] {
+            write(buffers[0], a);
+            write(buffers[1], b);
+            launch(add, count);
+            read(buffers[2]);
+        };
+    }
+
+    Round julia(std::size_t side) {
+        result.resize(side * side);
+        const cl::Buffer counts = buffer();
+        return [=, this, draw = kernel("julia", counts, static_cast<int>(side))] {
+            launch(draw, {side, side});
+            read(counts);
+        };
+    }
+
+    Round relax(std::size_t side) {
+        constexpr std::size_t steps = 40;
+        result.resize(side * side);
+        const std::array grids{buffer(), buffer()};
+        const std::array passes{kernel("relax", grids[0], grids[1], static_cast<int>(side)),
+                                kernel("relax", grids[1], grids[0], static_cast<int>(side))};
+        return [=, this, start = ramp(side * side, 1013)] {
+            write(grids[0], start);
+            for (std::size_t step = 0; step < steps; ++step) launch(passes[step % 2], {side, side});
+            read(grids[0]);
+        };
+    }
+
+    /// Many launches on data that stays where it is.
+    Round stir(std::size_t count, int launches, int rounds, bool waits_for_each) {
+        result.resize(count);
+        const cl::Buffer values = buffer();
+        return [=, this, stirs = kernel("stir", values, 0.0F, rounds)]() mutable {
+            queue_.enqueueFillBuffer(values, 1.0F, 0, bytes());
+            for (int index = 0; index < launches; ++index) {
+                stirs.setArg(1, static_cast<float>(index % 7));
+                launch(stirs, count);
+                if (waits_for_each) queue_.finish();
+            }
+            read(values);
+        };
+    }
+
+    Floats result;
+
+private:
+    template <class... Arguments>
+    cl::Kernel kernel(const char* name, const Arguments&... arguments) const {
+        cl::Kernel made(program_, name);
+        cl_uint index = 0;
+        (made.setArg(index++, arguments), ...);
+        return made;
+    }
+
+    std::size_t bytes() const { return std::span(result).size_bytes(); }
+    cl::Buffer buffer() const { return {context_, CL_MEM_READ_WRITE, bytes()}; }
+    void write(const cl::Buffer& to, const Floats& from) const {
+        queue_.enqueueWriteBuffer(to, CL_TRUE, 0, bytes(), from.data());
+    }
+    void read(const cl::Buffer& from) { queue_.enqueueReadBuffer(from, CL_TRUE, 0, bytes(), result.data()); }
+    void launch(const cl::Kernel& what, const cl::NDRange& range) const {
+        queue_.enqueueNDRangeKernel(what, cl::NullRange, range);
+    }
+
+    cl::Context context_;
+    cl::CommandQueue queue_;
+    cl::Program program_;
+};
+
+Workbench::Round round_of(Workbench& bench, const std::string& job, std::size_t size) {
+    constexpr std::size_t resident_count = 1 << 16;
+    if (job == "vadd") return bench.vadd(size);
+    if (job == "julia") return bench.julia(size);
+    if (job == "relax") return bench.relax(size);
+    if (job == "resident" || job == "lockstep")
+        return bench.stir(resident_count, 100, static_cast<int>(size), job == "lockstep");
+    if (job == "tiny") return bench.stir(64, static_cast<int>(size), 1, false);
+    throw std::runtime_error("there is no job named " + job);
+}
+
+/// Weighted by position, so that values in the wrong place show.
+double checksum(const Floats& values) {
+    double total = 0;
+    for (std::size_t index = 0; index < values.size(); ++index)
+        total += values[index] * static_cast<double>(index % 251 + 1);
+    return total;
+}
+
+}  // namespace
+
+/// Reads a device's name, a job, its size and a number of seconds, a line each. Prints the time of the first
+/// round, the median time of the later half of the rounds, and a checksum.
+int main() try {
+    std::string name;
+    std::string job;
+    std::size_t size = 0;
+    double budget = 0;
+    std::getline(std::cin, name) >> job >> size >> budget;
+    Workbench bench(device_named(name));
+    const Workbench::Round round = round_of(bench, job, size);
+
+    std::vector<double> times;
+    do {
+        const auto start = std::chrono::steady_clock::now();
+        round();
+        times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    } while (budget > 0 && (times.size() < 6 || std::reduce(times.begin(), times.end()) < budget));
+    const double first = times.front();
+    const std::span later = std::span(times).subspan(times.size() / 2);
+    std::ranges::sort(later);
+    std::cout.precision(17);
+    std::cout << first << ' ' << later[later.size() / 2] << ' ' << checksum(bench.result) << '\n';
+    return 0;
+} catch (const std::exception& error) {
+    std::cerr << "chorus-unmodified: " << error.what() << '\n';
+    return 1;
+}
