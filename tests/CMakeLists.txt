@@ -26,3 +26,18 @@ if(CHORUS_BUILD_PROGRAMS)
     chorus_add_tests(chorus-program-tests tools/*.cpp)
     target_link_libraries(chorus-program-tests PRIVATE chorus_example_support PNG::PNG)
 endif()
+
+# An OpenCL program like any other. It sees Chorus alone, as three devices with memories of their own.
+find_library(CHORUS_OPENCL_LOADER OpenCL REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS icd/*.cpp)
+add_executable(chorus-client-tests ${sources})
+add_dependencies(chorus-client-tests chorus_icd)
+target_include_directories(chorus-client-tests SYSTEM PRIVATE "${CHORUS_OPENCL_INCLUDE_DIR}")
+target_link_libraries(chorus-client-tests PRIVATE GTest::gmock_main "${CHORUS_OPENCL_LOADER}")
+target_compile_definitions(chorus-client-tests PRIVATE CHORUS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(chorus-client-tests PRIVATE -O0)
+foreach(devices IN ITEMS CHORUS_CLONE=3 CHORUS_DEVICES=cpu/2)
+    add_test(NAME chorus-client-tests:${devices} COMMAND chorus-client-tests --gtest_brief=1)
+    set_tests_properties(chorus-client-tests:${devices} PROPERTIES TIMEOUT 900 ENVIRONMENT
+        "OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/vendors/;CHORUS_VENDORS=/etc/OpenCL/vendors;CHORUS_DEVICES=cpu;CHORUS_SPLIT=always;${devices}")
+endforeach()

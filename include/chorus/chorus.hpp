@@ -9,3 +9,4 @@
 #include <chorus/options.hpp>
 #include <chorus/reduce.hpp>
 #include <chorus/runtime.hpp>
+#include "chorus/image.hpp"

@@ -13,6 +13,7 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+#include "chorus/image.hpp"
 
 namespace chorus {
 
@@ -46,6 +47,8 @@ struct Argument {
     const RawBuffer* buffer = nullptr;
     const Declared* declared = nullptr;
     const LocalMemory* local = nullptr;
+    const Image* image = nullptr;
+    const Sampler* sampler = nullptr;
 };
 
 template <class T>
@@ -67,6 +70,14 @@ inline Argument argument(const Declared& declared) {
 
 inline Argument argument(const LocalMemory& local) {
     return {.type = local.type, .local = &local};
+}
+
+inline Argument argument(const Image& image) {
+    return {.image = &image};
+}
+
+inline Argument argument(const Sampler& sampler) {
+    return {.sampler = &sampler};
 }
 
 }  // namespace detail

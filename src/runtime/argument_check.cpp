@@ -4,6 +4,7 @@
 #include "footprint/type_names.hpp"
 #include "footprint/wording.hpp"
 #include "runtime/buffer_state.hpp"
+#include "runtime/image_state.hpp"
 
 #include <bit>
 
@@ -45,6 +46,8 @@ bool elements_fit(const Parameter& parameter, Type type) {
 }
 
 std::string what_is(const Argument& argument) {
+    if (argument.image != nullptr) return "an image";
+    if (argument.sampler != nullptr) return "a sampler";
     if (argument.buffer != nullptr) return "a buffer of " + name_of(argument.buffer->state().type);
     return argument.local != nullptr ? "local memory of " + name_of(argument.type) : name_of(argument.type);
 }
@@ -63,8 +66,21 @@ std::string check_buffer(const Parameter& parameter, const Argument& argument, b
     return {};
 }
 
+std::string check_image(const Parameter& parameter, const Argument& argument) {
+    if (argument.image == nullptr) return "needs a chorus::Image, but was given " + what_is(argument);
+    return argument.image->state().pixels.state().read_only && !parameter.is_const
+               ? "is written, but its buffer is const"
+               : "";
+}
+
 std::string check_one(const Parameter& parameter, const Argument& argument, bool may_write) {
-    if (parameter.kind == Kind::opaque) return "is of a type that Chorus cannot pass";
+    if (parameter.kind == Kind::opaque ||
+        (parameter.kind == Kind::image && parameter.image_type != "image2d_t"))
+        return "is of a type that the C++ API cannot pass";
+    if (parameter.kind == Kind::image) return check_image(parameter, argument);
+    if (parameter.kind == Kind::sampler)
+        return argument.sampler != nullptr ? ""
+                                           : "needs a chorus::Sampler, but was given " + what_is(argument);
     if (parameter.is_buffer()) {
         return argument.buffer == nullptr ? "needs a chorus::Buffer, but was given " + what_is(argument)
                                           : check_buffer(parameter, argument, may_write);

@@ -63,7 +63,7 @@ opencl::Program DeviceBuild::with_argument_info() const {
         return {context_, source_.unprocessed_text(), source_.unprocessed_options(), nullptr};
     std::vector<opencl::Unit> units{source_.unprocessed_unit()};
     for (const Source& unit : source_.linked) units.push_back(unit.unprocessed_unit());
-    return {context_, units, ""};
+    return {context_, units};
 }
 
 std::unique_ptr<opencl::Kernel> DeviceBuild::kernel_to_query(const std::string& name) {

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/checked_launch.hpp"
+#include "runtime/image_state.hpp"
 #include "runtime/spec_builder.hpp"
 
 #include <algorithm>
@@ -14,6 +15,11 @@ namespace {
 constexpr std::size_t specs_kept = 16;
 
 Operand operand_of(const Argument& argument) {
+    if (argument.sampler != nullptr) return {.sampler = state_of(*argument.sampler)};
+    if (argument.image != nullptr) {
+        const auto& [pixels, layout] = argument.image->state();
+        return {.buffer = &pixels.state(), .range = {0, layout.bytes()}, .image = &layout};
+    }
     if (argument.local != nullptr)
         return {.local_size = saturating_multiply(argument.local->count, argument.type.size)};
     if (argument.buffer == nullptr)

@@ -56,12 +56,14 @@ public:
         constexpr std::array choices{&Model::update,  &Model::stencil,   &Model::stencil, &Model::gather,
                                      &Model::reverse, &Model::alternate, &Model::count,   &Model::scramble,
                                      &Model::read,    &Model::edit,      &Model::fill,    &Model::copy,
-                                     &Model::replace, &Model::columns,   &Model::scatter, &Model::maximise};
+                                     &Model::relay,   &Model::replace,   &Model::columns, &Model::scatter,
+                                     &Model::maximise};
         for (int move = 0; move < moves && !testing::Test::HasFailure(); ++move) {
             const std::size_t first = dice_.between(0, 3);
             (this->*choices.at(dice_.between(0, choices.size() - 1)))(
                 mirrors_.at(first), mirrors_.at((first + dice_.between(1, 3)) % 4));
         }
+        rig_.engine().wait_for_all();
         for (const Mirror& mirror : mirrors_)
             EXPECT_TRUE(std::ranges::equal(rig_.host(mirror.id, Access::read), mirror.words));
     }
@@ -259,6 +261,19 @@ private:
         std::memcpy(&target.words[to], &a.words[begin], 4 * (end - begin));
     }
 
+    /// Through memory of the program's, which the next such call uses again without waiting.
+    void relay(Mirror& a, Mirror& b) {
+        const auto [begin, end] = any_part(std::min({a.words.size(), b.words.size(), relayed_.size()}));
+        const std::uint64_t to = dice_.between(0, b.words.size() - (end - begin));
+        const Box taken(ByteRange{4 * begin, 4 * end});
+        const Box between = taken.at(reinterpret_cast<std::uintptr_t>(relayed_.data()));
+        Engine& engine = rig_.engine();
+        engine.transfer({Transfer::Kind::read, {{a.id, taken, engine.address_space(), between}}}, nullptr);
+        engine.transfer({Transfer::Kind::write, {{engine.address_space(), between, b.id, taken.at(4 * to)}}},
+                        nullptr);
+        std::memmove(&b.words[to], &a.words[begin], 4 * (end - begin));
+    }
+
     void replace(Mirror& a, Mirror& /*b*/) {
         if (!dice_.one_in(3)) return;
         rig_.engine().remove_buffer(a.id);
@@ -270,6 +285,7 @@ private:
     std::array<Mirror, 4> mirrors_;
     std::array<Rig::Kernel, 10> kernels_;
     int launches_ = 0;
+    std::vector<Word> relayed_ = std::vector<Word>(4096);
 };
 
 /// More seeds are a matter of --gtest_repeat with --gtest_shuffle.

@@ -80,13 +80,13 @@ TEST_P(PlannerOnDevices, EachDeviceGetsItsPartOnceAndReturnsItWhenAsked) {
     EXPECT_THAT(first.down, Each(0U));
     EXPECT_THAT(launch(arguments).up, Each(0U));
 
-    planner().host_access(out, {0, size}, Access::read);
+    planner().host_access(out, ByteRange{0, size}, Access::read);
     const Traffic read = traffic();
     for (DeviceIndex device = 0; device < GetParam(); ++device) {
         EXPECT_EQ(first.up[device], own_bytes(device));
         EXPECT_EQ(read.down[device], own_bytes(device));
     }
-    planner().host_access(out, {0, size}, Access::read);
+    planner().host_access(out, ByteRange{0, size}, Access::read);
     EXPECT_THAT(traffic().down, Each(0U));
 }
 
@@ -125,7 +125,7 @@ TEST_P(PlannerOnDevices, AHostEditMovesOnlyTheEditedBytes) {
     start(card());
     const BufferId data = buffer();
     launch({{data, Access::update, each()}});
-    planner().host_access(data, {8, 20}, Access::update);
+    planner().host_access(data, ByteRange{8, 20}, Access::update);
     std::vector<Bytes> expected(GetParam());
     expected[0] = 12;
     EXPECT_EQ(traffic().down, expected);

@@ -102,48 +102,47 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
                 region.data(), pitches[0], 0U, pitches[1], 0U, memory...);
     };
     constexpr cl_bool blocking = CL_FALSE;
-    std::visit(
-        Overloaded{
-            [&](const command::Allocate& c) {
-                if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
-                const cl_mem_flags flags = c.view_of != nullptr ? CL_MEM_USE_HOST_PTR : 0;
-                blocks_[c.block] = {context_->create_buffer(c.size, flags, c.view_of), c.size, c.view_of};
-            },
-            [&](const command::Release& c) {
-                images_.block_released(c.block);
-                blocks_[c.block] = {};
-            },
-            [&](const command::Upload& c) {
-                if (c.rows.count > 1)
-                    return enqueue_rectangle("an upload", api.clEnqueueWriteBufferRect, c, block(c.block),
-                                             blocking, {c.offset, 0}, {c.rows.to_pitch, c.rows.from_pitch},
-                                             c.from);
-                enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset, c.size,
-                        c.from);
-            },
-            [&](const command::Download& c) {
-                if (c.rows.count > 1)
-                    return enqueue_rectangle("a download", api.clEnqueueReadBufferRect, c, block(c.block),
-                                             blocking, {c.offset, 0}, {c.rows.from_pitch, c.rows.to_pitch},
-                                             c.to);
-                enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset, c.size,
-                        c.to);
-            },
-            [&](const command::Copy& c) {
-                if (c.rows.count > 1)
-                    return enqueue_rectangle("a copy", api.clEnqueueCopyBufferRect, c, block(c.from),
-                                             block(c.to), {c.from_offset, c.to_offset},
-                                             {c.rows.from_pitch, c.rows.to_pitch});
-                enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
-                        c.to_offset, c.size);
-            },
-            [&](const command::Fill& c) {
-                enqueue("a fill", api.clEnqueueFillBuffer, block(c.block), c.pattern.data(), c.pattern.size(),
-                        c.offset, c.size);
-            },
-            [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
-        },
-        command.action);
+    std::visit(Overloaded{
+                   [&](const command::Allocate& c) {
+                       if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
+                       blocks_[c.block] = allocate(c);
+                   },
+                   [&](const command::Release& c) {
+                       images_.block_released(c.block);
+                       blocks_[c.block].memory.reset();
+                       blocks_[c.block] = {};
+                   },
+                   [&](const command::Upload& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("an upload", api.clEnqueueWriteBufferRect, c,
+                                                    block(c.block), blocking, {c.offset, 0},
+                                                    {c.rows.to_pitch, c.rows.from_pitch}, c.from);
+                       enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset,
+                               c.size, c.from);
+                   },
+                   [&](const command::Download& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("a download", api.clEnqueueReadBufferRect, c,
+                                                    block(c.block), blocking, {c.offset, 0},
+                                                    {c.rows.from_pitch, c.rows.to_pitch}, c.to);
+                       enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset,
+                               c.size, c.to);
+                   },
+                   [&](const command::Copy& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("a copy", api.clEnqueueCopyBufferRect, c, block(c.from),
+                                                    block(c.to), {c.from_offset, c.to_offset},
+                                                    {c.rows.from_pitch, c.rows.to_pitch});
+                       enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
+                               c.to_offset, c.size);
+                   },
+                   [&](const command::Fill& c) {
+                       enqueue("a fill", api.clEnqueueFillBuffer, block(c.block), c.pattern.data(),
+                               c.pattern.size(), c.offset, c.size);
+                   },
+                   [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
+               },
+               command.action);
 
     if (!images_.empty()) note_writes(command);
     if (is_immediate(command)) {
@@ -152,6 +151,20 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
         queue.push(std::move(entry));
         if (!waits_.empty()) queue.flush();  // so that it need not wait for the rest of the batch
     }
+}
+
+/// PoCL aborts when a sub-device copies between a buffer and an image. A block in host memory needs no such
+/// copy.
+OpenclDevice::Block OpenclDevice::allocate(const command::Allocate& command) const {
+    const Member& member = context_->member();
+    Block made{nullptr, nullptr, command.size, command.view_of};
+    if (made.view_of == nullptr && member.sub_device && member.listed->quirks.host_memory_is_coherent) {
+        made.backing = allocate_pageable(command.size);
+        made.view_of = made.backing.get();
+    }
+    made.memory =
+        context_->create_buffer(made.size, made.view_of != nullptr ? CL_MEM_USE_HOST_PTR : 0, made.view_of);
+    return made;
 }
 
 void OpenclDevice::note_writes(const Command& command) {

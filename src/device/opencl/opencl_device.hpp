@@ -25,6 +25,7 @@ public:
 
 private:
     struct Block {
+        HostMemory backing;  ///< Where Chorus provides the memory.
         Handle<cl_mem> memory;
         Bytes size = 0;
         std::byte* view_of = nullptr;
@@ -38,6 +39,7 @@ private:
     Handle<cl_mem> part_of_block(const Arguments::Entry& argument, const Binding& binding) const;
     Images::Use image_use(const command::Run& run, const Arguments::Entry& argument) const;
     void note_writes(const Command& command);
+    Block allocate(const command::Allocate& command) const;
     void watch_queues();
     cl_mem block(BlockId id) const { return id == no_block ? nullptr : blocks_[id].memory.get(); }
 

@@ -152,17 +152,17 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
     if (cache != nullptr && cache->enabled()) cache->store(key, binary());
 }
 
-Program::Program(std::shared_ptr<const Context> context, std::span<const Unit> units,
-                 const std::string& link_options)
+Program::Program(std::shared_ptr<const Context> context, std::span<const Unit> units)
     : context_(std::move(context)) {
     const Api& api = context_->api();
     std::vector<Handle<cl_program>> owners;
     std::vector<cl_program> objects;
     for (const Unit& unit : units)
         objects.push_back(owners.emplace_back(compile_unit(*context_, unit)).get());
+    // Given options, even empty ones, PoCL drops the argument info of the units.
     cl_int status = CL_SUCCESS;
     program_ = {
-        api.clLinkProgram(context_->handle(), 1, &context_->member().id, link_options.c_str(),
+        api.clLinkProgram(context_->handle(), 1, &context_->member().id, nullptr,
                           static_cast<cl_uint>(objects.size()), objects.data(), nullptr, nullptr, &status),
         {api.clReleaseProgram}};
     check_build(*context_, handle(), status);
@@ -247,6 +247,8 @@ std::vector<KernelSummary> Program::summarize() const {
             Parameter& parameter =
                 summary.parameters.emplace_back(parameter_of_type(text(CL_KERNEL_ARG_TYPE_NAME)));
             parameter.name = text(CL_KERNEL_ARG_NAME);
+            if (parameter.type_name.empty())
+                throw BuildError("the driver does not describe the parameters of " + summary.name);
             parameter.kind = kind_of(query<cl_uint>(api.clGetKernelArgInfo, kernel.get(), index,
                                                     cl_kernel_arg_info{CL_KERNEL_ARG_ADDRESS_QUALIFIER}),
                                      parameter.type_name);

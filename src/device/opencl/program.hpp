@@ -63,8 +63,7 @@ public:
     /// Throws BuildError with the compiler's log. With a cache, the text must include nothing.
     Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
             const DiskCache* cache);
-    Program(std::shared_ptr<const Context> context, std::span<const Unit> units,
-            const std::string& link_options);
+    Program(std::shared_ptr<const Context> context, std::span<const Unit> units);
 
     std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t bias_count) const;
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "chorus/image.hpp"
+#include "device/image.hpp"
+
+namespace chorus {
+
+struct Image::State {
+    detail::RawBuffer pixels;
+    ImageLayout layout;
+};
+
+/// Throws if its fields contradict each other.
+SamplerState state_of(const Sampler& sampler);
+
+}  // namespace chorus

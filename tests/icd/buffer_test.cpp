@@ -1,0 +1,194 @@
+#include "client.hpp"
+
+#include <random>
+
+namespace chorus::client {
+namespace {
+
+using Buffers = Client;
+
+cl::Buffer part_of(cl::Buffer whole, std::size_t first, std::size_t count) {
+    const cl_buffer_region region{first * sizeof(int), count * sizeof(int)};
+    return whole.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+}
+
+TEST_F(Buffers, SubBuffersAreTheirParentsBytesWhetherOrNotAKernelSplits) {
+    const cl::Program prints(context, R"(kernel void add(global int* values, int amount) {
+        if (amount < 0) printf("never");
+        values[get_global_id(0)] += amount;
+    })",
+                             true);
+    const cl::Buffer whole = buffer_of(Ints(count));
+    add(part_of(whole, 1024, 2048), 1);
+    const cl::Buffer last = part_of(whole, 2048, 2048);
+    queue.enqueueNDRangeKernel(kernel(prints, "add", last, 10), cl::NullRange, 2048);
+    const Ints found = contents(whole);
+    for (std::size_t index = 0; index < count; ++index)
+        ASSERT_EQ(found[index], (Ints{0, 1, 11, 10}[index / 1024])) << index;
+}
+
+TEST_F(Buffers, ANullBufferIsANullPointer) {
+    const cl::Buffer to(context, 0, bytes);
+    queue.enqueueNDRangeKernel(kernel(common_program(), "reverse", cl::Buffer(), to), cl::NullRange, count);
+    EXPECT_EQ(contents(to), Ints(count, -1));
+}
+
+TEST_F(Buffers, LentMemoryIsBroughtUpToDateByAMapOrAReadAndIsFreeAfterTheFarewell) {
+    Ints memory = counting(count + 1, -1);
+    int* const unaligned = &memory[1];
+    bool said_farewell = false;
+    {
+        cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, bytes, unaligned);
+        lent.setDestructorCallback([](cl_mem, void* data) { *static_cast<bool*>(data) = true; },
+                                   &said_farewell);
+        add(lent, 3);
+        EXPECT_EQ(queue.enqueueMapBuffer(lent, CL_TRUE, CL_MAP_WRITE, 0, bytes), unaligned);
+        EXPECT_EQ(memory.back(), count + 2);
+        memory.back() = 0;
+        queue.enqueueUnmapMemObject(lent, unaligned);
+        add(lent, 3);
+        queue.enqueueReadBuffer(lent, CL_TRUE, 0, bytes, unaligned);
+        EXPECT_EQ(memory[1], 6);
+        EXPECT_EQ(memory.back(), 3);
+        add(lent, 3);
+    }
+    EXPECT_TRUE(said_farewell);
+}
+
+TEST_F(Buffers, TransfersThroughTheSameMemoryKeepTheirOrder) {
+    const cl::Buffer pinned(context, CL_MEM_ALLOC_HOST_PTR, bytes);
+    Ints heap(count);
+    for (void* const between :
+         {static_cast<void*>(heap.data()), queue.enqueueMapBuffer(pinned, CL_TRUE, CL_MAP_WRITE, 0, bytes)}) {
+        const cl::Buffer first = buffer_of(counting(count));
+        const cl::Buffer second(context, 0, bytes);
+        for (int round = 0; round < 10; ++round) {
+            add(first, 1);
+            queue.enqueueReadBuffer(first, CL_FALSE, 0, bytes, between);
+            queue.enqueueWriteBuffer(second, CL_FALSE, 0, bytes, between);
+            add(second, 1);
+            queue.enqueueReadBuffer(second, CL_FALSE, 0, bytes, between);
+            queue.enqueueWriteBuffer(first, CL_FALSE, 0, bytes, between);
+        }
+        EXPECT_EQ(contents(first), counting(count, 20));
+    }
+}
+
+TEST_F(Buffers, BadCommandsGetTheSpecificationsStatus) {
+    const cl::Buffer values(context, CL_MEM_HOST_WRITE_ONLY, bytes);
+    Ints host(count);
+    EXPECT_EQ(status_of([&] { contents(values); }), CL_INVALID_OPERATION);
+    EXPECT_EQ(status_of([&] { queue.enqueueWriteBuffer(values, CL_TRUE, SIZE_MAX, 2, host.data()); }),
+              CL_INVALID_VALUE);
+    EXPECT_EQ(status_of([&] { queue.enqueueCopyBuffer(values, part_of(values, 1024, 1024), 4000, 0, 200); }),
+              CL_MEM_COPY_OVERLAP);
+    EXPECT_EQ(status_of([&] { part_of(values, 1, 1); }), CL_MISALIGNED_SUB_BUFFER_OFFSET);
+    EXPECT_EQ(status_of([&] { queue.enqueueUnmapMemObject(values, host.data()); }), CL_INVALID_VALUE);
+    EXPECT_EQ(status_of([&] { add(cl::Buffer(context, 0, 17 * sizeof(int)), 1); }),
+              CL_INVALID_WORK_GROUP_SIZE);
+    EXPECT_EQ(status_of([&] { kernel(common_program(), "add", values, 1.0); }), CL_INVALID_ARG_SIZE);
+    EXPECT_EQ(status_of([&] { contents(cl::Buffer(cl::Context(device), 0, bytes)); }), CL_INVALID_CONTEXT);
+    EXPECT_EQ(clRetainEvent(reinterpret_cast<cl_event>(values())), CL_INVALID_EVENT);
+}
+
+/// Any mix of commands leaves what the same mix leaves in plain arrays.
+class RandomCommands : public Client {
+protected:
+    using Bytes = std::vector<std::uint8_t>;
+    struct Pair {
+        cl::Buffer buffer;
+        Bytes model = Bytes(bytes);
+    };
+    /// A place for a region of at most 40 by 5 by 3.
+    struct Spot {
+        Triple origin;
+        std::size_t row;
+        std::size_t slice;
+
+        std::size_t at(std::size_t x, std::size_t y, std::size_t z) const {
+            return origin[0] + x + (origin[1] + y) * row + (origin[2] + z) * slice;
+        }
+    };
+
+    std::size_t below(std::size_t limit) { return random_() % limit; }
+
+    Spot spot(const Triple& region) {
+        const std::size_t row = region[0] + below(2) * below(200);
+        return {{below(50), below(8), below(4)}, row, row * (region[1] + below(2) * below(3))};
+    }
+
+    void move_rectangle(Pair& from, Pair& to) {
+        const Triple region{1 + below(40), 1 + below(5), 1 + below(3)};
+        const Spot source = spot(region);
+        const Spot target = spot(region);
+        for (std::size_t index = 0; index < region[0] * region[1] * region[2]; ++index) {
+            const Triple at{index % region[0], index / region[0] % region[1], index / region[0] / region[1]};
+            to.model[target.at(at[0], at[1], at[2])] = from.model[source.at(at[0], at[1], at[2])];
+        }
+        if (below(2) == 0)
+            return void(queue.enqueueCopyBufferRect(from.buffer, to.buffer, source.origin, target.origin,
+                                                    region, source.row, source.slice, target.row,
+                                                    target.slice));
+        const Spot host = spot(region);
+        queue.enqueueReadBufferRect(from.buffer, CL_FALSE, source.origin, host.origin, region, source.row,
+                                    source.slice, host.row, host.slice, scratch_.data());
+        queue.enqueueWriteBufferRect(to.buffer, CL_FALSE, target.origin, host.origin, region, target.row,
+                                     target.slice, host.row, host.slice, scratch_.data());
+    }
+
+    void move_range(Pair& from, Pair& to) {
+        const std::size_t size = 1 + below(bytes / 2);
+        const std::size_t source = below(bytes - size);
+        const std::size_t target = below(bytes - size);
+        std::copy_n(&from.model[source], size, &to.model[target]);
+        const std::size_t way = below(3);
+        if (way == 0) return void(queue.enqueueCopyBuffer(from.buffer, to.buffer, source, target, size));
+        if (way == 1) {
+            queue.enqueueReadBuffer(from.buffer, CL_FALSE, source, size, scratch_.data());
+            return void(queue.enqueueWriteBuffer(to.buffer, CL_FALSE, target, size, scratch_.data()));
+        }
+        void* const mapped =
+            queue.enqueueMapBuffer(to.buffer, CL_FALSE, CL_MAP_WRITE_INVALIDATE_REGION, target, size);
+        queue.enqueueReadBuffer(from.buffer, CL_FALSE, source, size, mapped);
+        queue.enqueueUnmapMemObject(to.buffer, mapped);
+    }
+
+    void change_ints(Pair& pair) {
+        const std::size_t first = 1024 * below(4);
+        const std::size_t length = 16 * (1 + below((count - first) / 16));
+        const auto amount = static_cast<int>(below(1 << 20));
+        const bool fills = below(3) == 0;
+        if (fills) queue.enqueueFillBuffer(pair.buffer, amount, first * sizeof(int), length * sizeof(int));
+        if (!fills) add(part_of(pair.buffer, first, length), amount);
+        for (std::size_t index = first; index < first + length; ++index) {
+            unsigned value = 0;
+            if (!fills) std::memcpy(&value, &pair.model[index * sizeof value], sizeof value);
+            value += static_cast<unsigned>(amount);
+            std::memcpy(&pair.model[index * sizeof value], &value, sizeof value);
+        }
+    }
+
+private:
+    std::mt19937 random_{5};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same commands on every run
+    Bytes scratch_ = Bytes(bytes);
+};
+
+TEST_F(RandomCommands, LeaveWhatTheyLeaveInPlainArrays) {
+    std::array<Pair, 3> pairs;
+    for (Pair& pair : pairs) pair.buffer = cl::Buffer(context, 0, bytes);
+    for (int step = 0; step < 3000; ++step) {
+        const std::size_t source = below(3);
+        Pair& from = pairs[source];
+        Pair& to = pairs[(source + 1 + below(2)) % 3];
+        const std::size_t kind = below(4);
+        if (kind == 0) move_rectangle(from, to);
+        if (kind == 1) move_range(from, to);
+        if (kind >= 2) change_ints(to);
+        if (below(10) != 0) continue;
+        ASSERT_EQ(std::memcmp(contents(to.buffer).data(), to.model.data(), bytes), 0) << "at step " << step;
+    }
+    queue.finish();
+}
+
+}  // namespace
+}  // namespace chorus::client

@@ -1,0 +1,130 @@
+#include "client.hpp"
+
+#include <future>
+#include <thread>
+
+namespace chorus::client {
+namespace {
+
+using Events = Client;
+
+cl_int state_of(const cl::Event& event) {
+    return event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
+}
+
+TEST_F(Events, AUserEventHoldsBackAWriteAndAllThatFollows) {
+    const cl::Buffer values(context, 0, bytes);
+    Ints late(count);
+    cl::UserEvent gate(context);
+    const std::vector<cl::Event> waits{gate};
+    queue.enqueueWriteBuffer(values, CL_FALSE, 0, bytes, late.data(), &waits);
+    const cl::Event added = add(values, 5);
+    EXPECT_EQ(state_of(added), CL_QUEUED);
+    std::ranges::copy(counting(count), late.begin());
+    gate.setStatus(CL_COMPLETE);
+    EXPECT_EQ(contents(values), counting(count, 5));
+    EXPECT_EQ(state_of(added), CL_COMPLETE);
+    EXPECT_EQ(status_of([&] { gate.setStatus(CL_COMPLETE); }), CL_INVALID_OPERATION);
+}
+
+TEST_F(Events, AFailedUserEventCancelsWhatWaitsForIt) {
+    const cl::Buffer values = buffer_of(counting(count));
+    cl::UserEvent gate(context);
+    cl::Event first = add(values, 1, {gate});
+    const cl::Event second = add(values, 1, {first});
+    std::promise<cl_int> heard;
+    first.setCallback(
+        CL_COMPLETE,
+        [](cl_event, cl_int status, void* data) {
+            static_cast<std::promise<cl_int>*>(data)->set_value(status);
+        },
+        &heard);
+    auto answer = heard.get_future();
+    gate.setStatus(-7);
+    EXPECT_EQ(status_of([&] { second.wait(); }), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    EXPECT_LT(answer.get(), 0);
+    EXPECT_EQ(contents(values), counting(count));
+}
+
+TEST_F(Events, AnOutOfOrderQueueGoesPastWhatWaitsUntilABarrier) {
+    queue = cl::CommandQueue(context, device, cl::QueueProperties::OutOfOrder);
+    const cl::Buffer held = buffer_of(counting(count));
+    const cl::Buffer other = buffer_of(counting(count));
+    cl::UserEvent gate(context);
+    add(held, 1, {gate});
+    add(other, 2).wait();
+    cl::Event marker;
+    queue.enqueueMarkerWithWaitList(nullptr, &marker);
+    add(other, 2).wait();
+    queue.enqueueBarrierWithWaitList();
+    const cl::Event behind = add(other, 2);
+    EXPECT_EQ(state_of(marker), CL_QUEUED);
+    EXPECT_EQ(state_of(behind), CL_QUEUED);
+    gate.setStatus(CL_COMPLETE);
+    queue.finish();
+    EXPECT_EQ(contents(held), counting(count, 1));
+    EXPECT_EQ(contents(other), counting(count, 6));
+}
+
+TEST_F(Events, ACallbackMayOpenAGateThatAnotherThreadWaitsAt) {
+    const cl::Buffer values = buffer_of(counting(count));
+    cl::UserEvent start(context);
+    const cl::UserEvent gate(context);
+    add(values, 1, {start})
+        .setCallback(
+            CL_COMPLETE,
+            [](cl_event, cl_int, void* data) {
+                clSetUserEventStatus(static_cast<cl_event>(data), CL_COMPLETE);
+            },
+            gate());
+    add(values, 1, {gate});
+    const std::jthread starter([&] { start.setStatus(CL_COMPLETE); });
+    EXPECT_EQ(contents(values), counting(count, 2));
+}
+
+TEST_F(Events, ALongQueueBehindAGateNeedsNoDeepStack) {
+    cl::UserEvent gate(context);
+    const std::vector<cl::Event> waits{gate};
+    queue.enqueueBarrierWithWaitList(&waits);
+    cl::Event last;
+    for (int index = 0; index < 100000; ++index) queue.enqueueMarkerWithWaitList(nullptr, &last);
+    gate.setStatus(CL_COMPLETE);
+    EXPECT_EQ(state_of(last), CL_COMPLETE);
+}
+
+TEST_F(Events, ProfilesFollowEachOther) {
+    const cl::Buffer values = buffer_of(counting(count));
+    const cl::Event unprofiled = add(values, 1);
+    unprofiled.wait();
+    EXPECT_EQ(status_of([&] { unprofiled.getProfilingInfo<CL_PROFILING_COMMAND_END>(); }),
+              CL_PROFILING_INFO_NOT_AVAILABLE);
+    queue = cl::CommandQueue(context, device, cl::QueueProperties::Profiling);
+    const std::array events{add(values, 1), add(values, 1), add(values, 1)};
+    queue.finish();
+    cl_ulong before = 0;
+    for (const cl::Event& event : events) {
+        const cl_ulong start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
+        EXPECT_LE(event.getProfilingInfo<CL_PROFILING_COMMAND_QUEUED>(),
+                  event.getProfilingInfo<CL_PROFILING_COMMAND_SUBMIT>());
+        EXPECT_LE(std::max(before, event.getProfilingInfo<CL_PROFILING_COMMAND_SUBMIT>()), start);
+        before = event.getProfilingInfo<CL_PROFILING_COMMAND_END>();
+        EXPECT_LT(start, before);
+    }
+}
+
+TEST_F(Events, ThreadsShareAQueueAndABuffer) {
+    const cl::Buffer values = buffer_of(counting(count));
+    const auto work = [&] {
+        for (int round = 0; round < 50; ++round) {
+            const cl::Buffer own = buffer_of(counting(count));
+            add(values, 1);
+            add(own, round);
+            EXPECT_EQ(contents(own), counting(count, round));
+        }
+    };
+    { const std::array threads{std::jthread(work), std::jthread(work), std::jthread(work)}; }
+    EXPECT_EQ(contents(values), counting(count, 150));
+}
+
+}  // namespace
+}  // namespace chorus::client
