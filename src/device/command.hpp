@@ -19,6 +19,8 @@ struct DeviceKernel {
     virtual ~DeviceKernel() = default;
 
     GroupLimits limits{};
+    /// What a build that is made for the purpose can reach.
+    GroupLimits utmost_limits{};
     Bytes local_memory = 0;  ///< Without what its arguments add.
     Bytes private_memory = 0;
     std::uint64_t preferred_multiple = 1;

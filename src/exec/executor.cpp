@@ -150,9 +150,9 @@ std::byte* Executor::address(const Location& location) {
         if (location.id != address_space_) return buffers_[location.id].memory + location.offset;
         return reinterpret_cast<std::byte*>(location.offset);  // NOLINT(performance-no-int-to-ptr)
     }
-    HostMemory& staging = devices_[location.id].staging;
-    if (!staging) staging = host_pool_.allocate(staging_size).memory;
-    return staging.get() + location.offset;
+    HostMemory& segment = devices_[location.id].staging[location.offset / staging_segment];
+    if (!segment) segment = host_pool_.allocate(staging_segment).memory;
+    return segment.get() + location.offset % staging_segment;
 }
 
 void Executor::start_on_host(const StepGraph::Node& node) {

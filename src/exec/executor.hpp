@@ -4,6 +4,7 @@
 #include "exec/host_pool.hpp"
 #include "exec/lane.hpp"
 #include "exec/step_graph.hpp"
+#include "plan/mover.hpp"
 
 #include <deque>
 #include <memory>
@@ -87,7 +88,7 @@ private:
     struct DeviceEntry {
         Device* device;
         Link link;
-        HostMemory staging{};
+        std::array<HostMemory, 2 * staging_ring_size / staging_segment> staging{};
         std::string failure{};
     };
 

@@ -76,6 +76,7 @@ bool Lane::advance() {
 }
 
 void Lane::help() {
+    if (!manner_.signals) awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
     if (!manner_.signals || !device_.signal()->raised()) return;
     std::vector<Completion> completions;
     if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) device_.collect(completions);
@@ -93,8 +94,9 @@ void Lane::wait() {
 
     // The further from the expected moment, the longer the sleep. So the delay stays a small part of the
     // command's own time, whether the expectation was good or not.
-    const Seconds ahead = *due - steady_now();
-    if (std::abs(ahead) < near_due && may_spin_) return signal.wait(microsecond, 0);
+    const Seconds now = steady_now();
+    const Seconds ahead = *due - now;
+    if ((std::abs(ahead) < near_due || now < awaited_until_) && may_spin_) return signal.wait(microsecond, 0);
     const Seconds sleep = ahead > 0 ? ahead / 3 : -ahead / 16;
     signal.wait(0, std::clamp(sleep, 10 * microsecond, longest_poll_interval));
 }

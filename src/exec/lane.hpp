@@ -53,6 +53,8 @@ private:
 
     std::vector<Completion> completions_;
     std::atomic<bool> stopping_ = false;
+    std::atomic<Seconds> awaited_until_ =
+        0;  ///< A caller is spinning for news, so the lane does not sleep either.
     std::thread thread_;
 };
 

@@ -42,11 +42,12 @@ void check_local_size(const Kernel& kernel, const Sizes& global, const Sizes& lo
     require(required == Sizes{} || local == required, CL_INVALID_WORK_GROUP_SIZE);
     for (std::size_t d = 0; d < 3; ++d)
         require(local[d] > 0 && global[d] % local[d] == 0, CL_INVALID_WORK_GROUP_SIZE);
-    if (std::ranges::any_of(kernel.on_devices, [&](const auto& built) { return built->limits.allow(local); }))
+    if (std::ranges::any_of(kernel.on_devices,
+                            [&](const auto& built) { return built->utmost_limits.allow(local); }))
         return;
     const std::uint64_t items = saturating_multiply(local[0], saturating_multiply(local[1], local[2]));
-    refuse(items > kernel.on_devices.front()->limits.items ? CL_INVALID_WORK_GROUP_SIZE
-                                                           : CL_INVALID_WORK_ITEM_SIZE);
+    refuse(items > kernel.on_devices.front()->utmost_limits.items ? CL_INVALID_WORK_GROUP_SIZE
+                                                                  : CL_INVALID_WORK_ITEM_SIZE);
 }
 
 template <std::size_t... d>

@@ -9,7 +9,7 @@ using Mode = Hazards::Mode;
 
 // Long transfers go in parts, so that each stage of their way can start before the last has ended.
 constexpr Bytes largest_direct_part = 32 * mebibyte;
-constexpr Bytes largest_staged_part = 4 * mebibyte;
+constexpr Bytes largest_staged_part = staging_segment;
 
 Location locate(const Place& place, const Box& box) {
     if (place.window == nullptr) return {Location::Space::host, place.id, box.first.begin, box.pitch};
@@ -150,7 +150,8 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
     const Bytes size = taken.size();
     Rings& rings = rings_[device];
     Bytes& head = upload ? rings.upload_head : rings.download_head;
-    if (head + size > staging_ring_size) head = 0;
+    if (head % staging_segment + size > staging_segment) head = round_up(head, staging_segment);
+    head %= staging_ring_size;
     const Location stop{Location::Space::staging, device, head + (upload ? 0 : staging_ring_size),
                         taken.first.size()};
     const ByteRange stretch{stop.offset, stop.offset + size};

@@ -11,7 +11,8 @@ namespace chorus {
 
 /// Each device that needs pinned memory has a ring of it for uploads, followed by one for downloads.
 inline constexpr Bytes staging_ring_size = 32 * mebibyte;
-inline constexpr Bytes staging_size = 2 * staging_ring_size;
+/// Pinning is slow, so rings are made a segment at a time. No copy reaches from one into the next.
+inline constexpr Bytes staging_segment = 4 * mebibyte;
 
 /// A buffer's memory on the host or in one window.
 struct Place {

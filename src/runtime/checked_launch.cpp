@@ -100,8 +100,8 @@ private:
                      .empty())
                 continue;
             spec.eligible = {device};
-            spec.kernels[device] =
-                program_.builds[device]->kernel(spec.name, rewritten || !footprint_.shape.uniform());
+            spec.kernels[device] = program_.builds[device]->kernel(
+                spec.name, rewritten || !footprint_.shape.uniform(), footprint_.shape.group_items());
             return std::make_shared<const LaunchSpec>(std::move(spec));
         }
         return nullptr;

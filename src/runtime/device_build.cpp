@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace chorus {
 namespace {
@@ -28,7 +29,14 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
         why_not_rewritten_ = fmt::format("the source could not be analysed ({})",
                                          first_line(analysis ? analysis->parser_errors : reading_->failure));
         // Not cached: drivers describe only the parameters of what they have compiled from source.
-        kernels_ = original_.emplace(with_argument_info()).summarize();
+        try {
+            kernels_ = original_.emplace(with_argument_info()).summarize();
+        } catch (const BuildError& error) {
+            // Some compilers ignore line markers, and so name places in a text that the user never saw.
+            const bool misplaced = analysis && std::string_view(error.what()).find(source.file_name + ':') ==
+                                                   std::string_view::npos;
+            throw BuildError(misplaced ? analysis->parser_errors : error.what());
+        }
         describes_itself_ = true;
         const bool may_keep_state = options.find("-cl-std=CL2") != std::string::npos ||
                                     options.find("-cl-std=CL3") != std::string::npos;
@@ -56,13 +64,14 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
 }
 
 /// Never from the cache, since a driver's binary may lack it.
-opencl::Program DeviceBuild::with_argument_info() const {
-    const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info";
+opencl::Program DeviceBuild::with_argument_info(const std::string& more_options) const {
+    const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info" + more_options;
     if (reading_->analysis) return {context_, reading_->analysis->original, options, nullptr};
     if (source_.linked.empty() && source_.headers.empty())
-        return {context_, source_.unprocessed_text(), source_.unprocessed_options(), nullptr};
+        return {context_, source_.unprocessed_text(), source_.unprocessed_options() + more_options, nullptr};
     std::vector<opencl::Unit> units{source_.unprocessed_unit()};
     for (const Source& unit : source_.linked) units.push_back(unit.unprocessed_unit());
+    for (opencl::Unit& unit : units) unit.options += more_options;
     return {context_, units};
 }
 
@@ -101,9 +110,33 @@ const opencl::Program& DeviceBuild::original() {
     return original_.emplace(context_, text(), join(source_.compiler_options, " "), &cache_);
 }
 
-std::shared_ptr<DeviceKernel> DeviceBuild::kernel(const std::string& name, bool rewritten) {
+std::shared_ptr<DeviceKernel> DeviceBuild::kernel(const std::string& name, bool rewritten,
+                                                  std::uint64_t group_items) {
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten}];
+    std::shared_ptr<DeviceKernel> usual = usual_kernel(name, rewritten);
+    if (group_items <= usual->limits.items || group_items > usual->utmost_limits.items) return usual;
+
+    const std::uint64_t items = std::bit_ceil(group_items);
+    std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten, items}];
+    if (kernel) return kernel;
+    const std::optional<Analysis>& analysis = reading_->analysis;
+    const Analysis* const biased = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
+    if (!for_large_groups_.contains({rewritten, items})) {
+        const std::string option = ' ' + opencl::option_for_groups(*context_, items);
+        for_large_groups_.emplace(
+            std::pair(rewritten, items),
+            describes_itself_ ? with_argument_info(option)
+                              : opencl::Program(context_, biased != nullptr ? biased->rewritten : text(),
+                                                join(source_.compiler_options, " ") + option, &cache_));
+    }
+    kernel =
+        for_large_groups_.at({rewritten, items}).kernel(name, biased != nullptr ? biased->bias_count : 0);
+    kernel->limits.items = items;
+    return kernel;
+}
+
+std::shared_ptr<DeviceKernel> DeviceBuild::usual_kernel(const std::string& name, bool rewritten) {
+    std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten, 0}];
     if (kernel) return kernel;
     if (rewritten && rewritten_ && reading_->analysis) {
         auto created = rewritten_->kernel(name, reading_->analysis->bias_count);

@@ -39,7 +39,8 @@ public:
     bool has_original();
 
     /// `rewritten` requires that there is such a build.
-    std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten);
+    std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
+                                         std::uint64_t group_items = 1);
 
     /// The kernel as it was written, from a build that can describe its parameters.
     std::unique_ptr<opencl::Kernel> kernel_to_query(const std::string& name);
@@ -48,7 +49,8 @@ public:
 
 private:
     const std::string& text() const;
-    opencl::Program with_argument_info() const;
+    opencl::Program with_argument_info(const std::string& more_options = {}) const;
+    std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
     const opencl::Program& original();
 
     const std::shared_ptr<const opencl::Context> context_;
@@ -65,7 +67,8 @@ private:
     std::optional<opencl::Program> original_;
     bool describes_itself_ = false;  ///< The original was built with its argument info.
     std::optional<opencl::Program> to_query_;
-    std::map<std::pair<std::string, bool>, std::shared_ptr<DeviceKernel>> created_;
+    std::map<std::tuple<std::string, bool, std::uint64_t>, std::shared_ptr<DeviceKernel>> created_;
+    std::map<std::pair<bool, std::uint64_t>, opencl::Program> for_large_groups_;
 };
 
 }  // namespace chorus

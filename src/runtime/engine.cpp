@@ -10,7 +10,9 @@ namespace {
 using Mode = Hazards::Mode;
 
 constexpr std::size_t most_unfinished = 1024;
-constexpr Seconds caller_spin = 300 * microsecond;
+constexpr Seconds short_spin = 300 * microsecond;
+/// On a core that nothing else wants. Past this, waking from sleep costs less than a fiftieth of the wait.
+constexpr Seconds long_spin = 10 * millisecond;
 
 /// With so few steps left, sleeping callers are woken to spin: waking can take longer than those steps do.
 constexpr std::size_t final_steps = 4;
@@ -19,6 +21,7 @@ constexpr std::size_t final_steps = 4;
 
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.clock),
+      caller_spin_(settings.lanes_may_spin ? long_spin : short_spin),
       own_work_(devices.size()),
       machinery_(devices, settings.policy,
                  {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, settings.lanes_may_spin},
@@ -222,7 +225,7 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
         if (!satisfied()) machinery_.executor.help_lanes();
         return satisfied();
     };
-    while (!spin_until(caller_spin, satisfied_with_help)) {
+    while (!spin_until(caller_spin_, satisfied_with_help)) {
         lock.lock();
         waiter.roused = false;
         wake_.wait(lock, [&] { return satisfied() || waiter.roused; });

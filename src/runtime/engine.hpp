@@ -105,6 +105,7 @@ private:
     void announce(Operation& operation) const;
 
     VirtualClock* const clock_;
+    const Seconds caller_spin_;
 
     std::mutex mutex_;
     std::condition_variable wake_;

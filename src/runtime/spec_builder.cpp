@@ -144,9 +144,11 @@ private:
     }
 
     void load_kernels(bool rewritten) {
+        const Sizes local = std::max(call_.range.local_size(), summary().required_local);
+        const std::uint64_t items = saturating_multiply(local[0], saturating_multiply(local[1], local[2]));
         const auto load = [&](std::size_t index) {
             spec_.kernels[candidates_[index].device] =
-                candidates_[index].build->kernel(spec_.name, rewritten);
+                candidates_[index].build->kernel(spec_.name, rewritten, items);
         };
         const auto must_compile = [&](const Candidate& c) { return !rewritten && !c.build->has_original(); };
         if (std::ranges::any_of(candidates_, must_compile)) return in_parallel(candidates_.size(), load);

@@ -116,6 +116,9 @@ cl_mem Images::before_kernel(const Use& use, cl_command_queue queue, const Seque
     for_each_run_of_rows(
         use, use.touched.needed - shadow.fresh, [&](Bytes offset, Sizes first, Sizes region) {
             next([&](auto... order) {
+                if (shadow.backing)
+                    return context_.api().clEnqueueCopyBuffer(queue, use.block.memory, shadow.backing.get(),
+                                                              offset, 0, use.layout.bytes(), order...);
                 return context_.api().clEnqueueCopyBufferToImage(queue, use.block.memory, shadow.image.get(),
                                                                  offset, first.data(), region.data(),
                                                                  order...);
@@ -130,6 +133,9 @@ void Images::after_kernel(const Use& use, cl_command_queue queue, const Sequence
     Shadow& shadow = shadow_for(use);
     for_each_run_of_rows(use, use.touched.written, [&](Bytes offset, Sizes first, Sizes region) {
         next([&](auto... order) {
+            if (shadow.backing)
+                return context_.api().clEnqueueCopyBuffer(queue, shadow.backing.get(), use.block.memory, 0,
+                                                          offset, use.layout.bytes(), order...);
             return context_.api().clEnqueueCopyImageToBuffer(queue, shadow.image.get(), use.block.memory,
                                                              first.data(), region.data(), offset, order...);
         });

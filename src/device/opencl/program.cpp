@@ -52,6 +52,13 @@ std::string distinct(const Context& context, const std::string& options) {
 
 }  // namespace
 
+std::string option_for_groups(const Context& context, std::uint64_t items) {
+    constexpr cl_device_info nvidia_registers_per_group = 0x4002;
+    const auto registers =
+        query<cl_uint>(context.api().clGetDeviceInfo, context.member().id, nvidia_registers_per_group);
+    return fmt::format("-cl-nv-maxrregcount={}", registers / items);
+}
+
 Handle<cl_program> compile_unit(const Context& context, const Unit& unit) {
     std::vector<Handle<cl_program>> owners;
     std::vector<cl_program> headers;
@@ -82,6 +89,9 @@ Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
                                                  cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
     sizes.resize(3, 1);
     limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)), {sizes[0], sizes[1], sizes[2]}};
+    utmost_limits = limits;
+    if (context_->member().listed->quirks.understates_groups)
+        utmost_limits.items = context_->member().info.largest_group;
     local_memory = ask(CL_KERNEL_LOCAL_MEM_SIZE);
     private_memory = ask(CL_KERNEL_PRIVATE_MEM_SIZE);
     preferred_multiple = std::max<std::uint64_t>(1, ask(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));

@@ -24,7 +24,7 @@ constexpr std::array known_drivers{
     KnownDriver{"Portable Computing Language", "cpu-minimal", true, {.needs_distinct_builds = true}},
     KnownDriver{"Portable Computing Language", "basic", true, {.needs_distinct_builds = true}},
     KnownDriver{"Portable Computing Language", "", true, pocl_threads},
-    KnownDriver{"NVIDIA CUDA", "", false, {.shares_buffers = true, .lanes = 128}},
+    KnownDriver{"NVIDIA CUDA", "", false, {.shares_buffers = true, .understates_groups = true, .lanes = 128}},
 };
 
 }  // namespace

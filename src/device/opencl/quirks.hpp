@@ -17,6 +17,9 @@ struct Quirks {
     bool lists_start_workers = false;
     /// One build running on two devices at once can abort the process.
     bool needs_distinct_builds = false;
+    /// It gives every kernel a limit of 256 work-items a group. The true limit follows from the registers
+    /// used.
+    bool understates_groups = false;
     /// Floating-point lanes per compute unit; 0 where unknown.
     unsigned lanes = 0;
 };
