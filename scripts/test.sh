@@ -17,17 +17,31 @@ build() {
 stage_format() {
     find bench examples include src tests tools -name '*.[ch]pp' -print0 | xargs -0 clang-format-16 --dry-run --Werror
     shellcheck -x scripts/*.sh .ci/run
+    local tools=build/python-tools/bin
+    if [[ ! -x $tools/mypy ]]; then
+        echo "Installing ruff and mypy in ${tools%/bin}"
+        /usr/bin/python3 -m venv "${tools%/bin}"
+        $tools/pip install --quiet 'ruff==0.6.9' 'mypy==1.11.2'
+    fi
+    $tools/ruff check --quiet --no-cache examples tests
+    $tools/ruff format --quiet --no-cache --diff examples tests
+    $tools/mypy --strict --ignore-missing-imports --cache-dir=build/mypy examples
 }
 
 # The presets join each target's sources, which hides a missing include. A project that adds Chorus to its own does not.
 stage_separate() {
     cmake --preset test -B build-separate --log-level=WARNING -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None >/dev/null
-    cmake --build build-separate --parallel "$(nproc)" --target chorus
+    cmake --build build-separate --parallel "$(nproc)" --target chorus chorus_icd
 }
 
 stage_release() {
     build test
     ctest --test-dir build --output-on-failure
+}
+
+stage_clients() {
+    build test --target chorus-command chorus-analyze
+    /usr/bin/python3 tests/clients/clients.py --quick build/bin/chorus
 }
 
 stage_asan() {
@@ -37,6 +51,8 @@ stage_asan() {
     build-asan/bin/chorus-simulated-tests --gtest_brief=1 --gtest_filter="-$long_simulations"
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
         build-asan/bin/chorus-driver-tests --gtest_brief=1
+    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
+        ctest --test-dir build-asan --output-on-failure -R client-tests
 }
 
 stage_tsan() {
@@ -55,10 +71,10 @@ stage_tidy() {
 }
 
 stages=("$@")
-((${#stages[@]} > 0)) || stages=(format separate release asan tsan tidy)
+((${#stages[@]} > 0)) || stages=(format separate release clients asan tsan tidy)
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Usage: $0 [format|separate|release|asan|tsan|tidy]..." >&2
+        echo "Usage: $0 [format|separate|release|clients|asan|tsan|tidy]..." >&2
         exit 2
     fi
 done

@@ -77,7 +77,9 @@ public:
     using Round = std::function<void()>;
 
     explicit Workbench(const cl::Device& device)
-        : context_(device), queue_(context_, device), program_(context_, kernels, true) {}
+        : context_(device), queue_(context_, device), program_(context_, kernels) {
+        program_.build();
+    }
 
     Round vadd(std::size_t count) {
         result.resize(count);

@@ -69,14 +69,35 @@ bool Lane::advance() {
         submitted = submit_posted();
         device_.collect(completions_);
     }
+    if (any_left_ && !is_awaited()) deliver_left();
     if (completions_.empty()) return submitted;
-    deliver_(completions_);
+    if (is_awaited()) {
+        const std::lock_guard lock(posted_mutex_);
+        std::ranges::move(completions_, std::back_inserter(left_));
+        any_left_ = true;
+    } else {
+        deliver_(completions_);
+    }
     completions_.clear();
     return true;
 }
 
+bool Lane::is_awaited() const {
+    return may_spin_ && steady_now() < awaited_until_;
+}
+
+void Lane::deliver_left() {
+    std::unique_lock lock(posted_mutex_);
+    std::vector<Completion> completions = std::exchange(left_, {});
+    any_left_ = false;
+    lock.unlock();
+    if (!completions.empty()) deliver_(completions);
+}
+
 void Lane::help() {
-    if (!manner_.signals) awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
+    if (any_left_) deliver_left();
+    if (!manner_.signals && may_spin_)
+        awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
     if (!manner_.signals || !device_.signal()->raised()) return;
     std::vector<Completion> completions;
     if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) device_.collect(completions);
@@ -90,13 +111,13 @@ void Lane::wait() {
 
     Signal& signal = *device_.signal();
     if (manner_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
+    if (any_left_) return signal.wait(microsecond, 0);
     if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);
 
     // The further from the expected moment, the longer the sleep. So the delay stays a small part of the
     // command's own time, whether the expectation was good or not.
-    const Seconds now = steady_now();
-    const Seconds ahead = *due - now;
-    if ((std::abs(ahead) < near_due || now < awaited_until_) && may_spin_) return signal.wait(microsecond, 0);
+    const Seconds ahead = *due - steady_now();
+    if ((std::abs(ahead) < near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
     const Seconds sleep = ahead > 0 ? ahead / 3 : -ahead / 16;
     signal.wait(0, std::clamp(sleep, 10 * microsecond, longest_poll_interval));
 }

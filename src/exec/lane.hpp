@@ -37,6 +37,8 @@ public:
 
 private:
     bool submit_posted();
+    bool is_awaited() const;
+    void deliver_left();
     void wait();
 
     Device& device_;
@@ -53,8 +55,11 @@ private:
 
     std::vector<Completion> completions_;
     std::atomic<bool> stopping_ = false;
-    std::atomic<Seconds> awaited_until_ =
-        0;  ///< A caller is spinning for news, so the lane does not sleep either.
+    /// A caller is at hand until then. The lane does not sleep, and leaves completions for it to deliver:
+    /// with short kernels that is half of the lane's work, and the driver needs all of its time.
+    std::atomic<Seconds> awaited_until_ = 0;
+    std::vector<Completion> left_;  ///< Under `posted_mutex_`.
+    std::atomic<bool> any_left_ = false;
     std::thread thread_;
 };
 

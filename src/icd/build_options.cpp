@@ -2,9 +2,6 @@
 
 #include "base/error.hpp"
 
-#include <algorithm>
-#include <cctype>
-
 namespace chorus::icd {
 namespace {
 
@@ -12,12 +9,12 @@ bool is_space(char character) {
     return std::string_view(" \t\n\r\v\f").find(character) != std::string_view::npos;
 }
 
-/// Takes a quoted stretch off the front of the text, and returns it with its quotes.
+/// Takes a quoted stretch off the front of the text, and returns it without its quotes.
 std::string_view take_quoted(std::string_view& text) {
     const std::size_t close = text.find(text.front(), 1);
     if (close == std::string_view::npos) fail("a quote in the build options is not closed: {}", text);
-    const std::string_view quoted = text.substr(0, close + 1);
-    text.remove_prefix(quoted.size());
+    const std::string_view quoted = text.substr(1, close - 1);
+    text.remove_prefix(close + 1);
     return quoted;
 }
 
@@ -27,9 +24,7 @@ std::string take_word(std::string_view& text, bool follows_define) {
         const bool in_value =
             (follows_define || word.starts_with("-D")) && word.find('=') != std::string::npos;
         if (text.front() == '"' || (text.front() == '\'' && !in_value)) {
-            const std::string_view quoted = take_quoted(text);
-            const bool is_literal = in_value && std::ranges::none_of(quoted, is_space);
-            word += is_literal ? quoted : quoted.substr(1, quoted.size() - 2);
+            word += take_quoted(text);
             continue;
         }
         if (text.starts_with("\\\"") || text.starts_with("\\ ")) text.remove_prefix(1);

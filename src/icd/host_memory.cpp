@@ -50,7 +50,6 @@ HostEnd host_end(const void* pointer, Pitches pitches, const Sizes& extent) {
     const std::uintptr_t address = address_of(pointer);
     HostEnd end{{the_engine().address_space(), address, pitches}, nullptr};
     const Bytes last = end.place.hull(extent).end;
-    require(last < UINT64_MAX, CL_INVALID_VALUE);
 
     Index& index = exposed();
     const std::lock_guard lock(index.mutex);

@@ -101,6 +101,7 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
     if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
         image->host_pointer = static_cast<std::byte*>(pointer);
         image->host_pitches = pitches;
+        image->storage->lent = true;
     }
     return image->hand_out();
 }

@@ -94,7 +94,7 @@ void launch_and_check(const Kernel& kernel, const Bound& bound, const LaunchRequ
     } catch (const detail::VerificationError& error) {
         Ensemble::get().figures.note_failed_verification();
         kernel.program->context->tell(error.what());
-        observer.finished({});
+        observer.finished({{}, error.work});
     }
 }
 

@@ -119,6 +119,10 @@ void Memory::allocate() {
 
 void Memory::adopt(void* memory) {
     host_pointer = static_cast<std::byte*>(memory);
+    // Reads and writes of this memory that are under way know nothing of the buffer, so they must end first.
+    const auto address = reinterpret_cast<std::uintptr_t>(memory);
+    the_engine().access(the_engine().address_space(), {address, saturating_add(address, size)},
+                        Access::overwrite);
     const HostPool::Allocation lent{HostMemory(HostMemory(), host_pointer)};
     storage = std::make_shared<detail::BufferState>(Ensemble::get().runtime, lent, size, true);
     note_exposed(*this);

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "icd/build_options.hpp"
+#include "runtime/analyzer_client.hpp"
 
 #include <algorithm>
 
@@ -45,12 +46,24 @@ void check_options_of(const Source& unit) {
     }
 }
 
-/// Makes a unit independent of the files that it included.
-void keep_headers(Source& unit, const detail::ProgramState& executable) {
-    for (const auto& build : executable.builds) {
-        for (const std::string& path : build ? build->included_files() : std::vector<std::string>()) {
-            if (auto text = try_read_file(path, largest_source)) unit.headers.emplace(path, std::move(*text));
+/// Makes a unit independent of the files that it includes.
+void keep_headers(Source& unit) {
+    if (unit.text.find("include") == std::string::npos) return;
+    const detail::RuntimeState& runtime = *Ensemble::get().runtime;
+    std::map<std::string, std::string> found;
+    for (const auto& device : Ensemble::get().runtime->open().contexts) {
+        try {
+            if (device)
+                found.merge(analyze(
+                                unit, device->member(), [&] { return device; }, runtime.cache)
+                                .files);
+        } catch (const Error& error) {
+            runtime.log("the headers of a program are not kept in its binary: {}", error.what());
         }
+    }
+    for (const auto& [path, contents] : found) {
+        if (auto text = contents.empty() ? std::nullopt : try_read_file(path, largest_source))
+            unit.headers.emplace(path, std::move(*text));
     }
 }
 
@@ -65,7 +78,7 @@ void make_executable(Program::Build& build) {
         throw;
     }
     build.contents.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
-    keep_headers(units.front(), *build.executable);
+
     // Some programs take any log for a warning, so only the loss of a device is in it.
     std::vector<std::string> failures = build.executable->failures;
     std::erase(failures, "");
@@ -127,6 +140,7 @@ cl_int Program::build(const std::string& options) {
     return attempt(options, {CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE}, [&](Build& build) {
         if (source) build.contents.units = {unit_of_source(options)};
         make_executable(build);
+        if (source) keep_headers(build.contents.units.front());
     });
 }
 
@@ -139,6 +153,7 @@ cl_int Program::compile(const std::string& options, const Headers& headers) {
         if (!headers.empty()) unit.include_folders.emplace(unit.include_folders.begin(), embedded_folder);
         for (const auto& [name, text] : headers)
             unit.headers.emplace(fmt::format("{}/{}", embedded_folder, name), text);
+        keep_headers(unit);
         try {
             on_any_device(
                 [&](const auto& device) { opencl::compile_unit(*device, unit.unprocessed_unit()); });

@@ -107,8 +107,10 @@ void enqueue_migration(cl_command_queue queue, cl_uint object_count, const cl_me
 Event::Work host_transfer(Transfer::Kind kind, Part part, const void* pointer, Pitches pitches,
                           const Sizes& extent) {
     if (extent[0] == 0) return nullptr;
-    return [kind, extent, part = std::move(part),
-            host = host_end(pointer, pitches, extent)](std::unique_ptr<Observer> observer) {
+    require(Lattice{0, reinterpret_cast<std::uintptr_t>(pointer), pitches}.hull(extent).end < UINT64_MAX,
+            CL_INVALID_VALUE);
+    return [kind, extent, part = std::move(part), pointer, pitches](std::unique_ptr<Observer> observer) {
+        const HostEnd host = host_end(pointer, pitches, extent);
         const bool reads = kind == Direction::read;
         Transfer transfer{kind, reads ? passages(part.place, host.place, extent)
                                       : passages(host.place, part.place, extent)};

@@ -39,6 +39,12 @@ Chooser::Chooser(const Planner& planner, const Job& job, const History& history,
     if (!limits.must_split &&
         real(split_[largest_share(split_)]) > (1 - split_must_gain) * real(workload.slices))
         split_.clear();
+    // Whatever the timings say, a launch that is over before another device could answer has nothing to
+    // share.
+    const auto answers_in_time = [&, alone = weight()](DeviceIndex device) {
+        return planner.devices()[device].link.round_trip < alone;
+    };
+    if (!limits.must_split && std::ranges::none_of(limits.devices, answers_in_time)) split_.clear();
 }
 
 const Partition& Chooser::adopt(const Partition& partition) {

@@ -149,7 +149,8 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
     const DeviceIndex device = device_of(upload ? to : from);
     const Bytes size = taken.size();
     Rings& rings = rings_[device];
-    Bytes& head = upload ? rings.upload_head : rings.download_head;
+    auto& [head, last_use] = upload ? rings.upload : rings.download;
+    if (!schedule_.book().pending(last_use)) head = 0;  // so a program with small transfers pins little
     if (head % staging_segment + size > staging_segment) head = round_up(head, staging_segment);
     head %= staging_ring_size;
     const Location stop{Location::Space::staging, device, head + (upload ? 0 : staging_ring_size),
@@ -163,7 +164,8 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
 
     schedule_.touch(rings.hazards, stretch, Mode::read);
     touch(to, landing, Mode::write);
-    schedule_.add(device_of(to), step::Copy{stop, locate(to, landing), size, from.id, to.id, taken.rows});
+    last_use =
+        schedule_.add(device_of(to), step::Copy{stop, locate(to, landing), size, from.id, to.id, taken.rows});
 }
 
 void Mover::fill(const Place& place, const Box& box, const Pattern& pattern) {

@@ -45,10 +45,14 @@ public:
     void touch(const Place& place, const Box& box, Hazards::Mode mode);
 
 private:
+    struct Ring {
+        Bytes head = 0;
+        Ticket last_use{};
+    };
     struct Rings {
         Hazards hazards;
-        Bytes upload_head = 0;
-        Bytes download_head = 0;
+        Ring upload;
+        Ring download;
     };
 
     void fill_window(const Place& place, const ByteSet& bytes, const Filled& filled);

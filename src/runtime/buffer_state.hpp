@@ -44,7 +44,7 @@ public:
     const std::size_t count;
     const bool wrapped = false;
     const bool read_only = false;
-    const bool lent = false;
+    bool lent = false;  ///< Its commands may use the program's memory, so its end waits for them.
     std::byte* memory = nullptr;
     BufferId id = 0;
 };

@@ -50,6 +50,7 @@ public:
                      kernel_.name);
             return finish(with(std::move(whole), {}));
         }
+        split_work_ = launch->report().devices;
         if (verifies) verify(before);
         return launch;
     }
@@ -129,7 +130,8 @@ private:
         throw VerificationError(
             fmt::format("verifying {} failed: element {} of {} {}", kernel_.name, difference->element,
                         describe(kernel_, slots_[slot]),
-                        fmt::format(fmt::runtime(what), difference->found, difference->expected)));
+                        fmt::format(fmt::runtime(what), difference->found, difference->expected)),
+            split_work_);
     }
 
     void verify(const Copies& before) const {
@@ -214,6 +216,7 @@ private:
     std::span<const Operand> operands_;
     const LaunchRequest& request_;
     const LaunchFootprint& footprint_;
+    std::vector<DeviceWork> split_work_;
     std::vector<std::size_t> slots_;  ///< The first argument of each.
 };
 

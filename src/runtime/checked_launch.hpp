@@ -10,7 +10,10 @@ namespace chorus::detail {
 /// A split run differed from a whole one. The buffers hold the results of the whole one.
 class VerificationError : public Error {
 public:
-    using Error::Error;
+    VerificationError(const std::string& message, std::vector<DeviceWork> done)
+        : Error(message), work(std::move(done)) {}
+
+    std::vector<DeviceWork> work;  ///< Of the split run.
 };
 
 /// True under `verify`, and where stores of several sizes are merged: two of those that race could blend.

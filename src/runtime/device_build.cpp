@@ -82,15 +82,6 @@ std::unique_ptr<opencl::Kernel> DeviceBuild::kernel_to_query(const std::string& 
     return to_query_->kernel(name, 0);
 }
 
-std::vector<std::string> DeviceBuild::included_files() const {
-    std::vector<std::string> paths;
-    if (!reading_->analysis) return paths;
-    for (const auto& [path, contents] : reading_->analysis->files) {
-        if (!contents.empty()) paths.push_back(path);
-    }
-    return paths;
-}
-
 const KernelSummary* DeviceBuild::summary(const std::string& name) const {
     const auto found = std::ranges::find(kernels_, name, &KernelSummary::name);
     return found == kernels_.end() ? nullptr : &*found;

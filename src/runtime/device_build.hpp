@@ -44,8 +44,6 @@ public:
 
     /// The kernel as it was written, from a build that can describe its parameters.
     std::unique_ptr<opencl::Kernel> kernel_to_query(const std::string& name);
-    /// As far as the analyzer saw them.
-    std::vector<std::string> included_files() const;
 
 private:
     const std::string& text() const;

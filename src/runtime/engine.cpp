@@ -142,6 +142,7 @@ std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
 std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
     auto operation = std::make_shared<LaunchOperation>(machinery_, std::move(request));
     operation->observer = std::move(observer);
+    if (clock_ == nullptr) machinery_.executor.help_lanes();
     Lock lock(mutex_);
     keep_pace(lock, operation->most_planned_ahead().value_or(most_unfinished));
     submit(lock, operation);

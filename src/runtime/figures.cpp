@@ -66,7 +66,10 @@ Figures::Kernel& Figures::kernel(const LaunchSpec& spec) {
         set_text(entry->name, is_last ? "(all others)" : spec.name);
         sheet_->kernel_count = std::min(sheet_->kernel_count + 1, most_kernels);
     }
-    if (spec.strategy >= entry->strategy) {
+    const auto gravity = static_cast<std::uint8_t>(
+        spec.footprint->shape.slices() == 1 ? 0 : 1 + static_cast<int>(spec.strategy));
+    if (gravity >= entry->gravity) {
+        entry->gravity = gravity;
         entry->strategy = spec.strategy;
         set_text(entry->reason, why_whole(spec));
     }

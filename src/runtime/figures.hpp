@@ -22,8 +22,10 @@ public:
     /// Of all kernels with one name.
     struct Kernel {
         Text name;
-        Text reason;        ///< Why a launch would stay whole.
-        Strategy strategy;  ///< The costliest.
+        Text reason;  ///< Why a launch would stay whole.
+        Strategy strategy;
+        /// Of the launch that these two describe: the costliest, but one of a single slice only if all are.
+        std::uint8_t gravity;
         std::uint64_t launches;
         std::uint64_t split_launches;
 

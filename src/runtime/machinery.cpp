@@ -40,6 +40,7 @@ BufferId Machinery::add_buffer(HostPool::Allocation memory, Bytes size, const Pa
 
 BufferId Machinery::add_address_space() {
     const BufferId id = planner.add_address_space();
+    balancer.reset_buffer(id, 0);
     executor.attach_address_space(id);
     return id;
 }

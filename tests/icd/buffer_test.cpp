@@ -13,11 +13,10 @@ cl::Buffer part_of(cl::Buffer whole, std::size_t first, std::size_t count) {
 }
 
 TEST_F(Buffers, SubBuffersAreTheirParentsBytesWhetherOrNotAKernelSplits) {
-    const cl::Program prints(context, R"(kernel void add(global int* values, int amount) {
+    const cl::Program prints = built(R"(kernel void add(global int* values, int amount) {
         if (amount < 0) printf("never");
         values[get_global_id(0)] += amount;
-    })",
-                             true);
+    })");
     const cl::Buffer whole = buffer_of(Ints(count));
     add(part_of(whole, 1024, 2048), 1);
     const cl::Buffer last = part_of(whole, 2048, 2048);
@@ -53,6 +52,16 @@ TEST_F(Buffers, LentMemoryIsBroughtUpToDateByAMapOrAReadAndIsFreeAfterTheFarewel
         add(lent, 3);
     }
     EXPECT_TRUE(said_farewell);
+}
+
+TEST_F(Buffers, MemoryThatIsStillBeingReadIntoMayBeLent) {
+    const cl::Buffer first = buffer_of(counting(count));
+    for (int round = 0; round < 20; ++round) add(first, 1);
+    Ints memory(count);
+    queue.enqueueReadBuffer(first, CL_FALSE, 0, bytes, memory.data());
+    const cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, bytes, memory.data());
+    add(lent, 1);
+    EXPECT_EQ(contents(lent), counting(count, 21));
 }
 
 TEST_F(Buffers, TransfersThroughTheSameMemoryKeepTheirOrder) {

@@ -32,6 +32,13 @@ cl_int status_of(Action action) {
     }
 }
 
+/// The bindings' own way to build at once asks for OpenCL C 2.0.
+inline cl::Program built(const std::string& source) {
+    cl::Program program(cl::Context::getDefault(), source);
+    program.build();
+    return program;
+}
+
 class Client : public testing::Test {
 protected:
     static constexpr std::size_t count = 4096;
@@ -39,12 +46,11 @@ protected:
 
     /// Built once, since each of several devices compiles it.
     static const cl::Program& common_program() {
-        static const cl::Program program(cl::Context::getDefault(), R"(
+        static const cl::Program program = built(R"(
             kernel void add(global int* values, int amount) { values[get_global_id(0)] += amount; }
             kernel void reverse(global const int* from, global int* to) {
                 to[get_global_id(0)] = from ? from[get_global_size(0) - 1 - get_global_id(0)] : -1;
-            })",
-                                         true);
+            })");
         return program;
     }
 

@@ -8,19 +8,19 @@ protected:
     static constexpr std::size_t side = 64;
 
     static const cl::Program& program() {
-        static const cl::Program built(cl::Context::getDefault(), R"(
+        static const cl::Program program = built(R"(
             kernel void shift(read_only image2d_t from, sampler_t sampler, write_only image2d_t to) {
                 const int2 at = (int2)(get_global_id(0), get_global_id(1));
                 write_imagei(to, at, read_imagei(from, sampler, at + (int2)(0, 1)));
             }
+            kernel void mark(write_only image1d_array_t lines) { write_imagei(lines, (int2)(1, get_global_id(0)), -1); }
             kernel void sum(read_only image3d_t volume, read_only image1d_array_t lines,
                             read_only image1d_buffer_t line, global int* sums) {
                 const int i = get_global_id(0);
                 sums[i] = read_imagei(volume, (int4)(i % 16, i / 16 % 16, i / 256, 0)).x +
                           read_imagei(lines, (int2)(i % 64, i / 64)).x + read_imagei(line, i).x;
-            })",
-                                       true);
-        return built;
+            })");
+        return program;
     }
 
     void shift(const cl::Image2D& from, const cl::Image2D& to, std::size_t width = side) const {
@@ -69,6 +69,19 @@ TEST_F(Images, UnwrittenPixelsAndTheProgramsPaddingStay) {
     EXPECT_EQ(pixels(nines)[0], 1);
 }
 
+TEST_F(Images, LentMemoryIsFreeOnceTheImageHasGone) {
+    Ints memory(count, 7);
+    const cl::Image2D copy(context, 0, format, side, side);
+    {
+        const cl::Image2D lent(context, CL_MEM_USE_HOST_PTR, format, side, side, 0, memory.data());
+        shift(copy, lent);
+        std::size_t pitch = 0;
+        queue.enqueueUnmapMemObject(lent, queue.enqueueMapImage(lent, CL_FALSE, CL_MAP_WRITE, Triple{},
+                                                                Triple{side, side, 1}, &pitch, nullptr));
+    }
+    EXPECT_EQ(memory, Ints(count, 0));
+}
+
 TEST_F(Images, EveryKindIsReadAndOneOnABufferFollowsIt) {
     const cl::Buffer values = buffer_of(counting(count));
     const cl::Image3D volume(context, 0, format, 16, 16, 16);
@@ -85,6 +98,11 @@ TEST_F(Images, EveryKindIsReadAndOneOnABufferFollowsIt) {
             ASSERT_EQ(found[index], 3 * static_cast<int>(index) + round) << index;
         add(values, 1);
     }
+    queue.enqueueNDRangeKernel(kernel(program(), "mark", lines), cl::NullRange, side);
+    queue.enqueueCopyImageToBuffer(lines, sums, Triple{}, Triple{side, side, 1}, 0);
+    const Ints marked = contents(sums);
+    for (std::size_t index = 0; index < count; ++index)
+        ASSERT_EQ(marked[index], index % side == 1 ? -1 : static_cast<int>(index)) << index;
     EXPECT_EQ(status_of([&] { kernel(program(), "sum", line); }), CL_INVALID_ARG_VALUE);
 }
 

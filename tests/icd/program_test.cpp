@@ -28,11 +28,14 @@ TEST_F(Programs, ABinaryNeedsNoneOfItsFiles) {
     std::string folder = std::filesystem::temp_directory_path() / "héaders of a test XXXXXX";
     ASSERT_NE(::mkdtemp(folder.data()), nullptr);
     std::ofstream(folder + "/first.h") << "\xEF\xBB\xBF#define FIRST (BASE + 1)\r\n";
-    const cl::Program built(context, std::string("#include \"first.h\"\n") + numbers);
-    built.build(("-I \"" + folder + "\" -D BASE=\"2 * 20\"").c_str());
+    const cl::Program original(context, std::string("#include \"first.h\"\n") + numbers);
+    original.build(("-I \"" + folder + "\" -D BASE=\"2 * 20\"").c_str());
+    const cl::Program object(context, std::string("#include <first.h>\n") + numbers);
+    object.compile(("-I '" + folder + "' -DBASE=\"6\"").c_str());
     std::filesystem::remove_all(folder);
+    EXPECT_EQ(run(cl::linkProgram({object})), counting(count, 7));
 
-    std::vector<unsigned char> binary = built.getInfo<CL_PROGRAM_BINARIES>().front();
+    std::vector<unsigned char> binary = original.getInfo<CL_PROGRAM_BINARIES>().front();
     const cl::Program loaded = load(binary);
     loaded.build();
     EXPECT_EQ(run(loaded), counting(count, 41));
@@ -69,6 +72,8 @@ TEST_F(Programs, FaultsAreBlamedOnTheirCause) {
     EXPECT_EQ(status_of([&] { run(program); }), CL_INVALID_PROGRAM_EXECUTABLE);
     for (const char* options : {"-DFIRST=1 -no-such-option", "-DFIRST=1 stray", "-I \"unclosed"})
         EXPECT_EQ(status_of([&] { program.build(options); }), CL_INVALID_BUILD_OPTIONS) << options;
+    EXPECT_EQ(status_of([&] { cl::Program(context, "#warning old\n").build("-Werror"); }),
+              CL_BUILD_PROGRAM_FAILURE);
     program.build("-DFIRST='a' -cl-kernel-arg-info");
     EXPECT_EQ(run(program), counting(count, 'a'));
     const cl::Kernel attached(program, "number");
@@ -77,12 +82,11 @@ TEST_F(Programs, FaultsAreBlamedOnTheirCause) {
 }
 
 TEST_F(Programs, AGroupMayBeAsLargeAsTheDeviceSaysAndAsksForItsOwnLocalMemory) {
-    const cl::Program program(context, R"(kernel void number(global int* values, local int* shared) {
+    const cl::Program program = built(R"(kernel void number(global int* values, local int* shared) {
         shared[get_local_id(0)] = get_global_id(0);
         barrier(CLK_LOCAL_MEM_FENCE);
         values[get_global_id(0)] = shared[get_local_size(0) - 1 - get_local_id(0)];
-    })",
-                              true);
+    })");
     const std::size_t group = std::min<std::size_t>(1024, device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>());
     const cl::Buffer values(context, 0, bytes);
     const cl::Kernel number = kernel(program, "number", values, cl::Local(group * sizeof(int)));

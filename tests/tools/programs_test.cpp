@@ -35,6 +35,46 @@ TEST_F(Programs, DevicesListsEachOnce) {
               shell("chorus devices | grep -c '^[0-9]'"));
 }
 
+TEST_F(Programs, RunPassesOnStreamsStatusAndSignals) {
+    EXPECT_EQ(shell("echo in | chorus --verbose run --quiet sh -c 'cat; echo $0 $CHORUS_VERBOSE >&2; exit 3' "
+                    "--clone"),
+              "in\n--clone 1\nstatus 3\n");
+    EXPECT_THAT(shell("chorus run --quiet sh -c 'kill -SEGV $$'"), HasSubstr("status 139"));
+    // The signal is sent by a third process: first to `chorus run` alone, then to the whole group.
+    for (const std::string target : {"$PPID", "0"}) {
+        EXPECT_EQ(shell("setsid -w chorus run --quiet sh -c 'trap \"echo heard; got=1\" USR1; (trap \"\" "
+                        "USR1; kill -USR1 " +
+                        target + "); until [ $got ]; do sleep 0.01; done; sleep 0.1'"),
+                  "heard\n");
+    }
+    EXPECT_THAT(shell("chorus run no-such-program"),
+                AllOf(HasSubstr("no-such-program"), HasSubstr("status 127")));
+    EXPECT_THAT(shell("chorus run --split sometimes true"), HasSubstr("--split must be"));
+    EXPECT_THAT(shell("chorus run --report no/folder echo ran"),
+                AllOf(HasSubstr("no/folder"), testing::Not(HasSubstr("ran\n"))));
+    EXPECT_THAT(shell("chorus run --devices voodoo clinfo -l"), HasSubstr("no device matches 'voodoo'"));
+}
+
+TEST_F(Programs, RunAddsUpTheFiguresOfEveryProcess) {
+    const std::string printed = shell(
+        "chorus run --devices cpu --clone 2 --split always --report 'é r.json' -- sh -c '\"$0\" \"$1\" & "
+        "\"$0\" \"$1\"; wait' "
+        "/usr/bin/python3 '" CHORUS_SOURCE_DIR "/examples/unmodified.py'");
+    EXPECT_THAT(printed, AllOf(HasSubstr("837799 takes the most Collatz steps, 524"),
+                               HasSubstr("2 of 2 launches were split")));
+    const json report = json::parse(shell("cat 'é r.json'"));
+    EXPECT_EQ(
+        report.at("kernels"),
+        json::parse(R"([{"name": "collatz", "launches": 2, "split_launches": 2, "strategy": "disjoint"}])"));
+    const json& devices = report.at("devices");
+    ASSERT_EQ(devices.size(), 2U);
+    const auto total = [&](const char* key) {
+        return devices[0].at(key).get<int>() + devices[1].at(key).get<int>();
+    };
+    EXPECT_EQ(total("work_items"), 2'000'000);
+    EXPECT_EQ(total("bytes_out"), 8'000'000);
+}
+
 TEST_F(Programs, MistakesAreNamed) {
     EXPECT_THAT(shell("chorus devices --devices voodoo"),
                 AllOf(HasSubstr("no device matches 'voodoo'"), HasSubstr("(cpu, "), HasSubstr("status 1")));

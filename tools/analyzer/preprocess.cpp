@@ -141,6 +141,8 @@ void preprocess(const AnalysisRequest& request, Analysis& analysis) {
     for (const auto& [path, text] : request.headers)
         headers->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(text));
     Input input{request.file_name, request.source, {"-Wundef"}, files};
+    if (std::ranges::count(request.compiler_options, "-Werror") > 0)
+        input.arguments.emplace_back("-Werror=#warnings");
     for (const std::string& folder : request.include_folders)
         input.arguments.insert(input.arguments.end(), {"-I", folder});
 

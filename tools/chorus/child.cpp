@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <array>
 #include <csignal>
@@ -28,18 +29,56 @@ sigset_t passed_signals() {
     return signals;
 }
 
-int wait_passing_signals(pid_t child, const sigset_t& signals) {
+/// A signal to the whole process group, as from a terminal, reaches the child by itself and must not arrive
+/// twice. Nothing in a signal says who else got it. So one more process stands in the group, and is asked.
+class Witness {
+public:
+    /// The signals must be blocked.
+    Witness() {
+        std::array<int, 2> ends{-1, -1};
+        process_ = ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? ::fork() : -1;
+        ::close(ends[process_ == 0 ? 0 : 1]);
+        line_ = ends[process_ == 0 ? 1 : 0];
+        if (process_ == 0) answer();
+    }
+    Witness(const Witness&) = delete;
+    Witness& operator=(const Witness&) = delete;
+    ~Witness() {
+        ::close(line_);
+        if (process_ > 0) ::waitpid(process_, nullptr, 0);
+    }
+
+    bool also_got(int number) const {
+        return ::send(line_, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
+               ::read(line_, &number, sizeof number) > 0 && number > 0;
+    }
+
+private:
+    [[noreturn]] void answer() const {
+        constexpr timespec patience{0, 2'000'000};  // the sender may not have come to this process yet
+        for (int number = 0; ::read(line_, &number, sizeof number) > 0;
+             ::send(line_, &number, sizeof number, MSG_NOSIGNAL)) {
+            sigset_t only;
+            sigemptyset(&only);
+            sigaddset(&only, number);
+            number = ::sigtimedwait(&only, nullptr, &patience);
+        }
+        ::_exit(0);
+    }
+
+    pid_t process_;
+    int line_;
+};
+
+int wait_passing_signals(pid_t child, const sigset_t& signals, const Witness& witness) {
     for (;;) {
         siginfo_t arrived{};
         if (::sigwaitinfo(&signals, &arrived) < 0) continue;
         int status = 0;
         if (arrived.si_signo == SIGCHLD && ::waitpid(child, &status, WNOHANG) == child) return status;
-        // What the terminal sends reaches the child by itself, and must not arrive twice. Only a hang-up may
-        // be for this process alone.
-        const bool from_terminal =
-            arrived.si_code == SI_KERNEL && (arrived.si_signo != SIGHUP || ::getsid(0) != ::getpid());
-        if (arrived.si_signo != SIGCHLD && !from_terminal && arrived.si_pid != child)
-            ::kill(child, arrived.si_signo);
+        if (arrived.si_signo == SIGCHLD) continue;
+        const bool has_it = witness.also_got(arrived.si_signo) && ::getpgid(child) == ::getpgrp();
+        if (!has_it && arrived.si_pid != child) ::kill(child, arrived.si_signo);
     }
 }
 
@@ -53,6 +92,7 @@ Ending run_child(std::vector<char*> command) {
     const auto on_child_before =
         std::signal(SIGCHLD, SIG_DFL);  // if it were ignored, the status would be lost
 
+    const Witness witness;
     std::array<int, 2> ends{};
     const pid_t parent = ::getpid();
     const pid_t child = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
@@ -72,7 +112,7 @@ Ending run_child(std::vector<char*> command) {
 
     unsigned char cause = 0;
     const bool started = ::read(failure_in.get(), &cause, 1) != 1;
-    const int status = wait_passing_signals(child, signals);
+    const int status = wait_passing_signals(child, signals, witness);
     if (!started) {
         fmt::print(stderr, "chorus: cannot start {}: {}\n", command.front(),
                    std::generic_category().message(cause));

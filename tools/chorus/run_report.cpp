@@ -34,7 +34,8 @@ void RunReport::add(const Figures::Sheet& sheet) {
         Kernel& total = known != kernels_.end() ? *known : kernels_.emplace_back(Kernel{name});
         total.launches += entry.launches;
         total.split_launches += entry.split_launches;
-        if (entry.strategy < total.strategy) continue;
+        if (entry.gravity < total.gravity) continue;
+        total.gravity = entry.gravity;
         total.strategy = entry.strategy;
         total.reason = Figures::text_of(entry.reason);
     }

@@ -17,6 +17,7 @@ private:
     struct Kernel {
         std::string name;
         Strategy strategy = Strategy::disjoint;
+        std::uint8_t gravity = 0;
         std::string reason{};
         std::uint64_t launches = 0;
         std::uint64_t split_launches = 0;

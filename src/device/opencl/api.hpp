@@ -24,7 +24,7 @@
     X(clEnqueueNDRangeKernel) X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo)              \
     X(clGetEventProfilingInfo) X(clSetEventCallback) X(clReleaseEvent)                                 \
     X(clEnqueueReadBufferRect) X(clEnqueueWriteBufferRect) X(clEnqueueCopyBufferRect)                  \
-    X(clCreateSubBuffer) X(clCreateImage) X(clGetSupportedImageFormats) X(clCreateSampler) \
+    X(clEnqueueCopyImage) X(clCreateSubBuffer) X(clCreateImage) X(clGetSupportedImageFormats) X(clCreateSampler) \
     X(clReleaseSampler) X(clEnqueueCopyBufferToImage) X(clEnqueueCopyImageToBuffer) X(clCompileProgram) \
     X(clLinkProgram) X(clGetExtensionFunctionAddressForPlatform)
 // clang-format on

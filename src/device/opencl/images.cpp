@@ -107,7 +107,23 @@ Images::Shadow& Images::shadow_for(const Use& use) {
     const cl_mem_flags flags = CL_MEM_READ_WRITE | (host != nullptr ? CL_MEM_USE_HOST_PTR : 0);
     shadow.image = create("creating an image", api.clReleaseMemObject, api.clCreateImage, context_.handle(),
                           flags, &format, &description, static_cast<void*>(host));
+    if (use.layout.kind == ImageKind::line_array && host == nullptr) {
+        description.image_type = CL_MEM_OBJECT_IMAGE2D;
+        description.image_height = std::exchange(description.image_array_size, 0);
+        shadow.lines = create("creating an image", api.clReleaseMemObject, api.clCreateImage,
+                              context_.handle(), flags, &format, &description, nullptr);
+    }
     return of_block.emplace(key, std::move(shadow)).first->second;
+}
+
+void Images::copy_lines(cl_mem from, cl_mem to, const ImageLayout& layout, cl_command_queue queue,
+                        const Sequence& next) const {
+    const Sizes region{layout.size[0], 1, 1};
+    for (Sizes at{}; at[1] < layout.size[1]; ++at[1])
+        next([&](auto... order) {
+            return context_.api().clEnqueueCopyImage(queue, from, to, at.data(), at.data(), region.data(),
+                                                     order...);
+        });
 }
 
 cl_mem Images::before_kernel(const Use& use, cl_command_queue queue, const Sequence& next) {
@@ -119,10 +135,10 @@ cl_mem Images::before_kernel(const Use& use, cl_command_queue queue, const Seque
                 if (shadow.backing)
                     return context_.api().clEnqueueCopyBuffer(queue, use.block.memory, shadow.backing.get(),
                                                               offset, 0, use.layout.bytes(), order...);
-                return context_.api().clEnqueueCopyBufferToImage(queue, use.block.memory, shadow.image.get(),
-                                                                 offset, first.data(), region.data(),
-                                                                 order...);
+                return context_.api().clEnqueueCopyBufferToImage(
+                    queue, use.block.memory, shadow.nearest(), offset, first.data(), region.data(), order...);
             });
+            if (shadow.lines) copy_lines(shadow.lines.get(), shadow.image.get(), use.layout, queue, next);
         });
     shadow.fresh.add(use.touched.needed);
     return shadow.image.get();
@@ -131,12 +147,13 @@ cl_mem Images::before_kernel(const Use& use, cl_command_queue queue, const Seque
 void Images::after_kernel(const Use& use, cl_command_queue queue, const Sequence& next) {
     if (use.block.view_of != nullptr || use.touched.written.empty()) return;
     Shadow& shadow = shadow_for(use);
+    if (shadow.lines) copy_lines(shadow.image.get(), shadow.lines.get(), use.layout, queue, next);
     for_each_run_of_rows(use, use.touched.written, [&](Bytes offset, Sizes first, Sizes region) {
         next([&](auto... order) {
             if (shadow.backing)
                 return context_.api().clEnqueueCopyBuffer(queue, shadow.backing.get(), use.block.memory, 0,
                                                           offset, use.layout.bytes(), order...);
-            return context_.api().clEnqueueCopyImageToBuffer(queue, shadow.image.get(), use.block.memory,
+            return context_.api().clEnqueueCopyImageToBuffer(queue, shadow.nearest(), use.block.memory,
                                                              first.data(), region.data(), offset, order...);
         });
     });

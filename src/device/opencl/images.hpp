@@ -54,12 +54,18 @@ private:
     struct Shadow {
         Handle<cl_mem> backing;  ///< Of an image that must be made from a buffer.
         Handle<cl_mem> image;
+        Handle<cl_mem>
+            lines;  ///< NVIDIA copies nothing from a buffer to an array of lines, so it goes by this plane.
         ByteSet fresh;  ///< Bytes of the buffer that it has as the block does.
+
+        cl_mem nearest() const { return lines ? lines.get() : image.get(); }
     };
     /// A spare block goes to other buffers, and so to other biases.
     using Key = std::tuple<Bytes, Bytes, ImageLayout>;
 
     Shadow& shadow_for(const Use& use);
+    void copy_lines(cl_mem from, cl_mem to, const ImageLayout& layout, cl_command_queue queue,
+                    const Sequence& next) const;
 
     const Context& context_;
     std::map<BlockId, std::map<Key, Shadow>> shadows_;
