@@ -41,3 +41,6 @@ fi
 echo
 echo "Timing it, once warm, against the best device alone:"
 "$bin/chorus" bench blur --no-baselines --seconds 2 --size 1920x1080 ${1+"--picture=$1"}
+echo
+echo "A plain OpenCL program that knows nothing of Chorus, under chorus run:"
+printf '%s\n' Chorus julia 1024 1 | "$bin/chorus" run "$bin/chorus-unmodified" >/dev/null

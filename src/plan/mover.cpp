@@ -9,6 +9,7 @@ using Mode = Hazards::Mode;
 
 // Long transfers go in parts, so that each stage of their way can start before the last has ended.
 constexpr Bytes largest_direct_part = 32 * mebibyte;
+constexpr Bytes smallest_staged_part = mebibyte;
 constexpr Bytes largest_staged_part = staging_segment;
 
 Location locate(const Place& place, const Box& box) {
@@ -123,7 +124,9 @@ void Mover::transfer(const Place& from, const Box& taken, const Place& to, const
     if (taken.empty()) return;
     const DeviceIndex device = std::min(device_of(from), device_of(to));
     const bool staged = devices_[device].needs_pinned && !(from.window == nullptr ? from : to).buffer.pinned;
-    const Bytes largest = staged ? largest_staged_part : largest_direct_part;
+    const Bytes largest =
+        staged ? std::clamp(std::bit_floor(taken.size() / 4), smallest_staged_part, largest_staged_part)
+               : largest_direct_part;
     const Bytes width = taken.first.size();
     const std::uint64_t rows_at_once = std::max<std::uint64_t>(1, largest / width);
     const Bytes part_width = round_up(divide_up(width, divide_up(width, largest)), 4 * kibibyte);

@@ -71,7 +71,9 @@ def pyopencl(module: str) -> Job:
                 return {f"pyopencl/{module}": "fail"}
             results = {f"pyopencl/{module}": "pass"}
             for case in ElementTree.parse(folder / "out.xml").iter("testcase"):
-                name = re.sub(r"(<context factory for .*>>|<pyopencl.Platform .*>)-?", "", case.attrib["name"]).removesuffix("[]")
+                name = re.sub(
+                    r"(<context factory for .*>>|<pyopencl.Platform .*>)-?", "", case.attrib["name"]
+                ).removesuffix("[]")
                 tags = {child.tag for child in case}
                 result = "fail" if tags & {"failure", "error"} else "skip" if "skipped" in tags else "pass"
                 results[f"pyopencl/{module}/{name}"] = result
