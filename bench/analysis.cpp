@@ -43,7 +43,7 @@ Seconds time_evaluation(const KernelSummary& kernel) {
 
 Json measure_analysis(const Request& request) {
     const opencl::Member member = opencl::choose_members(request.options).front();
-    const auto context = std::make_shared<const opencl::Context>(member);
+    auto context = std::make_shared<const opencl::Context>(member);
     const DiskCache no_cache(Options{.cache = false});
 
     Json figures{

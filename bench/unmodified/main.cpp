@@ -71,6 +71,7 @@ Floats ramp(std::size_t count, std::size_t period) {
     return values;
 }
 
+// NOLINTBEGIN(bugprone-exception-escape): it is about the moves of the bindings' own handles
 /// A round leaves the same `result` every time.
 class Workbench {
 public:
@@ -155,6 +156,7 @@ private:
     cl::CommandQueue queue_;
     cl::Program program_;
 };
+// NOLINTEND(bugprone-exception-escape)
 
 Workbench::Round round_of(Workbench& bench, const std::string& job, std::size_t size) {
     constexpr std::size_t resident_count = 1 << 16;

@@ -34,12 +34,9 @@ class Info {
 public:
     template <class Value>
         requires std::is_trivially_copyable_v<Value>
-    Info(const Value& value)
-        : bytes_(reinterpret_cast<const char*>(&value), sizeof(Value)) {
-    }  // NOLINT(bugprone-sizeof-expression): handles are values too
+    Info(const Value& value) : bytes_(bytes_of(std::span(&value, 1))) {}
     template <class Value>
-    Info(const std::vector<Value>& values)
-        : bytes_(reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()) {}
+    Info(const std::vector<Value>& values) : bytes_(bytes_of(std::span(values))) {}
     Info(const std::string& text) : bytes_(text + '\0') {}
 
     void deliver(std::size_t room, void* value, std::size_t* size) const {
@@ -51,6 +48,11 @@ public:
     }
 
 private:
+    template <class Value>
+    static std::string bytes_of(std::span<const Value> values) {
+        return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+    }
+
     std::string bytes_;
 };
 

@@ -29,7 +29,7 @@ TEST_F(Programs, ABinaryNeedsNoneOfItsFiles) {
     ASSERT_NE(::mkdtemp(folder.data()), nullptr);
     std::ofstream(folder + "/first.h") << "\xEF\xBB\xBF#define FIRST (BASE + 1)\r\n";
     const cl::Program original(context, std::string("#include \"first.h\"\n") + numbers);
-    original.build(("-I \"" + folder + "\" -D BASE=\"2 * 20\"").c_str());
+    original.build(("-I \"" + folder + R"(" -D BASE="2 * 20")").c_str());
     const cl::Program object(context, std::string("#include <first.h>\n") + numbers);
     object.compile(("-I '" + folder + "' -DBASE=\"6\"").c_str());
     std::filesystem::remove_all(folder);

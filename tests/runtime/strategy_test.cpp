@@ -53,8 +53,10 @@ TEST(Strategies, ScatteredWritesAreMergedAndTheRestIsKept) {
             kernel(Range(4096).local(64), Buffer<const int>::wrap(*runtime, targets), out).wait();
         EXPECT_GE(devices_used(report), 2U);
         EXPECT_THAT(report.notes, Contains(HasSubstr("an index that is read from memory")));
-        for (std::size_t item = 0; item < 4096; ++item)
-            expected[static_cast<std::size_t>(targets[item])] += static_cast<std::int16_t>(item);
+        for (std::size_t item = 0; item < 4096; ++item) {
+            std::int16_t& sum = expected[static_cast<std::size_t>(targets[item])];
+            sum = static_cast<std::int16_t>(sum + static_cast<int>(item));
+        }
         EXPECT_EQ(contents(out), expected);
     }
 }

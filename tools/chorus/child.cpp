@@ -101,7 +101,7 @@ Ending run_child(std::vector<char*> command) {
     Descriptor failure_out(ends[1]);
     if (child == 0) {
         ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // the one signal that cannot be passed on
-        std::signal(SIGCHLD, on_child_before);
+        static_cast<void>(std::signal(SIGCHLD, on_child_before));
         ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
         if (::getppid() == parent) ::execvp(command.front(), command.data());
         const auto cause = static_cast<char>(errno);
@@ -126,12 +126,12 @@ int end_likewise(const Ending& ending) {
     if (ending.signal == 0) return ending.status;
     const rlimit no_core{0, 0};  // it would overwrite the child's
     ::setrlimit(RLIMIT_CORE, &no_core);
-    std::signal(ending.signal, SIG_DFL);
+    static_cast<void>(std::signal(ending.signal, SIG_DFL));
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, ending.signal);
     ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-    std::raise(ending.signal);
+    static_cast<void>(std::raise(ending.signal));
     return ending.status;
 }
 

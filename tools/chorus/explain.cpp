@@ -19,6 +19,7 @@ using Json = nlohmann::ordered_json;
 /// As the first of the chosen devices would read it.
 Analysis read_program(const Options& options, const ExplainRequest& request) {
     std::vector<std::string> build_options;
+    build_options.reserve(request.macros.size() + request.include_folders.size());
     for (const std::string& macro : request.macros) build_options.push_back("-D" + macro);
     for (const std::string& folder : request.include_folders) build_options.push_back("-I" + folder);
     const Source source = make_source(read_file(request.file, largest_source), request.file, build_options);

@@ -73,13 +73,15 @@ std::string RunReport::summary() const {
 }
 
 std::string RunReport::json() const {
-    using Json = nlohmann::ordered_json;
-    Json report{{"version", 1}, {"kernels", Json::array()}, {"devices", Json::array()}};
+    nlohmann::ordered_json report{{"version", 1},
+                                  {"kernels", nlohmann::ordered_json::array()},
+                                  {"devices", nlohmann::ordered_json::array()}};
     for (const Kernel& kernel : kernels_) {
-        Json& entry = report["kernels"].emplace_back(Json{{"name", kernel.name},
-                                                          {"launches", kernel.launches},
-                                                          {"split_launches", kernel.split_launches},
-                                                          {"strategy", name_of(kernel.strategy)}});
+        auto& entry =
+            report["kernels"].emplace_back(nlohmann::ordered_json{{"name", kernel.name},
+                                                                  {"launches", kernel.launches},
+                                                                  {"split_launches", kernel.split_launches},
+                                                                  {"strategy", name_of(kernel.strategy)}});
         if (kernel.stayed_whole()) entry["reason"] = kernel.reason;
     }
     for (const auto& [name, position, work] : devices_) {
@@ -89,7 +91,7 @@ std::string RunReport::json() const {
                                      {"bytes_out", work.bytes_out},
                                      {"busy_seconds", work.busy_seconds}});
     }
-    return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+    return report.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace chorus::command_line

@@ -151,9 +151,8 @@ private:
         const auto* first_with_room = sorted.terms.end();  // the longest strides get the rows that there are
         for (std::uint64_t rows = 1; first_with_room != sorted.terms.begin(); --first_with_room) {
             const Term term = *(first_with_room - 1);
-            if (term.variable != slice_variable &&
-                (rows = saturating_multiply(rows, count_of(term))) > most_rows)
-                break;
+            if (term.variable != slice_variable) rows = saturating_multiply(rows, count_of(term));
+            if (rows > most_rows) break;
         }
 
         Linear run = address_;
