@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named stages, or all of them: format, separate, release, asan, tsan, tidy.
+# Runs the named stages, or all of them: format, separate, release, clients, asan, tsan, tidy.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
