@@ -74,7 +74,7 @@ constexpr std::array other_forms{
     FORM("mad24((int)(short){0}, {2}, {1})", static_cast<short>(a) * c + b),
     FORM("({0} / ((int)abs({1}) + 1))", a / checked(std::abs(b) + 1)), FORM("({0} % ((int)abs({1}) + 1))", a % checked(std::abs(b) + 1)),
     FORM("(int)(uchar){0}", static_cast<std::uint8_t>(a)), FORM("(int)(char)({0} + 100)", static_cast<std::int8_t>(checked(a + 100))),
-    FORM("(int)(((uint){0} - {2}) % 50)", as_uint(a - c) % 50), FORM("(int)((uint){0} * 2654435761u >> 25)", as_uint(as_uint(a) * 40503 * 65536 + as_uint(a) * 31153) >> 25),
+    FORM("(int)(((uint){0} - {2}) % 50)", as_uint(a - c) % 50), FORM("(int)((uint){0} * 2654435761u >> 25)", static_cast<std::uint32_t>(a) * 2654435761U >> 25),
     FORM("(int)((uint){0} + 0xFFFFFFF0u + 16)", a), FORM("(int)((long){0} * 4294967297L)", a),
     FORM("((int2)({0}, {1}) + (int2)({2})).y", (checked(a + c), b + c)), FORM("(int)({0} * 0.5f)", static_cast<int>(static_cast<float>(a) * 0.5F))};
 constexpr std::array tests{
