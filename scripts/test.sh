@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named stages, or all of them: format, separate, release, clients, asan, tsan, tidy.
+# Runs the named stages, or else format, release, clients, asan, tsan and tidy. `separate` runs only when named.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -28,7 +28,7 @@ stage_format() {
     $tools/mypy --strict --ignore-missing-imports --cache-dir=build/mypy examples
 }
 
-# The presets join each target's sources, which hides a missing include. A project that adds Chorus to its own does not.
+# Each target's sources are built joined, which hides a missing include.
 stage_separate() {
     cmake --preset test -B build-separate --log-level=WARNING -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None >/dev/null
     cmake --build build-separate --parallel "$(nproc)" --target chorus chorus_icd
@@ -36,7 +36,7 @@ stage_separate() {
 
 stage_release() {
     build test
-    ctest --test-dir build --output-on-failure
+    ctest --test-dir build --output-on-failure --parallel "$(nproc)"
 }
 
 stage_clients() {
@@ -47,12 +47,10 @@ stage_clients() {
 stage_asan() {
     build test --target chorus-analyze
     build asan
-    # Drivers keep their compilers' memory for good, so leaks are looked for where none is loaded.
     build-asan/bin/chorus-simulated-tests --gtest_brief=1 --gtest_filter="-$long_simulations"
+    # Drivers keep their compilers' memory for good, so leaks are looked for only above, where none is loaded.
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
-        build-asan/bin/chorus-driver-tests --gtest_brief=1
-    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
-        ctest --test-dir build-asan --output-on-failure -R client-tests
+        ctest --test-dir build-asan --output-on-failure --parallel "$(nproc)" --exclude-regex simulated
 }
 
 stage_tsan() {
@@ -60,18 +58,25 @@ stage_tsan() {
     # Older sanitizer runtimes cannot cope with the address randomisation of newer kernels.
     local fixed_addresses=(setarch --addr-no-randomize)
     "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
-    "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests --gtest_brief=1 --gtest_filter="-$long_simulations"
+    "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests --gtest_brief=1 \
+        --gtest_filter="-$long_simulations:Model.AnyProgram*"  # its sibling does the same on several threads
 }
 
 # It reads the build's own units, each of which includes a target's sources, so that headers are parsed few times.
 stage_tidy() {
     cmake --preset test --log-level=WARNING >/dev/null
-    run-clang-tidy-16 -quiet -j "$(nproc)" -p build -config-file .clang-tidy -extra-arg=-Wno-unknown-warning-option |
-        { grep -v '^clang-tidy-16 ' || true; }
+    # Version 22 skips the system's headers, which makes it four times as fast. Ubuntu 24.04 lacks it.
+    local tidy=clang-tidy-22
+    apt-cache show $tidy &>/dev/null || command -v $tidy >/dev/null || tidy=clang-tidy-16
+    install_missing $tidy
+    # libstdc++ 12 calls a deprecated function of its own. The build still refuses such calls in Chorus.
+    run-$tidy -quiet -j "$(nproc)" -p build -config-file .clang-tidy \
+        -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-deprecated-declarations |
+        { grep -Ev "$tidy |^$|warnings generated" || true; }
 }
 
 stages=("$@")
-((${#stages[@]} > 0)) || stages=(format separate release clients asan tsan tidy)
+((${#stages[@]} > 0)) || stages=(format release clients asan tsan tidy)
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
         echo "Usage: $0 [format|separate|release|clients|asan|tsan|tidy]..." >&2

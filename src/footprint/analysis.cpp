@@ -28,7 +28,7 @@ namespace chorus {
     }
 
 template <class... Members>
-void read_array(const nlohmann::json& in, Members&... members) {
+static void read_array(const nlohmann::json& in, Members&... members) {
     std::size_t index = 0;
     (in.at(index++).get_to(members), ...);
 }

@@ -137,6 +137,7 @@ std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const Job& job) co
         const SliceRange slices = job.unbiased ? whole : SliceRange{slice, slice + 1};
         if (memory_needed(device, job, slices)) continue;
         std::vector<Bytes> needs;
+        needs.reserve(job.buffers.size());
         for (Slot slot = 0; slot < job.buffers.size(); ++slot)
             needs.push_back(window_around(span(job, slot, slices)).size());
         return needs;

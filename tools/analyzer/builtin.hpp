@@ -17,7 +17,7 @@ struct Builtin {
 
     /// Whether the first parameter is of a signed integer type, or a vector of one.
     bool first_is_signed() const {
-        const llvm::StringRef type = parameters.find("Dv") == 0 ? parameters.split('_').second : parameters;
+        const llvm::StringRef type = parameters.starts_with("Dv") ? parameters.split('_').second : parameters;
         return type.find_first_of("acsil") == 0;
     }
 
