@@ -27,11 +27,15 @@ namespace chorus {
         read_array(in, __VA_ARGS__);                                                                 \
     }
 
+namespace {
+
 template <class... Members>
-static void read_array(const nlohmann::json& in, Members&... members) {
+void read_array(const nlohmann::json& in, Members&... members) {
     std::size_t index = 0;
     (in.at(index++).get_to(members), ...);
 }
+
+}  // namespace
 
 CHORUS_AS_ARRAY(Node, op, bits, guard, a, b, number, when_a, when_b)
 CHORUS_AS_ARRAY(Guard, kind, parent, condition, again)
