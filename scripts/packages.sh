@@ -9,7 +9,8 @@ build_packages=(
 )
 # shellcheck disable=SC2034  # test.sh uses it
 test_packages=(
-    "${build_packages[@]}" clang-format-16 libgmock-dev libgtest-dev librapidcheck-dev libstarpu-dev shellcheck
+    "${build_packages[@]}" clang-16 clang-format-16 libclang-rt-16-dev
+    libgmock-dev libgtest-dev librapidcheck-dev libstarpu-dev shellcheck
     clblast-tests clinfo piglit python-pyopencl-doc python3-mako python3-pyopencl python3-pytest python3-venv
 )
 

@@ -14,6 +14,12 @@ build() {
     cmake --build --preset "$1" --parallel "$(nproc)" "${@:2}"
 }
 
+# Runs a test program once for each core, each time on another share of its tests.
+in_shards() {
+    seq 0 $(($(nproc) - 1)) |
+        GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I SHARE env GTEST_SHARD_INDEX=SHARE "$@" --gtest_brief=1
+}
+
 stage_format() {
     find bench examples include src tests tools -name '*.[ch]pp' -print0 | xargs -0 clang-format-16 --dry-run --Werror
     shellcheck -x scripts/*.sh .ci/run
@@ -47,7 +53,7 @@ stage_clients() {
 stage_asan() {
     build test --target chorus-analyze
     build asan
-    build-asan/bin/chorus-simulated-tests --gtest_brief=1 --gtest_filter="-$long_simulations"
+    in_shards build-asan/bin/chorus-simulated-tests --gtest_filter="-$long_simulations"
     # Drivers keep their compilers' memory for good, so leaks are looked for only above, where none is loaded.
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
         ctest --test-dir build-asan --output-on-failure --parallel "$(nproc)" --exclude-regex simulated
@@ -58,7 +64,7 @@ stage_tsan() {
     # Older sanitizer runtimes cannot cope with the address randomisation of newer kernels.
     local fixed_addresses=(setarch --addr-no-randomize)
     "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
-    "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests --gtest_brief=1 \
+    in_shards "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests \
         --gtest_filter="-$long_simulations:Model.AnyProgram*"  # its sibling does the same on several threads
 }
 
