@@ -25,6 +25,8 @@ constexpr std::array all_jobs{NamedJob{"vadd", vadd_job},
                               NamedJob{"nbody", nbody_job},
                               NamedJob{"heat", heat_job},
                               NamedJob{"histogram", histogram_job},
+                              NamedJob{"frames", frames_job},
+                              NamedJob{"render", render_job},
                               NamedJob{"launch", launch_job}};
 
 Size parse_size(const std::string& text) {
@@ -66,7 +68,8 @@ int run(int argc, char** argv) {
         ->check(CLI::IsMember(known));
     app.add_flag("--json", json, "Print one JSON object per job, a line each");
     app.add_option("--size", size, "Elements, bodies or launches, or WIDTHxHEIGHT")->type_name("SIZE");
-    app.add_option("--steps", request.steps, "Steps or generations, or mandelbrot's iteration limit")
+    app.add_option("--steps", request.steps,
+                   "Steps, generations or frames, or the iteration limit of mandelbrot and render")
         ->check(CLI::Range(1, 1 << 30));
     app.add_option("--picture", request.picture, "A PNG for blur, instead of a generated picture")
         ->type_name("FILE");

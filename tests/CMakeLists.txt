@@ -18,7 +18,8 @@ function(chorus_add_tests name)
 endfunction()
 
 # These load no driver, so ThreadSanitizer sees only Chorus's own threads.
-chorus_add_tests(chorus-simulated-tests base/*.cpp region/*.cpp footprint/*.cpp plan/*.cpp device/*.cpp exec/*.cpp)
+chorus_add_tests(chorus-simulated-tests base/*.cpp region/*.cpp footprint/*.cpp plan/*.cpp device/*.cpp exec/*.cpp
+                 stream/*.cpp)
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
 
 if(CHORUS_BUILD_PROGRAMS)

@@ -44,9 +44,9 @@ private:
 };
 
 /// One individual's random numbers, as genetic.cl draws them.
-class Stream {
+class RandomStream {
 public:
-    Stream(int generation, std::size_t individual)
+    RandomStream(int generation, std::size_t individual)
         : state_(static_cast<std::uint64_t>(generation) << 32U | individual) {}
 
     std::uint64_t draw() {
@@ -74,7 +74,7 @@ std::vector<double> evolve_on_host(std::size_t population, int generations) {
     for (int generation = 0; generation < generations; ++generation) {
         const std::vector<double> parents_errors = std::exchange(errors, std::vector<double>(population));
         example::on_all_cores(population, [&](std::size_t individual) {
-            Stream stream(generation, individual);
+            RandomStream stream(generation, individual);
             const Genome& mother = parents[stream.choose_parent(parents_errors)];
             const Genome& father = parents[stream.choose_parent(parents_errors)];
             Genome& child = children[individual];

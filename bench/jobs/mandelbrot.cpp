@@ -1,3 +1,4 @@
+#include "device/opencl/members.hpp"
 #include "job.hpp"
 #include "support/inputs.hpp"
 #include "support/parallel.hpp"
@@ -39,7 +40,7 @@ int escape_time(float cx, float cy, int limit) {
     return count;
 }
 
-class Mandelbrot final : public Job {
+class Mandelbrot : public Job {
 public:
     explicit Mandelbrot(const Scene& scene) : scene_(scene), expected_(scene.pixels()) {
         const auto width = static_cast<std::size_t>(scene.width);
@@ -65,12 +66,74 @@ public:
         check_elements<int>(result, expected_.size(), [&](std::size_t index) { return expected_[index]; });
     }
 
-private:
+protected:
     Scene scene_;
     std::vector<int> expected_;
 };
 
+constexpr std::size_t rendered_frames = 400;
+
+class RenderOnChorus final : public Contestant {
+public:
+    RenderOnChorus(const Runtime& runtime, const Scene& scene)
+        : stream_(runtime),
+          counts_(stream_.output<int>(scene.pixels())),
+          film_(rendered_frames * scene.pixels()) {
+        stream_.launch(example_kernel(runtime, "mandelbrot.cl", "mandelbrot"), {scene.width, scene.height},
+                       counts_, scene.view, scene.limit);
+    }
+
+    void run() override {
+        stream_.run([](const Frame& frame) { return frame.number() < rendered_frames; },
+                    [&](const Frame& frame) {
+                        std::ranges::copy(frame.read(counts_), &film_[frame.number() * counts_.size()]);
+                    });
+    }
+
+    std::span<std::byte> result() override { return std::as_writable_bytes(std::span(film_)); }
+
+private:
+    Stream stream_;
+    Buffer<int> counts_;
+    std::vector<int> film_;
+};
+
+/// A stream that only computes. Its frames are too small to fill a card, so that a CPU counts beside one.
+class Render final : public Mandelbrot {
+public:
+    using Mandelbrot::Mandelbrot;
+
+    std::string size() const override {
+        return fmt::format("{} frames of {}", rendered_frames, Mandelbrot::size());
+    }
+
+    std::unique_ptr<Contestant> on_chorus(const Runtime& runtime) override {
+        return std::make_unique<RenderOnChorus>(runtime, scene_);
+    }
+
+    void check(std::span<const std::byte> result) override {
+        check_elements<int>(result, rendered_frames * expected_.size(),
+                            [&](std::size_t index) { return expected_[index % expected_.size()]; });
+    }
+
+    void conclude(const Contest& contest, const Request& request, Json& figures) override {
+        const std::vector<opencl::Member> members = opencl::choose_members(request.options);
+        const Seconds together = figures["seconds"];
+        double rates = 0;
+        for (const opencl::Member& member : members)
+            rates += 1 / contest.seconds_of(members[member.traits.twin].info.name).value_or(together);
+        figures["part_of_summed_rates"] = 1 / together / rates;
+    }
+};
+
 }  // namespace
+
+std::unique_ptr<Job> render_job(const Request& request) {
+    const auto [width, height] = request.size.value_or(Size{32, 24}).sides();
+    if (width * height > 1 << 20) fail("render keeps all its frames, so each may have 1Mi pixels at most");
+    return std::make_unique<Render>(
+        Scene{width, height, request.steps.value_or(5000 * side_factor() * side_factor())});
+}
 
 std::unique_ptr<Job> mandelbrot_job(const Request& request) {
     const auto [width, height] =

@@ -7,17 +7,74 @@
 namespace example {
 namespace {
 
-void print_work(const chorus::Runtime& runtime) {
+void print_work(const chorus::Runtime& runtime, std::FILE* summary) {
     const std::vector<chorus::DeviceWork> work = runtime.work();
     double items = 0;
     for (const chorus::DeviceWork& part : work) items += static_cast<double>(part.work_items);
-    for (std::size_t device = 0; device < work.size(); ++device) {
+    for (std::size_t device = 0; device < work.size() && items > 0; ++device) {
         const chorus::DeviceWork& part = work[device];
-        fmt::print("{:5.1f}%  {:8.1f} MB in  {:8.1f} MB out  {}\n",
+        fmt::print(summary, "{:5.1f}%  {:8.1f} MB in  {:8.1f} MB out  {}\n",
                    100 * static_cast<double>(part.work_items) / items,
                    static_cast<double>(part.bytes_in) / 1e6, static_cast<double>(part.bytes_out) / 1e6,
                    runtime.devices()[device].name);
     }
+}
+
+using Parameters = std::initializer_list<std::string_view>;
+
+bool is_flag(std::string_view word) {
+    return word.size() > 1 && word.starts_with('-');
+}
+
+std::string usage_of(const std::string& name, Parameters parameters) {
+    std::string words;
+    std::string ends;
+    std::string flags;
+    for (const std::string_view parameter : parameters) {
+        (is_flag(parameter) ? flags : words) += fmt::format(" [{}", parameter);
+        (is_flag(parameter) ? flags : ends) += ']';
+    }
+    return fmt::format("Usage: {}{}{}{} [OPTIONS]", name, words, ends, flags);
+}
+
+/// None if help is asked for.
+std::optional<Arguments> parse(const std::vector<std::string>& given, Parameters parameters,
+                               const std::string& usage) {
+    const auto refuse = [&](const std::string& why) { throw std::runtime_error(why + '\n' + usage); };
+    std::vector<std::string> words;
+    std::map<std::string, std::string> flags;
+    for (auto word = given.begin(); word != given.end(); ++word) {
+        if (*word == "--help" || *word == "-h") return std::nullopt;
+        if (*word == "--") {
+            words.insert(words.end(), word + 1, given.end());
+            break;
+        }
+        const std::string name = word->substr(0, word->find('='));
+        const bool takes_value =
+            std::ranges::any_of(parameters, [&](auto known) { return known.starts_with(name + ' '); });
+        if (!is_flag(*word)) {
+            words.push_back(*word);
+        } else if (!takes_value) {
+            if (std::ranges::count(parameters, *word) == 0) refuse("there is no option " + *word);
+            flags[name] = "";
+        } else if (name != *word) {
+            flags[name] = word->substr(name.size() + 1);
+        } else {
+            if (++word == given.end()) refuse(name + " needs a value");
+            flags[name] = *word;
+        }
+    }
+    if (std::ssize(words) > std::ranges::count(parameters, false, is_flag)) refuse("too many arguments");
+    return Arguments(std::move(words), std::move(flags));
+}
+
+std::uint64_t whole_number(const std::string& word, std::uint64_t most, const std::string& context = {}) {
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (error != std::errc() || end != word.data() + word.size() || value < 1 || value > most)
+        throw std::runtime_error(
+            fmt::format("{}'{}' is not a whole number from 1 to {}", context, word, most));
+    return value;
 }
 
 }  // namespace
@@ -27,41 +84,35 @@ std::string Arguments::text(std::size_t index, std::string_view otherwise) const
 }
 
 int Arguments::number(std::size_t index, int otherwise, int most) const {
-    if (index >= words_.size()) return otherwise;
-    const std::string& word = words_[index];
-    int value = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (error != std::errc() || end != word.data() + word.size() || value < 1 || value > most) {
-        throw std::runtime_error(fmt::format("'{}' is not a whole number from 1 to {}", word, most));
-    }
-    return value;
+    return index < words_.size()
+               ? static_cast<int>(whole_number(words_[index], static_cast<std::uint64_t>(most)))
+               : otherwise;
+}
+
+std::optional<std::string> Arguments::flag(const std::string& name) const {
+    const auto found = flags_.find(name);
+    return found == flags_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<std::uint64_t> Arguments::flag_number(const std::string& name, std::uint64_t most) const {
+    const std::optional<std::string> value = flag(name);
+    return value ? std::optional(whole_number(*value, most, name + ": ")) : std::nullopt;
 }
 
 int run(int argc, char** argv, std::initializer_list<std::string_view> parameters,
-        void (*body)(const chorus::Runtime&, const Arguments&)) {
+        void (*body)(const chorus::Runtime&, const Arguments&), std::FILE* summary) {
     const std::string name = std::filesystem::path(argv[0]).filename().string();
-    std::string usage = "Usage: " + name;
-    for (const std::string_view parameter : parameters) usage += fmt::format(" [{}", parameter);
-    usage += std::string(parameters.size(), ']') + " [OPTIONS]";
-
     try {
         const auto options = chorus::Options::from_command_line(argc, argv);
-        std::vector<std::string> words(argv + 1, argv + argc);
-        const auto flags_end = std::ranges::find(words, "--");
-        const auto flag =
-            std::find_if(words.begin(), flags_end, [](const auto& w) { return w.starts_with('-'); });
-        if (flag != flags_end) {
-            if (*flag != "--help" && *flag != "-h")
-                throw std::runtime_error("there is no option " + *flag + "\n" + usage);
+        const std::string usage = usage_of(name, parameters);
+        const std::optional<Arguments> arguments = parse({argv + 1, argv + argc}, parameters, usage);
+        if (!arguments) {
             fmt::print("{}\n\n{}", usage, chorus::Options::help());
             return 0;
         }
-        if (flags_end != words.end()) words.erase(flags_end);
-        if (words.size() > parameters.size()) throw std::runtime_error("too many arguments\n" + usage);
-
         const chorus::Runtime runtime(options);
-        body(runtime, Arguments(words));
-        print_work(runtime);
+        body(runtime, *arguments);
+        print_work(runtime, summary);
         return 0;
     } catch (const std::exception& error) {
         fmt::print(stderr, "{}: {}\n", name, error.what());

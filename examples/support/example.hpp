@@ -5,8 +5,11 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <filesystem>
 #include <initializer_list>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +19,8 @@ namespace example {
 /// The arguments that are not Chorus's own flags.
 class Arguments {
 public:
-    explicit Arguments(std::vector<std::string> words) : words_(std::move(words)) {}
+    Arguments(std::vector<std::string> words, std::map<std::string, std::string> flags)
+        : words_(std::move(words)), flags_(std::move(flags)) {}
 
     std::size_t size() const { return words_.size(); }
     std::string text(std::size_t index, std::string_view otherwise) const;
@@ -24,13 +28,20 @@ public:
     /// Throws unless it is a whole number from 1 to `most`.
     int number(std::size_t index, int otherwise, int most = 1 << 30) const;
 
+    /// The value of a flag that was given, which is empty if it takes none.
+    std::optional<std::string> flag(const std::string& name) const;
+    /// Throws unless it is a whole number from 1 to `most`.
+    std::optional<std::uint64_t> flag_number(const std::string& name, std::uint64_t most) const;
+
 private:
     std::vector<std::string> words_;
+    std::map<std::string, std::string> flags_;
 };
 
-/// An example's `main`. Runs `body` on the devices that the flags choose, then prints what each one did.
+/// An example's `main`. Runs `body` on the devices that the flags choose, then prints to `summary`
+/// what each one did. A parameter is a word such as "COUNT", or a flag such as "--step N" or "--quickly".
 int run(int argc, char** argv, std::initializer_list<std::string_view> parameters,
-        void (*body)(const chorus::Runtime&, const Arguments&));
+        void (*body)(const chorus::Runtime&, const Arguments&), std::FILE* summary = stdout);
 
 /// Where the build puts the examples' kernels.
 std::filesystem::path kernel_file(std::string_view name);

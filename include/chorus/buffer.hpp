@@ -136,6 +136,7 @@ public:
     const detail::RawBuffer& raw() const { return raw_; }
 
 private:
+    friend class Stream;
     explicit Buffer(detail::RawBuffer raw) : raw_(std::move(raw)) {}
 
     static std::span<T> typed(std::span<std::byte> bytes) {

@@ -4,9 +4,10 @@
 #include <chorus/buffer.hpp>
 #include <chorus/error.hpp>
 #include <chorus/footprint.hpp>
+#include <chorus/image.hpp>
 #include <chorus/kernel.hpp>
 #include <chorus/launch.hpp>
 #include <chorus/options.hpp>
 #include <chorus/reduce.hpp>
 #include <chorus/runtime.hpp>
-#include "chorus/image.hpp"
+#include <chorus/stream.hpp>

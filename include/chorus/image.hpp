@@ -1,6 +1,6 @@
 #pragma once
 
-#include "chorus/buffer.hpp"
+#include <chorus/buffer.hpp>
 
 namespace chorus {
 

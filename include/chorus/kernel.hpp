@@ -3,6 +3,7 @@
 #include <chorus/buffer.hpp>
 #include <chorus/export.hpp>
 #include <chorus/footprint.hpp>
+#include <chorus/image.hpp>
 #include <chorus/launch.hpp>
 
 #include <array>
@@ -13,7 +14,6 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
-#include "chorus/image.hpp"
 
 namespace chorus {
 
@@ -124,6 +124,7 @@ public:
 
 private:
     friend class Program;
+    friend class Stream;
     explicit Kernel(std::shared_ptr<detail::KernelState> state) : state_(std::move(state)) {}
 
     Launch launch(const Range& range, std::span<const detail::Argument> arguments) const;

@@ -81,6 +81,7 @@ public:
 
 private:
     friend class detail::RawBuffer;
+    friend class Stream;
 
     std::shared_ptr<detail::RuntimeState> state_;
 };

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -29,6 +30,10 @@ HostMemory allocate_pageable(Bytes size) {
         }
     }
     fail("the host has no memory for {}", format_bytes(size));
+}
+
+Bytes physical_memory() {
+    return static_cast<Bytes>(::sysconf(_SC_PHYS_PAGES)) * static_cast<Bytes>(::sysconf(_SC_PAGESIZE));
 }
 
 void copy_streaming(std::byte* to, const std::byte* from, Bytes size) {

@@ -23,6 +23,9 @@ inline Bytes alignment_of(const void* memory) {
 /// Pageable memory, aligned for any type. Large blocks take no RAM until touched. Throws if there is none.
 HostMemory allocate_pageable(Bytes size);
 
+/// The host's RAM.
+Bytes physical_memory();
+
 /// Like memcpy, but the stores bypass the cache: for data that a DMA engine reads next, or that is too
 /// large to stay in the cache. That spares reading the target first.
 void copy_streaming(std::byte* to, const std::byte* from, Bytes size);

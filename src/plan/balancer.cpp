@@ -160,6 +160,22 @@ std::shared_ptr<const Placement> Balancer::place(Site& site, const Job& job,
     return site.last;
 }
 
+std::shared_ptr<const Placement> Balancer::confine(Site& site,
+                                                   const std::shared_ptr<const LaunchFootprint>& footprint,
+                                                   const Job& job, DeviceIndex device) const {
+    History& history = *site.history;
+    if (history.habits.size() < footprint->uses.size()) history.habits.resize(footprint->uses.size());
+    auto placement = std::make_shared<Placement>();
+    placement->footprint = footprint;
+    placement->partition = all_on(device, planner_.devices().size(), footprint->shape.slices());
+    placement->workload = Usage::workload(history, job, 0);
+    placement->per_item = history.per_item(planner_.devices());
+    placement->predicted = placement->per_item[device] * real(footprint->shape.items());
+    placement->fixed = placement->confined = true;
+    ++site.confined_launches;
+    return placement;
+}
+
 Partition Balancer::fixed_partition(const Chooser::Limits& limits, std::uint64_t slices) const {
     std::vector<double> weights(policy_.shares.size());
     for (const DeviceIndex device : limits.devices) weights[device] = policy_.shares[device];
@@ -251,6 +267,7 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
 }
 
 void Balancer::finished(Site& site, const Placement& placement, Seconds started, Seconds now) {
+    if (placement.confined) return;
     Layout& layout = *placement.layout;
     const Seconds elapsed = now - std::max(started, layout.last_finish);
     layout.last_finish = now;

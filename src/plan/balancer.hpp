@@ -55,9 +55,10 @@ struct Placement {
     Seconds weight = 0;
     std::size_t arm = 0;
     bool leads = true;
-    bool fixed = false;    ///< No device may take over another's slices.
-    bool probing = false;  ///< Some device's speed is not known.
-    bool typical = true;   ///< Its time says what the arm costs: it neither moves data nor shares a device.
+    bool fixed = false;     ///< No device may take over another's slices.
+    bool probing = false;   ///< Some device's speed is not known.
+    bool confined = false;  ///< The caller chose its device, and has other work to overlap it with.
+    bool typical = true;    ///< Its time says what the arm costs: it neither moves data nor shares a device.
 };
 
 /// Launches of one kernel at about one size.
@@ -69,7 +70,8 @@ struct Site {
     std::uint64_t last_rewritten = 0;
     std::uint64_t repeats = 0;  ///< Launches that have reused `last`.
     std::uint64_t launches = 0;
-    Partition trial;  ///< The arm being timed, if any.
+    std::uint64_t confined_launches = 0;  ///< These count nowhere else.
+    Partition trial;                      ///< The arm being timed, if any.
     unsigned trial_launches = 0;
 };
 
@@ -89,6 +91,10 @@ public:
     std::shared_ptr<const Placement> place(Site& site, const Job& job,
                                            const std::shared_ptr<const LaunchFootprint>& footprint,
                                            const std::vector<DeviceIndex>& eligible);
+    /// All of the launch on one device. It teaches that device's rate, and leaves every layout as it is.
+    std::shared_ptr<const Placement> confine(Site& site,
+                                             const std::shared_ptr<const LaunchFootprint>& footprint,
+                                             const Job& job, DeviceIndex device) const;
     void finished(Site& site, const Placement& placement, Seconds started, Seconds now);
 
 private:

@@ -12,21 +12,26 @@ std::uint64_t timing_interval(Seconds launch) {
     return static_cast<std::uint64_t>(std::clamp(500 * microsecond / launch, 1.0, 31.0)) | 1U;
 }
 
+bool is_to_be_timed(const Site& site, const Placement& placement) {
+    const std::uint64_t launches = placement.confined ? site.confined_launches : site.launches;
+    return placement.probing || launches <= first_timed_launches ||
+           site.history->rates[largest_share(placement.partition)].per_item.empty() ||
+           (!site.trial.empty() && site.repeats % 4 == 0) ||
+           launches % timing_interval(placement.predicted) == 0;
+}
+
 }  // namespace
 
 LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const Job& job,
-                       const std::shared_ptr<const LaunchFootprint>& footprint,
-                       const std::vector<DeviceIndex>& eligible, Seconds now)
+                       std::shared_ptr<const Placement> placement, Seconds now)
     : planner_(planner),
       balancer_(balancer),
       site_(site),
       job_(job),
-      placement_(balancer.place(site, job, footprint, eligible)),
+      placement_(std::move(placement)),
       started_(now),
-      timed_(placement_->probing || site.launches <= first_timed_launches ||
-             (!site.trial.empty() && site.repeats % 4 == 0) ||
-             site.launches % timing_interval(placement_->predicted) == 0),
-      together_(footprint->entangled()),
+      timed_(is_to_be_timed(site, *placement_)),
+      together_(job.footprint->entangled()),
       dealer_(make_dealer()) {}
 
 Dealer LaunchPlan::make_dealer() {
@@ -35,7 +40,7 @@ Dealer LaunchPlan::make_dealer() {
     for (DeviceIndex device = 0; device < partition.size(); ++device) {
         if (partition[device] > 0) shares_.push_back({device, range_of(partition, device)});
     }
-    for (std::size_t index = 0; index < job_.footprint->uses.size(); ++index) {
+    for (std::size_t index = 0; index < job_.footprint->uses.size() && !placement_->confined; ++index) {
         const Use& use = job_.footprint->uses[index];
         if (use.access == Access::read || !Usage::expects_read(site_.history->habits[index])) continue;
         wanted_.resize(job_.buffers.size());

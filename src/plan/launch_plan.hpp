@@ -34,9 +34,9 @@ public:
         Seconds finished_at = 0;
     };
 
+    /// `placement` is what the balancer has just given for this launch.
     LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const Job& job,
-               const std::shared_ptr<const LaunchFootprint>& footprint,
-               const std::vector<DeviceIndex>& eligible, Seconds now);
+               std::shared_ptr<const Placement> placement, Seconds now);
 
     const Placement& placement() const { return *placement_; }
     /// A footprint that has private copies needs this before the first deal. They are merged after the last.

@@ -130,7 +130,7 @@ std::uint64_t LaunchPlan::slices_per_piece(const Share& share) const {
     const DeviceTraits& device = planner_.devices()[share.device];
     const Workload& workload = placement_->workload;
     const Bytes forced = balancer_.policy().piece_size;
-    if (device.in_place || (!device.overlaps && forced == 0)) return UINT64_MAX;
+    if (device.in_place || placement_->confined || (!device.overlaps && forced == 0)) return UINT64_MAX;
 
     double up = 0;
     double down = 0;

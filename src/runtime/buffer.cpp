@@ -22,14 +22,18 @@ Pattern pattern_of(std::span<const std::byte> element) {
         element.begin(), element.begin() + static_cast<std::ptrdiff_t>(period));
 }
 
+Bytes checked_size(Type element, std::size_t count) {
+    if (saturating_multiply(count, element.size) > largest_buffer) {
+        fail("a buffer of {} elements of {} is over the limit of {}", count, format_bytes(element.size),
+             format_bytes(largest_buffer));
+    }
+    return count * element.size;
+}
+
 BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements,
                          const void* contents)
     : runtime(std::move(owner)), type(element), count(elements) {
-    if (saturating_multiply(count, type.size) > largest_buffer) {
-        fail("a buffer of {} elements of {} is over the limit of {}", count, format_bytes(type.size),
-             format_bytes(largest_buffer));
-    }
-    HostPool::Allocation allocation = runtime->engine().host_pool().allocate(bytes());
+    HostPool::Allocation allocation = runtime->engine().host_pool().allocate(checked_size(type, count));
     memory = allocation.memory.get();
     if (contents != nullptr) std::memcpy(memory, contents, bytes());
     constexpr std::byte zero{};
@@ -51,10 +55,10 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std:
 }
 
 BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocation allocation, Bytes size,
-                         bool has_contents)
+                         bool has_contents, Type element)
     : runtime(std::move(owner)),
-      type(type_of<std::byte>()),
-      count(size),
+      type(element),
+      count(size / element.size),
       lent(allocation.memory.use_count() == 0),
       memory(allocation.memory.get()) {
     constexpr std::byte zero{};
@@ -78,6 +82,8 @@ BufferState::~BufferState() {
 }
 
 ByteRange BufferState::range(std::string_view action, std::size_t first, std::size_t elements) const {
+    if (stand_in)
+        fail("cannot {} a stream's buffer directly: each frame has its own, so go through a Frame", action);
     if (first > count) fail("cannot {} from element {} of a buffer of {}", action, first, count);
     if (elements == to_end) elements = count - first;
     if (elements > count - first) {

@@ -16,6 +16,9 @@ inline Access access_of(RawBuffer::Access access) {
 /// The shortest run of bytes that `element` repeats, since devices fill only some lengths by themselves.
 Pattern pattern_of(std::span<const std::byte> element);
 
+/// Throws if that is over the limit for a buffer.
+Bytes checked_size(Type element, std::size_t count);
+
 class BufferState {
 public:
     /// Chorus's own memory, holding a copy of `contents`, or zeros where that is null.
@@ -26,10 +29,10 @@ public:
     BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements, const void* borrowed,
                 bool is_read_only);
 
-    /// Plain bytes in this memory, which are zeros unless `has_contents`. Memory that it does not own is free
+    /// Elements in this memory, which are zeros unless `has_contents`. Memory that it does not own is free
     /// once the buffer has gone, but is not brought up to date.
     BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocation allocation, Bytes size,
-                bool has_contents);
+                bool has_contents, Type element = type_of<std::byte>());
     BufferState(const BufferState&) = delete;
     BufferState& operator=(const BufferState&) = delete;
     ~BufferState();
@@ -43,8 +46,9 @@ public:
     const Type type;
     const std::size_t count;
     const bool wrapped = false;
-    const bool read_only = false;
-    bool lent = false;  ///< Its commands may use the program's memory, so its end waits for them.
+    bool read_only = false;
+    bool stand_in = false;  ///< It names one buffer of each frame of a stream, and has no contents itself.
+    bool lent = false;      ///< Its commands may use the program's memory, so its end waits for them.
     std::byte* memory = nullptr;
     BufferId id = 0;
 };

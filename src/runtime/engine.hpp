@@ -36,6 +36,10 @@ public:
     Engine& operator=(const Engine&) = delete;
     ~Engine();
 
+    bool is_simulated() const { return clock_ != nullptr; }
+    Seconds now() const { return is_simulated() ? clock_->now() : steady_now(); }
+    std::span<const DeviceTraits> devices() const { return machinery_.planner.devices(); }
+    const Policy& policy() const { return machinery_.balancer.policy(); }
     HostPool& host_pool() { return machinery_.executor.host_pool(); }
 
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill = nullptr);
@@ -87,7 +91,6 @@ private:
 
     using Lock = std::unique_lock<std::mutex>;
 
-    Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
     std::shared_ptr<Operation> removal(BufferId id);
     std::shared_ptr<Operation> host_access(BufferId id, const ByteSet& bytes, Access access);
     void keep_pace(Lock& lock, std::size_t most_ahead);

@@ -140,6 +140,16 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
     return spec;
 }
 
+KernelState::Operands KernelState::operands_of(std::span<const Argument> arguments) const {
+    Operands operands;
+    try {
+        for (const Argument& argument : arguments) operands.push_back(operand_of(argument));
+    } catch (const Error& error) {
+        fail("cannot launch {}: {}", summary_.name, error.what());
+    }
+    return operands;
+}
+
 LaunchRequest KernelState::prepare(const Invocation& call) {
     try {
         LaunchRequest request = pack(call.operands);
@@ -159,11 +169,11 @@ std::shared_ptr<LaunchOperation> KernelState::launch(const Invocation& call, Lau
 
 std::shared_ptr<LaunchOperation> KernelState::launch(const Range& range,
                                                      std::span<const Argument> arguments) {
-    SmallVector<Operand, 12> operands;
-    try {
-        for (const Argument& argument : arguments) operands.push_back(operand_of(argument));
-    } catch (const Error& error) {
-        fail("cannot launch {}: {}", summary_.name, error.what());
+    const Operands operands = operands_of(arguments);
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+        if (operands[index].buffer != nullptr && operands[index].buffer->stand_in)
+            fail("cannot launch {}: argument {} is a stream's buffer, which only Stream::launch takes",
+                 summary_.name, index + 1);
     }
     const Invocation call{range, operands, arguments, true};
     return launch(call, prepare(call));

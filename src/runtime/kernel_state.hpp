@@ -22,6 +22,9 @@ public:
     /// As the first device that has the kernel reads it.
     const KernelSummary& summary() const { return summary_; }
 
+    using Operands = SmallVector<Operand, 12>;
+    Operands operands_of(std::span<const Argument> arguments) const;
+
     /// Checks the call, and settles how it may run. The request has no spec if the range is empty.
     LaunchRequest prepare(const Invocation& call);
 

@@ -60,6 +60,7 @@ std::optional<std::size_t> LaunchOperation::most_planned_ahead() const {
 }
 
 bool LaunchOperation::may_begin() {
+    if (request_.device) return true;
     GatedSite& site = *request_.spec->site;
     if (!has_turn_ && (site_is_full() || !site.held_back.empty())) {
         site.held_back.push_back(this);
@@ -69,8 +70,11 @@ bool LaunchOperation::may_begin() {
     return true;
 }
 
-void LaunchOperation::begin(Seconds now) {
+std::shared_ptr<const Placement> LaunchOperation::place() {
     const LaunchSpec& spec = *request_.spec;
+    if (request_.device)
+        return machinery_.balancer.confine(*spec.site, spec.footprint, request_.job(), *request_.device);
+
     const std::vector<DeviceIndex>* eligible = &spec.eligible;
     std::vector<DeviceIndex> sound;
     if (machinery_.executor.any_failure()) {
@@ -83,10 +87,9 @@ void LaunchOperation::begin(Seconds now) {
         if (!sound.empty()) eligible = &sound;
     }
     const std::shared_ptr<const Placement> before = machinery_.log.enabled() ? spec.site->last : nullptr;
-    const LaunchPlan& plan = plan_.emplace(machinery_.planner, machinery_.balancer, *spec.site,
-                                           request_.job(), spec.footprint, *eligible, now);
+    auto placed = machinery_.balancer.place(*spec.site, request_.job(), spec.footprint, *eligible);
 
-    const Placement& placement = plan.placement();
+    const Placement& placement = *placed;
     if (machinery_.log.enabled() &&
         (!before || before->partition != placement.partition || before->probing)) {
         std::vector<std::string> shares;
@@ -96,6 +99,12 @@ void LaunchOperation::begin(Seconds now) {
                            ? "measuring"
                            : fmt::format("expecting {:.3g} ms", placement.predicted / millisecond));
     }
+    return placed;
+}
+
+void LaunchOperation::begin(Seconds now) {
+    const LaunchSpec& spec = *request_.spec;
+    plan_.emplace(machinery_.planner, machinery_.balancer, *spec.site, request_.job(), place(), now);
     if (spec.footprint->has_private_copies()) plan_->provide_private_copies(private_copy_maker());
     for (const Claim& claim : wanted_early_) host_wants(claim);
 }
@@ -146,7 +155,7 @@ void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
 void LaunchOperation::finish(Seconds now) {
     plan_->finish(now, report_);
     for (const BufferId id : plan_->private_copies()) machinery_.release_buffer(id);
-    --request_.spec->site->in_flight;
+    if (!request_.device) --request_.spec->site->in_flight;
 }
 
 Operation* LaunchOperation::release_one() {

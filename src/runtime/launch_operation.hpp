@@ -52,6 +52,7 @@ private:
     }
 
     bool site_is_full() const;
+    std::shared_ptr<const Placement> place();
     void begin(Seconds now);
     PrivateCopies::Maker private_copy_maker();
 

@@ -52,6 +52,8 @@ struct LaunchRequest {
 
     std::optional<SliceRange> only{};  ///< Of a launch in one piece, only these slices run. It is for checks.
 
+    std::optional<DeviceIndex> device{};  ///< One of the eligible, which is to run all of it.
+
     bool profiled = false;  ///< Its time on each device is measured, not estimated.
 
     Job job() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }

@@ -18,8 +18,9 @@ struct Machinery {
     /// The contents are in `memory` unless `fill` gives them.
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill);
 
-    /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
     BufferId add_address_space();
+
+    /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
 

@@ -81,8 +81,7 @@ Rig::Kernel Rig::kernel(Seconds per_item) const {
     return kernel;
 }
 
-std::shared_ptr<LaunchOperation> Rig::launch(Kernel& kernel, const Shape& shape,
-                                             const std::vector<Argument>& arguments) {
+LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector<Argument>& arguments) {
     LaunchRequest request;
     LaunchFootprint footprint{shape, {}};
     for (const Argument& argument : arguments) {
@@ -112,7 +111,13 @@ std::shared_ptr<LaunchOperation> Rig::launch(Kernel& kernel, const Shape& shape,
     for (DeviceIndex device = 0; device < devices_.size(); ++device) {
         if (engine_->excess_demand(device, request.job()).empty()) spec->eligible.push_back(device);
     }
-    return spec->eligible.empty() ? nullptr : engine_->launch(std::move(request));
+    return request;
+}
+
+std::shared_ptr<LaunchOperation> Rig::launch(Kernel& kernel, const Shape& shape,
+                                             const std::vector<Argument>& arguments) {
+    LaunchRequest made = request(kernel, shape, arguments);
+    return made.spec->eligible.empty() ? nullptr : engine_->launch(std::move(made));
 }
 
 Bytes Rig::moved(std::size_t device, Queue queue) {

@@ -65,6 +65,8 @@ public:
                          std::uint64_t count = UINT64_MAX);
 
     Kernel kernel(Seconds per_item) const;
+    LaunchRequest request(Kernel& kernel, const Shape& shape, const std::vector<Argument>& arguments);
+    /// Null if it fits no device.
     std::shared_ptr<LaunchOperation> launch(Kernel& kernel, const Shape& shape,
                                             const std::vector<Argument>& arguments);
     LaunchReport run(Kernel& kernel, const Shape& shape, const std::vector<Argument>& arguments) {

@@ -3,10 +3,13 @@
 #include "base/text.hpp"
 #include "base/threads.hpp"
 #include "support/checks.hpp"
+#include "support/codec.hpp"
 #include "support/picture.hpp"
 
 #include <png.h>
 #include <nlohmann/json.hpp>
+
+#include <random>
 
 namespace chorus::test {
 namespace {
@@ -121,7 +124,8 @@ TEST_F(Programs, EveryBenchJobChecksOutAtAnAwkwardSize) {
     for (const std::string job :
          {"vadd --size 100003", "blur --size 67x131", "mandelbrot --size 131x67",
           "genetic --size 257 --steps 3", "nbody --size 259 --steps 3", "heat --size 67x131 --steps 6",
-          "histogram --size 300007", "launch --size 100"}) {
+          "histogram --size 300007", "frames --size 67x131 --steps 5", "render --steps 3",
+          "launch --size 100"}) {
         const std::string output =
             shell("chorus --clone 2 bench " + job + " --json --seconds 0 --split always");
         ASSERT_TRUE(json::accept(output)) << output;
@@ -188,6 +192,65 @@ TEST_F(Programs, TheBlurTakesOtherKindsOfPngAndLosesNothingOnBadOnes) {
     EXPECT_EQ(example::load_png(folder.path() / "out.png").width, 1);
     EXPECT_THAT(shell("chorus-example-blur grey.png absent/out.png"),
                 HasSubstr("cannot write absent/out.png"));
+}
+
+/// A film of noise on a slope, and what the video example is to make of it.
+std::pair<std::string, std::string> film(const std::string& header,
+                                         const std::vector<example::PlaneSize>& planes, int frames) {
+    std::pair films{header + '\n', header + '\n'};
+    std::minstd_rand random;
+    for (int frame = 0; frame < frames; ++frame) {
+        for (std::string* text : {&films.first, &films.second})
+            *text += frame == 1 ? "FRAME Itpp\n" : "FRAME\n";
+        for (const example::PlaneSize size : planes) {
+            std::vector<std::uint8_t> pixels(size.pixels());
+            for (std::size_t index = 0; index < pixels.size(); ++index)
+                pixels[index] = static_cast<std::uint8_t>(index + random() % 40);
+            std::vector<std::uint8_t> shown(size.pixels());
+            example::compress_on_host(pixels, size, example::Quantiser(12), shown);
+            films.first.append(pixels.begin(), pixels.end());
+            films.second.append(shown.begin(), shown.end());
+        }
+    }
+    return films;
+}
+
+TEST_F(Programs, TheVideoIsRightAtOddSizesAndKeepsItsHeaders) {
+    const auto [odd, odd_result] =
+        film("YUV4MPEG2 W37 H19 F30000:1001 It A128:117 C420mpeg2 XYSCSS=420MPEG2 XCOLORRANGE=LIMITED",
+             {{37, 19}, {19, 10}, {19, 10}}, 7);
+    folder.write("été 1.y4m", odd);
+    EXPECT_THAT(shell("chorus-example-video 'été 1.y4m' out.y4m --clone 2"),
+                AllOf(HasSubstr("7 frames"), HasSubstr("PSNR 3")));
+    EXPECT_EQ(read_file(folder.path() / "out.y4m", mebibyte), odd_result);
+
+    const auto [full, full_result] = film("YUV4MPEG2 C444 H19 W37", {{37, 19}, {37, 19}, {37, 19}}, 3);
+    folder.write("full.y4m", full);
+    EXPECT_EQ(
+        shell("{ cat full.y4m | chorus-example-video --low-latency --clone 2 --split always 2>/dev/null; }"),
+        full_result);
+}
+
+TEST_F(Programs, ABadVideoIsNamedAndFinishedFramesAreKept) {
+    const auto [whole, result] = film("YUV4MPEG2 W37 H19 Cmono", {{37, 19}}, 4);
+    folder.write("cut.y4m", whole.substr(0, whole.size() - 1));
+    EXPECT_THAT(shell("chorus-example-video cut.y4m out.y4m"),
+                AllOf(HasSubstr("frame 3: cannot read cut.y4m: it is cut off"), HasSubstr("status 1")));
+    const std::string finished = result.substr(0, result.rfind("FRAME\n"));
+
+    for (const auto& [text, complaint] :
+         std::map<std::string, std::string>{{"", "it is empty"},
+                                            {"RIFF", "not a Y4M file"},
+                                            {"YUV4MPEG2 W8 H8 C420p10\n", "'420p10'"},
+                                            {"YUV4MPEG2 W8 H8\r\n", "line ends"},
+                                            {"YUV4MPEG2 W8\n", "lacks the width or the height"},
+                                            {"YUV4MPEG2 W8 H99999999999\n", "from 1 to 32768"}}) {
+        folder.write("bad.y4m", text);
+        EXPECT_THAT(shell("chorus-example-video bad.y4m out.y4m"), HasSubstr(complaint));
+    }
+    EXPECT_THAT(shell("chorus-example-video out.y4m ./out.y4m"), HasSubstr("would overwrite the input"));
+    EXPECT_EQ(read_file(folder.path() / "out.y4m", mebibyte), finished);
+    EXPECT_THAT(shell("chorus-example-video out.y4m /dev/full"), HasSubstr("cannot write /dev/full"));
 }
 
 }  // namespace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "runtime/kernel_state.hpp"
+
+#include <deque>
+#include <vector>
+
+namespace chorus::detail {
+
+/// A call of a kernel that has been checked and not made. It owns its arguments.
+class KeptCall {
+public:
+    KeptCall(std::shared_ptr<KernelState> kernel, const Range& range, std::span<const Argument> arguments);
+
+    const LaunchRequest& request() const { return request_; }
+    std::span<const Operand> operands() const { return operands_; }
+    const KernelSummary& summary() const { return kernel_->summary(); }
+
+    /// Makes the call as a checked launch, with the buffers of `actual` in place of the stand-ins.
+    void run_checked(const LaunchRequest& actual) const;
+
+private:
+    const std::shared_ptr<KernelState> kernel_;
+    const Range range_;
+    std::deque<std::vector<std::byte>> values_;
+    std::vector<RawBuffer> buffers_;
+    std::deque<Declared> declared_;
+    std::vector<Image> images_;
+    KernelState::Operands operands_;
+    LaunchRequest request_;
+};
+
+}  // namespace chorus::detail
