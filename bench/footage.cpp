@@ -61,6 +61,7 @@ void FootageContestant::consume(std::span<const std::uint8_t> shown, std::span<c
     const bool right =
         footage_.has_right_score(number, sums) && (!thorough_ || footage_.has_right_pixels(number, shown));
     verdicts_[number] = std::byte{right};
+    thorough_ = thorough_ && number + 1 < footage_.length;
 }
 
 }  // namespace chorus::bench

@@ -37,7 +37,7 @@ private:
 };
 
 /// A way to compress the footage. Its result has a 1 for each frame that came out right and in its turn.
-/// Timed runs look at the scores, and those after `result` was asked for at every pixel too.
+/// Timed runs look at the scores, and the one after `result` was asked for at every pixel too.
 class FootageContestant : public Contestant {
 public:
     std::span<std::byte> result() final {

@@ -12,7 +12,9 @@ constant int waves[8][8] = {
     {  784, -1892,  1892,  -784,  -784,  1892, -1892,   784},
     {  400, -1138,  1703, -2009,  2009, -1703,  1138,  -400}};
 
-#define EIGHT(i) _Pragma("unroll") for (int i = 0; i < 8; ++i)
+#define UNROLLED(i) _Pragma("unroll") for (int i = 0; i < 8; ++i)
+// Unrolling all loops would take a CPU's compiler many seconds.
+#define EIGHT(i) _Pragma("unroll 1") for (int i = 0; i < 8; ++i)
 
 int weight(int from, int to, bool inverse) {
     return inverse ? waves[from][to] : waves[to][from];
@@ -25,16 +27,16 @@ __attribute__((always_inline)) void transform(int8 block[8], bool inverse, int s
         int row[8];
         vstore8(block[y], 0, row);
         int8 sum = 1 << 8;
-        EIGHT(from) {
+        UNROLLED(from) {
             int weights[8];
-            EIGHT(to) weights[to] = weight(from, to, inverse);
+            UNROLLED(to) weights[to] = weight(from, to, inverse);
             sum += row[from] * vload8(0, weights);
         }
         across[y] = sum >> 9;
     }
     EIGHT(to) {
         int8 sum = 1 << (shift - 1);
-        EIGHT(from) sum += across[from] * weight(from, to, inverse);
+        UNROLLED(from) sum += across[from] * weight(from, to, inverse);
         block[to] = sum >> shift;
     }
 }
@@ -101,7 +103,6 @@ kernel void reconstruct(global const short8* levels, global const uchar* pixels,
 // Adds up each column of scores, which leaves the host little to fetch.
 kernel void tally(global const uint2* scores, global ulong2* sums, int rows) {
     ulong2 sum = 0;
-#pragma unroll 16
     for (int row = 0; row < rows; ++row) sum += convert_ulong2(scores[row * get_global_size(0) + get_global_id(0)]);
     sums[get_global_id(0)] = sum;
 }

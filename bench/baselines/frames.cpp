@@ -80,25 +80,26 @@ class NaiveFrames final : public FootageContestant {
 public:
     NaiveFrames(const Seat& seat, const Footage& footage)
         : FootageContestant(footage),
-          queue_(seat.queue),
+          seat_(seat),
           slot_(seat, seat.build(example_source("video.cl")), footage, FrameSlot::Memory::pageable) {}
 
     void run() override {
         for (std::uint64_t number = 0; number < footage_.length; ++number) {
             produce(number, slot_.pixels);
-            slot_.start({queue_, queue_, queue_}, cl::NullRange, CL_TRUE);
+            slot_.start({seat_.queue, seat_.queue, seat_.queue}, cl::NullRange, CL_TRUE);
             consume(slot_.shown, slot_.sums);
         }
     }
 
 private:
-    cl::CommandQueue queue_;
+    Seat seat_;
     FrameSlot slot_;
 };
 
 class TunedFrames final : public FootageContestant {
 public:
-    TunedFrames(const std::vector<Seat>& seats, const Footage& footage) : FootageContestant(footage) {
+    TunedFrames(const std::vector<Seat>& seats, const Footage& footage)
+        : FootageContestant(footage), seats_(seats) {
         const Seat& first = seats.front();
         const bool is_card = first.member.traits.needs_pinned;
         const bool in_place = first.member.traits.in_place;
@@ -156,6 +157,7 @@ private:
         std::size_t group;
     };
 
+    std::vector<Seat> seats_;  ///< They own the sub-devices.
     std::vector<Setting> settings_;
     Setting setting_{};
     std::vector<std::array<cl::CommandQueue, 3>> queues_;  ///< By device.

@@ -75,7 +75,7 @@ public:
             figures["part_of_two_way_link"] = *link / per_frame;
         }
         const auto latency = [](const Contest::Entry& entry) {
-            entry.contestant->run();  // the last run was slowed by checking
+            for (int run = 0; run < 2; ++run) entry.contestant->run();  // the first is slowed by checking
             return dynamic_cast<const FramesOnChorus&>(*entry.contestant).latency() / millisecond;
         };
         figures["latency_milliseconds"] = latency(contest.entries().front());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 namespace chorus {
@@ -12,6 +13,9 @@ constexpr unsigned frames_in_mean = 16;
 
 /// A device that adds less to the rate is not worth the frames that must be in flight to use it.
 constexpr double least_useful_rate = 0.02;
+
+/// Devices that add more to the rate are not suspected of costing the others as much.
+constexpr double most_minor_rate = 0.3;
 
 /// A trial may hold up the sink for one frame of a slow device. So it comes after this many such times.
 constexpr double periods_before_trial = 100;
@@ -36,6 +40,8 @@ void FrameDealer::restart(Seconds now) {
         seat = {static_cast<const Hand&>(seat), seat.speed};
         seat.since = now;
     }
+    last_end_.reset();
+    find_minor_devices();
 }
 
 void FrameDealer::believe() {
@@ -57,6 +63,20 @@ void FrameDealer::believe() {
                                                    : seat.speed.period;
         periods_[hand] = std::max(periods_[hand], microsecond);
     }
+    find_minor_devices();
+}
+
+void FrameDealer::find_minor_devices() {
+    const Seconds shortest = std::ranges::min(periods_);
+    const auto is_slow = [&](Seconds period) { return period > 2 * shortest; };
+    double rate = 0;
+    double slow_rate = 0;
+    for (const Seconds period : periods_) {
+        rate += 1 / period;
+        slow_rate += is_slow(period) ? 1 / period : 0;
+    }
+    for (std::size_t hand = 0; hand < seats_.size(); ++hand)
+        seats_[hand].minor = is_slow(periods_[hand]) && slow_rate < most_minor_rate * rate;
 }
 
 bool FrameDealer::has_room(const Seat& seat) const {
@@ -82,7 +102,8 @@ std::optional<FrameDealer::Deal> FrameDealer::by_shares() const {
 
 std::optional<FrameDealer::Deal> FrameDealer::by_finish(std::size_t waiting, Seconds now) {
     for (std::size_t hand = 0; hand < seats_.size(); ++hand)
-        finishes_[hand] = free_in(hand, now) + periods_[hand];
+        finishes_[hand] = is_benched(seats_[hand]) ? std::numeric_limits<Seconds>::infinity()
+                                                   : free_in(hand, now) + periods_[hand];
     for (std::size_t position = 0; position < waiting; ++position) {
         const auto hand = static_cast<std::size_t>(std::ranges::min_element(finishes_) - finishes_.begin());
         if (has_room(seats_[hand])) return Deal{position, hand};
@@ -95,7 +116,7 @@ std::optional<FrameDealer::Deal> FrameDealer::by_finish(std::size_t waiting, Sec
 std::optional<std::size_t> FrameDealer::due_for_trial(Seconds now) const {
     for (std::size_t hand = 0; hand < seats_.size(); ++hand) {
         const Seat& seat = seats_[hand];
-        if (seat.frames == 0 &&
+        if (seat.frames == 0 && !is_benched(seat) &&
             now - seat.since > (periods_before_trial + seat.speed.patience) * periods_[hand])
             return hand;
     }
@@ -148,20 +169,24 @@ void FrameDealer::frame_ended(std::size_t hand, Seconds in_kernels, Seconds now)
     --seat.frames;
     seat.since = now;
     believe();
+    if (last_end_ && std::ranges::any_of(seats_, &Seat::minor))
+        duel_.frame_ended(now - *last_end_, frames_wanted());
+    last_end_ = now;
 }
 
 std::size_t FrameDealer::frames_wanted() const {
     const Seconds shortest = std::ranges::min(periods_);
-    const auto useful = [&](Seconds period) {
-        return seats_.front().share > 0 || shortest / period >= least_useful_rate;
+    const auto useful = [&](std::size_t hand) {
+        return seats_[hand].share > 0 ||
+               (!is_benched(seats_[hand]) && shortest / periods_[hand] >= least_useful_rate);
     };
     Seconds reach = 0;
-    for (const Seconds period : periods_) {
-        if (useful(period)) reach = std::max(reach, reach_in_periods * period);
+    for (std::size_t hand = 0; hand < seats_.size(); ++hand) {
+        if (useful(hand)) reach = std::max(reach, reach_in_periods * periods_[hand]);
     }
     std::size_t frames = 1 + stops_;  // one is with the source, and one may be at each stop
     for (std::size_t hand = 0; hand < seats_.size(); ++hand) {
-        if (!useful(periods_[hand])) continue;
+        if (!useful(hand)) continue;
         frames += stops_ * std::max<std::size_t>(seats_[hand].depth,
                                                  static_cast<std::size_t>(std::ceil(reach / periods_[hand])));
     }

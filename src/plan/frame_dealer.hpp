@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/duel.hpp"
 #include "plan/traits.hpp"
 
 #include <optional>
@@ -59,9 +60,12 @@ private:
         Seconds busy = 0;   ///< Since it last ended a frame,
         Seconds busy_counted_to = 0;
         bool on_trial = false;
+        bool minor = false;  ///< It is much slower than the fastest, and all such together add little.
     };
 
     void believe();
+    void find_minor_devices();
+    bool is_benched(const Seat& seat) const { return seat.minor && !duel_.with_help(); }
     bool has_room(const Seat& seat) const;
     Seconds free_in(std::size_t hand, Seconds now) const;
     std::optional<Deal> by_shares() const;
@@ -71,6 +75,8 @@ private:
 
     std::vector<Seat> seats_;
     std::size_t stops_;
+    Duel duel_;
+    std::optional<Seconds> last_end_;
     std::vector<Seconds> periods_;   ///< By hand: measured, or else guessed from the others.
     std::vector<Seconds> finishes_;  ///< For `by_finish` alone.
 };

@@ -51,6 +51,7 @@ bool KernelState::sign(const Invocation& call, const Arguments& packed) {
     };
     const auto add_words = [&](auto... words) { add(std::array{static_cast<std::uint64_t>(words)...}); };
     signature_.assign(1, call.range.dimensions());
+    add_words(call.meant_for.value_or(the_host));
     add(call.range.global_size());
     add(call.range.local_size());
     add(call.range.global_offset());

@@ -177,6 +177,10 @@ private:
         for (const Candidate& candidate : candidates_) {
             limits = limits & spec_.kernels[candidate.device]->limits;
             uniform = uniform || candidate.summary->observes_groups;
+        }
+        for (const Candidate& candidate : candidates_) {
+            // A kernel that could tell gets the same groups wherever it runs.
+            if (!uniform && candidate.device != call_.meant_for.value_or(candidate.device)) continue;
             const DeviceInfo& info = runtime_.infos[candidate.device];
             audience.add(info.compute_units, info.type == "cpu");
         }

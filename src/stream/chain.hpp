@@ -30,6 +30,8 @@ struct Chain {
     struct Launch {
         LaunchRequest request;
         SmallVector<std::pair<Slot, Reference>> substitutes{};  ///< For the request's buffers.
+        std::vector<std::shared_ptr<const LaunchSpec>>
+            alone{};  ///< By device, if not empty: for it to run all.
         /// If there is one, it runs a launch that may be split, and returns when that has finished.
         std::function<void(const LaunchRequest&)> run_checked{};
     };

@@ -1,5 +1,7 @@
 #include "stream/kept_call.hpp"
 
+#include <algorithm>
+
 namespace chorus::detail {
 
 KeptCall::KeptCall(std::shared_ptr<KernelState> kernel, const Range& range,
@@ -17,6 +19,12 @@ KeptCall::KeptCall(std::shared_ptr<KernelState> kernel, const Range& range,
     }
     operands_ = kernel_->operands_of(kept);
     request_ = kernel_->prepare({range_, operands_, kept, true});
+    if (!request_.spec) return;
+    alone_.assign(request_.spec->kernels.size(), request_.spec);
+    for (const DeviceIndex device : request_.spec->eligible) {
+        auto spec = kernel_->prepare({range_, operands_, kept, true, device}).spec;
+        if (std::ranges::count(spec->eligible, device) > 0) alone_[device] = std::move(spec);
+    }
 }
 
 /// Checks work on the buffers that the call named, so a frame's own are copied there and back.

@@ -13,6 +13,8 @@ public:
     KeptCall(std::shared_ptr<KernelState> kernel, const Range& range, std::span<const Argument> arguments);
 
     const LaunchRequest& request() const { return request_; }
+    /// By device: the same call, in groups that suit that device alone.
+    const std::vector<std::shared_ptr<const LaunchSpec>>& alone() const { return alone_; }
     std::span<const Operand> operands() const { return operands_; }
     const KernelSummary& summary() const { return kernel_->summary(); }
 
@@ -28,6 +30,7 @@ private:
     std::vector<Image> images_;
     KernelState::Operands operands_;
     LaunchRequest request_;
+    std::vector<std::shared_ptr<const LaunchSpec>> alone_;
 };
 
 }  // namespace chorus::detail

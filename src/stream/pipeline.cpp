@@ -273,6 +273,7 @@ void Pipeline::start_leg(Flight& frame) {
     for (const Chain::Launch& launch : leg.launches) {
         LaunchRequest request = frame.request_for(launch);
         if (!options_.low_latency) request.device = chain_.eligible[frame.hand];
+        if (request.device && !launch.alone.empty()) request.spec = launch.alone[*request.device];
         if (options_.low_latency && launch.run_checked) {
             launch.run_checked(request);
         } else {

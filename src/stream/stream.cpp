@@ -74,7 +74,7 @@ public:
         const auto call = std::make_shared<const KeptCall>(kernel, range, arguments);
         if (!call->request().spec) return;
         const LaunchSpec& spec = *call->request().spec;
-        Chain::Launch launch{call->request(), substitutes_for(*call)};
+        Chain::Launch launch{call->request(), substitutes_for(*call), call->alone()};
         if (needs_checking(runtime_->options, spec))
             launch.run_checked = [call](const LaunchRequest& actual) { call->run_checked(actual); };
 

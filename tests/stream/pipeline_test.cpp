@@ -105,6 +105,15 @@ TEST(Streams, AVerySlowDeviceDoesNotLowerTheRate) {
     EXPECT_LT(conveyor.most_in_flight, 10U);
 }
 
+TEST(Streams, ADeviceThatCostsMoreThanItGivesIsLeftOut) {
+    std::vector specs = unlike({processor(0.1), card()});
+    Rig* machine = nullptr;
+    specs[1].speed = [&](Seconds) { return machine->device(0).next_due() ? 0.7 : 1; };
+    Rig rig(specs, Rig::Mode::times_only);
+    machine = &rig;
+    EXPECT_GT(Conveyor(rig, small_frame, 1).rate(3000), 0.96);
+}
+
 TEST(Streams, FramesFollowAChangeOfSpeed) {
     std::vector specs = twins(2, card());
     specs[0].speed = [](Seconds now) { return now < 200 ? 1 : 0.25; };
@@ -114,8 +123,8 @@ TEST(Streams, FramesFollowAChangeOfSpeed) {
 }
 
 TEST(Streams, HostStagesLeaveNoDeviceIdle) {
-    Rig rig(unlike({card(1), card(3)}), Rig::Mode::times_only);
-    EXPECT_GT(Conveyor(rig, 64, 1, 2).rate(400), 0.95 * 4 / 3);
+    Rig rig(unlike({card(1), card(2)}), Rig::Mode::times_only);
+    EXPECT_GT(Conveyor(rig, 64, 1, 2).rate(400), 0.95);  // three kernels of a second, at a speed of three
 }
 
 TEST(Streams, LowLatencySplitsEachFrame) {
