@@ -107,6 +107,7 @@ std::unique_ptr<Job> heat_job(const Request& request);
 std::unique_ptr<Job> histogram_job(const Request& request);
 std::unique_ptr<Job> frames_job(const Request& request);
 std::unique_ptr<Job> render_job(const Request& request);
+std::unique_ptr<Job> search_job(const Request& request);
 std::unique_ptr<Job> launch_job(const Request& request);
 
 /// Times the job on all devices, on each kind of device alone, and against its rivals. Throws on a wrong

@@ -27,6 +27,7 @@ constexpr std::array all_jobs{NamedJob{"vadd", vadd_job},
                               NamedJob{"histogram", histogram_job},
                               NamedJob{"frames", frames_job},
                               NamedJob{"render", render_job},
+                              NamedJob{"search", search_job},
                               NamedJob{"launch", launch_job}};
 
 Size parse_size(const std::string& text) {
@@ -69,7 +70,7 @@ int run(int argc, char** argv) {
     app.add_flag("--json", json, "Print one JSON object per job, a line each");
     app.add_option("--size", size, "Elements, bodies or launches, or WIDTHxHEIGHT")->type_name("SIZE");
     app.add_option("--steps", request.steps,
-                   "Steps, generations or frames, or the iteration limit of mandelbrot and render")
+                   "Steps, generations, frames or rounds, or the iteration limit of mandelbrot and render")
         ->check(CLI::Range(1, 1 << 30));
     app.add_option("--picture", request.picture, "A PNG for blur, instead of a generated picture")
         ->type_name("FILE");

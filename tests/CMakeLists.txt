@@ -19,8 +19,16 @@ endfunction()
 
 # These load no driver, so ThreadSanitizer sees only Chorus's own threads.
 chorus_add_tests(chorus-simulated-tests base/*.cpp region/*.cpp footprint/*.cpp plan/*.cpp device/*.cpp exec/*.cpp
-                 stream/*.cpp)
+                 stream/*.cpp job/*.cpp)
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
+
+# Drivers are listed once in a process, so the one that fails on demand needs a program of its own.
+add_library(chorus_faulty_driver SHARED faults/driver/faulty_driver.cpp)
+target_include_directories(chorus_faulty_driver PUBLIC faults/driver)
+target_link_libraries(chorus_faulty_driver PRIVATE chorus_headers)
+chorus_add_tests(chorus-fault-tests faults/*.cpp)
+target_link_libraries(chorus-fault-tests PRIVATE chorus_faulty_driver)
+target_compile_definitions(chorus-fault-tests PRIVATE CHORUS_FAULTY_DRIVER="$<TARGET_FILE:chorus_faulty_driver>")
 
 if(CHORUS_BUILD_PROGRAMS)
     find_package(PNG REQUIRED)

@@ -63,17 +63,19 @@ std::optional<Arguments> parse(const std::vector<std::string>& given, Parameters
             if (++word == given.end()) refuse(name + " needs a value");
             flags[name] = *word;
         }
+        if (takes_value && flags[name].empty()) refuse(name + " needs a value");
     }
     if (std::ssize(words) > std::ranges::count(parameters, false, is_flag)) refuse("too many arguments");
     return Arguments(std::move(words), std::move(flags));
 }
 
-std::uint64_t whole_number(const std::string& word, std::uint64_t most, const std::string& context = {}) {
+std::uint64_t whole_number(const std::string& word, std::uint64_t most, std::uint64_t least = 1,
+                           const std::string& context = {}) {
     std::uint64_t value = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (error != std::errc() || end != word.data() + word.size() || value < 1 || value > most)
+    if (error != std::errc() || end != word.data() + word.size() || value < least || value > most)
         throw std::runtime_error(
-            fmt::format("{}'{}' is not a whole number from 1 to {}", context, word, most));
+            fmt::format("{}'{}' is not a whole number from {} to {}", context, word, least, most));
     return value;
 }
 
@@ -94,9 +96,10 @@ std::optional<std::string> Arguments::flag(const std::string& name) const {
     return found == flags_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<std::uint64_t> Arguments::flag_number(const std::string& name, std::uint64_t most) const {
+std::optional<std::uint64_t> Arguments::flag_number(const std::string& name, std::uint64_t most,
+                                                    std::uint64_t least) const {
     const std::optional<std::string> value = flag(name);
-    return value ? std::optional(whole_number(*value, most, name + ": ")) : std::nullopt;
+    return value ? std::optional(whole_number(*value, most, least, name + ": ")) : std::nullopt;
 }
 
 int run(int argc, char** argv, std::initializer_list<std::string_view> parameters,

@@ -30,8 +30,9 @@ public:
 
     /// The value of a flag that was given, which is empty if it takes none.
     std::optional<std::string> flag(const std::string& name) const;
-    /// Throws unless it is a whole number from 1 to `most`.
-    std::optional<std::uint64_t> flag_number(const std::string& name, std::uint64_t most) const;
+    /// Throws unless it is a whole number from `least` to `most`.
+    std::optional<std::uint64_t> flag_number(const std::string& name, std::uint64_t most,
+                                             std::uint64_t least = 1) const;
 
 private:
     std::vector<std::string> words_;

@@ -7,6 +7,7 @@
 #include <chorus/image.hpp>
 #include <chorus/kernel.hpp>
 #include <chorus/launch.hpp>
+#include <chorus/long_job.hpp>
 #include <chorus/options.hpp>
 #include <chorus/reduce.hpp>
 #include <chorus/runtime.hpp>

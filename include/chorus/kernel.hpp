@@ -123,6 +123,7 @@ public:
     }
 
 private:
+    friend class LongJob;
     friend class Program;
     friend class Stream;
     explicit Kernel(std::shared_ptr<detail::KernelState> state) : state_(std::move(state)) {}

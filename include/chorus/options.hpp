@@ -30,6 +30,9 @@ struct CHORUS_API Options {
     std::string cache_dir{};  ///< Empty: `chorus` in the user's cache folder.
     bool verbose = false;
     bool verify = false;
+    double slice_time = 0.05;  ///< Seconds that a device is given to do at a time. 0: no bound.
+    double deadline = 0;       ///< Seconds of silence after which a busy device is dropped. 0: never.
+    bool keep_host_copy = false;
 
     /// The defaults, overridden by the `CHORUS_*` variables.
     static Options from_environment();

@@ -47,6 +47,29 @@ Operator<T> standard_operator(Op op) {
     return {T{}, std::is_integral_v<T> ? "(ulong)a + (ulong)b" : "a + b"};
 }
 
+template <class T, class Combine>
+std::shared_ptr<const Combiner> combiner_of(const T& identity, Combine combine) {
+    auto combiner = std::make_shared<Combiner>();
+    combiner->identity.resize(sizeof(T));
+    std::memcpy(combiner->identity.data(), &identity, sizeof(T));
+    combiner->combine = [combine](std::byte* into, const std::byte* from, std::size_t bytes) {
+        T* const target = reinterpret_cast<T*>(into);
+        std::transform(target, target + bytes / sizeof(T), reinterpret_cast<const T*>(from), target, combine);
+    };
+    return combiner;
+}
+
+template <class T>
+std::shared_ptr<const Combiner> standard_combiner(Op op) {
+    const T identity = standard_operator<T>(op).identity;
+    if (op == Op::min) return combiner_of(identity, [](T a, T b) { return b < a ? b : a; });
+    if (op == Op::max) return combiner_of(identity, [](T a, T b) { return b > a ? b : a; });
+    using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+    return combiner_of(identity, [](T a, T b) {
+        return static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
+    });
+}
+
 }  // namespace detail
 
 /// Takes the buffer as rows of `columns` elements, and reduces each column. Each device reduces the part that
@@ -86,25 +109,13 @@ detail::Declared accumulates(const Buffer<T>& buffer, const std::type_identity_t
                              Combine combine) {
     static_assert(std::is_trivially_destructible_v<Combine>,
                   "Chorus's threads drop the function, so it may own nothing: capture by reference");
-    auto combiner = std::make_shared<detail::Combiner>();
-    combiner->identity.resize(sizeof(T));
-    std::memcpy(combiner->identity.data(), &identity, sizeof(T));
-    combiner->combine = [combine](std::byte* into, const std::byte* from, std::size_t bytes) {
-        T* const target = reinterpret_cast<T*>(into);
-        std::transform(target, target + bytes / sizeof(T), reinterpret_cast<const T*>(from), target, combine);
-    };
-    return {buffer.raw(), detail::RawBuffer::Access::update, all(), std::move(combiner)};
+    return {buffer.raw(), detail::RawBuffer::Access::update, all(),
+            detail::combiner_of<T>(identity, combine)};
 }
 
 template <class T>
 detail::Declared accumulates(const Buffer<T>& buffer, Op op) {
-    const T identity = detail::standard_operator<T>(op).identity;
-    if (op == Op::min) return accumulates(buffer, identity, [](T a, T b) { return b < a ? b : a; });
-    if (op == Op::max) return accumulates(buffer, identity, [](T a, T b) { return b > a ? b : a; });
-    using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-    return accumulates(buffer, identity, [](T a, T b) {
-        return static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
-    });
+    return {buffer.raw(), detail::RawBuffer::Access::update, all(), detail::standard_combiner<T>(op)};
 }
 
 }  // namespace chorus

@@ -13,6 +13,22 @@
 #include <system_error>
 
 namespace chorus {
+namespace {
+
+/// 0, or the number of the error.
+int replace_through_draft(const std::filesystem::path& file, std::string_view contents, bool durably) {
+    std::string draft = file.string() + ".XXXXXX";
+    const Descriptor output(::mkostemp(draft.data(), O_CLOEXEC));
+    if (!output) return errno;
+    if (output.write_all(contents) && (!durably || ::fsync(output.get()) == 0) &&
+        ::rename(draft.c_str(), file.c_str()) == 0)
+        return 0;
+    const int error = errno;
+    ::unlink(draft.c_str());
+    return error;
+}
+
+}  // namespace
 
 std::string read_file(const std::filesystem::path& file, Bytes limit) {
     const auto give_up = [&] {
@@ -43,13 +59,14 @@ std::optional<std::string> try_read_file(const std::filesystem::path& file, Byte
 bool replace_file(const std::filesystem::path& file, std::string_view contents) {
     std::error_code ignored;
     std::filesystem::create_directories(file.parent_path(), ignored);
+    return replace_through_draft(file, contents, false) == 0;
+}
 
-    std::string draft = file.string() + ".XXXXXX";
-    const Descriptor output(::mkostemp(draft.data(), O_CLOEXEC));
-    if (!output) return false;
-    if (output.write_all(contents) && ::rename(draft.c_str(), file.c_str()) == 0) return true;
-    ::unlink(draft.c_str());
-    return false;
+void replace_file_durably(const std::filesystem::path& file, std::string_view contents) {
+    std::error_code unresolved;
+    const std::filesystem::path behind_links = std::filesystem::canonical(file, unresolved);
+    if (const int error = replace_through_draft(unresolved ? file : behind_links, contents, true))
+        fail("cannot write {}: {}", file.string(), std::generic_category().message(error));
 }
 
 std::string file_stamp(const std::filesystem::path& file) {

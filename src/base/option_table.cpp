@@ -40,6 +40,16 @@ bool assign_size(Options& options, std::string_view text) {
     return bytes.has_value();
 }
 
+bool valid_seconds(double seconds) {
+    return seconds == 0 || (seconds >= 0.001 && seconds <= 1e6);
+}
+
+template <double Options::*field>
+bool assign_seconds(Options& options, std::string_view text) {
+    options.*field = parse_number<double>(text).value_or(NAN);
+    return valid_seconds(options.*field);
+}
+
 template <bool Options::*field, bool when_on>
 bool assign_switch(Options& options, std::string_view text) {
     const std::string word = lower_case(text);
@@ -63,6 +73,7 @@ bool assign_shares(Options& options, std::string_view text) {
 }
 
 constexpr std::string_view a_switch = "1 or 0";
+constexpr std::string_view some_seconds = "a number of seconds from 0.001 to 1000000, or 0";
 constexpr std::string_view a_size = "a size such as 512M or 2G";
 
 constexpr std::array specs{
@@ -86,6 +97,12 @@ constexpr std::array specs{
                assign_count<&Options::copy_threads, 0, most_copy_threads>},
     OptionSpec{"no-overlap", "", "Use one queue per device, so that copies do not overlap kernels", a_switch,
                assign_switch<&Options::overlap, false>},
+    OptionSpec{"slice-time", "SECONDS", "Cut long launches into pieces of about this long", some_seconds,
+               assign_seconds<&Options::slice_time>},
+    OptionSpec{"deadline", "SECONDS", "Drop a device that has work and finishes none for this long",
+               some_seconds, assign_seconds<&Options::deadline>},
+    OptionSpec{"keep-host-copy", "", "Bring every result back at once, so that no failure loses any",
+               a_switch, assign_switch<&Options::keep_host_copy, true>},
     OptionSpec{"no-cache", "", "Neither read nor write builds and timings on disk", a_switch,
                assign_switch<&Options::cache, false>},
     OptionSpec{"cache-dir", "FOLDER", "Where builds and timings are kept", "a folder",
@@ -123,6 +140,9 @@ void validate(const Options& options) {
     if (options.copy_threads > most_copy_threads) {
         fail("copy_threads must be at most {}, not {}", most_copy_threads, options.copy_threads);
     }
+    if (!valid_seconds(options.slice_time))
+        fail("slice_time must be {}, not {}", some_seconds, options.slice_time);
+    if (!valid_seconds(options.deadline)) fail("deadline must be {}, not {}", some_seconds, options.deadline);
     if (!options.shares.empty() && !valid_shares(options.shares)) {
         fail("shares must be weights that are not negative and not all zero");
     }

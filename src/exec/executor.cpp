@@ -35,7 +35,7 @@ Device* first_to_need_pinning(std::span<Device* const> devices) {
 
 Executor::Executor(std::span<Device* const> devices, Threads threads, const Deliver& deliver)
     : host_pool_(first_to_need_pinning(devices)), copy_pool_(threads.copiers, deliver) {
-    for (Device* device : devices) devices_.push_back({device, device->traits().link});
+    for (Device* device : devices) devices_.emplace_back(*device);
     for (Device* device : devices) lanes_.emplace_back(*device, deliver, threads.lanes, threads.may_spin);
 }
 
@@ -45,8 +45,9 @@ Executor::~Executor() {
 }
 
 void Executor::attach(BufferId id, std::byte* memory) {
-    if (id >= buffers_.size()) buffers_.resize(id + 1);
-    buffers_[id] = {memory, {}};
+    if (id >= memories_.size()) memories_.resize(id + 1);
+    memories_[id] = memory;
+    wreckage_.damage.erase(id);
 }
 
 void Executor::attach_address_space(BufferId id) {
@@ -70,84 +71,47 @@ bool Executor::advance_lanes() {
 
 void Executor::complete(Completion&& completion) {
     const DeviceIndex index = graph_.node(completion.ticket).step.device;
-    if (!completion.error.empty() && index != the_host) {
-        DeviceEntry& entry = devices_[index];
-        if (entry.failure.empty())
-            entry.failure = fmt::format("{} failed: {}", entry.device->name(), completion.error);
+    if (is_abandoned(index)) return;
+    if (index != the_host) {
+        --devices_[index].unfinished;
+        devices_[index].silent_watches = 0;
     }
-    any_failure_ = any_failure_ || !completion.error.empty();
+    if (!completion.error.empty()) note_failure(index, completion.error);
     graph_.complete(std::move(completion));
 }
 
 const StepGraph::Node* Executor::next_finished() {
     while (StepGraph::Node* ready = graph_.next_ready()) start(*ready);
     StepGraph::Node* const done = graph_.next_finished();
-    if (done == nullptr || !any_failure_) return done;
+    if (done == nullptr || !has_wreckage()) return done;
 
     // It may have been in its device's queue already when the failure became known.
-    if (std::string failure = spoilt_input(*done); !failure.empty())
-        done->completion.error = std::move(failure);
+    if (is_doomed(*done)) done->completion.error = wreckage_.cause;
     if (!done->completion.error.empty()) spoil_outputs(*done);
     return done;
 }
 
-std::string Executor::spoilt_input(const StepGraph::Node& node) const {
-    const Step& step = node.step;
-    if (step.device != the_host && !devices_[step.device].failure.empty())
-        return devices_[step.device].failure;
-    if (const auto* copy = std::get_if<step::Copy>(&step.action)) return buffers_[copy->source].failure;
-    std::span<const BufferId> inputs;
-    if (const auto* merge = std::get_if<step::Merge>(&step.action)) inputs = merge->sources;
-    if (std::holds_alternative<step::Run>(step.action)) inputs = node.owner->launch()->buffers(step.device);
-    for (const BufferId id : inputs) {
-        if (!buffers_[id].failure.empty()) return buffers_[id].failure;
-    }
-    return {};
-}
-
-void Executor::spoil_outputs(const StepGraph::Node& node) {
-    const auto spoil = [&](BufferId id) {
-        if (id != address_space_ && buffers_[id].failure.empty())
-            buffers_[id].failure = node.completion.error;
-    };
-    std::visit(Overloaded{
-                   [&](const step::Copy& copy) {
-                       // A failed upload leaves the buffer itself as good as it was.
-                       if (copy.to.space != Location::Space::block || copy.source != copy.target)
-                           spoil(copy.target);
-                   },
-                   [&](const step::Merge& merge) { spoil(merge.target); },
-                   [&](const step::Run&) {
-                       const LaunchDetails& launch = *node.owner->launch();
-                       const auto ids = launch.buffers(node.step.device);
-                       for (std::size_t slot = 0; slot < ids.size(); ++slot) {
-                           if (launch.writes(slot)) spoil(ids[slot]);
-                       }
-                   },
-                   [](const auto&) {},
-               },
-               node.step.action);
-}
-
 void Executor::start(StepGraph::Node& node) {
+    const DeviceIndex device = node.step.device;
     // Memory is still given back after a failure, if only so that no view outlives what it shows.
-    const bool skippable = any_failure_ && !std::holds_alternative<step::Release>(node.step.action);
-    if (std::string failure = skippable ? spoilt_input(node) : std::string(); !failure.empty()) {
-        graph_.complete({node.step.ticket, std::nullopt, std::move(failure)});
-    } else if (node.step.device == the_host) {
+    const bool skippable = !std::holds_alternative<step::Release>(node.step.action) || is_abandoned(device);
+    if (has_wreckage() && skippable && is_doomed(node)) {
+        graph_.complete({node.step.ticket, std::nullopt, wreckage_.cause});
+    } else if (device == the_host) {
         start_on_host(node);
     } else {
         Command command = command_for(node);
         command.after = node.step.after;
-        command.expected += devices_[node.step.device].link.command;
-        lanes_[node.step.device].post(command);
+        command.expected += devices_[device].link.command;
+        ++devices_[device].unfinished;
+        lanes_[device].post(command);
         graph_.submitted(node);
     }
 }
 
 std::byte* Executor::address(const Location& location) {
     if (location.space == Location::Space::host) {
-        if (location.id != address_space_) return buffers_[location.id].memory + location.offset;
+        if (location.id != address_space_) return memories_[location.id] + location.offset;
         return reinterpret_cast<std::byte*>(location.offset);  // NOLINT(performance-no-int-to-ptr)
     }
     HostMemory& segment = devices_[location.id].staging[location.offset / staging_segment];
@@ -158,7 +122,7 @@ std::byte* Executor::address(const Location& location) {
 void Executor::start_on_host(const StepGraph::Node& node) {
     CopyPool::Task task;
     if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
-        task = task_by_rows(copy->size, copy->rows,
+        task = task_by_rows(copy->size, copy->landing.rows,
                             [to = address(copy->to), from = address(copy->from), copy](
                                 std::uint64_t row, Bytes offset, Bytes size) {
                                 std::byte* const target = to + row * copy->to.pitch + offset;
@@ -177,8 +141,8 @@ void Executor::start_on_host(const StepGraph::Node& node) {
                             });
     } else if (const auto* merge = std::get_if<step::Merge>(&node.step.action)) {
         SmallVector<const std::byte*> sources;
-        for (const BufferId id : merge->sources) sources.push_back(buffers_[id].memory);
-        task = node.owner->launch()->merge(*merge, buffers_[merge->target].memory, std::move(sources));
+        for (const BufferId id : merge->sources) sources.push_back(memories_[id]);
+        task = node.owner->launch()->merge(*merge, memories_[merge->target], std::move(sources));
     }
 
     if (task.size > largest_inline_task && copy_pool_.threads() > 0) {
@@ -191,7 +155,7 @@ void Executor::start_on_host(const StepGraph::Node& node) {
 
 Command Executor::copy_command(const Step& step, const step::Copy& copy) {
     const Link& link = devices_[step.device].link;
-    const command::Rows rows{copy.rows, copy.from.pitch, copy.to.pitch};
+    const command::Rows rows{copy.landing.rows, copy.from.pitch, copy.to.pitch};
 
     if (copy.from.space != Location::Space::block) {
         return {step.ticket,

@@ -6,7 +6,9 @@
 #include "exec/step_graph.hpp"
 #include "plan/mover.hpp"
 
+#include <atomic>
 #include <deque>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -37,9 +39,9 @@ public:
 /// Carries out steps on the devices' lanes and the copy threads.
 ///
 /// A failure is never silent. The device that failed runs nothing more. Every buffer that a failed step was
-/// to write is spoilt, and so is whatever is computed from it; all other data stays good.
+/// to write is spoilt, and each step that reads a spoilt buffer fails too, until the wreckage is cleared.
 ///
-/// Not thread-safe, except for `kick` and `host_pool`.
+/// Not thread-safe, except for `kick`, `host_pool` and `has_failed`.
 class Executor {
 public:
     struct Threads {
@@ -48,6 +50,22 @@ public:
         bool may_spin = false;
     };
 
+    /// Bytes of a buffer that were to be copied from one of its places to another, and were not.
+    struct Damage {
+        ByteSet on_host;
+        ByteSet on_devices;
+    };
+
+    struct Wreckage {
+        std::string cause;  ///< The first failure. Empty while there is none.
+        std::vector<DeviceIndex> failed_devices;
+        std::map<BufferId, Damage> damage;  ///< It has an entry for each spoilt buffer.
+    };
+
+    /// The calls of `watch` that make a deadline. They are counted, and not timed, because the whole process
+    /// may have been stopped in between.
+    static constexpr unsigned watches_per_deadline = 8;
+
     Executor(std::span<Device* const> devices, Threads threads, const Deliver& deliver);
     Executor(const Executor&) = delete;
     Executor& operator=(const Executor&) = delete;
@@ -55,14 +73,24 @@ public:
 
     HostPool& host_pool() { return host_pool_; }
     void attach(BufferId id, std::byte* memory);
-    /// Its offsets are addresses. It is never spoilt: a read that fails says so itself.
+    /// Its offsets are addresses.
     void attach_address_space(BufferId id);
 
-    bool any_failure() const { return any_failure_; }
+    bool has_wreckage() const { return !wreckage_.cause.empty(); }
+    bool is_spoilt(BufferId id) const { return wreckage_.damage.contains(id); }
+    /// Call when no step is unfinished. No buffer is spoilt afterwards.
+    Wreckage clear_wreckage();
 
+    bool any_device_failed() const { return any_device_failed_; }
+    bool has_failed(DeviceIndex device) const { return devices_[device].failed; }
     /// Empty while all is well.
-    const std::string& buffer_failure(BufferId id) const { return buffers_[id].failure; }
     const std::string& device_failure(DeviceIndex device) const { return devices_[device].failure; }
+
+    /// Abandons each device that has had work and been silent for a deadline. False if no device has work.
+    bool watch(Seconds deadline);
+    /// An abandoned device may wake at any time, and go on with the commands that it was given. So the steps
+    /// of those, and all that they point to, must be left as they are.
+    bool is_abandoned(DeviceIndex device) const { return device != the_host && devices_[device].abandoned; }
 
     void add(Step&& step, StepOwner& owner) { graph_.add(std::move(step), owner); }
     void complete(Completion&& completion);
@@ -80,16 +108,17 @@ public:
     bool advance_lanes();
 
 private:
-    struct BufferEntry {
-        std::byte* memory = nullptr;
-        std::string failure;
-    };
-
     struct DeviceEntry {
         Device* device;
         Link link;
         std::array<HostMemory, 2 * staging_ring_size / staging_segment> staging{};
         std::string failure{};
+        std::atomic<bool> failed = false;
+        bool abandoned = false;
+        std::size_t unfinished = 0;  ///< Commands.
+        unsigned silent_watches = 0;
+
+        explicit DeviceEntry(Device& entered) : device(&entered), link(entered.traits().link) {}
     };
 
     void start(StepGraph::Node& node);
@@ -97,14 +126,16 @@ private:
     Command command_for(const StepGraph::Node& node);
     Command copy_command(const Step& step, const step::Copy& copy);
     std::byte* address(const Location& location);
-    std::string spoilt_input(const StepGraph::Node& node) const;
+    void note_failure(DeviceIndex device, const std::string& error);
+    bool is_doomed(const StepGraph::Node& node) const;
     void spoil_outputs(const StepGraph::Node& node);
 
     HostPool host_pool_;
-    std::vector<BufferEntry> buffers_;
-    std::vector<DeviceEntry> devices_;
+    std::vector<std::byte*> memories_;  ///< By buffer.
+    std::deque<DeviceEntry> devices_;
     std::optional<BufferId> address_space_;
-    bool any_failure_ = false;
+    Wreckage wreckage_;
+    bool any_device_failed_ = false;
     StepGraph graph_;
 
     // Last, so that the threads end before anything that they use.

@@ -30,15 +30,19 @@ HostPool::Spare HostPool::Spares::take(Bytes least) {
 }
 
 void HostPool::Spares::keep(Spare spare) {
-    if (spare.size > most_kept) return;
+    if (spare.size > most_kept && !frozen) return;
     std::vector<Spare> dropped;  // unpinning is slow, so it happens after the lock is released
     const std::lock_guard lock(mutex);
     size += spare.size;
     blocks.push_back(std::move(spare));
-    for (; size > most_kept; blocks.pop_front()) {
+    for (; size > most_kept && !frozen; blocks.pop_front()) {
         size -= blocks.front().size;
         dropped.push_back(std::move(blocks.front()));
     }
+}
+
+void HostPool::stop_using(const Device& device) {
+    if (&device == pinner_) spares_->frozen = true;
 }
 
 HostPool::Allocation HostPool::allocate(Bytes size, bool may_pin) {
@@ -51,7 +55,7 @@ HostPool::Allocation HostPool::allocate(Bytes size, bool may_pin) {
 HostPool::Allocation HostPool::allocate_block(Bytes size, bool may_pin) {
     if (!may_pin || pinner_ == nullptr || size < smallest_pinned) return {allocate_pageable(size), false};
     Spare block = spares_->take(size);
-    if (!block.memory) block.memory = pinner_->allocate_pinned(size);
+    if (!block.memory && !spares_->frozen) block.memory = pinner_->allocate_pinned(size);
     if (!block.memory) return {allocate_pageable(size), false};
 
     std::byte* const start = block.memory.get();

@@ -25,6 +25,9 @@ public:
 
     Allocation allocate(Bytes size, bool may_pin = true);
 
+    /// A device that has failed may never answer, so it is asked neither to pin nor to unpin.
+    void stop_using(const Device& device);
+
 private:
     struct Spare {
         HostMemory memory;
@@ -35,6 +38,7 @@ private:
         std::mutex mutex;
         std::deque<Spare> blocks;
         Bytes size = 0;
+        std::atomic<bool> frozen = false;  ///< No block is made or dropped any more.
 
         Spare take(Bytes least);
         void keep(Spare spare);

@@ -7,7 +7,9 @@ namespace {
 
 /// Polling goes on without sleep from this long before a command is due until this long after.
 constexpr Seconds near_due = 60 * microsecond;
-constexpr Seconds longest_poll_interval = 2 * millisecond;
+constexpr Seconds usual_poll_limit = 2 * millisecond;
+/// For when nothing has happened for a while already.
+constexpr Seconds longest_poll_interval = 8 * millisecond;
 
 /// In a loop, the next command usually comes this soon after the last has finished.
 constexpr Seconds idle_spin = 500 * microsecond;
@@ -24,7 +26,11 @@ Lane::Lane(Device& device, Deliver deliver, bool threaded, bool may_spin)
     thread_ = start_thread("chorus-lane", [this] {
         confine_thread(0, manner_.feeder_cores);
         while (!stopping_) {
-            if (!advance()) wait();
+            if (advance()) {
+                last_news_.reset();
+            } else {
+                wait();
+            }
         }
     });
 }
@@ -98,7 +104,7 @@ void Lane::help() {
     if (any_left_) deliver_left();
     if (!manner_.signals && may_spin_)
         awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
-    if (!manner_.signals || !device_.signal()->raised()) return;
+    if (!manner_.signals || !manner_.submits_at_once || !device_.signal()->raised()) return;
     std::vector<Completion> completions;
     if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) device_.collect(completions);
     if (!completions.empty()) deliver_(completions);
@@ -119,7 +125,10 @@ void Lane::wait() {
     const Seconds ahead = *due - steady_now();
     if ((std::abs(ahead) < near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
     const Seconds sleep = ahead > 0 ? ahead / 3 : -ahead / 16;
-    signal.wait(0, std::clamp(sleep, 10 * microsecond, longest_poll_interval));
+    if (!last_news_) last_news_ = steady_now();
+    const Seconds quiet = steady_now() - *last_news_;
+    const Seconds longest = std::clamp(quiet / 2, usual_poll_limit, longest_poll_interval);
+    signal.wait(0, std::clamp(sleep, std::clamp(quiet / 64, 10 * microsecond, longest), longest));
 }
 
 }  // namespace chorus

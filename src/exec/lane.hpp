@@ -54,6 +54,7 @@ private:
     std::vector<Command> batch_;
 
     std::vector<Completion> completions_;
+    std::optional<Seconds> last_news_;  ///< When its thread first slept after it last had something to do.
     std::atomic<bool> stopping_ = false;
     /// A caller is at hand until then. The lane does not sleep, and leaves completions for it to deliver:
     /// with short kernels that is half of the lane's work, and the driver needs all of its time.

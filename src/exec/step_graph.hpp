@@ -42,6 +42,8 @@ public:
     Node* next_ready();
     void submitted(Node& node);
     void complete(Completion&& completion);
+    /// Completes all that the device has been given and has not.
+    void fail_submitted(DeviceIndex device, const std::string& error);
 
     /// Steps that are complete, as are all before them. The node is good until the next `add`.
     Node* next_finished();

@@ -6,6 +6,14 @@ bool Shape::uniform() const {
     return global[0] % local[0] == 0 && global[1] % local[1] == 0 && global[2] % local[2] == 0;
 }
 
+bool Shape::suits_drivers() const {
+    constexpr std::uint64_t small = 65536;
+    for (unsigned d = 0; d < 3; ++d) {
+        if (offset[d] + global[d] > (global[d] <= small ? small : 2 * longest_grid - 1)) return false;
+    }
+    return true;
+}
+
 Chunk Shape::chunk(SliceRange range) const {
     Chunk box{offset, {offset[0] + global[0], offset[1] + global[1], offset[2] + global[2]}};
     const unsigned cut = axis();

@@ -13,6 +13,11 @@ namespace chorus {
 
 using Sizes = std::array<std::uint64_t, 3>;
 
+/// Whether the id after the last is a 64-bit number, in each dimension.
+inline bool ids_fit(const Sizes& offset, const Sizes& global) {
+    return global[0] <= ~offset[0] && global[1] <= ~offset[1] && global[2] <= ~offset[2];
+}
+
 /// A slice is the least that is ever handed to a device: whole work-groups, across all dimensions but one.
 using SliceRange = Interval<struct SliceUnit>;
 
@@ -26,6 +31,7 @@ struct Grid {
 /// A launch's work-items, their groups, and their slices.
 struct Shape {
     static constexpr std::uint64_t most_items = std::uint64_t{1} << 62U;
+    static constexpr std::uint64_t longest_grid = std::uint64_t{1} << 30U;  ///< Along any one dimension.
 
     unsigned dimensions = 1;
     Sizes global{1, 1, 1};
@@ -46,6 +52,10 @@ struct Shape {
 
     /// Whether all groups are full.
     bool uniform() const;
+
+    /// Whether drivers can be trusted with its ids. Some compute them in 32 bits, and PoCL gets a small
+    /// launch at a large offset wrong.
+    bool suits_drivers() const;
 
     Chunk chunk(SliceRange range) const;
     std::uint64_t items(SliceRange range) const;

@@ -64,7 +64,7 @@ Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t*
     const Sizes offset = padded(offsets, dimensions, 0);
     require(saturating_multiply(global[0], saturating_multiply(global[1], global[2])) <= Shape::most_items,
             CL_INVALID_GLOBAL_WORK_SIZE);
-    require(std::ranges::max(offset) <= Shape::most_items, CL_INVALID_GLOBAL_OFFSET);
+    require(ids_fit(offset, global), CL_INVALID_GLOBAL_OFFSET);
 
     std::optional<Sizes> local;
     if (kernel.summary().required_local != Sizes{}) local = kernel.summary().required_local;

@@ -266,6 +266,11 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     placement.layout_moves = layout.moves;
 }
 
+void Balancer::abandoned(const Placement& placement) {
+    if (!placement.confined && --placement.layout->in_flight == 0)
+        std::erase(busy_layouts_, placement.layout.get());
+}
+
 void Balancer::finished(Site& site, const Placement& placement, Seconds started, Seconds now) {
     if (placement.confined) return;
     Layout& layout = *placement.layout;

@@ -18,6 +18,9 @@ struct Policy {
     std::vector<double> shares{};  ///< Empty: adapt.
     Bytes piece_size = 0;
     double pageable_rate = 10e9;  ///< Bytes per second through the staging threads.
+    Seconds slice_time = Options().slice_time;
+    Seconds deadline = 0;
+    bool keep_host_copy = false;
 };
 
 struct Site;
@@ -96,6 +99,8 @@ public:
                                              const std::shared_ptr<const LaunchFootprint>& footprint,
                                              const Job& job, DeviceIndex device) const;
     void finished(Site& site, const Placement& placement, Seconds started, Seconds now);
+    /// In place of `finished`, for a launch that teaches nothing.
+    void abandoned(const Placement& placement);
 
 private:
     std::shared_ptr<Layout> find_layout(const Job& job);

@@ -123,7 +123,8 @@ std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
     // The more pieces a device can afford, the smaller the part of what is left that it commits to each.
     const double part =
         std::clamp(4 * real(seat.affordable) / (real(total_) * share), 0.2, even_ ? 0.6 : 0.33);
-    double slices = std::min(time_left * part, longest_piece) / cost;
+    double slices =
+        std::min({time_left * part, longest_piece, seat.longest > 0 ? seat.longest : never}) / cost;
     double least = (even_ ? 6 : 4) * seat.overhead / cost;
     if (!even_) {
         // The next slices may cost far more than the last, so counts bound a piece as well as times.
@@ -132,10 +133,24 @@ std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
         slices = std::min({slices, small_part, real(undealt_) * share / 4, 2 * real(seat.dealt_from_run)});
         least = std::max(std::min(least, real(total_) / real(32 * seats_.size())), real(seat.affordable));
     }
-    const std::uint64_t size =
-        std::max(smallest, round_down(whole_slices(std::max(slices, least)), seat.busy));
+    std::uint64_t size = std::max(smallest, round_down(whole_slices(std::max(slices, least)), seat.busy));
+    if (seat.longest > 0)
+        size = std::min(size, std::max(seat.busy, whole_slices(seat.longest / seat.compute)));
     const std::uint64_t wanted = std::min({size, seat.own.size(), seat.most});
     return better_left_to_another(seat, wanted, now) ? 0 : size;
+}
+
+/// A small piece says little about a large one, so sizes grow by steps. 0: wait for a first timing.
+std::uint64_t Dealer::bounded_size(const Seat& seat) {
+    constexpr std::uint64_t fastest_growth = 64;
+    if (seat.compute == 0 && seat.in_flight > 0) return 0;
+    const std::uint64_t by_steps =
+        std::max(seat.efficient, saturating_multiply(seat.dealt_from_run, fastest_growth));
+    if (seat.compute == 0) return by_steps;
+    const std::uint64_t by_time =
+        std::max(seat.busy, round_down(whole_slices(seat.longest / seat.compute), seat.busy));
+    if (seat.timed_pieces != 1 || seat.measured_before) return by_time;
+    return seat.in_flight > 1 ? 0 : std::min(by_steps, by_time);
 }
 
 std::optional<SliceRange> Dealer::offer(std::size_t hand, Seconds now) {
@@ -149,9 +164,12 @@ std::optional<SliceRange> Dealer::offer(std::size_t hand, Seconds now) {
     if (const std::uint64_t border = std::exchange(seat.upper_border, 0))
         return SliceRange{own.end - border, own.end};
 
-    std::uint64_t size = adaptive_ ? adaptive_size(seat, now) : own.size();
+    std::uint64_t size = adaptive_          ? adaptive_size(seat, now)
+                         : seat.longest > 0 ? bounded_size(seat)
+                                            : own.size();
     if (size == 0) return std::nullopt;
-    if (own.size() < size + seat.efficient / 2) size = own.size();  // leave no crumb behind
+    if (own.size() < size + std::min(seat.efficient / 2, seat.longest > 0 ? size / 4 + 1 : UINT64_MAX))
+        size = own.size();  // leave no crumb behind
     // The first piece's data and the last one's results have nothing to hide behind, so those pieces are
     // small.
     if (seat.tapers && own.size() < 2 * seat.most && own.size() > std::max(2 * seat.efficient, seat.most / 3))

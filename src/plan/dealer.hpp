@@ -33,6 +33,7 @@ public:
         Seconds transfer = 0;
         Seconds theft = 0;  ///< For data that must come along with a slice, and go back later.
         bool overlaps = false;
+        Seconds longest = 0;  ///< A piece's kernel is to take no longer. 0: no bound.
     };
 
     Dealer(std::span<const Hand> hands, bool adaptive, bool even);
@@ -54,6 +55,7 @@ private:
         Seconds since = 0;                 ///< When it started on its oldest piece in flight.
         std::uint64_t dealt_from_run = 0;  ///< Since `own` was last replaced.
         bool has_dealt = false;
+        bool measured_before = compute > 0;
 
         unsigned timed_pieces = 0;
         double timed_slices = 0;
@@ -70,6 +72,7 @@ private:
 
     bool take_over(Seat& thief, Seconds now);
     bool better_left_to_another(const Seat& seat, std::uint64_t slices, Seconds now) const;
+    static std::uint64_t bounded_size(const Seat& seat);
     std::uint64_t adaptive_size(const Seat& seat, Seconds now) const;
 
     SmallVector<Seat, 2> seats_;

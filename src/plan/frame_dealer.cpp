@@ -26,6 +26,7 @@ constexpr double reach_in_periods = 1.4;
 
 /// Until a first frame has ended, only the ratios of the guesses mean anything.
 constexpr Seconds unmeasured_period = 1;
+constexpr Seconds dropped_period = 1e12;
 
 }  // namespace
 
@@ -42,6 +43,10 @@ void FrameDealer::restart(Seconds now) {
     }
     last_end_.reset();
     find_minor_devices();
+}
+
+void FrameDealer::drop(std::size_t hand) {
+    if (!std::exchange(seats_[hand].speed.dropped, true)) believe();
 }
 
 void FrameDealer::believe() {
@@ -61,7 +66,7 @@ void FrameDealer::believe() {
         periods_[hand] = seat.speed.samples == 0   ? guess
                          : seat.speed.samples == 1 ? std::min(guess, seat.speed.period)
                                                    : seat.speed.period;
-        periods_[hand] = std::max(periods_[hand], microsecond);
+        periods_[hand] = seat.speed.dropped ? dropped_period : std::max(periods_[hand], microsecond);
     }
     find_minor_devices();
 }
@@ -177,7 +182,7 @@ void FrameDealer::frame_ended(std::size_t hand, Seconds in_kernels, Seconds now)
 std::size_t FrameDealer::frames_wanted() const {
     const Seconds shortest = std::ranges::min(periods_);
     const auto useful = [&](std::size_t hand) {
-        return seats_[hand].share > 0 ||
+        return (seats_[hand].share > 0 && !seats_[hand].speed.dropped) ||
                (!is_benched(seats_[hand]) && shortest / periods_[hand] >= least_useful_rate);
     };
     Seconds reach = 0;

@@ -37,6 +37,9 @@ public:
     void leg_ended(std::size_t hand, Seconds now);
     void frame_ended(std::size_t hand, Seconds in_kernels, Seconds now);
 
+    /// It gets no more frames, unless all are dropped.
+    void drop(std::size_t hand);
+
     /// Forgets the frames that were dealt, and keeps the speeds.
     void restart(Seconds now);
 
@@ -48,6 +51,7 @@ private:
         Seconds period = 0;  ///< Busy time per frame.
         Seconds in_kernels = 0;
         unsigned samples = 0;
+        bool dropped = false;
         double patience = 0;  ///< Grows with each trial that came to nothing.
     };
 

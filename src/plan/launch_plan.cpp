@@ -54,8 +54,8 @@ Dealer LaunchPlan::make_dealer() {
     quiet_pieces_ = crowded_ && placement_->probing ? 2 : 0;
     SmallVector<Dealer::Hand> hands;
     for (Share& share : shares_) hands.push_back(make_hand(share));
-    together_ =
-        together_ && std::none_of(shares_.begin(), shares_.end(), [](const Share& s) { return s.streams; });
+    together_ = together_ && !cut_by_time_ &&
+                std::none_of(shares_.begin(), shares_.end(), [](const Share& s) { return s.streams; });
     return {hands, adaptive_, site_.history->even() && !placement_->probing};
 }
 
@@ -175,7 +175,7 @@ void LaunchPlan::write_back(Slot slot, ByteRange range) {
 bool LaunchPlan::urgent(std::uint32_t piece) const {
     const Share& share = shares_[pieces_[piece].share];
     const Workload& workload = placement_->workload;
-    if (adaptive_) return true;
+    if (adaptive_ || cut_by_time_) return true;
     if (shares_.size() == 1 || workload.exchanged == 0 || !planner_.devices()[share.device].in_place)
         return false;
     return !share.borders_first || pieces_[piece].slices.size() <= workload.border;

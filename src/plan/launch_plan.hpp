@@ -47,7 +47,7 @@ public:
     std::span<const BufferId> buffers(DeviceIndex device) const;
 
     /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
-    bool timed() const { return timed_ || adaptive_; }
+    bool timed() const { return timed_ || adaptive_ || cut_by_time_; }
 
     /// Whether other devices, or the deal itself, wait for this piece's kernel to end.
     bool urgent(std::uint32_t piece) const;
@@ -94,6 +94,7 @@ private:
     Seconds started_;
     bool timed_;
     bool adaptive_ = false;
+    bool cut_by_time_ = false;
 
     // Staging threads take a CPU device's cores for milliseconds at a time, so its timings say nothing then.
     // To measure it, the cards wait until it has finished a few pieces.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cmath>
 
 namespace chorus {
@@ -63,8 +64,23 @@ Dealer::Hand LaunchPlan::make_hand(Share& share) {
     hand.busy = slices_for(device.least_items(workload.group_items), workload);
     hand.efficient =
         slices_for(std::max(device.efficient_items, 4 * (device.units - 1) * workload.group_items), workload);
+    const History::Rate& rate = site_.history->rates[share.device];
+    const bool measured = !rate.per_item.empty() && !rate.doubtful;
+    const Seconds slice_time = balancer_.policy().slice_time;
+    const bool may_be_long =
+        measured ? compute * real(share.home.size()) > slice_time / 2 : share.home.size() > hand.efficient;
+    // Pieces of an entangled launch on several devices would wait for each other.
+    if (slice_time > 0 && !job_.unbiased &&
+        (adaptive_ || (may_be_long && (!together_ || shares_.size() == 1)))) {
+        hand.longest = slice_time;
+        hand.compute = measured ? compute : 0;
+        cut_by_time_ = true;
+    }
     if (!adaptive_) {
-        hand.depth = pieces_ahead;
+        // Launches that are confined to one device keep their turns there by planning all at once.
+        hand.depth = placement_->confined                   ? UINT_MAX
+                     : hand.longest > 0 && !share.pipelined ? 2
+                                                            : pieces_ahead;
         hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
                       balancer_.policy().piece_size == 0;
         if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
@@ -77,7 +93,6 @@ Dealer::Hand LaunchPlan::make_hand(Share& share) {
         return hand;
     }
 
-    const History::Rate& rate = site_.history->rates[share.device];
     const Volume& uploaded = share.streams ? workload.needed : workload.uploaded;
     const Volume& downloaded = share.streams ? workload.written : workload.downloaded;
     const Stages links{CostModel::upload_seconds(device, workload, uploaded.per_slice), 0,
@@ -86,7 +101,7 @@ Dealer::Hand LaunchPlan::make_hand(Share& share) {
     hand.overlaps = device.overlaps;
     hand.depth = device.overlaps && links.sum() > compute / 4 ? 4 : 2;
     hand.overhead = device.link.round_trip;
-    hand.compute = rate.per_item.empty() || rate.doubtful ? 0 : compute;
+    hand.compute = measured ? compute : 0;
     const double affordable =
         compute * real(share.home.size()) / (round_trips_per_piece * device.link.round_trip);
     if (hand.compute > 0)

@@ -117,13 +117,14 @@ void Mover::copy(const Place& from, const Box& taken, const Place& to, const Box
     touch(to, landing, Mode::write);
     schedule_.add(
         std::min(device_of(from), device_of(to)),
-        step::Copy{locate(from, taken), locate(to, landing), taken.size(), from.id, to.id, taken.rows});
+        step::Copy{locate(from, taken), locate(to, landing), taken.size(), from.id, to.id, landing});
 }
 
 void Mover::transfer(const Place& from, const Box& taken, const Place& to, const Box& landing) {
     if (taken.empty()) return;
     const DeviceIndex device = std::min(device_of(from), device_of(to));
-    const bool staged = devices_[device].needs_pinned && !(from.window == nullptr ? from : to).buffer.pinned;
+    const bool staged = devices_[device].insulated || (devices_[device].needs_pinned &&
+                                                       !(from.window == nullptr ? from : to).buffer.pinned);
     const Bytes largest =
         staged ? std::clamp(std::bit_floor(taken.size() / 4), smallest_staged_part, largest_staged_part)
                : largest_direct_part;
@@ -163,12 +164,12 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
 
     touch(from, taken, Mode::read);
     schedule_.touch(rings.hazards, stretch, Mode::write);
-    schedule_.add(device_of(from), step::Copy{locate(from, taken), stop, size, from.id, to.id, taken.rows});
+    schedule_.add(device_of(from), step::Copy{locate(from, taken), stop, size, from.id, to.id, landing});
 
     schedule_.touch(rings.hazards, stretch, Mode::read);
     touch(to, landing, Mode::write);
     last_use =
-        schedule_.add(device_of(to), step::Copy{stop, locate(to, landing), size, from.id, to.id, taken.rows});
+        schedule_.add(device_of(to), step::Copy{stop, locate(to, landing), size, from.id, to.id, landing});
 }
 
 void Mover::fill(const Place& place, const Box& box, const Pattern& pattern) {

@@ -68,6 +68,8 @@ public:
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
     void copy(const Passage& passage);
+    /// The source must be on the host.
+    void copy_on_host(const Passage& passage);
     /// Copies from the source's host memory, whatever that holds, to where the bytes are likely to be needed.
     void take_in(const Passage& passage, bool may_guess);
     /// Copies to the target's host memory, straight from wherever the bytes are.
@@ -94,8 +96,19 @@ public:
     /// If the device cannot hold some slice of the job, or all of one that stays whole: its needs, by slot.
     std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job) const;
 
+    /// Whether the bytes are in the host's memory now, and not merely planned to be.
+    bool lies_ready_on_host(BufferId id, const ByteSet& bytes);
+
+    // After a failure, when no step is under way. None of these adds a step.
+    void drop_device(DeviceIndex device);
+    /// These bytes did not arrive in those places.
+    void distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);
+    /// The bytes that the last two have left nowhere. The host's memory stands for them from now on.
+    ByteSet adopt_orphans(BufferId id);
+    /// The bytes hold the pattern again, or without one what the host's memory holds.
+    void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
+
 private:
-    void copy_on_host(const Passage& passage);
     bool copy_on_device(const Window& holder, const Passage& passage);
     Forecast::Needs likely_needs(BufferId id);
     bool roomy(DeviceIndex device) const;

@@ -65,7 +65,7 @@ public:
 
     /// The steps added since the list was last cleared. Whoever carries them out retires their tickets.
     std::vector<Step>& steps() { return steps_; }
-    void retire(Ticket ticket) { book_.retire(ticket); }
+    void retire(Ticket ticket, bool reusable = true) { book_.retire(ticket, reusable); }
     const TicketBook& book() const { return book_; }
 
 private:

@@ -4,6 +4,7 @@
 #include "footprint/shape.hpp"
 #include "plan/ticket.hpp"
 #include "plan/traits.hpp"
+#include "region/box.hpp"
 
 #include <cstddef>
 #include <memory>
@@ -58,7 +59,7 @@ struct Copy {
     Bytes size;  ///< Of all rows together.
     BufferId source;
     BufferId target;
-    std::uint64_t rows = 1;
+    Box landing;  ///< In the target buffer, which a copy into a ring does not reach yet.
 };
 
 struct Fill {

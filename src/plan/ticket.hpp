@@ -30,9 +30,10 @@ public:
         return ticket;
     }
 
-    void retire(Ticket ticket) {
+    /// A slot that is not `reusable` keeps what the tables hold for it, for good.
+    void retire(Ticket ticket, bool reusable = true) {
         ++current_[ticket.slot].generation;
-        free_.push_back(current_[ticket.slot]);
+        if (reusable) free_.push_back(current_[ticket.slot]);
     }
 
     /// False for a retired ticket, and for a default one.

@@ -21,8 +21,10 @@ struct Link {
 struct DeviceTraits {
     Bytes memory = 0;
     Bytes largest_block = 0;
-    bool in_place = false;       ///< Kernels use host memory directly.
-    bool needs_pinned = false;   ///< Copies are fast only from pinned memory.
+    bool in_place = false;      ///< Kernels use host memory directly.
+    bool needs_pinned = false;  ///< Copies are fast only from pinned memory.
+    bool insulated =
+        false;  ///< It touches no host memory but its own rings, so it can be left behind in mid-command.
     bool overlaps = false;       ///< Uploads, kernels and downloads can run at once.
     bool shares_blocks = false;  ///< Commands may use disjoint parts of one allocation at once.
 

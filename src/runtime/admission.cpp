@@ -3,6 +3,8 @@
 namespace chorus {
 
 void Admission::enqueue(Operation& operation) {
+    operation.blockers = 0;
+    operation.followers.clear();
     tickets_.clear();
     for (const Claim& claim : operation.claims) {
         if (claim.buffer >= claims_.size()) claims_.resize(claim.buffer + 1);

@@ -1,5 +1,6 @@
 /// The handles of the public API. Each keeps alive what it stands on.
 #include "base/files.hpp"
+#include "base/fork.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/runtime_state.hpp"
@@ -24,13 +25,13 @@ std::shared_ptr<detail::ProgramState> build_program(const std::shared_ptr<detail
         Owned(std::shared_ptr<detail::RuntimeState> owner, Source text)
             : runtime(std::move(owner)), program(*runtime, std::move(text)) {}
     };
-    const auto owned = std::make_shared<Owned>(runtime, std::move(source));
+    const auto owned = make_for_this_process<Owned>(runtime, std::move(source));
     return {owned, &owned->program};
 }
 
 }  // namespace
 
-Runtime::Runtime(const Options& options) : state_(std::make_shared<detail::RuntimeState>(options)) {}
+Runtime::Runtime(const Options& options) : state_(make_for_this_process<detail::RuntimeState>(options)) {}
 
 Program Runtime::build(std::string_view source, const std::vector<std::string>& options) const {
     return Program(build_program(state_, make_source(source, "<source>", options)));

@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/fork.hpp"
 #include "base/text.hpp"
 #include "runtime/buffer_state.hpp"
 
@@ -67,6 +68,7 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocati
 }
 
 BufferState::~BufferState() {
+    if (is_forked_child()) return;
     try {
         if (wrapped) {
             runtime->engine().hand_back_buffer(id, bytes());

@@ -102,7 +102,8 @@ private:
                 continue;
             spec.eligible = {device};
             spec.kernels[device] = program_.builds[device]->kernel(
-                spec.name, rewritten || !footprint_.shape.uniform(), footprint_.shape.group_items());
+                spec.name, rewritten || !footprint_.shape.uniform() || !footprint_.shape.suits_drivers(),
+                footprint_.shape.group_items());
             return std::make_shared<const LaunchSpec>(std::move(spec));
         }
         return nullptr;

@@ -25,7 +25,11 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
       own_work_(devices.size()),
       machinery_(devices, settings.policy,
                  {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, settings.lanes_may_spin},
-                 settings.log, [this](std::span<Completion> completions) { deliver(completions); }) {}
+                 settings.log, [this](std::span<Completion> completions) { deliver(completions); }) {
+    if (policy().deadline > 0 && !is_simulated())
+        watchdog_.emplace("chorus-watchdog", policy().deadline / Executor::watches_per_deadline,
+                          [this] { watch_devices(); });
+}
 
 Engine::~Engine() {
     settle();
@@ -45,9 +49,11 @@ BufferId Engine::add_buffer(HostPool::Allocation memory, Bytes size, const Patte
 }
 
 std::shared_ptr<Operation> Engine::removal(BufferId id) {
-    return std::make_shared<SimpleOperation>(
-        Claims{{id, Schedule::everything, Mode::write}}, [this, id] { machinery_.remove_buffer(id); },
-        [this, id] { machinery_.release_buffer(id); });
+    auto operation = std::make_shared<SimpleOperation>(
+        Claim{id, Schedule::everything, Mode::write}, Effect{id, {}, {}},
+        [this, id] { machinery_.remove_buffer(id); }, [this, id] { machinery_.release_buffer(id); });
+    operation->infallible = true;
+    return operation;
 }
 
 void Engine::remove_buffer(BufferId id) {
@@ -63,27 +69,21 @@ void Engine::withdraw_buffer(BufferId id) {
 }
 
 void Engine::hand_back_buffer(BufferId id, Bytes size) {
-    std::string failure;
-    const auto operation = std::make_shared<SimpleOperation>(
-        Claims{{id, Schedule::everything, Mode::write}},
-        [&] {
-            machinery_.balancer.usage().host_read(id, size);
-            machinery_.planner.write_back(id, ByteRange{0, size});
-            machinery_.remove_buffer(id);
-        },
-        [&] {
-            failure = machinery_.executor.buffer_failure(id);
-            machinery_.release_buffer(id);
-        });
-    Lock lock(mutex_);
-    submit(lock, operation, true);
-    wait_until(lock, [&] { return operation->finished; });
-    if (!failure.empty()) fail("the buffer's contents are lost: {}", failure);
+    try {
+        access(id, {0, size}, Access::read);
+    } catch (const Error&) {
+        withdraw_buffer(id);
+        throw;
+    }
+    withdraw_buffer(id);
 }
 
 std::shared_ptr<Operation> Engine::host_access(BufferId id, const ByteSet& bytes, Access access) {
     return std::make_shared<SimpleOperation>(
-        Claims{{id, bytes.hull(), access == Access::read ? Mode::read : Mode::write}},
+        Claim{id, bytes.hull(), access == Access::read ? Mode::read : Mode::write},
+        // The host changes nothing before the operation is over, but an overwrite gives up the old bytes at
+        // once.
+        access == Access::overwrite ? Effect{id, {}, bytes} : Effect{id, bytes, {}},
         [this, id, bytes, access] {
             Usage& usage = machinery_.balancer.usage();
             if (access != Access::overwrite) usage.host_read(id, bytes.size());
@@ -105,16 +105,13 @@ void Engine::access(BufferId id, ByteRange range, Access access) {
     Lock lock(mutex_);
     submit(lock, operation, access != Access::overwrite);
     wait_until(lock, [&] { return operation->finished; });
-
-    lock.lock();
-    const std::string& failure = machinery_.executor.buffer_failure(id);
-    if (!failure.empty()) fail("the buffer's contents are lost: {}", failure);
+    if (!operation->error.empty()) throw Error(operation->error);
 }
 
 void Engine::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
                   std::unique_ptr<Observer> observer) {
     auto operation = std::make_shared<SimpleOperation>(
-        Claims{{id, bytes.hull(), Mode::write}},
+        Claim{id, bytes.hull(), Mode::write}, Effect{id, {}, bytes},
         [this, id, bytes, pattern] { machinery_.planner.fill(id, bytes, pattern); });
     operation->observer = std::move(observer);
     Lock lock(mutex_);
@@ -158,7 +155,7 @@ LaunchReport Engine::wait(const LaunchOperation& launch) {
 
 void Engine::wait_for_all() {
     Lock lock(mutex_);
-    wait_until(lock, [this, end = next_sequence_] {
+    wait_until(lock, [this, end = machinery_.next_sequence] {
         return unfinished_.empty() || unfinished_.front()->sequence >= end;
     });
     lock.lock();
@@ -193,12 +190,17 @@ void Engine::keep_pace(Lock& lock, std::size_t most_ahead) {
     lock.lock();
 }
 
-void Engine::submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads) {
+void Engine::enter(std::shared_ptr<Operation> operation) {
     Operation& added = *operation;
-    added.sequence = next_sequence_++;
+    added.sequence = machinery_.next_sequence++;
     added.position = unfinished_.insert(unfinished_.end(), std::move(operation));
     admission_.enqueue(added);
-    if (host_reads) {
+}
+
+void Engine::submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads) {
+    const Operation& added = *operation;
+    enter(std::move(operation));
+    if (host_reads && !machinery_.executor.has_wreckage()) {
         for (Operation* blocker : admission_.blockers()) {
             blocker->host_wants(added.claims.front());
             hand_over_steps(*blocker);
@@ -217,7 +219,7 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
     lock.unlock();
 
     while (clock_ != nullptr && !satisfied()) {
-        if (!machinery_.executor.advance_lanes() && !clock_->advance()) {
+        if (!advance_simulation()) {
             std::erase(waiters_, &waiter);
             throw std::logic_error("the simulation is stuck");
         }
@@ -246,6 +248,9 @@ void Engine::advance(Lock& lock) {
     for (;;) {
         if (const StepGraph::Node* node = machinery_.executor.next_finished()) {
             step_finished(*node, time);
+        } else if (machinery_.executor.has_wreckage()) {
+            if (unfinished_steps_ > 0) break;
+            recover();
         } else if (!to_resume_.empty()) {
             Operation& operation = *to_resume_.back();
             to_resume_.pop_back();
@@ -272,10 +277,11 @@ void Engine::advance(Lock& lock) {
 }
 
 void Engine::plan(Operation& operation, Seconds now) {
-    operation.planned = operation.plan(now);
+    const bool refused = !std::exchange(operation.begun, true) && !machinery_.losses.lets_begin(operation);
+    operation.planned = refused || operation.plan(now);
     hand_over_steps(operation);
     if (!operation.planned) return;
-    admission_.planned(operation);
+    if (!policy().keep_host_copy) admission_.planned(operation);
     finish_if_done(operation, now);
 }
 
@@ -292,12 +298,13 @@ void Engine::hand_over_steps(Operation& operation) {
 
 void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
     auto& operation = static_cast<Operation&>(*node.owner);
-    machinery_.planner.schedule().retire(node.step.ticket);
+    const bool abandoned = machinery_.executor.is_abandoned(node.step.device);
+    machinery_.planner.schedule().retire(node.step.ticket, !abandoned);
+    if (abandoned) haunted_.push_back(*operation.position);
     if (node.completion.error.empty() && node.step.device != the_host) {
         account(node, work_[node.step.device]);
-    } else if (!node.completion.error.empty() && !std::holds_alternative<step::Release>(node.step.action)) {
-        if (operation.error.empty()) operation.error = node.completion.error;
-        if (unreported_failure_.empty()) unreported_failure_ = node.completion.error;
+    } else if (operation.error.empty() && !operation.infallible) {
+        operation.error = node.completion.error;
     }
     operation.step_finished(node, now);
     --operation.unfinished_steps;
@@ -310,18 +317,17 @@ void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
     }
 }
 
-void Engine::announce(Operation& operation) const {
-    operation.announced = true;
-    for (const Claim& claim : operation.claims) {
-        if (operation.error.empty() && machinery_.executor.any_failure())
-            operation.error = machinery_.executor.buffer_failure(claim.buffer);
-    }
-    operation.observer->finished({operation.error, operation.work()});
-}
-
 void Engine::finish_if_done(Operation& operation, Seconds now) {
-    if (operation.observer && !operation.announced && operation.seems_finished()) announce(operation);
+    if (is_interrupted(operation)) return;
+    if (operation.observer && !operation.announced && operation.seems_finished()) {
+        operation.announced = true;
+        operation.observer->finished({operation.error, operation.work()});
+    }
     if (operation.unfinished_steps > 0) return;
+    if (operation.error.empty()) machinery_.losses.succeeded(operation);
+    if (unreported_failure_.empty()) unreported_failure_ = operation.error;
+    // With a host copy, an operation's inputs stay as they are until it can no longer have to run again.
+    if (policy().keep_host_copy) admission_.planned(operation);
     operation.finish(now);
     while (Operation* released = operation.release_one()) admission_.admit(*released);
     operation.finished = true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/exit_guard.hpp"
+#include "base/ticker.hpp"
 #include "device/simulated/virtual_clock.hpp"
 #include "runtime/admission.hpp"
 #include "runtime/launch_operation.hpp"
@@ -47,15 +48,14 @@ public:
     /// The memory is freed when the last use has finished.
     void remove_buffer(BufferId id);
 
-    /// Waits for the last use instead, and leaves the final contents in the memory. Throws if they are
-    /// spoilt.
+    /// Waits for the last use instead, and leaves the final contents in the memory. Throws if they are lost.
     void hand_back_buffer(BufferId id, Bytes size);
     /// Waits for the last use, and leaves the memory as it happens to be.
     void withdraw_buffer(BufferId id);
     /// The buffer whose offsets are the program's addresses, for the outer end of a `Transfer`.
-    BufferId address_space() const { return address_space_; }
+    BufferId address_space() const { return machinery_.address_space; }
 
-    /// Waits until the host may touch the range. Throws if the buffer is spoilt.
+    /// Waits until the host may touch the range. Throws if bytes that it needs are lost.
     void access(BufferId id, ByteRange range, Access access);
     /// The same without waiting.
     void access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer);
@@ -71,12 +71,19 @@ public:
     std::shared_ptr<LaunchOperation> launch(LaunchRequest request, std::unique_ptr<Observer> observer = {});
     LaunchReport wait(const LaunchOperation& launch);
 
-    /// Waits for all that came before. Throws the first failure since the last call.
+    /// Waits for all that came before. Throws the first error since the last call that was not made good.
     void wait_for_all();
     /// Waits, and helps the devices along meanwhile. The condition is tested under the lock, after observers
     /// have been told and after `recheck`.
     void wait_for(std::function<bool()> condition);
     void recheck();
+
+    /// It takes no lock.
+    bool has_failed(DeviceIndex device) const { return machinery_.executor.has_failed(device); }
+    /// Then a thread may be caught in a driver, and neither the engine nor the devices may ever be destroyed.
+    bool has_abandoned_a_device();
+    /// Waits for all that came before, and throws nothing.
+    void settle();
 
     std::vector<DeviceWork> work();
     /// From now on the totals are kept there, where they can outlast the process.
@@ -97,7 +104,10 @@ private:
     void submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads = false);
     void wait_until(Lock& lock, std::function<bool()> condition);
     void deliver(std::span<Completion> completions);
-    void settle();
+    bool watch_devices();
+    bool advance_simulation();
+    void enter(std::shared_ptr<Operation> operation);
+    void recover();
 
     /// Does all that has become possible, and unlocks.
     void advance(Lock& lock);
@@ -105,7 +115,7 @@ private:
     void hand_over_steps(Operation& operation);
     void step_finished(const StepGraph::Node& node, Seconds now);
     void finish_if_done(Operation& operation, Seconds now);
-    void announce(Operation& operation) const;
+    bool is_interrupted(const Operation& operation) const;
 
     VirtualClock* const clock_;
     const Seconds caller_spin_;
@@ -116,16 +126,17 @@ private:
     std::list<std::shared_ptr<Operation>> unfinished_;  ///< Oldest first.
     std::list<std::shared_ptr<Operation>>
         finished_;  ///< Destroying them can be slow, so it waits until the lock is let go.
-    std::uint64_t next_sequence_ = 0;
     std::size_t unfinished_steps_ = 0;
     Admission admission_;
     std::vector<Operation*> to_resume_;
     std::vector<DeviceWork> own_work_;
     std::span<DeviceWork> work_ = own_work_;
     std::string unreported_failure_;
+    std::vector<std::shared_ptr<Operation>> haunted_;  ///< An abandoned device's commands point into them.
+    Seconds next_watch_ = 0;                           ///< On the virtual clock.
 
     Machinery machinery_;  ///< Its threads use all of the above.
-    const BufferId address_space_ = machinery_.add_address_space();
+    std::optional<Ticker> watchdog_;
     ExitGuard exit_guard_{[this] { settle(); }};
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/kernel_state.hpp"
 
 #include "base/error.hpp"
+#include "base/fork.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/checked_launch.hpp"
 #include "runtime/image_state.hpp"
@@ -151,7 +152,23 @@ KernelState::Operands KernelState::operands_of(std::span<const Argument> argumen
     return operands;
 }
 
+void KernelState::refuse_stand_ins(std::span<const Operand> operands) const {
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+        if (operands[index].buffer != nullptr && operands[index].buffer->stand_in)
+            fail("cannot launch {}: argument {} is a stream's buffer, which only Stream::launch takes",
+                 summary_.name, index + 1);
+    }
+}
+
+std::string KernelState::why_not_in_parts() const {
+    for (const auto& build : program_.builds) {
+        if (build && !build->why_not_rewritten().empty()) return build->why_not_rewritten();
+    }
+    return summary_.stateful ? summary_.whole_reason : std::string();
+}
+
 LaunchRequest KernelState::prepare(const Invocation& call) {
+    refuse_in_forked_child();
     try {
         LaunchRequest request = pack(call.operands);
         request.spec = spec_for(call, request);
@@ -171,11 +188,7 @@ std::shared_ptr<LaunchOperation> KernelState::launch(const Invocation& call, Lau
 std::shared_ptr<LaunchOperation> KernelState::launch(const Range& range,
                                                      std::span<const Argument> arguments) {
     const Operands operands = operands_of(arguments);
-    for (std::size_t index = 0; index < operands.size(); ++index) {
-        if (operands[index].buffer != nullptr && operands[index].buffer->stand_in)
-            fail("cannot launch {}: argument {} is a stream's buffer, which only Stream::launch takes",
-                 summary_.name, index + 1);
-    }
+    refuse_stand_ins(operands);
     const Invocation call{range, operands, arguments, true};
     return launch(call, prepare(call));
 }

@@ -22,8 +22,13 @@ public:
     /// As the first device that has the kernel reads it.
     const KernelSummary& summary() const { return summary_; }
 
+    /// Why it cannot run as many launches at offsets of their own. Empty if it can.
+    std::string why_not_in_parts() const;
+    std::string source_digest() const { return program_.source_digest(); }
+
     using Operands = SmallVector<Operand, 12>;
     Operands operands_of(std::span<const Argument> arguments) const;
+    void refuse_stand_ins(std::span<const Operand> operands) const;
 
     /// Checks the call, and settles how it may run. The request has no spec if the range is empty.
     LaunchRequest prepare(const Invocation& call);

@@ -13,6 +13,13 @@ namespace {
 constexpr Seconds look_ahead = 4 * millisecond;
 constexpr std::size_t most_in_flight = 256;
 
+// Unless the user asks for more, old bytes are saved only where that takes about a hundredth of the launch's
+// time.
+constexpr double saved_per_second = 20e6;
+constexpr Bytes most_saved = 16 * mebibyte;
+constexpr Bytes always_saved = 4 * kibibyte;
+constexpr Bytes saved_while_probing = mebibyte;
+
 }  // namespace
 
 void account(const StepGraph::Node& node, DeviceWork& work) {
@@ -44,7 +51,7 @@ bool LaunchOperation::site_is_full() const {
     const GatedSite& site = *request_.spec->site;
     if (site.in_flight == 0) return false;
     // What follows a measuring launch depends on its outcome, and so may one that is not yet placed.
-    if (site.launches == 0 || site.last->probing) return true;
+    if (!site.last || site.last->probing) return true;
     if (site.in_flight <= machinery_.devices.size() + 1) return false;
     return site.history->spent == 0 || site.in_flight >= most_in_flight ||
            real(site.in_flight) * site.last->predicted > look_ahead;
@@ -60,13 +67,18 @@ std::optional<std::size_t> LaunchOperation::most_planned_ahead() const {
 }
 
 bool LaunchOperation::may_begin() {
+    for (const Use& use : request_.spec->footprint->uses) {
+        if (use.access != Access::read)
+            machinery_.losses.note_writer(request_.buffers[use.slot], request_.spec, use.slot);
+    }
+    if (request_.device && machinery_.executor.has_failed(*request_.device)) request_.device.reset();
     if (request_.device) return true;
     GatedSite& site = *request_.spec->site;
     if (!has_turn_ && (site_is_full() || !site.held_back.empty())) {
         site.held_back.push_back(this);
         return false;
     }
-    if (!has_turn_) ++site.in_flight;
+    if (!std::exchange(has_turn_, true)) ++site.in_flight;
     return true;
 }
 
@@ -77,14 +89,13 @@ std::shared_ptr<const Placement> LaunchOperation::place() {
 
     const std::vector<DeviceIndex>* eligible = &spec.eligible;
     std::vector<DeviceIndex> sound;
-    if (machinery_.executor.any_failure()) {
+    if (machinery_.executor.any_device_failed()) {
         for (const DeviceIndex device : spec.eligible) {
             const std::string& failure = machinery_.executor.device_failure(device);
             if (failure.empty()) sound.push_back(device);
             if (!failure.empty()) report_.notes.push_back(failure);
         }
-        // With none left the launch still goes ahead, to fail and so to mark its outputs as spoilt.
-        if (!sound.empty()) eligible = &sound;
+        eligible = &sound;
     }
     const std::shared_ptr<const Placement> before = machinery_.log.enabled() ? spec.site->last : nullptr;
     auto placed = machinery_.balancer.place(*spec.site, request_.job(), spec.footprint, *eligible);
@@ -105,8 +116,70 @@ std::shared_ptr<const Placement> LaunchOperation::place() {
 void LaunchOperation::begin(Seconds now) {
     const LaunchSpec& spec = *request_.spec;
     plan_.emplace(machinery_.planner, machinery_.balancer, *spec.site, request_.job(), place(), now);
+    if (machinery_.devices.size() > 1) save_what_changes();
     if (spec.footprint->has_private_copies()) plan_->provide_private_copies(private_copy_maker());
     for (const Claim& claim : wanted_early_) host_wants(claim);
+}
+
+void LaunchOperation::save_what_changes() {
+    const Placement& placement = plan_->placement();
+    const auto affordable =
+        static_cast<Bytes>(std::min(placement.predicted * saved_per_second, real(most_saved)));
+    const Bytes most = machinery_.balancer.policy().keep_host_copy
+                           ? UINT64_MAX
+                           : std::max(affordable, placement.probing ? saved_while_probing : always_saved);
+    const LaunchFootprint& footprint = *request_.spec->footprint;
+    for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
+        const auto changes = [&](const Use& use) { return use.slot == slot && use.access != Access::read; };
+        const auto needs = [&](const Use& use) {
+            return use.slot == slot && use.access != Access::overwrite;
+        };
+        const Directory& buffer = machinery_.planner.directory(request_.buffers[slot]);
+        if ((buffer.on_host.empty() && buffer.fills.empty()) ||
+            std::ranges::none_of(footprint.uses, changes) || std::ranges::none_of(footprint.uses, needs))
+            continue;
+        if (buffer.fills.empty() && footprint.written_hull(slot).size() > most) continue;
+        const Touched touched = footprint.touched(slot, footprint.shape.whole());
+        saved_.save(machinery_, request_.buffers[slot], touched.needed & touched.written, most);
+    }
+}
+
+std::vector<Effect> LaunchOperation::effects() const {
+    const LaunchFootprint& footprint = *request_.spec->footprint;
+    std::vector<Effect> effects;
+    for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
+        Touched touched = footprint.touched(slot, footprint.shape.whole());
+        effects.push_back({request_.buffers[slot], std::move(touched.needed), std::move(touched.written)});
+    }
+    return effects;
+}
+
+std::string LaunchOperation::obstacle() const {
+    std::vector<std::string> failures;
+    for (const DeviceIndex device : request_.spec->eligible)
+        failures.push_back(machinery_.executor.device_failure(device));
+    if (std::ranges::any_of(failures, &std::string::empty)) return {};
+    return fmt::format("no device is left to run {}: {}", request_.spec->name, join(failures, "; "));
+}
+
+std::vector<BufferId> LaunchOperation::rewind() {
+    GatedSite& site = *request_.spec->site;
+    site.held_back.clear();
+    if (std::exchange(has_turn_, false)) --site.in_flight;
+    if (!plan_) return {};
+
+    std::vector<BufferId> left(plan_->private_copies().begin(), plan_->private_copies().end());
+    if (planned) {
+        for (const BufferId id : std::exchange(left, {})) machinery_.release_buffer(id);
+    }
+    machinery_.balancer.abandoned(plan_->placement());
+    plan_.reset();
+    pieces_.clear();
+    std::ranges::fill(work_, DeviceWork{});
+    report_ = {};
+    saved_ = {};
+    blended_ = false;
+    return left;
 }
 
 PrivateCopies::Maker LaunchOperation::private_copy_maker() {
@@ -128,6 +201,13 @@ bool LaunchOperation::plan(Seconds now) {
     for (const BufferId id : request_.buffers)
         planner.forecast().launch_planned(id, planner.directory(id).size, !plan_->placement().probing);
     for (const BufferId id : plan_->private_copies()) machinery_.remove_buffer(id);
+    const bool keeps_copy = machinery_.balancer.policy().keep_host_copy;
+    if (keeps_copy || request_.delivers_first_slot) {
+        for (const Effect& effect : effects()) {
+            if (keeps_copy || effect.buffer == request_.buffers.front())
+                planner.write_back(effect.buffer, effect.written);
+        }
+    }
     return true;
 }
 
@@ -153,9 +233,11 @@ void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
 }
 
 void LaunchOperation::finish(Seconds now) {
+    if (has_turn_) --request_.spec->site->in_flight;
+    if (!plan_) return;  // it was refused
     plan_->finish(now, report_);
     for (const BufferId id : plan_->private_copies()) machinery_.release_buffer(id);
-    if (!request_.device) --request_.spec->site->in_flight;
+    saved_ = {};
 }
 
 Operation* LaunchOperation::release_one() {

@@ -4,6 +4,7 @@
 #include "runtime/launch_request.hpp"
 #include "runtime/machinery.hpp"
 #include "runtime/operation.hpp"
+#include "runtime/saved_bytes.hpp"
 
 #include <atomic>
 #include <optional>
@@ -26,6 +27,12 @@ public:
     void host_wants(const Claim& claim) override;
     const LaunchDetails* launch() const override { return this; }
     std::span<const DeviceWork> work() const override { return work_; }
+
+    std::vector<Effect> effects() const override;
+    bool is_repeatable() const override { return !request_.spec->stateful; }
+    std::string obstacle() const override;
+    std::vector<std::pair<BufferId, ByteSet>> restore() override { return saved_.restore(machinery_); }
+    std::vector<BufferId> rewind() override;
 
     /// How far its caller should run ahead, where that is less than usual.
     std::optional<std::size_t> most_planned_ahead() const;
@@ -54,11 +61,13 @@ private:
     bool site_is_full() const;
     std::shared_ptr<const Placement> place();
     void begin(Seconds now);
+    void save_what_changes();
     PrivateCopies::Maker private_copy_maker();
 
     Machinery& machinery_;
     LaunchRequest request_;
-    bool has_turn_ = false;
+    bool has_turn_ = false;  ///< It counts as in flight at its site.
+    SavedBytes saved_;
     std::vector<Claim> wanted_early_;
     std::optional<LaunchPlan> plan_;
     SmallVector<PieceProgress> pieces_;

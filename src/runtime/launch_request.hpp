@@ -36,6 +36,7 @@ struct LaunchSpec {
     Strategy strategy = Strategy::disjoint;
     std::string reason;  ///< Why it is not `disjoint`.
     std::vector<std::string> notes;
+    std::vector<std::string> slot_names;  ///< The first argument of each, in words.
 
     bool operator==(const LaunchSpec& other) const {
         return *footprint == *other.footprint && std::tie(site, eligible, kernels, whole, strategy, notes) ==
@@ -54,6 +55,9 @@ struct LaunchRequest {
 
     std::optional<DeviceIndex> device{};  ///< One of the eligible, which is to run all of it.
 
+    /// It is not over until what it writes in slot 0 is on the host, so a failure on the way has it run
+    /// again.
+    bool delivers_first_slot = false;
     bool profiled = false;  ///< Its time on each device is measured, not estimated.
 
     Job job() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }

@@ -32,6 +32,7 @@ Machinery::Machinery(std::span<Device* const> members, Policy policy, Executor::
 BufferId Machinery::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
     const BufferId id = planner.add_buffer(size, alignment_of(memory.memory.get()), memory.pinned, fill);
     balancer.reset_buffer(id, fill ? 0 : size);
+    losses.reset_buffer(id, size, next_sequence);
     executor.attach(id, memory.memory.get());
     if (id >= memories.size()) memories.resize(id + 1);
     memories[id] = std::move(memory.memory);
@@ -41,6 +42,7 @@ BufferId Machinery::add_buffer(HostPool::Allocation memory, Bytes size, const Pa
 BufferId Machinery::add_address_space() {
     const BufferId id = planner.add_address_space();
     balancer.reset_buffer(id, 0);
+    losses.reset_buffer(id, 0, 0);
     executor.attach_address_space(id);
     return id;
 }
@@ -52,6 +54,7 @@ void Machinery::remove_buffer(BufferId id) {
 
 void Machinery::release_buffer(BufferId id) {
     released.push_back(std::move(memories[id]));
+    losses.reset_buffer(id, 0, next_sequence);
     planner.reuse(id);
 }
 

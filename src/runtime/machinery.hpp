@@ -4,6 +4,7 @@
 #include "exec/executor.hpp"
 #include "plan/balancer.hpp"
 #include "plan/planner.hpp"
+#include "runtime/losses.hpp"
 
 #include <span>
 #include <vector>
@@ -18,8 +19,6 @@ struct Machinery {
     /// The contents are in `memory` unless `fill` gives them.
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill);
 
-    BufferId add_address_space();
-
     /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
@@ -32,7 +31,14 @@ struct Machinery {
     Balancer balancer;
     std::vector<HostMemory> memories;  ///< By buffer.
     std::vector<HostMemory> released;  ///< Freeing can be slow, so it waits until the lock is let go.
+    Losses losses{*this};
+    std::uint64_t next_sequence = 0;  ///< Numbers the operations.
     Executor executor;
+    /// The buffer whose offsets are the program's addresses.
+    const BufferId address_space = add_address_space();
+
+private:
+    BufferId add_address_space();
 };
 
 }  // namespace chorus

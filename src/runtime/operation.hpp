@@ -21,6 +21,13 @@ struct Claim {
 
 using Claims = SmallVector<Claim>;
 
+/// What an operation does to one buffer, to the byte.
+struct Effect {
+    BufferId buffer;
+    ByteSet needed;
+    ByteSet written;
+};
+
 /// Is told when an operation is over, by a thread that holds the engine's lock: so it must be quick, and must
 /// not call the engine. It is destroyed without the lock.
 class Observer {
@@ -59,6 +66,16 @@ public:
     virtual bool seems_finished() const { return unfinished_steps == 0; }
     virtual std::span<const DeviceWork> work() const { return {}; }
 
+    // These are asked only once something has failed.
+    virtual std::vector<Effect> effects() const = 0;
+    virtual bool is_repeatable() const { return true; }
+    /// Why it cannot be planned, whatever its buffers hold.
+    virtual std::string obstacle() const { return {}; }
+    /// Puts back what it can of the bytes that it has changed, and says which.
+    virtual std::vector<std::pair<BufferId, ByteSet>> restore() { return {}; }
+    /// Makes it as if it had never been admitted. Gives the buffers of its own that are still to be removed.
+    virtual std::vector<BufferId> rewind() { return {}; }
+
     Claims claims;
     std::string error;
     std::unique_ptr<Observer> observer;
@@ -72,17 +89,19 @@ public:
     std::uint64_t sequence = 0;
     std::list<std::shared_ptr<Operation>>::iterator position;
     std::size_t unfinished_steps = 0;
+    bool infallible = false;  ///< No failure interrupts it.
+    bool begun = false;
     bool planned = false;
     bool announced = false;
     bool finished = false;
 };
 
-/// An operation that is planned in one go.
+/// An operation on one buffer that is planned in one go.
 class SimpleOperation final : public Operation {
 public:
-    SimpleOperation(Claims touched, std::function<void()> plan, std::function<void()> finish = {})
-        : plan_(std::move(plan)), finish_(std::move(finish)) {
-        claims = std::move(touched);
+    SimpleOperation(Claim claim, Effect effect, std::function<void()> plan, std::function<void()> finish = {})
+        : effect_(std::move(effect)), plan_(std::move(plan)), finish_(std::move(finish)) {
+        claims = {claim};
     }
 
     bool plan(Seconds /*now*/) override {
@@ -94,7 +113,10 @@ public:
         if (finish_) finish_();
     }
 
+    std::vector<Effect> effects() const override { return {effect_}; }
+
 private:
+    Effect effect_;
     std::function<void()> plan_;
     std::function<void()> finish_;
 };

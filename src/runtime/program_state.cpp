@@ -1,6 +1,7 @@
 #include "runtime/program_state.hpp"
 
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "runtime/analyzer_client.hpp"
 #include "runtime/kernel_state.hpp"
@@ -12,7 +13,19 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
       builds(owner.members.size()),
       failures(owner.open().failures),
       source_(std::move(source)) {
+    for (DeviceIndex device = 0; device < failures.size(); ++device) {
+        if (runtime.engine().has_failed(device))
+            failures[device] = runtime.infos[device].name + " is left out: it has failed";
+    }
+    if (std::ranges::none_of(failures, &std::string::empty))
+        fail("cannot build {}: no device is left\n  {}", source_.file_name, join(failures, "\n  "));
     const auto readings = read_for_each_device();
+    for (const auto& reading : readings) {
+        if (!reading || !reading->analysis) continue;
+        for (const auto& [path, contents] : reading->analysis->files) {
+            if (!contents.empty()) headers_.insert(contents);
+        }
+    }
     std::vector<std::string> logs(builds.size());
     in_parallel(builds.size(), [&](std::size_t device) {
         if (!readings[device]) return;
@@ -47,14 +60,14 @@ std::vector<std::shared_ptr<const Reading>> ProgramState::read_for_each_device()
     std::map<std::string_view, std::size_t> first_by_identity;
     for (std::size_t device = 0; device < contexts.size(); ++device) {
         first_alike[device] =
-            contexts[device]
+            failures[device].empty()
                 ? first_by_identity.emplace(runtime.members[device].listed->identity, device).first->second
                 : device;
     }
 
     std::vector<std::shared_ptr<const Reading>> readings(contexts.size());
     in_parallel(contexts.size(), [&](std::size_t device) {
-        if (!contexts[device] || first_alike[device] != device) return;
+        if (!failures[device].empty() || first_alike[device] != device) return;
         Reading reading;
         try {
             if (!source_.linked.empty()) fail("it is linked from several units");
@@ -80,6 +93,13 @@ void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
         message += fmt::format("\non {}:\n{}", listed.info.name, logs[device]);
     }
     throw BuildError(message);
+}
+
+std::string ProgramState::source_digest() const {
+    std::string text(without_byte_order_mark(source_.text));
+    std::erase(text, '\r');
+    return digest({text, source_.directives, join(source_.compiler_options, " "),
+                   join(std::vector(headers_.begin(), headers_.end()), " ")});
 }
 
 std::vector<std::string> ProgramState::kernel_names() const {

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ public:
     /// In the order of the source.
     std::vector<std::string> kernel_names() const;
 
+    /// Of the text, its headers and its options, but not of where they are or how their lines end.
+    std::string source_digest() const;
+
     RuntimeState& runtime;
     std::vector<std::unique_ptr<DeviceBuild>> builds;  ///< By device. Null where it is left out,
     std::vector<std::string> failures;                 ///< and here is why.
@@ -36,6 +40,7 @@ private:
     [[noreturn]] void fail_everywhere(const std::vector<std::string>& logs) const;
 
     const Source source_;
+    std::set<std::string> headers_;  ///< The digests of their contents.
     std::map<std::string, std::unique_ptr<KernelState>, std::less<>> kernels_;
 };
 

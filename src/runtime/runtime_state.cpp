@@ -1,6 +1,7 @@
 #include "runtime/runtime_state.hpp"
 
 #include "base/error.hpp"
+#include "base/fork.hpp"
 #include "base/option_table.hpp"
 #include "base/text.hpp"
 #include "device/opencl/link_probe.hpp"
@@ -34,6 +35,7 @@ private:
 };
 
 const Options& validated(const Options& options) {
+    refuse_in_forked_child();
     validate(options);
     return options;
 }
@@ -53,6 +55,11 @@ std::string machine_identity(const std::vector<opencl::Member>& members) {
                                 traits.in_place, traits.overlaps, std::bit_width(traits.memory));
     }
     return identity;
+}
+
+void keep_for_ever(OpenDevices devices) {
+    static std::atomic<OpenDevices*> last;
+    last = new OpenDevices(std::move(devices));
 }
 
 ByteRange addresses_of(const void* memory, Bytes size) {
@@ -77,6 +84,8 @@ RuntimeState::RuntimeState(const Options& chosen)
 }
 
 RuntimeState::~RuntimeState() {
+    if (open_.engine) open_.engine->settle();
+    if (open_.engine && open_.engine->has_abandoned_a_device()) keep_for_ever(std::move(open_));
     open_.engine.reset();
     keep_timings();
 }
@@ -100,8 +109,10 @@ Engine::Settings RuntimeState::engine_settings() const {
     settings.copy_threads = options.copy_threads != 0
                                 ? options.copy_threads
                                 : std::clamp(cores * 3 / 4, 1U, most_useful_copy_threads);
-    settings.policy = {options.split, options.shares, options.piece_size,
-                       settings.copy_threads * copy_rate_per_thread};
+    settings.policy = {options.split,         options.shares,
+                       options.piece_size,    settings.copy_threads * copy_rate_per_thread,
+                       options.slice_time,    options.deadline,
+                       options.keep_host_copy};
     if (options.reproducible && options.shares.empty()) {
         for (const opencl::Member& member : members)
             settings.policy.shares.push_back(member.traits.nominal_speed);
@@ -110,6 +121,7 @@ Engine::Settings RuntimeState::engine_settings() const {
 }
 
 OpenDevices& RuntimeState::open() {
+    refuse_in_forked_child();
     if (is_open_) return open_;
     const std::lock_guard lock(open_mutex_);
     if (is_open_) return open_;

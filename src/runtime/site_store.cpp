@@ -99,7 +99,7 @@ std::shared_ptr<GatedSite> SiteStore::site(const std::string& kernel_identity, s
 
 void SiteStore::save() const {
     for (const auto& [key, site] : sites_) {
-        if (site->launches > 0) cache_.store(key, encode(*site->history));
+        if (site->launches + site->confined_launches > 0) cache_.store(key, encode(*site->history));
     }
 }
 

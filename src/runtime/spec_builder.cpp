@@ -40,10 +40,17 @@ public:
             spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
         settle_footprint(range);
         const Shape& shape = spec_.footprint->shape;
-        if (spec_.whole && shape.uniform()) load_kernels(false);
+        // Variables at program scope live in the original program.
+        if (spec_.whole && shape.uniform() && (shape.suits_drivers() || summary().stateful))
+            load_kernels(false);
         leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
 
+        for (std::size_t index = 0; index < operands_.size(); ++index) {
+            if (operands_[index].buffer != nullptr &&
+                request_.arguments.entries[index].position == spec_.slot_names.size())
+                spec_.slot_names.push_back(describe(summary(), index));
+        }
         spec_.stateful = summary().stateful;
         if (spec_.stateful) candidates_.resize(1);
         for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
@@ -191,10 +198,11 @@ private:
         Shape shape{range.dimensions(), range.global_size(), {1, 1, 1}, range.global_offset()};
         std::uint64_t items = 1;
         for (unsigned d = 0; d < 3; ++d) items = saturating_multiply(items, shape.global[d]);
-        if (items > Shape::most_items || std::ranges::max(shape.offset) > Shape::most_items) {
-            fail("the range {} or its offset is over the limit of 2^62 work-items",
-                 spell(shape.global, shape.dimensions));
-        }
+        if (items > Shape::most_items)
+            fail("the range {} is over the limit of 2^62 work-items", spell(shape.global, shape.dimensions));
+        if (!ids_fit(shape.offset, shape.global))
+            fail("the range {} at the offset {} does not fit in 64 bits",
+                 spell(shape.global, shape.dimensions), spell(shape.offset, shape.dimensions));
 
         shape.local = local_size(range, shape, most_items);
         if (!shape.uniform() && (!can_be_rewritten() || summary().required_local != Sizes{})) {

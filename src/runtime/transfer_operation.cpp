@@ -13,17 +13,19 @@ TransferOperation::TransferOperation(Machinery& machinery, Transfer transfer)
 bool TransferOperation::plan(Seconds /*now*/) {
     Planner& planner = machinery_.planner;
     Usage& usage = machinery_.balancer.usage();
+    const bool on_host = machinery_.balancer.policy().keep_host_copy;
     for (const Passage& passage : transfer_.passages) {
         // These bytes are copied once whichever device wants them, so only the surcharge speaks against a
         // card.
         const auto charged = static_cast<Bytes>(real(passage.from.size()) * machinery_.link_surcharge);
         switch (transfer_.kind) {
             case Transfer::Kind::copy:
-                planner.copy(passage);
+                if (on_host) planner.write_back(passage.source, ByteSet(passage.from));
+                on_host ? planner.copy_on_host(passage) : planner.copy(passage);
                 break;
             case Transfer::Kind::write:
                 usage.host_wrote(passage.target, charged);
-                planner.take_in(passage, !machinery_.executor.any_failure());
+                planner.take_in(passage, !on_host && !machinery_.executor.any_device_failed());
                 break;
             case Transfer::Kind::read:
                 usage.host_read(passage.source, charged);
@@ -32,6 +34,15 @@ bool TransferOperation::plan(Seconds /*now*/) {
         }
     }
     return true;
+}
+
+std::vector<Effect> TransferOperation::effects() const {
+    std::vector<Effect> effects{{claims[0].buffer, {}, {}}, {claims[1].buffer, {}, {}}};
+    for (const Passage& passage : transfer_.passages) {
+        effects[0].needed.add(ByteSet(passage.from));
+        effects[1].written.add(ByteSet(passage.to));
+    }
+    return effects;
 }
 
 bool TransferOperation::reads_source(const Step& step) const {

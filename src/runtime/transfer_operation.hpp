@@ -25,6 +25,7 @@ public:
     void step_added(const Step& step) override;
     void step_finished(const StepGraph::Node& node, Seconds now) override;
     bool seems_finished() const override;
+    std::vector<Effect> effects() const override;
 
 private:
     bool reads_source(const Step& step) const;

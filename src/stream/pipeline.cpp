@@ -243,6 +243,9 @@ Pipeline::Flight* Pipeline::deal() {
     const auto is_waiting = [&](const Flight* frame) {
         return frame->phase == Phase::waiting && frame->number < end_;
     };
+    for (std::size_t hand = 0; hand < chain_.eligible.size() && !options_.low_latency; ++hand) {
+        if (engine_.has_failed(chain_.eligible[hand])) dealer_.drop(hand);
+    }
     auto dealt =
         dealer_.deal(static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_waiting)), engine_.now());
     if (!dealt) return nullptr;
@@ -361,9 +364,9 @@ void Pipeline::land_all() {
     in_flight_.clear();
     unused_.clear();
     last_delivered_ = nullptr;
-    if (failure_) memories_.clear();  // some may be spoilt
     for (const std::unique_ptr<Flight>& frame : memories_) {
         frame->clear();
+        frame->with_source = false;
         unused_.push_back(frame.get());
     }
 }

@@ -1,5 +1,6 @@
 /// The public Stream: it checks what the user says, and writes that down as a Chain.
 #include "base/error.hpp"
+#include "base/fork.hpp"
 #include "footprint/wording.hpp"
 #include "runtime/checked_launch.hpp"
 #include "stream/kept_call.hpp"
@@ -18,6 +19,7 @@ public:
     class Turn {
     public:
         explicit Turn(StreamState& stream) : stream_(stream) {
+            refuse_in_forked_child();
             if (stream.in_use_.exchange(true)) fail("a stream cannot be changed or started while it runs");
         }
         Turn(const Turn&) = delete;
@@ -185,7 +187,7 @@ private:
 using Turn = detail::StreamState::Turn;
 
 Stream::Stream(const Runtime& runtime, const StreamOptions& options)
-    : state_(std::make_shared<detail::StreamState>(runtime.state_, options)) {}
+    : state_(make_for_this_process<detail::StreamState>(runtime.state_, options)) {}
 
 detail::RawBuffer Stream::add(Role role, detail::Type type, std::size_t count,
                               const detail::RawBuffer* counter) {

@@ -46,26 +46,71 @@ TEST(HostPool, PinnedMemoryIsReusedAndItsLackIsSurvived) {
     EXPECT_TRUE(pageable.memory && !pageable.pinned);
 }
 
-TEST(Failure, SpoilsWhatItTouchedAndNothingElse) {
-    Spec faulty = card();
-    faulty.failing_run = 1;
-    Rig rig({card(), faulty}, Rig::Mode::with_data, {.shares = {1, 1}});
-    const std::array buffers{rig.buffer(1000), rig.buffer(1000), rig.buffer(1000), rig.buffer(1000)};
-    Rig::Kernel kernel = adding_one(rig);
-    const auto launch = [&](std::size_t from, std::size_t to) {
-        return rig.launch(
-            kernel, line_of(1000),
-            {{buffers.at(from), Access::read, each()}, {buffers.at(to), Access::overwrite, each()}});
-    };
-    const auto failed = launch(0, 1);
-    launch(1, 2);
-    EXPECT_ERROR(rig.engine().wait(*failed), "simulated 1 failed: a simulated fault");
-    EXPECT_ERROR(rig.host(buffers[2], Access::read), "contents are lost: simulated 1 failed");
-    EXPECT_ERROR(rig.engine().wait_for_all(), "simulated 1 failed");
+class Failure : public testing::Test {
+protected:
+    /// Two cards share each launch, and the second has the fault.
+    void set_up(const std::function<void(Spec&)>& fault, Policy policy = {}) {
+        std::vector specs = twins(2, card());
+        fault(specs[1]);
+        for (Spec& spec : specs) spec.traits.insulated = policy.deadline > 0;
+        policy.shares = {1, 1};
+        rig.emplace(specs, Rig::Mode::with_data, policy);
+        for (BufferId& id : buffers) id = rig->buffer(64);
+        kernel = adding_one(*rig);
+    }
 
-    const LaunchReport report = rig.engine().wait(*launch(0, 3));
-    EXPECT_THAT(report.notes, Contains(HasSubstr("simulated 1 failed")));
-    EXPECT_THAT(rig.host(buffers[3], Access::read), Each(1U));
+    LaunchReport add_one(std::size_t from, std::size_t to, bool waits = true) {
+        const auto launch = rig->launch(
+            kernel, line_of(64, 32),
+            {{buffers.at(from), Access::read, each()}, {buffers.at(to), Access::overwrite, each()}});
+        return waits ? rig->engine().wait(*launch) : LaunchReport();
+    }
+
+    std::span<const Rig::Word> read(std::size_t buffer, std::uint64_t count = 64) {
+        return rig->host(buffers.at(buffer), Access::read, 0, count);
+    }
+
+    std::optional<Rig> rig;
+    std::array<BufferId, 4> buffers{};
+    Rig::Kernel kernel;
+};
+
+TEST_F(Failure, WhatItInterruptsRunsElsewhere) {
+    set_up([](Spec& spec) { spec.failing_run = 1; });
+    add_one(0, 1, false);
+    add_one(1, 2, false);
+    EXPECT_THAT(read(2), Each(2U));
+    rig->engine().wait_for_all();
+    EXPECT_THAT(add_one(2, 3).notes, Contains("simulated 1 failed: a simulated fault"));
+}
+
+TEST_F(Failure, SoDoesWhatHangsAndWhatFindsNoMemory) {
+    set_up([](Spec& spec) { spec.failing_command = 1; });
+    add_one(0, 1);
+    EXPECT_THAT(read(1), Each(1U));
+
+    set_up([](Spec& spec) { spec.stalling_command = 3, spec.stall = 1e6; }, {.deadline = 2});
+    EXPECT_THAT(add_one(0, 1).notes, Contains(HasSubstr("within the deadline of 2 s")));
+    EXPECT_THAT(read(1), Each(1U));
+    EXPECT_NEAR(rig->now(), 2.25, 0.26);
+}
+
+TEST_F(Failure, AnOnlyCopyIsNamedAndNothingElseIsLost) {
+    set_up([](Spec& spec) { spec.failing_run = 2; });
+    add_one(0, 1);
+    EXPECT_ERROR(add_one(1, 2), "the buffer that kernel wrote as buffer 2 are lost: simulated 1 failed");
+    EXPECT_ERROR(read(1), "are lost: simulated 1 failed");
+    EXPECT_ERROR(read(2), "are lost: simulated 1 failed");
+    EXPECT_THAT(read(1, 32), Each(1U));
+    add_one(0, 2);
+    EXPECT_THAT(read(2), Each(1U));
+}
+
+TEST_F(Failure, WithAHostCopyNothingIsLost) {
+    set_up([](Spec& spec) { spec.failing_run = 2; }, {.keep_host_copy = true});
+    add_one(0, 1);
+    for (int time = 0; time < 3; ++time) add_one(1, 1, false);
+    EXPECT_THAT(read(1), Each(4U));
 }
 
 }  // namespace

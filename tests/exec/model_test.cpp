@@ -25,7 +25,7 @@ private:
 
 constexpr std::uint64_t most_words = 3000;
 
-Rig any_rig(Dice& dice, Rig::Mode mode) {
+Rig any_rig(Dice& dice, Rig::Mode mode, const std::function<void(std::vector<Spec>&, Policy&)>& spoil = {}) {
     std::vector<Spec> specs(dice.between(1, 8));
     Policy policy{
         dice.one_in(2) ? Split::always : Split::automatic, {}, dice.one_in(3) ? dice.between(64, 4000) : 0};
@@ -42,6 +42,7 @@ Rig any_rig(Dice& dice, Rig::Mode mode) {
         spec.jitter = real(dice.between(0, 5));
         if (fixed) policy.shares.push_back(real(dice.between(1, 9)));
     }
+    if (spoil) spoil(specs, policy);
     return {dice.one_in(3) ? specs : unlike(specs), mode, policy};
 }
 
@@ -60,14 +61,18 @@ public:
                                      &Model::maximise};
         for (int move = 0; move < moves && !testing::Test::HasFailure(); ++move) {
             const std::size_t first = dice_.between(0, 3);
-            (this->*choices.at(dice_.between(0, choices.size() - 1)))(
-                mirrors_.at(first), mirrors_.at((first + dice_.between(1, 3)) % 4));
+            const auto choice = choices.at(dice_.between(0, choices.size() - 1));
+            attempt(
+                [&] { (this->*choice)(mirrors_.at(first), mirrors_.at((first + dice_.between(1, 3)) % 4)); });
         }
-        rig_.engine().wait_for_all();
+        attempt([&] { rig_.engine().wait_for_all(); });
         for (const Mirror& mirror : mirrors_)
-            EXPECT_TRUE(std::ranges::equal(rig_.host(mirror.id, Access::read), mirror.words));
+            attempt(
+                [&] { EXPECT_TRUE(std::ranges::equal(rig_.host(mirror.id, Access::read), mirror.words)); });
     }
 
+    bool may_fail = false;
+    std::vector<std::string> errors;
     int launches() const { return launches_; }
 
 private:
@@ -79,6 +84,15 @@ private:
     /// Gives an element of the kernel's argument number 0 or 1.
     using At = std::function<Word&(std::size_t argument, std::uint64_t index)>;
     using Body = std::function<void(const At&, std::uint64_t item)>;
+
+    template <class Action>
+    void attempt(Action action) {
+        try {
+            action();
+        } catch (const Error& error) {
+            errors.emplace_back(error.what());
+        }
+    }
 
     Mirror new_buffer() {
         const std::uint64_t size = dice_.between(200, most_words);
@@ -268,6 +282,8 @@ private:
         const Box taken(ByteRange{4 * begin, 4 * end});
         const Box between = taken.at(reinterpret_cast<std::uintptr_t>(relayed_.data()));
         Engine& engine = rig_.engine();
+        // A read that fails tells only its own observer.
+        if (may_fail) rig_.host(a.id, Access::read, begin, end - begin);
         engine.transfer({Transfer::Kind::read, {{a.id, taken, engine.address_space(), between}}}, nullptr);
         engine.transfer({Transfer::Kind::write, {{engine.address_space(), between, b.id, taken.at(4 * to)}}},
                         nullptr);
@@ -303,7 +319,7 @@ TEST(Model, AnyProgramOnAnyMachineGivesWhatPlainArraysGive) {
         Rig rig = any_rig(dice, Rig::Mode::with_data);
         Model model(rig, seed, 5 * microsecond);
         model.play(60);
-        rig.engine().wait_for_all();
+        EXPECT_THAT(model.errors, IsEmpty());
         launches += model.launches();
     }
     EXPECT_GT(launches, 3000);
@@ -314,10 +330,53 @@ TEST(Model, SoDoSeveralThreadsAtOnceOnRealLanes) {
         SCOPED_TRACE(seed);
         Dice dice(seed);
         Rig rig = any_rig(dice, Rig::Mode::threaded);
-        in_parallel(3,
-                    [&](std::size_t thread) { Model(rig, 3 * seed + thread, 0.05 * microsecond).play(40); });
-        rig.engine().wait_for_all();
+        in_parallel(3, [&](std::size_t thread) {
+            Model model(rig, 3 * seed + thread, 0.05 * microsecond);
+            model.play(40);
+            EXPECT_THAT(model.errors, IsEmpty());
+        });
     }
+}
+
+/// Any command fails, blocks for a while or hangs. Whatever can be read afterwards is right.
+void play_with_faults(std::uint64_t seed, Rig::Mode mode, int& with_errors) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    bool is_safe = false;
+    Rig rig = any_rig(dice, mode, [&](std::vector<Spec>& specs, Policy& policy) {
+        policy.keep_host_copy = dice.one_in(2);
+        policy.deadline = mode != Rig::Mode::threaded && dice.one_in(2) ? 100 : 0;
+        for (Spec& spec : specs) {
+            spec.traits.insulated = policy.deadline > 0;
+            spec.traits.in_place = spec.traits.in_place && !spec.traits.insulated;
+            (dice.one_in(2) ? spec.failing_command : spec.stalling_command) =
+                dice.between(1, dice.one_in(2) ? 15 : 100);
+            spec.stall = policy.deadline > 0 && !dice.one_in(3) ? real(dice.between(120, 400)) : millisecond;
+            spec.can_pin = dice.one_in(2);
+        }
+        is_safe = policy.keep_host_copy && !dice.one_in(4);
+        if (is_safe) specs.at(dice.between(0, specs.size() - 1)) = card();
+    });
+    Model model(rig, seed, mode == Rig::Mode::threaded ? 0.05 * microsecond : 5 * microsecond);
+    model.may_fail = true;
+    model.play(12);
+    with_errors += model.errors.empty() ? 0 : 1;
+    EXPECT_THAT(model.errors, Each(HasSubstr(" failed: ")));
+    EXPECT_TRUE(!is_safe || model.errors.empty()) << model.errors.front();
+}
+
+TEST(Model, AnyFaultEndsInTheRightResultOrAClearError) {
+    int with_errors = 0;
+    for (std::uint64_t seed = first_seed(); seed < first_seed() + 1000 && !HasFailure(); ++seed)
+        play_with_faults(seed, Rig::Mode::with_data, with_errors);
+    RecordProperty("schedules_with_errors", with_errors);
+    EXPECT_THAT(with_errors, AllOf(testing::Gt(50), testing::Lt(600)));
+}
+
+TEST(Model, SoDoesOneOnRealLanes) {
+    int with_errors = 0;
+    for (std::uint64_t seed = first_seed(); seed < first_seed() + 40 && !HasFailure(); ++seed)
+        play_with_faults(seed, Rig::Mode::threaded, with_errors);
 }
 
 }  // namespace

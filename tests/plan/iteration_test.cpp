@@ -151,7 +151,7 @@ TEST(Ordering, AHostReadDoesNotQueueBehindALongLineOfOtherWork) {
 }
 
 TEST(Ordering, AHostReadWaitsOnlyForItsOwnBytes) {
-    Rig rig(unlike({card(1000), card(1)}), Rig::Mode::times_only, {.shares = {1, 1}});
+    Rig rig(unlike({card(1000), card(1)}), Rig::Mode::times_only, {.shares = {1, 1}, .slice_time = 0});
     const BufferId data = rig.buffer(128'000);
     Rig::Kernel kernel = rig.kernel(microsecond);
     rig.launch(kernel, line_of(128'000), {{data, Access::update, each()}});

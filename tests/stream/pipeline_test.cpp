@@ -143,11 +143,15 @@ TEST(Streams, FixedSharesDealFramesInProportion) {
     EXPECT_EQ(rig.engine().work()[0].work_items, 10 * small_frame);
 }
 
-TEST(Streams, ADeviceThatFailsIsReportedWithItsFrame) {
+TEST(Streams, ADeviceThatFailsIsReplacedOrElseReportedWithItsFrame) {
     Spec spec = card();
     spec.failing_run = 6;
-    Rig rig({spec}, Rig::Mode::times_only);
-    EXPECT_ERROR(Conveyor(rig, small_frame, 1).rate(40), "frame 5: simulated 0 failed: a simulated fault");
+    Rig rig({spec}, Rig::Mode::times_only, {.slice_time = 0});
+    EXPECT_ERROR(Conveyor(rig, small_frame, 1).rate(40),
+                 "frame 5: no device is left to run kernel: simulated 0 failed");
+
+    Rig pair({spec, card()}, Rig::Mode::times_only, {.slice_time = 0});
+    EXPECT_GT(Conveyor(pair, small_frame, 1).rate(40), 1);
 }
 
 /// Any machine and any chain. The source, the sink or a stop may end it early, and then it runs again.

@@ -103,6 +103,8 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
 
     const auto spec = std::make_shared<LaunchSpec>();
     spec->name = "kernel";
+    for (Slot slot = 0; slot < request.buffers.size(); ++slot)
+        spec->slot_names.push_back("buffer " + std::to_string(slot + 1));
     spec->site = kernel.site;
     spec->footprint = kernel.footprint;
     spec->whole = footprint.overlapping_write().has_value();

@@ -125,7 +125,7 @@ TEST_F(Programs, EveryBenchJobChecksOutAtAnAwkwardSize) {
          {"vadd --size 100003", "blur --size 67x131", "mandelbrot --size 131x67",
           "genetic --size 257 --steps 3", "nbody --size 259 --steps 3", "heat --size 67x131 --steps 6",
           "histogram --size 300007", "frames --size 67x131 --steps 5", "render --steps 3",
-          "launch --size 100"}) {
+          "search --size 1Mi", "launch --size 100"}) {
         const std::string output =
             shell("chorus --clone 2 bench " + job + " --json --seconds 0 --split always");
         ASSERT_TRUE(json::accept(output)) << output;
@@ -192,6 +192,34 @@ TEST_F(Programs, TheBlurTakesOtherKindsOfPngAndLosesNothingOnBadOnes) {
     EXPECT_EQ(example::load_png(folder.path() / "out.png").width, 1);
     EXPECT_THAT(shell("chorus-example-blur grey.png absent/out.png"),
                 HasSubstr("cannot write absent/out.png"));
+}
+
+TEST_F(Programs, TheLibrariesCannotInstallASignalHandler) {
+    const std::string imports =
+        shell(R"(nm -D --undefined-only "$BIN/../lib/libchorus.so" "$BIN/../lib/libchorus-icd.so")");
+    EXPECT_THAT(imports, AllOf(HasSubstr(" pthread_sigmask@"), Not(HasSubstr(" sigaction@")),
+                               Not(HasSubstr(" signal@"))));
+}
+
+TEST_F(Programs, TheSearchStopsOnCtrlCAndGoesOnAfterAKill) {
+    const std::string search = "chorus-example-search --from 4294000000 --bits 28 ";
+    const std::string answer = shell("{ " + search + "2>/dev/null; }");
+    ASSERT_GT(parse_number<std::uint64_t>(trim(answer)), 4'400'000'000) << answer;
+    EXPECT_EQ(shell("{ " + search + "--to " + std::to_string(std::stoull(answer) - 1) + " --from " +
+                    std::to_string(std::stoull(answer) - 1000) + " 2>/dev/null; }"),
+              "none\n");
+
+    // Each signal comes once the checkpoint is there. The job may be over by then, on a fast enough machine.
+    const std::string saved = search + "--checkpoint 'é c' ";
+    const auto interrupted = [&](const std::string& signal) {
+        return shell("{ " + saved + "& while [ ! -e 'é c' ]; do sleep 0.01; done; sleep 0.7; kill -" +
+                     signal + " $!; wait $!; }");
+    };
+    EXPECT_THAT(interrupted("INT"), testing::AnyOf(HasSubstr("status 130"), HasSubstr(answer)));
+    EXPECT_THAT(interrupted("KILL"), testing::AnyOf(HasSubstr("status 137"), HasSubstr(answer)));
+    EXPECT_THAT(shell(saved + "--clone 2"), AllOf(HasSubstr("Went on from"), HasSubstr("\n" + answer)));
+    EXPECT_THAT(shell(saved + "--bits 29"),
+                AllOf(HasSubstr("é c: it belongs to a job with"), HasSubstr("status 1")));
 }
 
 /// A film of noise on a slope, and what the video example is to make of it.

@@ -1,6 +1,7 @@
 #include "device/opencl/inventory.hpp"
 
 #include "base/error.hpp"
+#include "base/fork.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
 
@@ -139,6 +140,7 @@ bool same_hardware(const DeviceInfo& a, const DeviceInfo& b) {
 }
 
 Inventory take_inventory() {
+    watch_for_forks();
     Inventory result;
     for (const std::string& library : registered_libraries()) {
         try {

@@ -69,6 +69,7 @@ DeviceTraits traits_of(const Member& member, const Options& options) {
     traits.largest_block = info.largest_allocation;
     traits.in_place = info.in_place;
     traits.needs_pinned = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
+    traits.insulated = options.deadline > 0;
     traits.overlaps = traits.needs_pinned && options.overlap;
     traits.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
     traits.units = info.compute_units;
@@ -122,7 +123,8 @@ std::vector<Member> choose_members(const Options& options) {
                 if (options.clone > 1)
                     member.info.name += fmt::format(" (clone {} of {})", clone, options.clone);
                 member.info.memory /= options.clone;
-                member.info.in_place = member.info.in_place && options.zero_copy && options.clone == 1;
+                member.info.in_place =
+                    member.info.in_place && options.zero_copy && options.clone == 1 && options.deadline == 0;
                 member.traits = traits_of(member, options);
                 member.traits.twin = twin;
                 if (is_card(selection))

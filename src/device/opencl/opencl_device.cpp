@@ -15,6 +15,20 @@ bool is_immediate(const Command& command) {
            std::holds_alternative<command::Release>(command.action);
 }
 
+/// So that a driver's own ids stay far below 2^31.
+template <class Visit>
+void in_short_grids(const Grid& grid, const Visit& visit) {
+    const auto d = static_cast<std::size_t>(std::ranges::max_element(grid.size) - grid.size.begin());
+    if (grid.size[d] <= Shape::longest_grid) return visit(grid);
+    const std::uint64_t step = round_down(Shape::longest_grid, grid.local[d]);
+    for (std::uint64_t first = 0; first < grid.size[d]; first += step) {
+        Grid part = grid;
+        part.first_item[d] += first;
+        part.size[d] = std::min(step, grid.size[d] - first);
+        in_short_grids(part, visit);
+    }
+}
+
 }  // namespace
 
 OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& link)
@@ -28,7 +42,8 @@ OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& l
 
 Device::Manner OpenclDevice::manner() const {
     const bool lightweight = context_->member().listed->quirks.lightweight;
-    return {lightweight, lightweight, context_->member().feeder_cores};
+    // Only its own lane enters a driver that may never return.
+    return {lightweight && !traits_.insulated, lightweight, context_->member().feeder_cores};
 }
 
 CommandQueue& OpenclDevice::queue_of(const Command& command) {
@@ -245,10 +260,13 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
                 argument.kind == Kind::local ? nullptr : &run.arguments->values[argument.position]);
         }
     }
-    run.shape->for_each_grid(run.slices, [&](const Grid& grid) {
+    const auto enqueue = [&](const Grid& grid) {
         cl_event event = nullptr;
         kernel.enqueue(queue, run, grid, waits_, with_event ? &event : nullptr);
         keep(event);
+    };
+    run.shape->for_each_grid(run.slices, [&](const Grid& grid) {
+        kernel.takes_biases() ? in_short_grids(grid, enqueue) : enqueue(grid);
     });
     for (const Images::Use& image : images) images_.after_kernel(image, queue, copy_out);
 }

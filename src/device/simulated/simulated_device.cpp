@@ -54,6 +54,7 @@ Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
 void SimulatedDevice::submit(std::span<const Command> commands) {
     const Link& link = spec_.traits.link;
     for (const Command& command : commands) {
+        const Seconds stall = ++commands_ == spec_.stalling_command ? spec_.stall : 0;
         Seconds start = now();
         Seconds end = start;
         if (!std::holds_alternative<command::Allocate>(command.action) &&
@@ -67,9 +68,9 @@ void SimulatedDevice::submit(std::span<const Command> commands) {
                 }
             }
             start += link.command;
-            end = free_at = start + duration(command, start);
+            end = free_at = start + duration(command, start) + stall;
         }
-        pending_.emplace(end, Pending{command, start, end});
+        pending_.emplace(end, Pending{command, start, end, commands_ == spec_.failing_command});
         if (clock_ != nullptr) clock_->wake_at(end);
     }
 }
@@ -80,7 +81,7 @@ void SimulatedDevice::collect(std::vector<Completion>& completions) {
         Completion& completion = completions.emplace_back(Completion{pending.command.ticket});
         if (pending.command.timed) completion.seconds = pending.end - pending.start;
         try {
-            carry_out(pending);
+            pending.fails ? botch(pending) : carry_out(pending);
         } catch (const Error& error) {
             completion.error = error.what();
         }
@@ -124,6 +125,17 @@ void SimulatedDevice::run(const command::Run& run) {
     }
     const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
     if (spec_.holds_data && kernel.body) kernel.body(SimulatedChunk(run, std::move(windows)));
+}
+
+/// A kernel does its work twice over, which ruins what it changes in place.
+void SimulatedDevice::botch(const Pending& pending) {
+    if (const auto* request = std::get_if<command::Run>(&pending.command.action)) {
+        for (int time = 0; time < 2; ++time) run(*request);
+    }
+    if (const auto* copy = std::get_if<command::Download>(&pending.command.action);
+        copy != nullptr && spec_.holds_data)
+        std::fill_n(copy->to, copy->size / copy->rows.count, std::byte{0xBD});
+    fail("a simulated fault");
 }
 
 void SimulatedDevice::carry_out(const Pending& pending) {

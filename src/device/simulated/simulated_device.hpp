@@ -50,6 +50,10 @@ public:
         double jitter = 0;  ///< Each command takes up to this many times longer, at random.
         std::uint64_t seed = 1;
         std::uint64_t failing_run = 0;  ///< This kernel run fails, counting from 1.
+        std::uint64_t failing_command =
+            0;  ///< So does this command of any kind, and leaves garbage where it writes.
+        std::uint64_t stalling_command = 0;  ///< This one takes `stall` longer.
+        Seconds stall = 0;
     };
 
     struct Event {
@@ -83,6 +87,7 @@ private:
         Command command;
         Seconds start;
         Seconds end;
+        bool fails;
     };
 
     struct Block {
@@ -94,6 +99,7 @@ private:
     Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
     Seconds duration(const Command& command, Seconds start);
     void carry_out(const Pending& pending);
+    void botch(const Pending& pending);
     void allocate(const command::Allocate& request);
     void run(const command::Run& run);
     std::span<std::byte> bytes(BlockId id, Bytes offset, Bytes size);
@@ -108,6 +114,7 @@ private:
     Bytes memory_used_ = 0;
     Bytes peak_memory_ = 0;
     std::uint64_t runs_ = 0;
+    std::uint64_t commands_ = 0;
 };
 
 }  // namespace chorus

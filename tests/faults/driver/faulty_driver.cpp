@@ -1,0 +1,130 @@
+#include "faulty_driver.hpp"
+
+#include "device/opencl/api.hpp"
+
+#include <CL/cl_icd.h>
+#include <dlfcn.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <thread>
+
+namespace chorus::test::faulty {
+namespace {
+
+std::atomic<Fault> kind;
+std::atomic<std::int64_t> calls_left = 0;
+std::atomic<bool> struck = false;
+std::atomic<unsigned> releases = 0;
+
+/// True if this call is to fail.
+bool strikes(bool may_hang = true) {
+    const unsigned released = releases;
+    if (--calls_left != 0) return false;
+    struck = true;
+    if (kind == Fault::blocks) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    if (kind == Fault::hangs && may_hang) releases.wait(released);
+    return kind == Fault::fails;
+}
+
+cl_platform_id real_platform() {
+    static auto* const platform = [] {
+        using Lookup = void* (*)(const char*);
+        const auto lookup = reinterpret_cast<Lookup>(
+            ::dlsym(::dlopen("libpocl.so.2", RTLD_LAZY), "clGetExtensionFunctionAddress"));
+        cl_platform_id found = nullptr;
+        reinterpret_cast<decltype(&clGetPlatformIDs)>(lookup("clIcdGetPlatformIDsKHR"))(1, &found, nullptr);
+        return found;
+    }();
+    return platform;
+}
+
+const cl_icd_dispatch& real() {
+    return **reinterpret_cast<const cl_icd_dispatch* const*>(real_platform());
+}
+
+template <auto slot, class... Arguments>
+cl_int fallible(Arguments... arguments) {
+    return strikes() ? CL_OUT_OF_RESOURCES : (real().*slot)(arguments...);
+}
+
+/// Chorus calls through its platform's table, so every handle but the platform's can stay PoCL's own.
+cl_icd_dispatch make_table(bool as_card) {
+    cl_icd_dispatch table = real();
+    table.clGetPlatformInfo = [](cl_platform_id, auto... rest) {
+        return real().clGetPlatformInfo(real_platform(), rest...);
+    };
+    table.clGetDeviceIDs = [](cl_platform_id, auto... rest) {
+        return real().clGetDeviceIDs(real_platform(), rest...);
+    };
+    table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id, const char*) -> void* {
+        return nullptr;
+    };
+    table.clCreateContext = [](const cl_context_properties*, auto... rest) {
+        return real().clCreateContext(nullptr, rest...);
+    };
+    table.clCreateBuffer = [](cl_context context, cl_mem_flags flags, std::size_t size, void* host,
+                              cl_int* status) {
+        *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        return strikes((flags & CL_MEM_ALLOC_HOST_PTR) == 0)
+                   ? nullptr
+                   : real().clCreateBuffer(context, flags, size, host, status);
+    };
+    table.clGetEventInfo = [](cl_event event, cl_event_info what, std::size_t room, void* value,
+                              std::size_t* size) {
+        const cl_int status = real().clGetEventInfo(event, what, room, value, size);
+        if (*static_cast<cl_int*>(value) == CL_COMPLETE && strikes())
+            *static_cast<cl_int*>(value) = CL_OUT_OF_RESOURCES;
+        return status;
+    };
+#define CHORUS_FALLIBLE(name) table.name = fallible<&cl_icd_dispatch::name>;
+    CHORUS_FALLIBLE(clEnqueueWriteBuffer)
+    CHORUS_FALLIBLE(clEnqueueReadBuffer) CHORUS_FALLIBLE(clEnqueueCopyBuffer)
+        CHORUS_FALLIBLE(clEnqueueFillBuffer) CHORUS_FALLIBLE(clSetKernelArg)
+            CHORUS_FALLIBLE(clEnqueueNDRangeKernel) CHORUS_FALLIBLE(clFlush) CHORUS_FALLIBLE(clWaitForEvents)
+                CHORUS_FALLIBLE(clSetEventCallback)
+#undef CHORUS_FALLIBLE
+                    if (!as_card) return table;
+    table.clGetDeviceInfo = [](cl_device_id device, cl_device_info what, std::size_t room, void* value,
+                               std::size_t* size) {
+        const cl_int status = real().clGetDeviceInfo(device, what, room, value, size);
+        if (what == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+        if (what == CL_DEVICE_HOST_UNIFIED_MEMORY) *static_cast<cl_bool*>(value) = CL_FALSE;
+        return status;
+    };
+    return table;
+}
+
+cl_int list_platforms(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+    static const std::array tables{make_table(false), make_table(true)};
+    static std::array handles{tables.data(), &tables[1]};
+    if (count != nullptr) *count = handles.size();
+    for (cl_uint index = 0; index < room; ++index)
+        platforms[index] = reinterpret_cast<cl_platform_id>(&handles.at(index));
+    return CL_SUCCESS;
+}
+
+}  // namespace
+
+void arm(Fault fault, std::uint64_t call) {
+    kind = fault;
+    calls_left = static_cast<std::int64_t>(call);
+}
+
+bool release() {
+    calls_left = 0;
+    ++releases;
+    releases.notify_all();
+    return struck.exchange(false);
+}
+
+}  // namespace chorus::test::faulty
+
+// NOLINTNEXTLINE(readability-identifier-naming): loaders look for this name
+extern "C" [[gnu::visibility("default")]] void* clGetExtensionFunctionAddress(const char* name) {
+    return std::strcmp(name, "clIcdGetPlatformIDsKHR") == 0
+               ? reinterpret_cast<void*>(chorus::test::faulty::list_platforms)
+               : nullptr;
+}

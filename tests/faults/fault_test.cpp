@@ -1,0 +1,99 @@
+/// Faults in a real driver, under the whole API.
+#include "faulty_driver.hpp"
+#include "support/drivers.hpp"
+
+#include <random>
+
+namespace chorus::test {
+namespace {
+
+using faulty::Fault;
+
+constexpr std::string_view fault_kernels = R"(
+    kernel void smooth(global const uint* in, global uint* out, uint last) {
+        const uint id = get_global_id(0);
+        out[id] = in[max(id, 1u) - 1] * 3 + in[min(id + 1, last)];
+    }
+    kernel void scale(global uint* values) { values[get_global_id(0)] *= 7; }
+    kernel void count(global uint* bins, global const uint* values) { atomic_inc(bins + values[get_global_id(0)] % 4); })";
+
+constexpr unsigned fault_words = 16384;
+
+struct Outcome {
+    std::vector<unsigned> values;
+    std::vector<unsigned> bins;
+    std::vector<unsigned> job_bins;
+
+    bool operator==(const Outcome&) const = default;
+};
+
+Outcome on_the_host() {
+    Outcome outcome{counting<unsigned>(fault_words), std::vector<unsigned>(4), {}};
+    for (int step = 0; step < 2; ++step) {
+        const std::vector<unsigned> in = outcome.values;
+        for (unsigned id = 0; id < fault_words; ++id)
+            outcome.values[id] = (in[std::max(id, 1U) - 1] * 3 + in[std::min(id + 1, fault_words - 1)]) * 7;
+    }
+    for (const unsigned value : outcome.values) ++outcome.bins[value % 4];
+    outcome.job_bins = outcome.bins;
+    return outcome;
+}
+
+Outcome on_the_devices(const Runtime& runtime, const Program& program) {
+    Buffer<unsigned> in(runtime, counting<unsigned>(fault_words));
+    Buffer<unsigned> out(runtime, fault_words);
+    const Buffer<unsigned> bins(runtime, 4);
+    const Range range = Range(fault_words).local(256);
+    for (int step = 0; step < 2; ++step) {
+        program.kernel("smooth")(range, in, out, fault_words - 1);
+        program.kernel("scale")(range, out);
+        in.copy_from(out);
+    }
+    program.kernel("count")(range, bins, in);
+    return {contents(in), contents(bins),
+            LongJob(program.kernel("count"), 0, fault_words).accumulate<unsigned>(Op::sum, 4, in).values};
+}
+
+/// More seeds are a matter of --gtest_repeat with --gtest_shuffle.
+TEST(Faults, AnyCallThatFailsBlocksOrHangsEndsInTheRightResultOrAClearError) {
+    const ScopedVariable vendors("OCL_ICD_VENDORS", CHORUS_FAULTY_DRIVER);
+    const ScopedVariable libraries("OCL_ICD_FILENAMES", "");
+    const Outcome expected = on_the_host();
+    const unsigned first = GTEST_FLAG_GET(shuffle)
+                               ? 100 * static_cast<unsigned>(testing::UnitTest::GetInstance()->random_seed())
+                               : 0;
+    int survived = 0;
+    for (unsigned seed = first; seed < first + 40 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        std::mt19937 random(seed);
+        const Fault fault = seed % 20 == 7 ? Fault::hangs : seed % 5 == 0 ? Fault::blocks : Fault::fails;
+        Options options = Options::from_environment();
+        options.split = Split::always;
+        options.devices = std::array{"gpu", "cpu/2", "gpu,cpu"}.at(random() % 3);
+        options.clone = options.devices == "gpu" ? 2 : 1;
+        options.keep_host_copy = random() % 2 == 0;
+        const auto run = [&](const Options& chosen, std::uint64_t call) {
+            const Runtime runtime(chosen);
+            const Program program = runtime.build(fault_kernels);
+            faulty::arm(fault, call);
+            return error_of([&] { EXPECT_EQ(on_the_devices(runtime, program), expected); });
+        };
+        if (fault == Fault::hangs) {
+            options.deadline = 1000;
+            run(options, 0);  // so that no compiling can pass for a hang
+            options.deadline = 1;
+        }
+        const std::string error = run(options, 1 + random() % 150);
+        const bool struck = faulty::release();
+        if (error == error_of([] {})) {
+            survived += struck && fault != Fault::blocks ? 1 : 0;
+        } else {
+            EXPECT_THAT(error, HasSubstr(" failed: "));
+            EXPECT_TRUE(struck && fault != Fault::blocks && !options.keep_host_copy) << error;
+        }
+    }
+    EXPECT_GT(survived, 5);
+}
+
+}  // namespace
+}  // namespace chorus::test
