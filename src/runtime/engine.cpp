@@ -324,7 +324,7 @@ void Engine::finish_if_done(Operation& operation, Seconds now) {
         operation.observer->finished({operation.error, operation.work()});
     }
     if (operation.unfinished_steps > 0) return;
-    if (operation.error.empty()) machinery_.losses.succeeded(operation);
+    machinery_.losses.finished(operation);
     if (unreported_failure_.empty()) unreported_failure_ = operation.error;
     // With a host copy, an operation's inputs stay as they are until it can no longer have to run again.
     if (policy().keep_host_copy) admission_.planned(operation);

@@ -28,13 +28,12 @@ bool Engine::has_abandoned_a_device() {
     return !haunted_.empty();
 }
 
-/// Such an operation stays unfinished until `recover`. One without steps that could fail may still have
+/// Such an operation stays unfinished until `recover`. One whose own steps went well may still have
 /// waited for bytes that never came.
 bool Engine::is_interrupted(const Operation& operation) const {
     if (!machinery_.executor.has_wreckage() || operation.infallible) return false;
     const auto is_spoilt = [&](const Claim& claim) { return machinery_.executor.is_spoilt(claim.buffer); };
-    return !operation.error.empty() ||
-           (operation.launch() == nullptr && std::ranges::any_of(operation.claims, is_spoilt));
+    return !operation.error.empty() || std::ranges::any_of(operation.claims, is_spoilt);
 }
 
 void Engine::recover() {

@@ -205,7 +205,7 @@ bool LaunchOperation::plan(Seconds now) {
     if (keeps_copy || request_.delivers_first_slot) {
         for (const Effect& effect : effects()) {
             if (keeps_copy || effect.buffer == request_.buffers.front())
-                planner.write_back(effect.buffer, effect.written);
+                planner.host_access(effect.buffer, effect.written, Access::read);
         }
     }
     return true;

@@ -17,7 +17,7 @@ void Losses::note_writer(BufferId id, const std::shared_ptr<const LaunchSpec>& s
     records_[id].slot = slot;
 }
 
-void Losses::succeeded(const Operation& operation) {
+void Losses::finished(const Operation& operation) {
     for (const Claim& claim : operation.claims) {
         std::uint64_t& settled = records_[claim.buffer].settled;
         if (claim.mode == Hazards::Mode::write) settled = std::max(settled, operation.sequence);
@@ -25,7 +25,7 @@ void Losses::succeeded(const Operation& operation) {
 }
 
 void Losses::lose(BufferId id, const ByteSet& bytes, const std::string& cause) {
-    if (bytes.empty() || id == machinery_.address_space) return;  // a read that fails says so itself
+    if (bytes.empty()) return;
     if (records_[id].lost.empty()) records_[id].cause = cause;
     records_[id].lost.add(bytes);
 }
@@ -76,6 +76,7 @@ bool Losses::check(Operation& operation) {
     if (operation.error.empty()) operation.error = operation.obstacle();
     std::string cause = operation.error;
     for (const Effect& effect : effects) {
+        if (effect.buffer == machinery_.address_space && operation.sequence >= program_knows_from_) continue;
         if (!operation.error.empty() || (records_[effect.buffer].lost & effect.needed).empty()) continue;
         operation.error = describe_loss(effect.buffer);
         cause = records_[effect.buffer].cause;
@@ -85,6 +86,7 @@ bool Losses::check(Operation& operation) {
             records_[effect.buffer].lost.remove(effect.written);
         } else {
             lose(effect.buffer, effect.written, cause);
+            if (effect.buffer == machinery_.address_space) program_knows_from_ = machinery_.next_sequence;
         }
     }
     return operation.error.empty();
@@ -92,6 +94,8 @@ bool Losses::check(Operation& operation) {
 
 std::string Losses::describe_loss(BufferId id) const {
     const Record& record = records_[id];
+    if (id == machinery_.address_space)
+        return "an earlier read into the same memory has not happened: " + record.cause;
     const std::string name = record.writer
                                  ? fmt::format("the buffer that {} wrote as {}", record.writer->name,
                                                record.writer->slot_names[record.slot])

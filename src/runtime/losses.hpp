@@ -25,7 +25,7 @@ public:
     void reset_buffer(BufferId id, Bytes size, std::uint64_t sequence);
     /// A buffer has no name but the argument that a kernel last wrote it as.
     void note_writer(BufferId id, const std::shared_ptr<const LaunchSpec>& spec, Slot slot);
-    void succeeded(const Operation& operation);
+    void finished(const Operation& operation);
 
     /// Call when no step is under way. `interrupted` is in the program's order. Gives the devices that have
     /// failed.
@@ -39,8 +39,8 @@ private:
         Bytes size = 0;
         ByteSet lost{};
         std::string cause{};
-        /// The latest operation to have changed it for good. An earlier one that ran again would find it
-        /// changed, or undo the change.
+        /// The latest operation to have changed it for good, or lost it by failing. An earlier one that ran
+        /// again would find it changed, or undo the change.
         std::uint64_t settled = 0;
         std::shared_ptr<const LaunchSpec> writer{};
         Slot slot = 0;
@@ -53,6 +53,9 @@ private:
 
     Machinery& machinery_;
     std::vector<Record> records_;  ///< By buffer.
+    /// A program that starts an operation from here on has been told which of its own memory failed reads
+    /// left wrong.
+    std::uint64_t program_knows_from_ = 0;
     bool any_ = false;
 };
 

@@ -71,7 +71,6 @@ public:
                 [&] { EXPECT_TRUE(std::ranges::equal(rig_.host(mirror.id, Access::read), mirror.words)); });
     }
 
-    bool may_fail = false;
     std::vector<std::string> errors;
     int launches() const { return launches_; }
 
@@ -282,9 +281,15 @@ private:
         const Box taken(ByteRange{4 * begin, 4 * end});
         const Box between = taken.at(reinterpret_cast<std::uintptr_t>(relayed_.data()));
         Engine& engine = rig_.engine();
-        // A read that fails tells only its own observer.
-        if (may_fail) rig_.host(a.id, Access::read, begin, end - begin);
-        engine.transfer({Transfer::Kind::read, {{a.id, taken, engine.address_space(), between}}}, nullptr);
+        struct Listener final : Observer {
+            std::shared_ptr<std::atomic<bool>> failed = std::make_shared<std::atomic<bool>>();
+            void finished(const Outcome& outcome) override { *failed = !outcome.error.empty(); }
+        };
+        auto listener = std::make_unique<Listener>();
+        const auto failed = listener->failed;
+        engine.transfer({Transfer::Kind::read, {{a.id, taken, engine.address_space(), between}}},
+                        std::move(listener));
+        if (*failed) return;
         engine.transfer({Transfer::Kind::write, {{engine.address_space(), between, b.id, taken.at(4 * to)}}},
                         nullptr);
         std::memmove(&b.words[to], &a.words[begin], 4 * (end - begin));
@@ -358,7 +363,6 @@ void play_with_faults(std::uint64_t seed, Rig::Mode mode, int& with_errors) {
         if (is_safe) specs.at(dice.between(0, specs.size() - 1)) = card();
     });
     Model model(rig, seed, mode == Rig::Mode::threaded ? 0.05 * microsecond : 5 * microsecond);
-    model.may_fail = true;
     model.play(12);
     with_errors += model.errors.empty() ? 0 : 1;
     EXPECT_THAT(model.errors, Each(HasSubstr(" failed: ")));
@@ -367,6 +371,10 @@ void play_with_faults(std::uint64_t seed, Rig::Mode mode, int& with_errors) {
 
 TEST(Model, AnyFaultEndsInTheRightResultOrAClearError) {
     int with_errors = 0;
+    // Rare interleavings: a refusal after a launch that runs again, an eviction by another launch, a failed
+    // relay.
+    for (const std::uint64_t seed : {4087U, 5883U, 8231U, 11015U})
+        play_with_faults(seed, Rig::Mode::with_data, with_errors);
     for (std::uint64_t seed = first_seed(); seed < first_seed() + 1000 && !HasFailure(); ++seed)
         play_with_faults(seed, Rig::Mode::with_data, with_errors);
     RecordProperty("schedules_with_errors", with_errors);
