@@ -1,4 +1,5 @@
-/// A long job: finds the lowest number with a rare hash. It can be stopped, and goes on from its checkpoint.
+/// A long job: finds the lowest number whose hash starts as a challenge does. It can be stopped, and goes on
+/// from its checkpoint.
 #include "support/example.hpp"
 #include "support/interrupt.hpp"
 
@@ -12,7 +13,7 @@ const std::stop_token interrupted = example::stop_on_interrupt();
 void search(const chorus::Runtime& runtime, const example::Arguments& arguments) {
     const std::uint64_t from = arguments.flag_number("--from", UINT64_MAX - 1, 0).value_or(1);
     const std::uint64_t to = arguments.flag_number("--to", UINT64_MAX - 1, 0).value_or(UINT64_MAX - 1);
-    const auto bits = static_cast<std::uint32_t>(arguments.flag_number("--bits", 64).value_or(30));
+    const auto bits = static_cast<std::uint32_t>(arguments.flag_number("--bits", 64).value_or(28));
     if (from > to) throw std::runtime_error("--from is beyond --to");
 
     const chorus::LongJob job(runtime.build_file(example::kernel_file("search.cl")).kernel("search"), from,

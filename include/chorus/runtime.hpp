@@ -76,7 +76,8 @@ public:
     /// What each device has finished so far.
     std::vector<DeviceWork> work() const;
 
-    /// Waits for all that was started before the call. Throws if a device has failed since the last `wait`.
+    /// Waits for all that was started before the call. Throws if any of it has failed for good since the
+    /// last `wait`.
     void wait() const;
 
 private:

@@ -8,7 +8,7 @@ namespace {
 /// Polling goes on without sleep from this long before a command is due until this long after.
 constexpr Seconds near_due = 60 * microsecond;
 constexpr Seconds usual_poll_limit = 2 * millisecond;
-/// For when nothing has happened for a while already.
+/// For a command that has taken long already, or is expected to.
 constexpr Seconds longest_poll_interval = 8 * millisecond;
 
 /// In a loop, the next command usually comes this soon after the last has finished.
@@ -127,8 +127,11 @@ void Lane::wait() {
     const Seconds sleep = ahead > 0 ? ahead / 3 : -ahead / 16;
     if (!last_news_) last_news_ = steady_now();
     const Seconds quiet = steady_now() - *last_news_;
-    const Seconds longest = std::clamp(quiet / 2, usual_poll_limit, longest_poll_interval);
-    signal.wait(0, std::clamp(sleep, std::clamp(quiet / 64, 10 * microsecond, longest), longest));
+    const Seconds longest =
+        std::clamp(std::max(quiet / 2, ahead / 4), usual_poll_limit, longest_poll_interval);
+    // Where no core is free, each waking costs the program more than a slightly late answer does.
+    const Seconds shortest = std::clamp(may_spin_ ? 0 : quiet / 32, 10 * microsecond, longest);
+    signal.wait(0, std::clamp(sleep, shortest, longest));
 }
 
 }  // namespace chorus

@@ -101,7 +101,13 @@ std::optional<Seconds> CommandQueue::next_due() const {
     if (entries_.empty()) return std::nullopt;
     Seconds due = busy_since_;
     for (std::size_t index = 0, last = next_to_wait_for(); index <= last; ++index)
-        due += entries_[index].expected;
+        due = std::max(due, entries_[index].not_before) + entries_[index].expected;
+    return due;
+}
+
+Seconds CommandQueue::all_due() const {
+    Seconds due = busy_since_;
+    for (const Entry& entry : entries_) due += entry.expected;
     return due;
 }
 
@@ -110,7 +116,7 @@ void CommandQueue::watch(const std::shared_ptr<Signal>& signal) {
     Entry& entry = entries_[next_to_wait_for()];
     auto data = std::make_unique<std::shared_ptr<Signal>>(signal);
     if (api_.clSetEventCallback(entry.event.get(), CL_COMPLETE, raise_signal, data.get()) != CL_SUCCESS)
-        return signal->raise();  // so that its lane looks for itself, and tries again
+        return signal->raise();         // so that its lane looks for itself, and tries again
     static_cast<void>(data.release());  // NOLINT(bugprone-unused-return-value): the callback owns it now
     entry.watched = watching_ = true;
 }

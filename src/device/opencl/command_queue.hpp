@@ -21,6 +21,7 @@ public:
         Handle<cl_event> event{};
         Handle<cl_event> first_event{};  ///< Where a timed command took several calls.
         bool watched = false;
+        Seconds not_before = 0;  ///< It waits for a long kernel that should end then.
     };
 
     CommandQueue(const Context& context, bool timed)
@@ -40,6 +41,7 @@ public:
 
     void collect(std::vector<Completion>& completions);
     std::optional<Seconds> next_due() const;
+    Seconds all_due() const;
 
     /// Has `signal` raised when there is something to collect.
     void watch(const std::shared_ptr<Signal>& signal);

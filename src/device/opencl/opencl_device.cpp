@@ -102,6 +102,12 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
     gather_waits(command, queue);
 
     CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
+    if (!waits_.empty() && command.queue() == Queue::download) {
+        // Otherwise it would look overdue, and be asked after, for as long as the kernel runs.
+        constexpr Seconds long_kernel = 10 * millisecond;
+        const Seconds due = queues_[static_cast<std::size_t>(Queue::compute)].all_due();
+        if (due > steady_now() + long_kernel) entry.not_before = due;
+    }
     const auto enqueue = [&](std::string_view action, auto function, auto... arguments) {
         cl_event event = nullptr;
         check(function(queue.handle(), arguments..., static_cast<cl_uint>(waits_.size()),
