@@ -65,7 +65,7 @@ struct Tally {
 }  // namespace detail
 
 /// One kernel over the global ids from `begin` up to, not including, `end`. It runs as many short launches,
-/// lowest ids first, so its work-items must not depend on their launch's size, offset or group ids.
+/// lowest ids first, so it may not ask for its launch's size, offset or group ids.
 ///
 /// Each method returns when the job has finished or is stopped.
 class CHORUS_API LongJob {

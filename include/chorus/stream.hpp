@@ -152,8 +152,9 @@ public:
         add_host_stage(std::move(stage), {&wanted.raw()...});
     }
 
-    /// Returns when the source has ended and the sink has had every frame, or soon after `stop` is requested.
-    /// The source runs on a thread of its own and the sink on this one, both in order. Throws FrameError.
+    /// Returns when the source has ended and the sink has had every frame, or after `stop` is requested, but
+    /// never while a callback runs. The source runs on a thread of its own and the sink on this one, both in
+    /// order. Throws FrameError.
     StreamReport run(const Source& source, const Stage& sink, const std::stop_token& stop = {});
 
     /// For Chorus's own use.

@@ -7,9 +7,9 @@ namespace {
 
 /// Polling goes on without sleep from this long before a command is due until this long after.
 constexpr Seconds near_due = 60 * microsecond;
-constexpr Seconds usual_poll_limit = 2 * millisecond;
-/// For a command that has taken long already, or is expected to.
-constexpr Seconds longest_poll_interval = 8 * millisecond;
+constexpr Seconds shortest_poll_interval = 10 * microsecond;
+constexpr Seconds longest_poll_interval = 2 * millisecond;
+constexpr Seconds longest_thrifty_interval = 25 * millisecond;
 
 /// In a loop, the next command usually comes this soon after the last has finished.
 constexpr Seconds idle_spin = 500 * microsecond;
@@ -17,6 +17,18 @@ constexpr Seconds idle_spin = 500 * microsecond;
 /// Only a driver that loses a callback ever lets this run out.
 constexpr Seconds callback_patience = 100 * millisecond;
 constexpr Seconds idle_sleep = 3600;
+
+/// The further from the expected moment, the longer the sleep. So the delay stays a small part of the
+/// command's own time, whether the expectation was good or not. `quiet` is the time since anything happened.
+Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
+    if (core_is_free) {
+        const Seconds longest = std::clamp(quiet / 64, longest_poll_interval, longest_thrifty_interval);
+        return std::clamp(ahead > 0 ? ahead / 3 : -ahead / 16, shortest_poll_interval, longest);
+    }
+    // Each waking takes up to 0.1 ms from the program, which is worse than a slightly late answer.
+    const Seconds sleep = ahead > 2 * longest_poll_interval ? ahead : ahead > 0 ? ahead / 2 : -ahead / 4;
+    return std::clamp(std::max(sleep, quiet / 24), shortest_poll_interval, longest_thrifty_interval);
+}
 
 }  // namespace
 
@@ -120,18 +132,10 @@ void Lane::wait() {
     if (any_left_) return signal.wait(microsecond, 0);
     if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);
 
-    // The further from the expected moment, the longer the sleep. So the delay stays a small part of the
-    // command's own time, whether the expectation was good or not.
     const Seconds ahead = *due - steady_now();
     if ((std::abs(ahead) < near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
-    const Seconds sleep = ahead > 0 ? ahead / 3 : -ahead / 16;
     if (!last_news_) last_news_ = steady_now();
-    const Seconds quiet = steady_now() - *last_news_;
-    const Seconds longest =
-        std::clamp(std::max(quiet / 2, ahead / 4), usual_poll_limit, longest_poll_interval);
-    // Where no core is free, each waking costs the program more than a slightly late answer does.
-    const Seconds shortest = std::clamp(may_spin_ ? 0 : quiet / 32, 10 * microsecond, longest);
-    signal.wait(0, std::clamp(sleep, shortest, longest));
+    signal.wait(0, poll_interval(ahead, steady_now() - *last_news_, may_spin_));
 }
 
 }  // namespace chorus

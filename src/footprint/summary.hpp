@@ -45,6 +45,8 @@ struct KernelSummary {
     std::vector<Parameter> parameters;
     std::array<std::uint64_t, 3> required_local{};  ///< Zeros without `reqd_work_group_size`.
     bool observes_groups = true;                    ///< Its result may depend on the local size.
+    std::string asks_of_launch;  ///< A function that it calls whose answer depends on where the launch begins
+                                 ///< or ends.
     bool uses_fp64 = false;
     bool uses_sub_groups = false;
     bool stateful = false;     ///< It may print, or keep values from one launch to the next.

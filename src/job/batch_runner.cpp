@@ -62,8 +62,8 @@ bool BatchRunner::is_finished() const {
 void BatchRunner::run_for(Seconds time) {
     for (const Seconds end = engine_.now() + time;;) {
         collect();
-        if (is_finished() || stop_.stop_requested()) return;
-        deal();
+        if (is_finished() || is_stopped()) return;
+        if (!stop_.stop_requested()) deal();
         if (engine_.now() >= end) return;
         wait(end - engine_.now());
     }
@@ -77,6 +77,11 @@ void BatchRunner::wait(Seconds time) {
 }
 
 void BatchRunner::deal() {
+    if (work_.fixed_batch > 0) {
+        while (batches_.size() < 2 && dealt_to_ < work_.end && !hit_ahead_)
+            start(std::nullopt, std::min(work_.fixed_batch, work_.end - dealt_to_));
+        return;
+    }
     const bool none_left =
         std::ranges::all_of(work_.eligible, [&](DeviceIndex device) { return engine_.has_failed(device); });
     for (bool dealt = true; dealt && !hit_ahead_ && batches_.size() < most_batches_ahead;) {
@@ -92,7 +97,7 @@ void BatchRunner::deal() {
     }
 }
 
-void BatchRunner::start(DeviceIndex device, std::uint64_t count) {
+void BatchRunner::start(std::optional<DeviceIndex> device, std::uint64_t count) {
     LaunchRequest request = work_.request(dealt_to_, count);
     if (std::ranges::count(request.spec->eligible, device) > 0) request.device = device;
     request.profiled = true;
@@ -123,7 +128,7 @@ void BatchRunner::collect() {
         mailbox_->news = false;
         for (const std::shared_ptr<Batch>& batch : batches_) {
             if (batch->unfinished > 0 || std::exchange(batch->counted, true)) continue;
-            dealer_.finished(batch->device, batch->count, batch->in_kernel);
+            if (batch->device) dealer_.finished(*batch->device, batch->count, batch->in_kernel);
             hit_ahead_ = hit_ahead_ || (batch->error.empty() && is_changed(batch->tally.memory));
         }
     }

@@ -27,6 +27,9 @@ public:
         std::function<LaunchRequest(std::uint64_t first, std::uint64_t count)> request;
         std::shared_ptr<const Combiner> combiner{};
         bool ends_at_a_change = false;
+        bool leaves_traces =
+            false;  ///< It writes to more than its tally, so every batch that starts must count.
+        std::uint64_t fixed_batch = 0;  ///< If not 0, batches have this size and are split like any launch.
     };
 
     BatchRunner(Engine& engine, Work work, Standing start, const std::stop_token& stop);
@@ -41,6 +44,7 @@ public:
 
     const Standing& standing() const { return standing_; }
     bool is_finished() const;
+    bool is_stopped() const { return stop_.stop_requested() && (!work_.leaves_traces || batches_.empty()); }
 
 private:
     struct TallyBuffer {
@@ -49,7 +53,7 @@ private:
     };
 
     struct Batch {
-        DeviceIndex device;
+        std::optional<DeviceIndex> device;
         std::uint64_t count;
         TallyBuffer tally{};
         bool counted = false;  ///< The dealer has heard of its end.
@@ -72,7 +76,7 @@ private:
     class Watcher;
 
     void deal();
-    void start(DeviceIndex device, std::uint64_t count);
+    void start(std::optional<DeviceIndex> device, std::uint64_t count);
     void collect();
     void wait(Seconds time);
     bool is_changed(const std::byte* values) const;

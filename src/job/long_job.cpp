@@ -63,6 +63,14 @@ public:
         // The last group may be the only one that is wrong, and is better heard of now.
         const std::uint64_t last = (end - begin - 1) % group + 1;
         if (begin < end) work.eligible = batch(end - last, last).spec->eligible;
+        work.leaves_traces =
+            !tally_ ||
+            (!is_saved_ && std::ranges::any_of(std::span(operands_).subspan(1), [](const Operand& operand) {
+                return operand.buffer != nullptr;
+            }));
+        if (!kernel_.runtime().engine().policy().shares.empty() && work.eligible.size() > 1)
+            work.fixed_batch =
+                round_up(std::clamp<std::uint64_t>((end - begin) / 1000, 1U << 16U, 1U << 28U), group);
         if (tally_) work.combiner = tally_->combiner;
         work.ends_at_a_change = tally_ && tally_->ends_at_a_change;
         return work;
@@ -87,6 +95,7 @@ public:
                 digest({all, as_text(bytes),
                         fmt::format("{} {} {} {} {} {}", operand.local_size, sampler.normalized,
                                     sampler.addressing, sampler.filter, image.channel_type, image.size[0])});
+            if (operand.image != nullptr) all = digest({all, std::to_string(image.channel_order)});
         }
         return all;
     }
@@ -168,7 +177,7 @@ JobReport LongJob::start(const std::optional<detail::Tally>& tally, void* values
         try {
             runner.run_for(std::clamp(saved_at + options_.checkpoint_seconds - engine.now(), millisecond,
                                       progress_interval));
-            last = runner.is_finished() || options_.stop.stop_requested();
+            last = runner.is_finished() || runner.is_stopped();
             const double rate = standing.next == first.next ? 0 : meter.rate(standing.next, engine.now());
             if (options_.progress) options_.progress({standing.next - begin_, end_ - begin_, rate, last});
         } catch (...) {

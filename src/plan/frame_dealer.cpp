@@ -98,20 +98,20 @@ Seconds FrameDealer::free_in(std::size_t hand, Seconds now) const {
     return std::max(period - running, (running - period) / 2) + real(seat.frames - 1) * period;
 }
 
-std::optional<FrameDealer::Deal> FrameDealer::by_shares() const {
+std::optional<FrameDealer::Deal> FrameDealer::by_shares(bool regardless) const {
     const auto next = std::ranges::min_element(
         seats_, {}, [](const Seat& seat) { return real(seat.dealt + 1) / seat.share; });
-    if (next->legs >= 2 * next->depth) return std::nullopt;
+    if (!regardless && next->legs >= 2 * next->depth) return std::nullopt;
     return Deal{0, static_cast<std::size_t>(next - seats_.begin())};
 }
 
-std::optional<FrameDealer::Deal> FrameDealer::by_finish(std::size_t waiting, Seconds now) {
+std::optional<FrameDealer::Deal> FrameDealer::by_finish(std::size_t waiting, Seconds now, bool regardless) {
     for (std::size_t hand = 0; hand < seats_.size(); ++hand)
         finishes_[hand] = is_benched(seats_[hand]) ? std::numeric_limits<Seconds>::infinity()
                                                    : free_in(hand, now) + periods_[hand];
     for (std::size_t position = 0; position < waiting; ++position) {
         const auto hand = static_cast<std::size_t>(std::ranges::min_element(finishes_) - finishes_.begin());
-        if (has_room(seats_[hand])) return Deal{position, hand};
+        if (regardless || has_room(seats_[hand])) return Deal{position, hand};
         finishes_[hand] += periods_[hand];
     }
     return std::nullopt;
@@ -128,10 +128,10 @@ std::optional<std::size_t> FrameDealer::due_for_trial(Seconds now) const {
     return std::nullopt;
 }
 
-std::optional<FrameDealer::Deal> FrameDealer::deal(std::size_t waiting, Seconds now) {
+std::optional<FrameDealer::Deal> FrameDealer::deal(std::size_t waiting, Seconds now, bool regardless) {
     if (waiting == 0) return std::nullopt;
     const bool fixed = seats_.front().share > 0;
-    std::optional<Deal> deal = fixed ? by_shares() : by_finish(waiting, now);
+    std::optional<Deal> deal = fixed ? by_shares(regardless) : by_finish(waiting, now, regardless);
     const std::optional<std::size_t> tried = deal || fixed ? std::nullopt : due_for_trial(now);
     if (tried) deal = Deal{waiting - 1, *tried};
     if (!deal) return std::nullopt;

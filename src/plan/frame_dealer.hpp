@@ -31,8 +31,10 @@ public:
     /// frame comes back to the host.
     FrameDealer(std::span<const Hand> hands, std::size_t stops);
 
-    /// A frame that should start now. It counts as dealt, and its first leg as begun.
-    std::optional<Deal> deal(std::size_t waiting, Seconds now);
+    /// A frame that should start now. It counts as dealt, and its first leg as begun. With `regardless`
+    /// none waits for room, which frames that will never end may be taking.
+    std::optional<Deal> deal(std::size_t waiting, Seconds now, bool regardless);
+    void frame_given_up(std::size_t hand) { --seats_[hand].frames; }
     void leg_began(std::size_t hand, Seconds now);
     void leg_ended(std::size_t hand, Seconds now);
     void frame_ended(std::size_t hand, Seconds in_kernels, Seconds now);
@@ -72,8 +74,8 @@ private:
     bool is_benched(const Seat& seat) const { return seat.minor && !duel_.with_help(); }
     bool has_room(const Seat& seat) const;
     Seconds free_in(std::size_t hand, Seconds now) const;
-    std::optional<Deal> by_shares() const;
-    std::optional<Deal> by_finish(std::size_t waiting, Seconds now);
+    std::optional<Deal> by_shares(bool regardless) const;
+    std::optional<Deal> by_finish(std::size_t waiting, Seconds now, bool regardless);
     std::optional<std::size_t> due_for_trial(Seconds now) const;
     static void count_busy_time(Seat& seat, Seconds now);
 

@@ -164,6 +164,9 @@ std::string KernelState::why_not_in_parts() const {
     for (const auto& build : program_.builds) {
         if (build && !build->why_not_rewritten().empty()) return build->why_not_rewritten();
     }
+    if (!summary_.asks_of_launch.empty())
+        return fmt::format("it calls {}, whose answer would differ from batch to batch. Use get_global_id",
+                           summary_.asks_of_launch);
     return summary_.stateful ? summary_.whole_reason : std::string();
 }
 

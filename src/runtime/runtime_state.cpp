@@ -113,6 +113,8 @@ Engine::Settings RuntimeState::engine_settings() const {
                        options.piece_size,    settings.copy_threads * copy_rate_per_thread,
                        options.slice_time,    options.deadline,
                        options.keep_host_copy};
+    if (options.deadline > 0 && (options.slice_time == 0 || options.slice_time > options.deadline / 4))
+        settings.policy.slice_time = options.deadline / 4;
     if (options.reproducible && options.shares.empty()) {
         for (const opencl::Member& member : members)
             settings.policy.shares.push_back(member.traits.nominal_speed);

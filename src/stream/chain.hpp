@@ -47,6 +47,8 @@ struct Chain {
     std::vector<Leg> legs = std::vector<Leg>(1);
     std::vector<DeviceIndex> eligible;  ///< They can run every launch.
 
+    bool is_repeatable = true;  ///< No launch writes an input, or has effects beyond its buffers.
+
     /// Throws if the user's buffer is not one of the stream's.
     std::function<Reference(const RawBuffer&)> identify;
 };

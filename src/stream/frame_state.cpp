@@ -29,9 +29,12 @@ FrameState::~FrameState() {
     for (const Held& buffer : buffers_) engine_.remove_buffer(buffer.id);
 }
 
-void FrameState::clear() const {
-    for (std::size_t index = 0; index < buffers_.size(); ++index)
+void FrameState::clear(bool keeps_inputs) const {
+    only_inputs_filled = true;
+    for (std::size_t index = 0; index < buffers_.size(); ++index) {
+        if (keeps_inputs && chain_.buffers[index].role == Stream::Role::input) continue;
         engine_.fill(buffers_[index].id, ByteRange{0, chain_.buffers[index].size}, zero_);
+    }
 }
 
 LaunchRequest FrameState::request_for(const Chain::Launch& launch) const {
@@ -64,6 +67,8 @@ std::span<std::byte> FrameState::access(Chain::Reference reference, Access acces
     const Chain::Buffer& described = chain_.buffers[reference.buffer];
     if (described.remembered && access != Access::read && !with_source)
         fail("only the source may change an input that the next frame reads");
+    if (with_source && access != Access::read && described.role != Stream::Role::input)
+        only_inputs_filled = false;
     const Bytes size = access == Access::read ? bytes_in_use(reference.buffer) : described.size;
     if (size > 0) engine_.access(buffers_[reference.buffer].id, {0, size}, access);
     return {buffers_[reference.buffer].memory, size};

@@ -19,7 +19,7 @@ public:
     const Chain& chain() const { return chain_; }
 
     /// Makes every buffer zeros again. That moves no byte, and spares the devices from saving the old ones.
-    void clear() const;
+    void clear(bool keeps_inputs = false) const;
 
     /// The launch, on this frame's buffers.
     LaunchRequest request_for(const Chain::Launch& launch) const;
@@ -33,6 +33,7 @@ public:
     std::uint64_t number = 0;
     const FrameState* previous = nullptr;  ///< Good only if the chain remembers an input.
     bool with_source = false;
+    mutable bool only_inputs_filled = true;  ///< Then the frame can start again from them.
 
 private:
     struct Held {

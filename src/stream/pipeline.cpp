@@ -77,8 +77,7 @@ public:
         Pipeline& pipeline = *std::exchange(pipeline_, nullptr);
         const Lock lock(pipeline.mutex_);
         for (const DeviceWork& work : outcome.work) frame_.in_kernels += work.busy_seconds;
-        if (!outcome.error.empty())
-            pipeline.note_failure(frame_.number, std::make_exception_ptr(Error(std::string(outcome.error))));
+        if (frame_.error.empty()) frame_.error = outcome.error;
         pipeline.operation_ended(frame_);
     }
 
@@ -230,6 +229,7 @@ bool Pipeline::call_source(Lock& lock) {
         frame->phase = Phase::waiting;
         frame->leg = 0;
         frame->in_kernels = 0;
+        frame->restarts = 0;
         in_flight_.push_back(frame);
         wake(dispatch_station);
     } else if (number < end_) {
@@ -246,8 +246,8 @@ Pipeline::Flight* Pipeline::deal() {
     for (std::size_t hand = 0; hand < chain_.eligible.size() && !options_.low_latency; ++hand) {
         if (engine_.has_failed(chain_.eligible[hand])) dealer_.drop(hand);
     }
-    auto dealt =
-        dealer_.deal(static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_waiting)), engine_.now());
+    auto dealt = dealer_.deal(static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_waiting)),
+                              engine_.now(), failure_ != nullptr);
     if (!dealt) return nullptr;
     Flight* const frame = *std::ranges::find_if(
         in_flight_, [&](const Flight* f) { return is_waiting(f) && dealt->position-- == 0; });
@@ -273,6 +273,7 @@ bool Pipeline::dispatch(Lock& lock) {
 
 void Pipeline::start_leg(Flight& frame) {
     const Chain::Leg& leg = chain_.legs[frame.leg];
+    if (frame.leg == 0 && frame.restarts > 0) frame.clear(true);
     for (const Chain::Launch& launch : leg.launches) {
         LaunchRequest request = frame.request_for(launch);
         if (!options_.low_latency) request.device = chain_.eligible[frame.hand];
@@ -293,8 +294,27 @@ void Pipeline::fetch_counted(Flight& frame) {
     }
 }
 
+/// A frame that has lost bytes with a device starts again from its inputs, unless a host stage has seen it.
+bool Pipeline::restart(Flight& frame) {
+    std::size_t failed = 0;
+    for (DeviceIndex device = 0; device < engine_.devices().size(); ++device)
+        failed += engine_.has_failed(device) ? 1U : 0U;
+    if (frame.leg > 0 || !chain_.is_repeatable || !frame.only_inputs_filled || frame.restarts >= failed)
+        return false;
+    if (frame.phase == Phase::running) dealer_.leg_ended(frame.hand, engine_.now());
+    if (frame.phase == Phase::running || chain_.legs.size() > 1) dealer_.frame_given_up(frame.hand);
+    ++frame.restarts;
+    frame.phase = Phase::waiting;
+    wake(dispatch_station);
+    return true;
+}
+
 void Pipeline::operation_ended(Flight& frame) {
     if (--frame.unfinished > 0) return;
+    if (const std::string error = std::exchange(frame.error, {}); !error.empty()) {
+        if (restart(frame)) return;
+        note_failure(frame.number, std::make_exception_ptr(Error(error)));
+    }
     const bool ran = frame.phase == Phase::running;
     if (ran) {
         const Seconds now = engine_.now();

@@ -45,6 +45,8 @@ private:
         std::size_t hand = 0;
         std::size_t unfinished = 0;  ///< Operations in the engine, and one more while they are being started.
         Seconds in_kernels = 0;
+        std::string error;  ///< The first of its operations'.
+        std::size_t restarts = 0;
     };
 
     class Watcher;
@@ -71,6 +73,7 @@ private:
     void start_leg(Flight& frame);
     void fetch_counted(Flight& frame);
     void operation_ended(Flight& frame);
+    bool restart(Flight& frame);
     template <class Action>
     bool attempt(std::uint64_t frame, Lock& lock, Action action);
     void note_failure(std::uint64_t frame, std::exception_ptr failure);

@@ -89,7 +89,10 @@ public:
         chain_.eligible = std::move(eligible);
         for (const auto& [slot, reference] : launch.substitutes) {
             if (!spec.footprint->written_hull(slot).empty()) is_written_[reference.buffer] = true;
+            if (is_written_[reference.buffer] && chain_.buffers[reference.buffer].role == Stream::Role::input)
+                chain_.is_repeatable = false;
         }
+        if (spec.stateful) chain_.is_repeatable = false;
         chain_.legs.back().launches.push_back(std::move(launch));
         calls_.push_back(call);
     }

@@ -56,6 +56,28 @@ TEST(LongJob, IdsAreExactAcrossEveryBoundary) {
     EXPECT_TRUE(LongJob(job_program().kernel("find"), 5, 5).search(std::uint64_t{0}).finished);
 }
 
+TEST(LongJob, AStopLeavesNoTraceBeyondWhereItSaysItCame) {
+    const Buffer<std::uint64_t> ids(in_place(), 1 << 22);
+    const std::stop_source stopper;
+    const auto stop = [&](const Progress&) { stopper.request_stop(); };
+    const JobReport report = LongJob(job_program().kernel("note"), 1, ids.size() + 1,
+                                     {.stop = stopper.get_token(), .progress = stop, .checkpoint_seconds = 0})
+                                 .run(ids, std::uint64_t{1});
+    EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(ids.read(), 0U)), ids.size() + 1 - report.next);
+}
+
+TEST(LongJob, SharesFixWhoRunsWhatAndAKernelThatCouldTellBatchesIsRefused) {
+    const Runtime runtime({.devices = "cpu", .clone = 2, .shares = {3, 1}, .cache = false});
+    const Program program = runtime.build(R"(
+        kernel void count(global uint* n) { atomic_inc(n); }
+        kernel void by_group(global uint* n) { atomic_max(n, get_group_id(0)); })");
+    EXPECT_THAT(LongJob(program.kernel("count"), 0, 4 << 16).accumulate<unsigned>(Op::sum, 1).values,
+                ElementsAre(4 << 16));
+    EXPECT_EQ(runtime.work()[1].work_items, 1U << 16U);
+    EXPECT_ERROR(LongJob(program.kernel("by_group"), 0, 9).accumulate<unsigned>(Op::max, 1),
+                 "it calls get_group_id");
+}
+
 class Checkpoints : public testing::Test {
 protected:
     static constexpr std::uint64_t end = 4000 * 256 + 1;

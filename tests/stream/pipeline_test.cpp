@@ -150,8 +150,27 @@ TEST(Streams, ADeviceThatFailsIsReplacedOrElseReportedWithItsFrame) {
     EXPECT_ERROR(Conveyor(rig, small_frame, 1).rate(40),
                  "frame 5: no device is left to run kernel: simulated 0 failed");
 
-    Rig pair({spec, card()}, Rig::Mode::times_only, {.slice_time = 0});
-    EXPECT_GT(Conveyor(pair, small_frame, 1).rate(40), 1);
+    for (std::uint64_t command = 1; command < 60; ++command) {
+        std::vector specs = twins(2, card());
+        specs[0].failing_command = command;
+        Rig pair(specs, Rig::Mode::times_only);
+        Conveyor conveyor(pair, small_frame, 0.01);
+        conveyor.chain.legs[0].launches.resize(3, conveyor.chain.legs[0].launches[0]);
+        EXPECT_GT(conveyor.rate(20), 25);
+    }
+}
+
+TEST(Streams, FramesBeforeOneWhoseHostStageThrowsAllArrive) {
+    for (std::uint64_t bad = 0; bad < 30; ++bad) {
+        std::vector specs = unlike({card(1), processor(0.3)});
+        specs[1].traits.nominal_speed = 0.3;
+        Rig rig(specs, Rig::Mode::times_only);
+        Conveyor conveyor(rig, 64, 0.01, 1);
+        conveyor.chain.legs[0].stage = [&](const Frame& frame) {
+            if (frame.number() == bad) throw std::out_of_range("planned");
+        };
+        EXPECT_ERROR(conveyor.rate(40), "frame " + std::to_string(bad) + ": planned");
+    }
 }
 
 /// Any machine and any chain. The source, the sink or a stop may end it early, and then it runs again.

@@ -180,6 +180,9 @@ private:
         }
         if (name == "enqueue_kernel") keep_whole(call, "enqueues kernels");
         if (!callee->isImplicit()) keep_whole(call, "calls " + name + ", which is defined elsewhere,");
+        if (name == "get_group_id" || name == "get_num_groups" ||
+            (name.starts_with("get_global_") && name != "get_global_id"))
+            summary_.asks_of_launch = name;
         if (mentions("sub_group")) summary_.uses_sub_groups = true;
         if (mentions("group") || mentions("local") || mentions("barrier")) summary_.observes_groups = true;
     }

@@ -104,7 +104,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
     CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
     if (!waits_.empty() && command.queue() == Queue::download) {
         // Otherwise it would look overdue, and be asked after, for as long as the kernel runs.
-        constexpr Seconds long_kernel = 10 * millisecond;
+        constexpr Seconds long_kernel = 4 * millisecond;
         const Seconds due = queues_[static_cast<std::size_t>(Queue::compute)].all_due();
         if (due > steady_now() + long_kernel) entry.not_before = due;
     }
