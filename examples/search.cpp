@@ -8,7 +8,10 @@ namespace {
 constexpr std::uint64_t challenge = 0x243F6A8885A308D3;  // the first bits of pi after the point
 constexpr std::uint32_t rounds = 4;
 
-const std::stop_token interrupted = example::stop_on_interrupt();
+const std::stop_token& interrupted() {
+    static const std::stop_token token = example::stop_on_interrupt();
+    return token;
+}
 
 void search(const chorus::Runtime& runtime, const example::Arguments& arguments) {
     const std::uint64_t from = arguments.flag_number("--from", UINT64_MAX - 1, 0).value_or(1);
@@ -18,7 +21,7 @@ void search(const chorus::Runtime& runtime, const example::Arguments& arguments)
 
     const chorus::LongJob job(runtime.build_file(example::kernel_file("search.cl")).kernel("search"), from,
                               to + 1,
-                              {.stop = interrupted,
+                              {.stop = interrupted(),
                                .progress = chorus::progress_bar,
                                .checkpoint = arguments.flag("--checkpoint").value_or("")});
     const chorus::SearchResult result = job.search(challenge, bits, rounds);
@@ -35,5 +38,6 @@ void search(const chorus::Runtime& runtime, const example::Arguments& arguments)
 }  // namespace
 
 int main(int argc, char** argv) {
+    interrupted();  // before any thread starts
     return example::run(argc, argv, {"--from A", "--to B", "--bits N", "--checkpoint FILE"}, search, stderr);
 }

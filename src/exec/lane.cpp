@@ -22,7 +22,8 @@ constexpr Seconds idle_sleep = 3600;
 /// command's own time, whether the expectation was good or not. `quiet` is the time since anything happened.
 Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
     if (core_is_free) {
-        const Seconds longest = std::clamp(quiet / 64, longest_poll_interval, longest_thrifty_interval);
+        const Seconds longest =
+            std::clamp(std::max(quiet / 64, ahead / 16), longest_poll_interval, longest_thrifty_interval);
         return std::clamp(ahead > 0 ? ahead / 3 : -ahead / 16, shortest_poll_interval, longest);
     }
     // Each waking takes up to 0.1 ms from the program, which is worse than a slightly late answer.

@@ -77,6 +77,9 @@ private:
     void learn_rate(const Share& share);
     bool worth_adapting() const;
     std::optional<bool> went_as_expected() const;
+    bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice,
+                          std::uint64_t efficient) const;
+    void shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds compute) const;
     Dealer::Hand make_hand(Share& share);
     std::uint64_t slices_that_fit(Share& share);
     std::uint64_t slices_per_piece(const Share& share) const;

@@ -49,6 +49,31 @@ bool LaunchPlan::worth_adapting() const {
     });
 }
 
+bool LaunchPlan::needs_time_bound(const Share& share, std::optional<Seconds> per_slice,
+                                  std::uint64_t efficient) const {
+    const Seconds slice_time = balancer_.policy().slice_time;
+    if (slice_time == 0 || job_.unbiased) return false;
+    if (adaptive_) return true;
+    if (together_ && shares_.size() > 1)
+        return false;  // the pieces of an entangled launch would wait for each other
+    return per_slice ? *per_slice * real(share.home.size()) > slice_time / 2 : share.home.size() > efficient;
+}
+
+void LaunchPlan::shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds compute) const {
+    const DeviceTraits& device = planner_.devices()[share.device];
+    const Workload& workload = placement_->workload;
+    // Launches that are confined to one device keep their turns there by planning all at once.
+    hand.depth = placement_->confined ? UINT_MAX : hand.longest > 0 && !share.pipelined ? 2 : pieces_ahead;
+    hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
+                  balancer_.policy().piece_size == 0;
+    if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
+        CostModel::borders_first(device, workload, share.home.size(), compute * real(share.home.size()))) {
+        share.borders_first = true;
+        hand.lower_border = share.home.begin > 0 ? workload.border : 0;
+        hand.upper_border = share.home.end < workload.slices ? workload.border : 0;
+    }
+}
+
 Dealer::Hand LaunchPlan::make_hand(Share& share) {
     const DeviceTraits& device = planner_.devices()[share.device];
     const Workload& workload = placement_->workload;
@@ -66,30 +91,13 @@ Dealer::Hand LaunchPlan::make_hand(Share& share) {
         slices_for(std::max(device.efficient_items, 4 * (device.units - 1) * workload.group_items), workload);
     const History::Rate& rate = site_.history->rates[share.device];
     const bool measured = !rate.per_item.empty() && !rate.doubtful;
-    const Seconds slice_time = balancer_.policy().slice_time;
-    const bool may_be_long =
-        measured ? compute * real(share.home.size()) > slice_time / 2 : share.home.size() > hand.efficient;
-    // Pieces of an entangled launch on several devices would wait for each other.
-    if (slice_time > 0 && !job_.unbiased &&
-        (adaptive_ || (may_be_long && (!together_ || shares_.size() == 1)))) {
-        hand.longest = slice_time;
+    if (needs_time_bound(share, measured ? std::optional(compute) : std::nullopt, hand.efficient)) {
+        hand.longest = balancer_.policy().slice_time;
         hand.compute = measured ? compute : 0;
         cut_by_time_ = true;
     }
     if (!adaptive_) {
-        // Launches that are confined to one device keep their turns there by planning all at once.
-        hand.depth = placement_->confined                   ? UINT_MAX
-                     : hand.longest > 0 && !share.pipelined ? 2
-                                                            : pieces_ahead;
-        hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
-                      balancer_.policy().piece_size == 0;
-        if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
-            CostModel::borders_first(device, workload, share.home.size(),
-                                     compute * real(share.home.size()))) {
-            share.borders_first = true;
-            hand.lower_border = share.home.begin > 0 ? workload.border : 0;
-            hand.upper_border = share.home.end < workload.slices ? workload.border : 0;
-        }
+        shape_fixed_deal(share, hand, compute);
         return hand;
     }
 

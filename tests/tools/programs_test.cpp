@@ -226,7 +226,7 @@ TEST_F(Programs, TheSearchStopsOnCtrlCAndGoesOnAfterAKill) {
 std::pair<std::string, std::string> film(const std::string& header,
                                          const std::vector<example::PlaneSize>& planes, int frames) {
     std::pair films{header + '\n', header + '\n'};
-    std::minstd_rand random;
+    std::minstd_rand random(static_cast<unsigned>(frames));
     for (int frame = 0; frame < frames; ++frame) {
         for (std::string* text : {&films.first, &films.second})
             *text += frame == 1 ? "FRAME Itpp\n" : "FRAME\n";

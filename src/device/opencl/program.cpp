@@ -107,8 +107,8 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
     const Shape& shape = *run.shape;
     const auto unbiased = [](const Binding& binding) { return binding.bias == 0; };
     const auto from_start = [](const Arguments::Entry& entry) { return entry.origin == 0; };
-    if (run.slices != shape.whole() || !shape.uniform() || !shape.suits_drivers() ||
-        !std::ranges::all_of(run.bindings, unbiased) ||
+    if (run.slices != shape.whole() || !shape.uniform() || shape.offset != Sizes{} ||
+        !shape.suits_drivers() || !std::ranges::all_of(run.bindings, unbiased) ||
         !std::ranges::all_of(run.arguments->entries, from_start))
         return *this;
     try {

@@ -50,6 +50,11 @@ cl_int fallible(Arguments... arguments) {
     return strikes() ? CL_OUT_OF_RESOURCES : (real().*slot)(arguments...);
 }
 
+template <auto... slots>
+void make_fallible(cl_icd_dispatch& table) {
+    ((table.*slots = fallible<slots>), ...);
+}
+
 /// Chorus calls through its platform's table, so every handle but the platform's can stay PoCL's own.
 cl_icd_dispatch make_table(bool as_card) {
     cl_icd_dispatch table = real();
@@ -79,14 +84,11 @@ cl_icd_dispatch make_table(bool as_card) {
             *static_cast<cl_int*>(value) = CL_OUT_OF_RESOURCES;
         return status;
     };
-#define CHORUS_FALLIBLE(name) table.name = fallible<&cl_icd_dispatch::name>;
-    CHORUS_FALLIBLE(clEnqueueWriteBuffer)
-    CHORUS_FALLIBLE(clEnqueueReadBuffer) CHORUS_FALLIBLE(clEnqueueCopyBuffer)
-        CHORUS_FALLIBLE(clEnqueueFillBuffer) CHORUS_FALLIBLE(clSetKernelArg)
-            CHORUS_FALLIBLE(clEnqueueNDRangeKernel) CHORUS_FALLIBLE(clFlush) CHORUS_FALLIBLE(clWaitForEvents)
-                CHORUS_FALLIBLE(clSetEventCallback)
-#undef CHORUS_FALLIBLE
-                    if (!as_card) return table;
+    using Table = cl_icd_dispatch;
+    make_fallible<&Table::clEnqueueWriteBuffer, &Table::clEnqueueReadBuffer, &Table::clEnqueueCopyBuffer,
+                  &Table::clEnqueueFillBuffer, &Table::clSetKernelArg, &Table::clEnqueueNDRangeKernel,
+                  &Table::clFlush, &Table::clWaitForEvents, &Table::clSetEventCallback>(table);
+    if (!as_card) return table;
     table.clGetDeviceInfo = [](cl_device_id device, cl_device_info what, std::size_t room, void* value,
                                std::size_t* size) {
         const cl_int status = real().clGetDeviceInfo(device, what, room, value, size);
