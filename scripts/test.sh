@@ -7,7 +7,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 source scripts/packages.sh
 
 # These only repeat, many thousand times and on one thread, what other tests do under the sanitizers.
-long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*'
+long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*:Model.AnyFault*'
+long_simulations+=':Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
 
 build() {
     cmake --preset "$1" --log-level=WARNING >/dev/null
