@@ -266,7 +266,7 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     placement.layout_moves = layout.moves;
 }
 
-void Balancer::abandoned(const Placement& placement) {
+void Balancer::withdraw(const Placement& placement) {
     if (!placement.confined && --placement.layout->in_flight == 0)
         std::erase(busy_layouts_, placement.layout.get());
 }
@@ -276,7 +276,7 @@ void Balancer::finished(Site& site, const Placement& placement, Seconds started,
     Layout& layout = *placement.layout;
     const Seconds elapsed = now - std::max(started, layout.last_finish);
     layout.last_finish = now;
-    if (--layout.in_flight == 0) std::erase(busy_layouts_, &layout);
+    withdraw(placement);
 
     site.history->spent += elapsed;
     layout.unaccounted += elapsed;

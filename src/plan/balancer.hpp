@@ -99,8 +99,8 @@ public:
                                              const std::shared_ptr<const LaunchFootprint>& footprint,
                                              const Job& job, DeviceIndex device) const;
     void finished(Site& site, const Placement& placement, Seconds started, Seconds now);
-    /// In place of `finished`, for a launch that teaches nothing.
-    void abandoned(const Placement& placement);
+    /// The launch is no longer in flight. Call it in place of `finished` for one that teaches nothing.
+    void withdraw(const Placement& placement);
 
 private:
     std::shared_ptr<Layout> find_layout(const Job& job);

@@ -139,7 +139,7 @@ std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
 std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
     auto operation = std::make_shared<LaunchOperation>(machinery_, std::move(request));
     operation->observer = std::move(observer);
-    if (clock_ == nullptr) machinery_.executor.help_lanes();
+    if (!is_simulated()) machinery_.executor.help_lanes();
     Lock lock(mutex_);
     keep_pace(lock, operation->most_planned_ahead().value_or(most_unfinished));
     submit(lock, operation);
@@ -218,7 +218,7 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
     waiters_.push_back(&waiter);
     lock.unlock();
 
-    while (clock_ != nullptr && !satisfied()) {
+    while (is_simulated() && !satisfied()) {
         if (!advance_simulation()) {
             std::erase(waiters_, &waiter);
             throw std::logic_error("the simulation is stuck");

@@ -172,7 +172,7 @@ std::vector<BufferId> LaunchOperation::rewind() {
     if (planned) {
         for (const BufferId id : std::exchange(left, {})) machinery_.release_buffer(id);
     }
-    machinery_.balancer.abandoned(plan_->placement());
+    machinery_.balancer.withdraw(plan_->placement());
     plan_.reset();
     pieces_.clear();
     std::ranges::fill(work_, DeviceWork{});
