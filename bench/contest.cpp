@@ -30,6 +30,10 @@ void take_turn(Contest::Entry& entry) {
         const Seconds start = steady_now();
         entry.contestant->run();
         entry.times.push_back(steady_now() - start);
+        if (entry.recorder != nullptr)
+            entry.recorder->add({trace::Activity::focus,
+                                 entry.recorder->label(entry.focus),
+                                 {start, start + entry.times.back()}});
         entry.wall_time += entry.times.back();
         entry.processor_time += processor_now() - processor_start;
         entry.balances.push_back(entry.contestant->balance());

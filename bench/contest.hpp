@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/units.hpp"
+#include "trace/recorder.hpp"
 
 #include <chorus/chorus.hpp>
 
@@ -47,6 +47,8 @@ public:
         std::vector<double> balances{};
         Seconds wall_time = 0;
         Seconds processor_time = 0;
+        trace::Recorder* recorder = nullptr;  ///< Is told when the timed runs are.
+        std::string focus{};                  ///< Their name there.
 
         Seconds seconds() const { return median(times); }
     };

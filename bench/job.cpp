@@ -1,6 +1,7 @@
 #include "job.hpp"
 
 #include "device/opencl/members.hpp"
+#include "runtime/buffer_state.hpp"
 
 #include <algorithm>
 
@@ -59,11 +60,13 @@ std::uint64_t side_factor() {
 
 Json measure(const std::string& name, Job& job, const Request& request) {
     Contest contest;
-    const Runtime runtime(request.options);
+    Options traced = request.options;
+    traced.trace = request.trace;
+    const Runtime runtime(traced);
     runtime.wait();  // opens the devices, whose drivers' memory is not the job's
     const Bytes resident_before = resident_bytes();
-    const Contest::Entry& all =
-        contest.add("chorus", job.on_chorus(runtime), runtime.devices().size() > 1 ? 1.2 : 0.3);
+    const Seconds warm_up_time = runtime.devices().size() > 1 ? 1.2 : 0.3;
+    Contest::Entry& all = contest.add("chorus", job.on_chorus(runtime), warm_up_time);
     const Bytes host_bytes = saturating_subtract(resident_bytes(), resident_before);
 
     const std::vector<Single> singles = singles_of(request.options);
@@ -72,6 +75,11 @@ Json measure(const std::string& name, Job& job, const Request& request) {
         Options uncapped = request.options;
         uncapped.memory_limit = 0;
         contest.add("uncapped", job.on_chorus(Runtime(uncapped)));
+    }
+    if (!request.trace.empty()) {
+        all.recorder = Buffer<char>(runtime, 1).raw().state().runtime->engine().recorder();
+        all.focus = name;
+        contest.add("untraced", job.on_chorus(Runtime(request.options)), warm_up_time);
     }
     if (request.baselines) job.add_rivals(contest, request);
 

@@ -38,6 +38,7 @@ std::uint64_t side_factor();
 
 struct Request {
     Options options;
+    std::string trace;  ///< It is not in the options, since only the run on all devices is traced.
     std::optional<Size> size;
     std::optional<int> steps;
     std::string picture;

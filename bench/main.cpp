@@ -49,6 +49,7 @@ int run(int argc, char** argv) {
     Request request;
     const std::vector<char*> as_given(argv, argv + argc);
     request.options = Options::from_command_line(argc, argv);
+    request.trace = std::exchange(request.options.trace, {});
     std::vector<std::string> flags;
     std::ranges::copy_if(as_given, std::back_inserter(flags),
                          [&](const char* word) { return std::find(argv, argv + argc, word) == argv + argc; });

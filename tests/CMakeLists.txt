@@ -19,7 +19,7 @@ endfunction()
 
 # These load no driver, so ThreadSanitizer sees only Chorus's own threads.
 chorus_add_tests(chorus-simulated-tests base/*.cpp region/*.cpp footprint/*.cpp plan/*.cpp device/*.cpp exec/*.cpp
-                 stream/*.cpp job/*.cpp)
+                 trace/*.cpp stream/*.cpp job/*.cpp)
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
 
 # Drivers are listed once in a process, so the one that fails on demand needs a program of its own.

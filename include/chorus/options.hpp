@@ -33,6 +33,7 @@ struct CHORUS_API Options {
     double slice_time = 0.05;  ///< Seconds that a device is given to do at a time. 0: no bound.
     double deadline = 0;       ///< Seconds of silence after which a busy device is dropped. 0: never.
     bool keep_host_copy = false;
+    std::string trace{};  ///< The file for a timeline of the run. Empty: none is kept.
 
     /// The defaults, overridden by the `CHORUS_*` variables.
     static Options from_environment();

@@ -24,6 +24,7 @@ public:
     explicit DiskCache(const Options& options);
 
     bool enabled() const { return !folder_.empty(); }
+    const std::filesystem::path& folder() const { return folder_; }
 
     /// `key` is a digest of all that the entry depends on.
     std::optional<std::string> load(std::string_view key) const;

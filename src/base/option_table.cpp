@@ -111,6 +111,8 @@ constexpr std::array specs{
                assign_switch<&Options::verbose, true>},
     OptionSpec{"verify", "", "Also run each split launch whole, and stop at the first difference", a_switch,
                assign_switch<&Options::verify, true>},
+    OptionSpec{"trace", "FILE", "Write a timeline, for `chorus view` or Perfetto", "a file",
+               assign_text<&Options::trace>},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cmath>
+#include <utility>
 
 namespace chorus {
 
@@ -17,6 +18,10 @@ std::string_view trim(std::string_view text) {
 std::string_view without_byte_order_mark(std::string_view text) {
     constexpr std::string_view mark = "\xEF\xBB\xBF";
     return text.starts_with(mark) ? text.substr(mark.size()) : text;
+}
+
+std::string_view first_line(std::string_view text) {
+    return text.substr(0, text.find('\n'));
 }
 
 std::string lower_case(std::string_view text) {
@@ -67,6 +72,42 @@ std::string format_bytes(Bytes bytes) {
     std::size_t unit = 0;
     for (; value >= kibibyte; ++unit) value /= kibibyte;
     return fmt::format("{:.4g} {}", value, units.at(unit));
+}
+
+std::string format_seconds(Seconds seconds) {
+    if (seconds >= 100) return fmt::format("{:.0f} s", seconds);
+    if (seconds >= 0.9995) return fmt::format("{:.3g} s", seconds);
+    if (seconds >= 0.9995 * millisecond) return fmt::format("{:.3g} ms", seconds / millisecond);
+    return fmt::format("{:.3g} us", std::round(seconds * 1e9) / 1e3);
+}
+
+std::string format_rate(double bytes_per_second) {
+    return fmt::format("{:.{}f} GB/s", bytes_per_second / 1e9, bytes_per_second < 1e9 ? 3 : 1);
+}
+
+std::string printable(std::string_view text) {
+    std::string result;
+    for (const char c : text) {
+        const auto code = static_cast<unsigned char>(c);
+        if (result.ends_with('\xC2') && code >= 0x80 &&
+            code < 0xA0) {  // the second set of controls, in UTF-8
+            result.back() = ' ';
+        } else {
+            result += code < ' ' || code == 0x7F ? ' ' : c;
+        }
+    }
+    return result;
+}
+
+std::string wrapped(std::string_view text, std::string_view indent) {
+    constexpr std::size_t width = 100;
+    std::string result;
+    std::string line;
+    for (const std::string_view word : split(text, ' ')) {
+        if (!line.empty() && line.size() + word.size() >= width) result += std::exchange(line, {}) + '\n';
+        line.append(line.empty() ? indent : " ").append(word);
+    }
+    return result + line + '\n';
 }
 
 std::optional<Bytes> parse_bytes(std::string_view text) {

@@ -13,6 +13,7 @@ namespace chorus {
 
 std::string_view trim(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
+std::string_view first_line(std::string_view text);
 std::string lower_case(std::string_view text);
 
 /// The trimmed fields between separators, empty ones included.
@@ -24,6 +25,15 @@ std::string c_literal(std::string_view text);
 
 /// Such as "512 bytes" or "1.5 GiB".
 std::string format_bytes(Bytes bytes);
+/// Such as "12.3 ms".
+std::string format_seconds(Seconds seconds);
+std::string format_rate(double bytes_per_second);
+
+/// With a blank for each character that could control a terminal.
+std::string printable(std::string_view text);
+
+/// As indented lines that fit a terminal.
+std::string wrapped(std::string_view text, std::string_view indent);
 
 /// The number that all of `text` spells, whatever the locale.
 template <class Number>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.hpp"
 #include "device/image.hpp"
 #include "footprint/launch_footprint.hpp"
 #include "footprint/shape.hpp"
@@ -132,6 +133,10 @@ struct Completion {
     Ticket ticket;
     std::optional<Seconds> seconds{};  ///< On the device itself, without waiting or compiling.
     std::string error{};
+
+    // For a trace.
+    std::optional<Span> stamps{};  ///< On the device's own clock.
+    Seconds noticed = 0;           ///< On the host's, if that was before its delivery.
 };
 
 }  // namespace chorus

@@ -57,6 +57,7 @@ void CopyPool::serve() {
 
         const std::shared_ptr<Posted> posted = queue_.front();
         const Bytes offset = posted->handed_out;
+        if (offset == 0) posted->began = steady_now();
         const Bytes size = std::min(round_up(part_size, posted->task.grain), posted->task.size - offset);
         posted->handed_out += size;
         if (posted->handed_out == posted->task.size) queue_.pop_front();
@@ -70,6 +71,7 @@ void CopyPool::serve() {
         posted->done += size;
         if (posted->done < posted->task.size) continue;
         lock.unlock();
+        posted->completion.stamps = {posted->began, steady_now()};
         deliver_({&posted->completion, 1});
     }
 }

@@ -39,6 +39,7 @@ private:
         Completion completion;
         Bytes handed_out = 0;
         Bytes done = 0;
+        Seconds began = 0;
     };
 
     void serve();

@@ -33,10 +33,15 @@ Device* first_to_need_pinning(std::span<Device* const> devices) {
 
 }  // namespace
 
-Executor::Executor(std::span<Device* const> devices, Threads threads, const Deliver& deliver)
-    : host_pool_(first_to_need_pinning(devices)), copy_pool_(threads.copiers, deliver) {
+Executor::Executor(std::span<Device* const> devices, const Settings& settings, const Deliver& deliver)
+    : host_pool_(first_to_need_pinning(devices), settings.recorder),
+      tracer_(settings.recorder != nullptr ? std::make_unique<StepTracer>(*settings.recorder) : nullptr),
+      copy_pool_(settings.clock == nullptr ? settings.copy_threads : 0, deliver) {
+    if (settings.clock != nullptr && settings.simulated_copy_rate > 0)
+        simulated_copier_.emplace(*settings.clock, settings.simulated_copy_rate, deliver);
     for (Device* device : devices) devices_.emplace_back(*device);
-    for (Device* device : devices) lanes_.emplace_back(*device, deliver, threads.lanes, threads.may_spin);
+    for (Device* device : devices)
+        lanes_.emplace_back(*device, deliver, settings.clock == nullptr, settings.lanes_may_spin);
 }
 
 Executor::~Executor() {
@@ -48,11 +53,13 @@ void Executor::attach(BufferId id, std::byte* memory) {
     if (id >= memories_.size()) memories_.resize(id + 1);
     memories_[id] = memory;
     wreckage_.damage.erase(id);
+    if (tracer_) tracer_->forget_name(id);
 }
 
 void Executor::attach_address_space(BufferId id) {
     attach(id, nullptr);
     address_space_ = id;
+    if (tracer_) tracer_->set_address_space(id);
 }
 
 void Executor::kick() {
@@ -64,7 +71,7 @@ void Executor::help_lanes() {
 }
 
 bool Executor::advance_lanes() {
-    bool advanced = false;
+    bool advanced = simulated_copier_ && simulated_copier_->advance();
     for (Lane& lane : lanes_) advanced = lane.advance() || advanced;
     return advanced;
 }
@@ -76,7 +83,11 @@ void Executor::complete(Completion&& completion) {
         --devices_[index].unfinished;
         devices_[index].silent_watches = 0;
     }
-    if (!completion.error.empty()) note_failure(index, completion.error);
+    if (!completion.error.empty()) {
+        note_failure(index, completion.error);
+    } else if (tracer_) {
+        tracer_->completed(graph_.node(completion.ticket), completion);
+    }
     graph_.complete(std::move(completion));
 }
 
@@ -98,9 +109,11 @@ void Executor::start(StepGraph::Node& node) {
     if (has_wreckage() && skippable && is_doomed(node)) {
         graph_.complete({node.step.ticket, std::nullopt, wreckage_.cause});
     } else if (device == the_host) {
+        if (tracer_) tracer_->started(node.step.ticket, 0);
         start_on_host(node);
     } else {
         Command command = command_for(node);
+        if (tracer_) tracer_->started(node.step.ticket, command.expected);
         command.after = node.step.after;
         command.expected += devices_[device].link.command;
         ++devices_[device].unfinished;
@@ -145,7 +158,9 @@ void Executor::start_on_host(const StepGraph::Node& node) {
         task = node.owner->launch()->merge(*merge, memories_[merge->target], std::move(sources));
     }
 
-    if (task.size > largest_inline_task && copy_pool_.threads() > 0) {
+    if (task.size > 0 && simulated_copier_) {
+        simulated_copier_->post(node.step.ticket, task);
+    } else if (task.size > largest_inline_task && copy_pool_.threads() > 0) {
         copy_pool_.post(node.step.ticket, std::move(task));
     } else {
         complete({node.step.ticket, std::nullopt,

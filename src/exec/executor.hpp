@@ -3,7 +3,9 @@
 #include "exec/copy_pool.hpp"
 #include "exec/host_pool.hpp"
 #include "exec/lane.hpp"
+#include "exec/simulated_copier.hpp"
 #include "exec/step_graph.hpp"
+#include "exec/step_tracer.hpp"
 #include "plan/mover.hpp"
 
 #include <atomic>
@@ -24,6 +26,8 @@ public:
     virtual std::span<const BufferId> buffers(DeviceIndex device) const = 0;
     virtual std::uint64_t items(SliceRange slices) const = 0;
     virtual bool writes(std::size_t slot) const = 0;
+    /// Fills in the kernel, its work-items and how it was placed.
+    virtual void describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const = 0;
     /// The work of a merge step, given where its buffers are. Any thread may do any part of it.
     virtual CopyPool::Task merge(const step::Merge& merge, std::byte* target,
                                  SmallVector<const std::byte*> sources) const = 0;
@@ -44,10 +48,12 @@ public:
 /// Not thread-safe, except for `kick`, `host_pool` and `has_failed`.
 class Executor {
 public:
-    struct Threads {
-        bool lanes = true;
-        unsigned copiers = 0;
-        bool may_spin = false;
+    struct Settings {
+        unsigned copy_threads = 0;
+        bool lanes_may_spin = false;     ///< Some core is free, so a short wait need not sleep.
+        VirtualClock* clock = nullptr;   ///< With one there are no threads.
+        double simulated_copy_rate = 0;  ///< Of the host, on that clock. 0: its work takes no time.
+        trace::Recorder* recorder = nullptr;
     };
 
     /// Bytes of a buffer that were to be copied from one of its places to another, and were not.
@@ -66,12 +72,14 @@ public:
     /// may have been stopped in between.
     static constexpr unsigned watches_per_deadline = 8;
 
-    Executor(std::span<Device* const> devices, Threads threads, const Deliver& deliver);
+    Executor(std::span<Device* const> devices, const Settings& settings, const Deliver& deliver);
     Executor(const Executor&) = delete;
     Executor& operator=(const Executor&) = delete;
     ~Executor();
 
     HostPool& host_pool() { return host_pool_; }
+    /// Null unless there is a trace.
+    StepTracer* tracer() { return tracer_.get(); }
     void attach(BufferId id, std::byte* memory);
     /// Its offsets are addresses.
     void attach_address_space(BufferId id);
@@ -137,6 +145,8 @@ private:
     Wreckage wreckage_;
     bool any_device_failed_ = false;
     StepGraph graph_;
+    std::unique_ptr<StepTracer> tracer_;
+    std::optional<SimulatedCopier> simulated_copier_;
 
     // Last, so that the threads end before anything that they use.
     std::deque<Lane> lanes_;

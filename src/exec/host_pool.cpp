@@ -55,7 +55,10 @@ HostPool::Allocation HostPool::allocate(Bytes size, bool may_pin) {
 HostPool::Allocation HostPool::allocate_block(Bytes size, bool may_pin) {
     if (!may_pin || pinner_ == nullptr || size < smallest_pinned) return {allocate_pageable(size), false};
     Spare block = spares_->take(size);
-    if (!block.memory && !spares_->frozen) block.memory = pinner_->allocate_pinned(size);
+    if (!block.memory && !spares_->frozen) {
+        const trace::Scope scope(recorder_, trace::Activity::build, "pinning memory");
+        block.memory = pinner_->allocate_pinned(size);
+    }
     if (!block.memory) return {allocate_pageable(size), false};
 
     std::byte* const start = block.memory.get();

@@ -2,6 +2,7 @@
 
 #include "base/memory.hpp"
 #include "device/device.hpp"
+#include "trace/recorder.hpp"
 
 #include <atomic>
 #include <deque>
@@ -21,7 +22,8 @@ public:
     };
 
     /// Pinned memory serves every context alike, so one device pins for all. Null if none needs it.
-    explicit HostPool(Device* pinner) : pinner_(pinner) {}
+    explicit HostPool(Device* pinner, trace::Recorder* recorder = nullptr)
+        : pinner_(pinner), recorder_(recorder) {}
 
     Allocation allocate(Bytes size, bool may_pin = true);
 
@@ -47,6 +49,7 @@ private:
     Allocation allocate_block(Bytes size, bool may_pin);
 
     Device* pinner_;
+    trace::Recorder* recorder_;
     std::atomic<unsigned> staggered_ = 0;
     std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();
 };

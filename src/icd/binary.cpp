@@ -8,7 +8,7 @@
 namespace chorus::icd {
 namespace {
 
-constexpr std::string_view first_line = "Chorus program 1\n";
+constexpr std::string_view format_line = "Chorus program 1\n";
 
 }  // namespace
 
@@ -24,12 +24,12 @@ std::string encode_binary(const Contents& contents) {
     }
     std::string body;
     nlohmann::json::to_cbor({{"type", contents.type}, {"units", units}}, body);
-    return fmt::format("{}{}\n{}", first_line, digest({body}), body);
+    return fmt::format("{}{}\n{}", format_line, digest({body}), body);
 }
 
 std::optional<Contents> decode_binary(std::string_view bytes) {
-    if (!bytes.starts_with(first_line)) return std::nullopt;
-    bytes.remove_prefix(first_line.size());
+    if (!bytes.starts_with(format_line)) return std::nullopt;
+    bytes.remove_prefix(format_line.size());
     const std::string_view checksum = bytes.substr(0, bytes.find('\n'));
     const std::string_view body = bytes.substr(std::min(bytes.size(), checksum.size() + 1));
     if (checksum != digest({body})) return std::nullopt;

@@ -17,13 +17,6 @@ constexpr Seconds analysis_time_limit = 30;
 /// Each round of answers may open branches that test further macros.
 constexpr int most_question_rounds = 16;
 
-std::filesystem::path find_analyzer() {
-    if (const auto chosen = environment("CHORUS_ANALYZER")) return *chosen;
-    const std::filesystem::path folder = module_containing(&analysis_time_limit).parent_path();
-    const std::filesystem::path beside = folder / "chorus-analyze";
-    return file_stamp(beside).empty() ? folder.parent_path() / "bin" / "chorus-analyze" : beside;
-}
-
 bool files_unchanged(const Analysis& analysis) {
     return std::ranges::all_of(analysis.files, [](const auto& entry) {
         if (entry.second.empty()) return file_stamp(entry.first).empty();
@@ -38,6 +31,13 @@ Analysis accepted(Analysis analysis) {
 }
 
 }  // namespace
+
+std::filesystem::path find_analyzer() {
+    if (const auto chosen = environment("CHORUS_ANALYZER")) return *chosen;
+    const std::filesystem::path folder = module_containing(&analysis_time_limit).parent_path();
+    const std::filesystem::path beside = folder / "chorus-analyze";
+    return file_stamp(beside).empty() ? folder.parent_path() / "bin" / "chorus-analyze" : beside;
+}
 
 Analysis analyze(const Source& source, const opencl::Member& member,
                  const std::function<std::shared_ptr<const opencl::Context>()>& open,

@@ -10,6 +10,8 @@
 
 namespace chorus {
 
+std::filesystem::path find_analyzer();
+
 /// The analysis of exactly the text that this device would build. It comes from the cache unless the source,
 /// a header, the driver or the analyzer has changed. Throws if the analyzer is missing, declines, fails or is
 /// too slow. `open` is called only if the device must be asked about its macros.

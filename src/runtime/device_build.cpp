@@ -8,13 +8,6 @@
 #include <bit>
 
 namespace chorus {
-namespace {
-
-std::string_view first_line(std::string_view text) {
-    return text.substr(0, text.find('\n'));
-}
-
-}  // namespace
 
 DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
                          std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible)

@@ -20,12 +20,12 @@ constexpr std::size_t final_steps = 4;
 }  // namespace
 
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
-    : clock_(settings.clock),
-      caller_spin_(settings.lanes_may_spin ? long_spin : short_spin),
+    : clock_(settings.execution.clock),
+      recorder_(settings.execution.recorder),
+      caller_spin_(settings.execution.lanes_may_spin ? long_spin : short_spin),
       own_work_(devices.size()),
-      machinery_(devices, settings.policy,
-                 {clock_ == nullptr, clock_ == nullptr ? settings.copy_threads : 0, settings.lanes_may_spin},
-                 settings.log, [this](std::span<Completion> completions) { deliver(completions); }) {
+      machinery_(devices, settings.policy, settings.execution, settings.log,
+                 [this](std::span<Completion> completions) { deliver(completions); }) {
     if (policy().deadline > 0 && !is_simulated())
         watchdog_.emplace("chorus-watchdog", policy().deadline / Executor::watches_per_deadline,
                           [this] { watch_devices(); });
@@ -41,6 +41,17 @@ void Engine::settle() {
     } catch (const std::exception& error) {
         machinery_.log("{}", error.what());  // whoever needed the results has been told
     }
+    if (recorder_ == nullptr) return;
+    if (const Lock lock(mutex_); unfinished_.empty()) trace_idle_time();
+    recorder_->flush();
+}
+
+void Engine::trace_idle_time() {
+    constexpr Seconds shortest = 10 * microsecond;
+    const Span idle{last_finish_, now()};
+    if (idle.length() >= shortest)
+        recorder_->add({trace::Activity::program, recorder_->label("no work given"), idle});
+    last_finish_ = idle.end;
 }
 
 BufferId Engine::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
@@ -191,6 +202,7 @@ void Engine::keep_pace(Lock& lock, std::size_t most_ahead) {
 }
 
 void Engine::enter(std::shared_ptr<Operation> operation) {
+    if (recorder_ != nullptr && unfinished_.empty()) trace_idle_time();
     Operation& added = *operation;
     added.sequence = machinery_.next_sequence++;
     added.position = unfinished_.insert(unfinished_.end(), std::move(operation));
@@ -331,6 +343,7 @@ void Engine::finish_if_done(Operation& operation, Seconds now) {
     operation.finish(now);
     while (Operation* released = operation.release_one()) admission_.admit(*released);
     operation.finished = true;
+    last_finish_ = now;
     finished_.splice(finished_.end(), unfinished_, operation.position);
 }
 

@@ -25,13 +25,12 @@ class Engine {
 public:
     struct Settings {
         Policy policy{};
-        unsigned copy_threads = 0;
-        bool lanes_may_spin = false;  ///< Some core is free, so a short wait need not sleep.
+        Executor::Settings
+            execution{};  ///< With a virtual clock, nothing happens except while a caller waits.
         Log log{};
-        VirtualClock* clock = nullptr;  ///< With one, nothing happens except while a caller waits.
     };
 
-    /// The devices must outlive it.
+    /// The devices and the recorder must outlive it.
     Engine(std::span<Device* const> devices, const Settings& settings);
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;
@@ -41,6 +40,8 @@ public:
     Seconds now() const { return is_simulated() ? clock_->now() : steady_now(); }
     std::span<const DeviceTraits> devices() const { return machinery_.planner.devices(); }
     const Policy& policy() const { return machinery_.balancer.policy(); }
+    /// Null unless there is a trace.
+    trace::Recorder* recorder() const { return recorder_; }
     HostPool& host_pool() { return machinery_.executor.host_pool(); }
 
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill = nullptr);
@@ -108,6 +109,7 @@ private:
     bool advance_simulation();
     void enter(std::shared_ptr<Operation> operation);
     void recover();
+    void trace_idle_time();
 
     /// Does all that has become possible, and unlocks.
     void advance(Lock& lock);
@@ -118,6 +120,7 @@ private:
     bool is_interrupted(const Operation& operation) const;
 
     VirtualClock* const clock_;
+    trace::Recorder* const recorder_;
     const Seconds caller_spin_;
 
     std::mutex mutex_;
@@ -127,6 +130,7 @@ private:
     std::list<std::shared_ptr<Operation>>
         finished_;  ///< Destroying them can be slow, so it waits until the lock is let go.
     std::size_t unfinished_steps_ = 0;
+    Seconds last_finish_ = now();
     Admission admission_;
     std::vector<Operation*> to_resume_;
     std::vector<DeviceWork> own_work_;

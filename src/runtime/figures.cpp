@@ -2,7 +2,6 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -24,13 +23,6 @@ std::shared_ptr<Figures::Sheet> map_sheet(int protection, int flags, int file) {
 
 void set_text(Figures::Text& text, std::string_view value) {
     text[value.copy(text.data(), text.size() - 1)] = '\0';
-}
-
-std::string why_whole(const LaunchSpec& spec) {
-    if (spec.strategy == Strategy::whole) return spec.reason;
-    if (spec.kernels.size() == 1) return "there is only one device";
-    if (spec.eligible.size() == 1) return join(spec.notes, "; ");
-    return spec.footprint->shape.slices() == 1 ? "its range is too small to cut" : "no split would be faster";
 }
 
 }  // namespace
@@ -71,7 +63,7 @@ Figures::Kernel& Figures::kernel(const LaunchSpec& spec) {
     if (gravity >= entry->gravity) {
         entry->gravity = gravity;
         entry->strategy = spec.strategy;
-        set_text(entry->reason, why_whole(spec));
+        set_text(entry->reason, spec.why_whole());
     }
     return *entry;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "exec/merge.hpp"
+#include "footprint/wording.hpp"
 
 #include <algorithm>
 
@@ -220,6 +221,10 @@ void LaunchOperation::host_wants(const Claim& claim) {
 
 void LaunchOperation::step_added(const Step& step) {
     if (step.piece != Step::no_piece) ++pieces_[step.piece].unfinished_steps;
+    StepTracer* const tracer = machinery_.executor.tracer();
+    if (tracer == nullptr || !std::holds_alternative<step::Run>(step.action)) return;
+    tracer->name_buffers(request_.buffers, request_.spec->parameter_names);
+    tracer->name_buffers(buffers(step.device), request_.spec->parameter_names);
 }
 
 void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
@@ -272,6 +277,25 @@ Command LaunchOperation::command(const Step& step, const step::Run& run) const {
             plan_->expected_compute(step.device, run.slices),
             plan_->timed() || request_.profiled,
             plan_->urgent(step.piece) || request_.profiled};
+}
+
+void LaunchOperation::describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const {
+    const LaunchSpec& spec = *request_.spec;
+    const Shape& shape = spec.footprint->shape;
+    const Chunk chunk = shape.chunk(request_.only.value_or(run.slices));
+    const trace::Label*& label = spec.label.value;
+    if (label == nullptr)
+        label = recorder.label({spec.name, std::string(name_of(spec.strategy)), spec.why_whole()});
+    record.label = label;
+    record.dimension = static_cast<std::uint8_t>(shape.axis());
+    record.begin = chunk.begin[shape.axis()];
+    record.end = chunk.end[shape.axis()];
+    record.amount = shape.items(request_.only.value_or(run.slices));
+    record.is_first = run.slices.begin == 0;
+    record.variant = shape.group_items() * 64 + std::bit_width(record.amount);
+    record.placing = request_.device                                   ? trace::Placing::dealt
+                     : participants(plan_->placement().partition) == 1 ? trace::Placing::whole
+                                                                       : trace::Placing::split;
 }
 
 std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {

@@ -52,6 +52,7 @@ private:
     Command command(const Step& step, const step::Run& run) const override;
     std::span<const BufferId> buffers(DeviceIndex device) const override;
     bool writes(std::size_t slot) const override;
+    void describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const override;
     CopyPool::Task merge(const step::Merge& merge, std::byte* target,
                          SmallVector<const std::byte*> sources) const override;
     std::uint64_t items(SliceRange slices) const override {

@@ -3,6 +3,7 @@
 #include "device/command.hpp"
 #include "footprint/inference.hpp"
 #include "plan/balancer.hpp"
+#include "trace/record.hpp"
 
 #include <chorus/kernel.hpp>
 
@@ -23,6 +24,15 @@ struct GatedSite : Site {
     std::deque<Operation*> held_back;
 };
 
+/// Is set under the engine's lock. A copy starts empty, since it is made without that lock and then changed.
+struct CachedLabel {
+    CachedLabel() = default;
+    CachedLabel(const CachedLabel& /*other*/) {}
+    CachedLabel& operator=(const CachedLabel&) = delete;
+
+    const trace::Label* value = nullptr;
+};
+
 /// All about a launch that stays the same when it is repeated with other buffers and values.
 struct LaunchSpec {
     std::string name;
@@ -37,6 +47,13 @@ struct LaunchSpec {
     std::string reason;  ///< Why it is not `disjoint`.
     std::vector<std::string> notes;
     std::vector<std::string> slot_names;  ///< The first argument of each, in words.
+
+    // For a trace.
+    std::vector<std::string> parameter_names;  ///< By slot.
+    mutable CachedLabel label;
+
+    /// What would keep a launch on one device.
+    std::string why_whole() const;
 
     bool operator==(const LaunchSpec& other) const {
         return *footprint == *other.footprint && std::tie(site, eligible, kernels, whole, strategy, notes) ==

@@ -20,14 +20,14 @@ double surcharge_of(std::span<Device* const> devices, double copy_rate) {
 
 }  // namespace
 
-Machinery::Machinery(std::span<Device* const> members, Policy policy, Executor::Threads threads, Log logger,
-                     const Deliver& deliver)
+Machinery::Machinery(std::span<Device* const> members, Policy policy, const Executor::Settings& execution,
+                     Log logger, const Deliver& deliver)
     : devices(members.begin(), members.end()),
       log(logger),
       link_surcharge(surcharge_of(members, policy.pageable_rate)),
       planner(traits_of_all(members)),
       balancer(planner, std::move(policy)),
-      executor(members, threads, deliver) {}
+      executor(members, execution, deliver) {}
 
 BufferId Machinery::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
     const BufferId id = planner.add_buffer(size, alignment_of(memory.memory.get()), memory.pinned, fill);

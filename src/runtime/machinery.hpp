@@ -13,8 +13,8 @@ namespace chorus {
 
 /// The parts that operations work with. All of it is under the engine's lock.
 struct Machinery {
-    Machinery(std::span<Device* const> members, Policy policy, Executor::Threads threads, Log logger,
-              const Deliver& deliver);
+    Machinery(std::span<Device* const> members, Policy policy, const Executor::Settings& execution,
+              Log logger, const Deliver& deliver);
 
     /// The contents are in `memory` unless `fill` gives them.
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill);

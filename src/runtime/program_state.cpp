@@ -19,6 +19,7 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     }
     if (std::ranges::none_of(failures, &std::string::empty))
         fail("cannot build {}: no device is left\n  {}", source_.file_name, join(failures, "\n  "));
+    const trace::Scope scope(runtime.engine().recorder(), trace::Activity::build, source_.file_name);
     const auto readings = read_for_each_device();
     for (const auto& reading : readings) {
         if (!reading || !reading->analysis) continue;

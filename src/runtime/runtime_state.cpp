@@ -1,6 +1,7 @@
 #include "runtime/runtime_state.hpp"
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/fork.hpp"
 #include "base/option_table.hpp"
 #include "base/text.hpp"
@@ -72,6 +73,7 @@ ByteRange addresses_of(const void* memory, Bytes size) {
 RuntimeState::RuntimeState(const Options& chosen)
     : options(validated(chosen)),
       log(options.verbose),
+      trace_outlet(options.trace.empty() ? nullptr : trace::TraceFile::open(options.trace)),
       cache(options),
       members(opencl::choose_members(options)),
       infos(infos_of(members)),
@@ -105,12 +107,12 @@ Engine::Settings RuntimeState::engine_settings() const {
 
     Engine::Settings settings;
     settings.log = log;
-    settings.lanes_may_spin = cores > std::max(computing_cores, 1U);
-    settings.copy_threads = options.copy_threads != 0
-                                ? options.copy_threads
-                                : std::clamp(cores * 3 / 4, 1U, most_useful_copy_threads);
+    settings.execution.lanes_may_spin = cores > std::max(computing_cores, 1U);
+    settings.execution.copy_threads = options.copy_threads != 0
+                                          ? options.copy_threads
+                                          : std::clamp(cores * 3 / 4, 1U, most_useful_copy_threads);
     settings.policy = {options.split,         options.shares,
-                       options.piece_size,    settings.copy_threads * copy_rate_per_thread,
+                       options.piece_size,    settings.execution.copy_threads * copy_rate_per_thread,
                        options.slice_time,    options.deadline,
                        options.keep_host_copy};
     if (options.deadline > 0 && (options.slice_time == 0 || options.slice_time > options.deadline / 4))
@@ -122,12 +124,27 @@ Engine::Settings RuntimeState::engine_settings() const {
     return settings;
 }
 
+std::unique_ptr<trace::Recorder> RuntimeState::start_trace(std::span<Device* const> devices,
+                                                           Seconds opening_began) const {
+    if (!trace_outlet) return nullptr;
+    trace::RuntimeFacts facts = describe_devices(devices);
+    facts.program = module_containing(nullptr).filename();
+    facts.fixed_shares = options.reproducible || !options.shares.empty();
+    facts.cached = options.cache;
+    facts.overlap = options.overlap;
+    auto recorder = std::make_unique<trace::Recorder>(trace_outlet, facts);
+    recorder->add(
+        {trace::Activity::build, recorder->label("opening the devices"), {opening_began, steady_now()}});
+    return recorder;
+}
+
 OpenDevices& RuntimeState::open() {
     refuse_in_forked_child();
     if (is_open_) return open_;
     const std::lock_guard lock(open_mutex_);
     if (is_open_) return open_;
 
+    const Seconds began = steady_now();
     OpenDevices opened;
     opened.contexts.resize(members.size());
     opened.failures.resize(members.size());
@@ -153,8 +170,8 @@ OpenDevices& RuntimeState::open() {
         attempt(index, [&] {
             const opencl::Listed* const listed = members[index].listed;
             if (!links.contains(listed)) links.emplace(listed, opencl::measure_link(*opened.contexts[index]));
-            opened.devices[index] =
-                std::make_unique<opencl::OpenclDevice>(opened.contexts[index], links[listed]);
+            opened.devices[index] = std::make_unique<opencl::OpenclDevice>(
+                opened.contexts[index], links[listed], trace_outlet != nullptr);
         });
         devices.push_back(opened.devices[index].get());
         const Link link = devices.back()->traits().link;
@@ -165,7 +182,10 @@ OpenDevices& RuntimeState::open() {
     if (std::ranges::count(opened.contexts, nullptr) == std::ssize(members)) {
         fail("no device could be opened:\n  {}", join(opened.failures, "\n  "));
     }
-    opened.engine = std::make_unique<Engine>(devices, engine_settings());
+    opened.recorder = start_trace(devices, began);
+    Engine::Settings settings = engine_settings();
+    settings.execution.recorder = opened.recorder.get();
+    opened.engine = std::make_unique<Engine>(devices, settings);
     open_ = std::move(opened);
     is_open_ = true;
     return open_;

@@ -20,6 +20,7 @@ struct OpenDevices {
     std::vector<std::shared_ptr<const opencl::Context>> contexts;  ///< Null where a device would not open.
     std::vector<std::string> failures;                             ///< Why not.
     std::vector<std::unique_ptr<Device>> devices;
+    std::unique_ptr<trace::Recorder> recorder;  ///< Null unless there is a trace.
     std::unique_ptr<Engine> engine;
 };
 
@@ -46,6 +47,7 @@ public:
 
     const Options options;
     const Log log;
+    const std::shared_ptr<trace::Outlet> trace_outlet;
     const DiskCache cache;
     const std::vector<opencl::Member> members;
     std::vector<DeviceInfo> infos;
@@ -58,6 +60,8 @@ private:
     };
 
     Engine::Settings engine_settings() const;
+    std::unique_ptr<trace::Recorder> start_trace(std::span<Device* const> devices,
+                                                 Seconds opening_began) const;
 
     std::mutex open_mutex_;
     std::atomic<bool> is_open_ = false;

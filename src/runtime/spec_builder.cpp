@@ -48,8 +48,10 @@ public:
 
         for (std::size_t index = 0; index < operands_.size(); ++index) {
             if (operands_[index].buffer != nullptr &&
-                request_.arguments.entries[index].position == spec_.slot_names.size())
+                request_.arguments.entries[index].position == spec_.slot_names.size()) {
                 spec_.slot_names.push_back(describe(summary(), index));
+                spec_.parameter_names.push_back(summary().parameters[index].name);
+            }
         }
         spec_.stateful = summary().stateful;
         if (spec_.stateful) candidates_.resize(1);
@@ -321,6 +323,7 @@ private:
 
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
                                              const Invocation& call, const LaunchRequest& request) {
+    const trace::Scope scope(program.runtime.engine().recorder(), trace::Activity::build, kernel);
     return SpecBuilder(program, kernel, call, request).build();
 }
 

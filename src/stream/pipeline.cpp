@@ -222,6 +222,7 @@ bool Pipeline::call_source(Lock& lock) {
         frame->previous = previous;
         frame->with_source = true;
         Frame view(*frame);
+        const trace::Scope scope(engine_.recorder(), trace::Activity::stage, "source", number);
         filled = (*source_)(view);
         frame->with_source = false;
     });
@@ -332,8 +333,13 @@ bool Pipeline::call_stage(std::size_t leg, Lock& lock) {
     Flight* const frame = oldest(Phase::arrived, leg);
     if (frame == nullptr) return false;
     frame->phase = Phase::at_stage;
-    Frame view(*frame);
-    if (attempt(frame->number, lock, [&] { chain_.legs[leg].stage(view); })) {
+    const bool done = attempt(frame->number, lock, [&] {
+        Frame view(*frame);
+        const trace::Scope scope(engine_.recorder(), trace::Activity::stage, fmt::format("stage {}", leg + 1),
+                                 frame->number);
+        chain_.legs[leg].stage(view);
+    });
+    if (done) {
         ++frame->leg;
         frame->phase = Phase::due;
         wake(dispatch_station);
@@ -348,6 +354,7 @@ bool Pipeline::call_sink(Lock& lock) {
     Flight* const spent = remembers_ ? last_delivered_ : frame;
     const bool received = attempt(frame->number, lock, [&] {
         Frame view(*frame);
+        const trace::Scope scope(engine_.recorder(), trace::Activity::stage, "sink", frame->number);
         (*sink_)(view);
         spent->clear();
     });

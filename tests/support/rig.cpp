@@ -41,7 +41,7 @@ Shape plane_of(std::uint64_t width, std::uint64_t height) {
     return {2, {width, height, 1}, {std::min<std::uint64_t>(width, 64), 2, 1}};
 }
 
-Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy) : mode_(mode) {
+Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy, const Host& host) : mode_(mode) {
     VirtualClock* const clock = mode == Mode::threaded ? nullptr : &clock_;
     std::vector<Device*> devices;
     for (Spec& spec : specs) {
@@ -50,8 +50,16 @@ Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy) : mode_(mode) {
         spec.holds_data = mode != Mode::times_only;
         devices.push_back(&devices_.emplace_back(spec, clock));
     }
+    if (!host.trace.empty()) {
+        trace::RuntimeFacts facts = describe_devices(devices);
+        facts.simulated = clock != nullptr;
+        facts.fixed_shares = !policy.shares.empty();
+        recorder_ = std::make_unique<trace::Recorder>(
+            std::make_shared<trace::TraceFile>(host.trace), facts,
+            [clock] { return clock != nullptr ? clock->now() : steady_now(); });
+    }
     engine_.emplace(devices,
-                    Engine::Settings{.policy = std::move(policy), .copy_threads = 2, .clock = clock});
+                    Engine::Settings{std::move(policy), {2, false, clock, host.copy_rate, recorder_.get()}});
 }
 
 BufferId Rig::buffer(std::uint64_t words, bool pinned) {
@@ -105,9 +113,12 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
     spec->name = "kernel";
     for (Slot slot = 0; slot < request.buffers.size(); ++slot)
         spec->slot_names.push_back("buffer " + std::to_string(slot + 1));
+    spec->parameter_names = spec->slot_names;
     spec->site = kernel.site;
     spec->footprint = kernel.footprint;
     spec->whole = footprint.overlapping_write().has_value();
+    if (spec->whole)
+        std::tie(spec->strategy, spec->reason) = std::pair(Strategy::whole, "its writes overlap");
     spec->kernels.assign(devices_.size(), std::make_shared<SimulatedKernel>(kernel.code));
     request.spec = spec;
     for (DeviceIndex device = 0; device < devices_.size(); ++device) {

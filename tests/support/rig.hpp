@@ -26,6 +26,11 @@ std::vector<Spec> unlike(std::vector<Spec> specs);
 Shape line_of(std::uint64_t items, std::uint64_t local = 64);
 Shape plane_of(std::uint64_t width, std::uint64_t height);
 
+struct Host {
+    double copy_rate = 0;  ///< 0: its copies take no time.
+    std::filesystem::path trace{};
+};
+
 /// The real engine on simulated devices. Buffers hold 32-bit words.
 class Rig {
 public:
@@ -53,11 +58,12 @@ public:
         std::shared_ptr<const LaunchFootprint> footprint{};
     };
 
-    Rig(std::vector<Spec> specs, Mode mode, Policy policy = {});
+    Rig(std::vector<Spec> specs, Mode mode, Policy policy = {}, const Host& host = {});
 
     Engine& engine() { return *engine_; }
     SimulatedDevice& device(std::size_t index) { return devices_[index]; }
     Seconds now() const { return clock_.now(); }
+    void work_on_host(Seconds time) { clock_.pass(time); }
 
     /// Its contents are on the host, and zero.
     BufferId buffer(std::uint64_t words, bool pinned = true);
@@ -93,6 +99,7 @@ private:
     std::deque<SimulatedDevice> devices_;
     std::mutex mutex_;
     std::map<BufferId, std::span<Word>> memories_;
+    std::unique_ptr<trace::Recorder> recorder_;
     std::optional<Engine> engine_;
 };
 

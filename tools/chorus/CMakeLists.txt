@@ -1,6 +1,8 @@
 find_package(CLI11 2 REQUIRED)
 
-add_executable(chorus-command child.cpp devices.cpp explain.cpp main.cpp run.cpp run_report.cpp supposed_launch.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(chorus-command ${sources})
+chorus_embed(chorus-command page/page.html page/page.css page/words.js page/track.js page/timeline.js page/summary.js)
 set_target_properties(chorus-command PROPERTIES OUTPUT_NAME chorus)
 target_compile_definitions(chorus-command PRIVATE CHORUS_VERSION="${PROJECT_VERSION}")
 target_compile_options(chorus-command PRIVATE -O0)  # it only parses and prints, and CLI11 is slow to optimise

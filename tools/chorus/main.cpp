@@ -2,8 +2,10 @@
 #include "base/files.hpp"
 #include "base/option_table.hpp"
 #include "devices.hpp"
+#include "doctor.hpp"
 #include "explain.hpp"
 #include "run.hpp"
+#include "view.hpp"
 
 #include <unistd.h>
 #include <CLI/CLI.hpp>
@@ -42,6 +44,16 @@ CLI::App* add_explain(CLI::App& app, ExplainRequest& request) {
     return command;
 }
 
+CLI::App* add_view(CLI::App& app, ViewRequest& request) {
+    CLI::App* const command = app.add_subcommand("view", "Say where a traced run's time went, and draw it");
+    command->add_option("TRACE", request.trace, "What --trace wrote")->required();
+    command->add_option("-o,--output", request.page, "The page to write; beside the trace by default")
+        ->type_name("PAGE.html");
+    command->add_option("--from", request.part.start, "Leave out what came before")->type_name("SECONDS");
+    command->add_option("--to", request.part.end, "Leave out what came after")->type_name("SECONDS");
+    return command;
+}
+
 /// The first word that is neither one of the common options nor the value of one.
 std::vector<char*>::const_iterator command_word(const std::vector<char*>& words) {
     auto next = words.begin() + 1;
@@ -76,6 +88,11 @@ int run(int argc, char** argv) {
     devices->add_flag("--json", json, "Print a JSON array");
     ExplainRequest question;
     const CLI::App* const explains = add_explain(app, question);
+    ViewRequest viewing;
+    const CLI::App* const views = add_view(app, viewing);
+    CLI::App* const examines =
+        app.add_subcommand("doctor", "Check the installation, and measure each device");
+    examines->add_flag("--json", json, "Print a JSON object");
     app.add_subcommand("bench", "Time the example jobs against single devices and baselines");
     CLI11_PARSE(app, argc, argv);
 
@@ -83,6 +100,10 @@ int run(int argc, char** argv) {
         list_devices(options, json);
     } else if (explains->parsed()) {
         explain(options, question);
+    } else if (views->parsed()) {
+        view(viewing);
+    } else if (examines->parsed()) {
+        return doctor(options, json) ? 0 : 1;
     } else {
         fmt::print(stderr, "{}", app.help());
         return 2;

@@ -8,6 +8,7 @@
 #include "device/opencl/vendors.hpp"
 #include "run_report.hpp"
 #include "runtime/run_environment.hpp"
+#include "trace/trace_file.hpp"
 
 #include <fcntl.h>
 #include <algorithm>
@@ -94,10 +95,7 @@ private:
 
 /// Shows the loader Chorus alone, and tells Chorus what the loader would have seen.
 void register_driver(const std::filesystem::path& folder) {
-    const std::filesystem::path driver =
-        module_containing(nullptr).parent_path().parent_path() / "lib" / "libchorus-icd.so";
-    if (file_stamp(driver).empty()) fail("the driver {} is missing", driver.string());
-    if (!replace_file(folder / "chorus.icd", driver.string() + '\n'))
+    if (!replace_file(folder / "chorus.icd", driver_library().string() + '\n'))
         fail("cannot write in {}", folder.string());
     if (!environment(opencl::vendors_variable)) {
         set_variable(opencl::vendors_variable,
@@ -135,12 +133,22 @@ private:
     Descriptor file_;
 };
 
+/// While it is held open here, each of the program's processes adds to it, from whichever folder.
+std::shared_ptr<trace::TraceFile> share_trace() {
+    const std::string path = Options::from_environment().trace;
+    if (path.empty()) return nullptr;
+    set_variable("CHORUS_TRACE", std::filesystem::absolute(path));
+    return trace::TraceFile::open(path);
+}
+
 Ending run_and_report(const RunRequest& request) {
     std::optional<ReportFile> file;
     if (request.report) file.emplace(*request.report);
+    const std::shared_ptr<trace::TraceFile> trace = share_trace();
     const TemporaryFolder folder;
     register_driver(folder.path());
     Ending ending = run_child(request.command);
+    if (trace) trace->append("");  // which closes the JSON, if a process was killed while it wrote
     const RunReport report(folder.path());
     if (!request.quiet && ending.started) Descriptor(::dup(STDERR_FILENO)).write_all(report.summary());
     if (file) file->write(report.json());
@@ -149,6 +157,13 @@ Ending run_and_report(const RunRequest& request) {
 }
 
 }  // namespace
+
+std::filesystem::path driver_library() {
+    std::filesystem::path driver =
+        module_containing(nullptr).parent_path().parent_path() / "lib" / "libchorus-icd.so";
+    if (file_stamp(driver).empty()) fail("the driver {} is missing", driver.string());
+    return driver;
+}
 
 int run_program(std::span<char* const> words) {
     const RunRequest request = read_words(words);

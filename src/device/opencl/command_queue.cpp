@@ -44,20 +44,27 @@ void CommandQueue::abandon(const std::string& error, std::vector<Completion>& co
     unflushed_ = watching_ = false;
 }
 
-std::optional<Seconds> CommandQueue::seconds_of(const Entry& entry) const {
-    if (!entry.timed) return std::nullopt;
+void CommandQueue::read_times(const Entry& entry, Completion& completion) const {
+    if (!entry.timed && !(traced_ && entry.event)) return;
     const auto stamp = [&](const Handle<cl_event>& event, cl_profiling_info what) {
         return query<cl_ulong>(api_.clGetEventProfilingInfo, event.get(), what);
     };
     cl_ulong nanoseconds = 0;
+    cl_ulong first = 0;
+    cl_ulong last = 0;
     for (const Handle<cl_event>* event : {&entry.first_event, &entry.event}) {
         if (!*event) continue;
         const cl_ulong start = stamp(*event, CL_PROFILING_COMMAND_START);
         const cl_ulong end = stamp(*event, CL_PROFILING_COMMAND_END);
-        if (start == 0 || end < start) return std::nullopt;
+        if (start == 0 || end < start) return;
         nanoseconds += end - start;
+        if (first == 0) first = start;
+        last = std::max(last, end);
     }
-    return real(nanoseconds) * 1e-9;
+    if (entry.timed) completion.seconds = real(nanoseconds) * 1e-9;
+    // Some clocks count from 1970, where a double has no room for nanoseconds.
+    const cl_ulong epoch = first >> 52U << 52U;
+    if (traced_) completion.stamps = {real(first - epoch) * 1e-9, real(last - epoch) * 1e-9};
 }
 
 void CommandQueue::collect(std::vector<Completion>& completions) {
@@ -74,15 +81,18 @@ void CommandQueue::collect(std::vector<Completion>& completions) {
         // Seeing the state is no synchronisation point, but this wait is, and it returns at once.
         if (status == CL_SUCCESS) status = state < 0 ? state : api_.clWaitForEvents(1, &event);
 
+        busy_since_ = steady_now();
         for (auto entry = entries_.begin(); entry <= last; ++entry) {
-            completions.push_back(
-                status == CL_SUCCESS
-                    ? Completion{entry->ticket, seconds_of(*entry)}
-                    : Completion{entry->ticket, std::nullopt, "a command failed with " + error_name(status)});
+            Completion& completion =
+                completions.emplace_back(Completion{.ticket = entry->ticket, .noticed = busy_since_});
+            if (status == CL_SUCCESS) {
+                read_times(*entry, completion);
+            } else {
+                completion.error = "a command failed with " + error_name(status);
+            }
         }
         if (last->watched) watching_ = false;
         entries_.erase(entries_.begin(), last + 1);
-        busy_since_ = steady_now();
     }
 }
 

@@ -24,8 +24,9 @@ public:
         Seconds not_before = 0;  ///< It waits for a long kernel that should end then.
     };
 
-    CommandQueue(const Context& context, bool timed)
-        : api_(context.api()), queue_(context.create_queue(timed)) {}
+    /// In one that is `traced`, every command with an event gets its stamps.
+    CommandQueue(const Context& context, bool timed, bool traced)
+        : api_(context.api()), queue_(context.create_queue(timed || traced)), traced_(traced) {}
 
     cl_command_queue handle() const { return queue_.get(); }
     void push(Entry entry);
@@ -48,10 +49,11 @@ public:
 
 private:
     std::size_t next_to_wait_for() const;
-    std::optional<Seconds> seconds_of(const Entry& entry) const;
+    void read_times(const Entry& entry, Completion& completion) const;
 
     const Api& api_;
     Handle<cl_command_queue> queue_;
+    bool traced_;
     std::deque<Entry> entries_;
     Seconds busy_since_ = 0;  ///< When the oldest entry began, as far as the host knows.
     bool unflushed_ = false;

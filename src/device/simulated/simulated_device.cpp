@@ -68,6 +68,8 @@ void SimulatedDevice::submit(std::span<const Command> commands) {
                 }
             }
             start += link.command;
+            if (std::holds_alternative<command::Run>(command.action))
+                start += std::exchange(spec_.compile_time, 0);
             end = free_at = start + duration(command, start) + stall;
         }
         pending_.emplace(end, Pending{command, start, end, commands_ == spec_.failing_command});
@@ -80,6 +82,7 @@ void SimulatedDevice::collect(std::vector<Completion>& completions) {
         const Pending pending = pending_.extract(pending_.begin()).mapped();
         Completion& completion = completions.emplace_back(Completion{pending.command.ticket});
         if (pending.command.timed) completion.seconds = pending.end - pending.start;
+        completion.stamps = {spec_.own_clock(pending.start), spec_.own_clock(pending.end)};
         try {
             pending.fails ? botch(pending) : carry_out(pending);
         } catch (const Error& error) {

@@ -54,6 +54,8 @@ public:
             0;  ///< So does this command of any kind, and leaves garbage where it writes.
         std::uint64_t stalling_command = 0;  ///< This one takes `stall` longer.
         Seconds stall = 0;
+        Seconds compile_time = 0;  ///< Its first kernel waits so long, which no stamp shows.
+        std::function<Seconds(Seconds now)> own_clock = [](Seconds now) { return now; };
     };
 
     struct Event {

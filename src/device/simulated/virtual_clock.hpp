@@ -12,6 +12,8 @@ class VirtualClock {
 public:
     Seconds now() const { return now_; }
     void wake_at(Seconds time) { wakes_.insert(time); }
+    /// The host is busy for so long, and hears of nothing meanwhile.
+    void pass(Seconds time) { now_ += time; }
 
     /// False if nothing more will ever happen.
     bool advance() {

@@ -1,0 +1,77 @@
+#include "exec/step_tracer.hpp"
+
+#include "exec/executor.hpp"
+
+namespace chorus {
+
+trace::RuntimeFacts describe_devices(std::span<Device* const> devices) {
+    trace::RuntimeFacts facts;
+    for (const Device* device : devices) {
+        const DeviceTraits traits = device->traits();
+        facts.devices.push_back({device->name(), traits.twin, traits.nominal_speed, traits.link.upload_rate,
+                                 traits.link.download_rate, traits.overlaps});
+    }
+    return facts;
+}
+
+void StepTracer::name_buffers(std::span<const BufferId> buffers, std::span<const std::string> names) {
+    for (std::size_t slot = 0; slot < std::min(buffers.size(), names.size()); ++slot) {
+        if (buffers[slot] >= names_.size()) names_.resize(buffers[slot] + 1);
+        if (names_[buffers[slot]] == nullptr) names_[buffers[slot]] = recorder_.label(names[slot]);
+    }
+}
+
+void StepTracer::forget_name(BufferId id) {
+    if (id < names_.size()) names_[id] = nullptr;
+}
+
+void StepTracer::started(Ticket ticket, Seconds expected) {
+    if (ticket.slot >= starts_.size()) starts_.resize(ticket.slot + 1);
+    starts_[ticket.slot] = {recorder_.now(), expected};
+}
+
+void StepTracer::describe_bytes(BufferId id, ByteRange range, Bytes size, trace::Record& record) const {
+    record.label = id < names_.size() && names_[id] != nullptr ? names_[id] : unnamed_;
+    record.buffer = id;
+    record.begin = range.begin;
+    record.end = range.end;
+    record.amount = size;
+}
+
+void StepTracer::describe_copy(const step::Copy& copy, trace::Record& record) const {
+    using trace::Activity;
+    const bool leaves = copy.from.space == Location::Space::block;
+    const bool enters = copy.to.space == Location::Space::block;
+    if (leaves != enters) record.activity = enters ? Activity::upload : Activity::download;
+    // The program's addresses say nothing, and the positions in the source are not kept.
+    if (copy.target == address_space_) return describe_bytes(copy.source, {0, copy.size}, copy.size, record);
+    describe_bytes(copy.target, copy.landing.hull(), copy.size, record);
+}
+
+void StepTracer::completed(const StepGraph::Node& node, const Completion& completion) {
+    const Step& step = node.step;
+    const bool on_host = step.device == the_host;
+    trace::Record record{on_host ? trace::Activity::staging : trace::Activity::memory};
+    if (const auto* run = std::get_if<step::Run>(&step.action)) {
+        record.activity = trace::Activity::compute;
+        node.owner->launch()->describe(*run, recorder_, record);
+    } else if (const auto* copy = std::get_if<step::Copy>(&step.action)) {
+        describe_copy(*copy, record);
+    } else if (const auto* fill = std::get_if<step::Fill>(&step.action)) {
+        describe_bytes(fill->target, {fill->to.offset, fill->to.offset + fill->size}, fill->size, record);
+    } else if (const auto* merge = std::get_if<step::Merge>(&step.action)) {
+        record.activity = trace::Activity::merging;
+        describe_bytes(merge->target, merge->range, merge->range.size(), record);
+    } else {
+        return;
+    }
+
+    const Start& start = starts_[step.ticket.slot];
+    record.device = step.device;
+    record.span = {start.time, completion.noticed > 0 ? completion.noticed : recorder_.now()};
+    record.expected = start.expected;
+    if (completion.stamps) (on_host ? record.span : record.stamps.emplace()) = *completion.stamps;
+    recorder_.add(record);
+}
+
+}  // namespace chorus

@@ -1,0 +1,41 @@
+#include "trace/device_clock.hpp"
+
+#include <algorithm>
+
+namespace chorus::trace {
+namespace {
+
+/// A clock that seems to be off by more than this factor has jumped.
+constexpr double most_skew = 1.25;
+
+}  // namespace
+
+void DeviceClock::adjust_rate(const Sighting& latest) {
+    const Seconds ticked = latest.stamp - first_->stamp;
+    if (ticked <= 0) return;
+    const double slowest = (latest.bounds.start - first_->bounds.end) / ticked;
+    const double fastest = (latest.bounds.end - first_->bounds.start) / ticked;
+    const double rate = std::min(std::max(rate_, slowest), fastest);
+    if (rate < most_skew && rate > 1 / most_skew) {
+        rate_ = rate;
+    } else {
+        first_ = latest;
+    }
+}
+
+Span DeviceClock::to_host(Span stamps, Span bounds) {
+    const Sighting sighting{stamps.start, bounds};
+    if (!first_) {
+        first_ = sighting;
+        last_stamp_ = stamps.start;
+        last_time_ = bounds.end;  // a first command often waits for a compiler, and is heard of promptly
+    }
+    adjust_rate(sighting);
+    const Seconds length = std::clamp(stamps.length() * rate_, 0.0, bounds.length());
+    const Seconds foreseen = last_time_ + (stamps.start - last_stamp_) * rate_;
+    last_stamp_ = stamps.start;
+    last_time_ = std::max(std::min(foreseen, bounds.end - length), bounds.start);
+    return {last_time_, std::min(last_time_ + length, bounds.end)};
+}
+
+}  // namespace chorus::trace

@@ -1,0 +1,65 @@
+#include "trace/device_timeline.hpp"
+
+#include <algorithm>
+
+namespace chorus::trace {
+namespace {
+
+/// No compiler is quicker, and nothing else keeps an idle device waiting so long.
+constexpr Seconds shortest_compilation = 10 * millisecond;
+constexpr std::size_t most_variants = 65536;
+
+}  // namespace
+
+void DeviceTimeline::add(Record record) {
+    const bool has_own_queue = overlaps_ && record.activity != Activity::memory;
+    Queue& queue = queues_[static_cast<std::size_t>(has_own_queue ? record.activity : Activity::compute)];
+    // A command without stamps is heard of together with the next that has them, if any has.
+    if (!queue.unstamped.empty() && queue.unstamped.back().span.end != record.span.end)
+        place_unstamped(queue, queue.unstamped.back().span.end);
+    if (!record.stamps) return queue.unstamped.push_back(record);
+
+    const Seconds submitted = record.span.start;
+    record.span = clock_.to_host(*record.stamps, record.span);
+    place_unstamped(queue, record.span.start);
+    record.span.start = std::max(record.span.start, queue.free_at);
+    record.span.end = std::max(record.span.end, record.span.start);
+    if (record.activity == Activity::compute) note_compiling(record, submitted);
+    queue.free_at = record.span.end;
+    sink_(record);
+}
+
+void DeviceTimeline::flush() {
+    for (Queue& queue : queues_) {
+        if (!queue.unstamped.empty()) place_unstamped(queue, queue.unstamped.back().span.end);
+    }
+}
+
+void DeviceTimeline::place_unstamped(Queue& queue, Seconds until) {
+    if (queue.unstamped.empty()) return;
+    Seconds expected = 0;
+    for (const Record& record : queue.unstamped) expected += record.expected;
+    const Seconds earliest = std::max(queue.free_at, queue.unstamped.front().span.start);
+    const Seconds room = std::max(until - earliest, 0.0);
+    const double squeeze = expected > room ? room / expected : 1;
+
+    queue.free_at = earliest + std::max(room - expected, 0.0);
+    for (Record& record : queue.unstamped) {
+        record.span = {queue.free_at, queue.free_at + record.expected * squeeze};
+        queue.free_at = record.span.end;
+        sink_(record);
+    }
+    queue.unstamped.clear();
+}
+
+/// Some drivers compile a kernel when it is first launched, and report that time nowhere.
+void DeviceTimeline::note_compiling(const Record& run, Seconds submitted) {
+    if (variants_run_.size() > most_variants) variants_run_.clear();
+    if (!variants_run_.insert({run.label, run.variant}).second) return;
+    Seconds idle_since = submitted;
+    for (const Queue& queue : queues_) idle_since = std::max(idle_since, queue.free_at);
+    if (run.span.start - idle_since >= shortest_compilation)
+        sink_({Activity::build, run.label, {idle_since, run.span.start}});
+}
+
+}  // namespace chorus::trace

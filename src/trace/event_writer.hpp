@@ -1,0 +1,48 @@
+#pragma once
+
+#include "trace/record.hpp"
+
+#include <map>
+#include <utility>
+
+namespace chorus::trace {
+
+/// `text` as a JSON string. Bytes that are no UTF-8 are replaced, and a very long text is cut.
+std::string quoted(std::string_view text);
+
+/// Spells one runtime's records in the Trace Event format.
+class EventWriter {
+public:
+    EventWriter(unsigned pid, const RuntimeFacts& facts);
+
+    void add(std::size_t number, const KernelFacts& kernel);
+    /// Its span must be final.
+    void add(const Record& record);
+
+    /// What has been spelt since the last call of `clear`.
+    std::string_view text() const { return text_; }
+    void clear() { text_.clear(); }
+
+private:
+    using Nanoseconds = std::int64_t;
+
+    /// Viewers need the events of a track not to overlap, so work that does takes several rows.
+    struct Row {
+        unsigned tid;
+        Nanoseconds free_at;
+    };
+
+    void add_metadata(std::string_view name, unsigned tid, std::string_view arguments);
+    void name_track(unsigned tid, std::string_view quoted_name);
+    unsigned host_track(const Record& record, Nanoseconds start, Nanoseconds end);
+    void add_arguments(const Record& record);
+    void put(std::string_view prefix, std::uint64_t number);
+    void put_microseconds(std::string_view prefix, Nanoseconds time);
+
+    const unsigned pid_;
+    unsigned next_tid_ = 1;
+    std::map<std::pair<Activity, const Label*>, std::vector<Row>> host_rows_;
+    std::string text_;
+};
+
+}  // namespace chorus::trace

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "base/descriptor.hpp"
+#include "trace/record.hpp"
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+
+namespace chorus::trace {
+
+/// Where a recorder's events go. Safe from several threads.
+class Outlet {
+public:
+    virtual ~Outlet() = default;
+
+    /// A `pid` for a runtime's events that no other in the trace has.
+    virtual unsigned enrol() = 0;
+
+    /// Each event is a line of its own, and starts with the comma that ends the one before. Never throws.
+    virtual void append(std::string_view events) = 0;
+};
+
+/// A trace on disk, which is whole JSON after every write. Whoever opens it while nobody else has it open
+/// starts it afresh, and all others add to it: so the runtimes and processes of one run share one timeline.
+class TraceFile final : public Outlet {
+public:
+    /// It stays open until the process ends. Throws if it cannot be written, or holds something else.
+    static std::shared_ptr<TraceFile> open(const std::filesystem::path& path);
+
+    explicit TraceFile(std::filesystem::path path, Bytes limit = largest_trace);
+
+    unsigned enrol() override;
+    /// After a failure or at the limit, it says so once and writes no more.
+    void append(std::string_view events) override;
+
+private:
+    [[noreturn]] void fail_to_write() const;
+    std::string read(Bytes offset, Bytes size) const;
+    bool write(Bytes offset, std::string_view text) const;
+    Bytes size() const;
+    Bytes end_of_events() const;
+    bool is_at(const std::filesystem::path& path) const;
+
+    const std::filesystem::path path_;
+    const Bytes limit_;
+    const Descriptor file_;
+    std::mutex mutex_;
+    bool given_up_ = false;
+};
+
+}  // namespace chorus::trace

@@ -1,0 +1,128 @@
+#include "installation.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "run.hpp"
+#include "runtime/analyzer_client.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+
+namespace chorus::command_line {
+namespace {
+
+constexpr std::array known_drivers{"libnvidia-opencl.so.1", "libamdocl64.so", "intel-opencl/libigdrcl.so",
+                                   "libintelocl.so", "libpocl.so.2"};
+
+/// The linker's folders, and those that vendors install into.
+std::vector<std::filesystem::path> library_folders() {
+    std::string listed = environment("LD_LIBRARY_PATH").value_or("");
+    std::error_code absent;
+    for (const auto& file : std::filesystem::directory_iterator("/etc/ld.so.conf.d", absent))
+        listed += '\n' + try_read_file(file, mebibyte).value_or("");
+    std::ranges::replace(listed, ':', '\n');
+
+    std::vector<std::filesystem::path> folders;
+    for (const std::string_view line : split(listed, '\n')) {
+        if (line.starts_with('/')) folders.emplace_back(line);
+    }
+    folders.insert(folders.end(),
+                   {"/usr/lib", "/usr/lib64", "/opt/rocm/lib", "/opt/intel/oneapi/compiler/latest/lib"});
+    return folders;
+}
+
+Finding check_loader() {
+    void* const loader = ::dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_LOCAL);
+    const void* const entry = loader == nullptr ? nullptr : ::dlsym(loader, "clGetPlatformIDs");
+    if (entry != nullptr) return {"loader", true, module_containing(entry)};
+    return {
+        "loader", false,
+        "libOpenCL.so.1 does not load. Chorus's API does without it, but programs under `chorus run` do not. "
+        "Install ocl-icd-libopencl1"};
+}
+
+void check_vendors(std::vector<Finding>& findings) {
+    for (const opencl::Listed& listed : opencl::inventory().devices)
+        findings.push_back(
+            {"vendors", true,
+             fmt::format("{} {} has {}", listed.info.platform, listed.info.driver, listed.info.name)});
+    for (const std::string& problem : opencl::inventory().problems)
+        findings.push_back({"vendors", false, problem + ". Reinstall it, or remove its .icd file"});
+    if (opencl::inventory().devices.empty())
+        findings.push_back({"vendors", false,
+                            "no driver has a device. Install your card's, or pocl-opencl-icd for the CPU"});
+}
+
+/// They are only looked for, since a driver may have been left out because it crashes.
+void check_unregistered(std::vector<Finding>& findings) {
+    const std::string registered = join(opencl::registered_libraries(), "\n");
+    const std::vector<std::filesystem::path> folders = library_folders();
+    for (const std::filesystem::path driver : known_drivers) {
+        const std::string name = driver.filename();
+        const auto folder =
+            std::ranges::find_if(folders, [&](const auto& at) { return !file_stamp(at / driver).empty(); });
+        if (folder == folders.end() || registered.find(name.substr(0, name.find('.'))) != std::string::npos)
+            continue;
+        const std::string vendors = environment("OCL_ICD_VENDORS").value_or(opencl::standard_vendors());
+        findings.push_back(
+            {"vendors", false,
+             fmt::format("{} is present, but not registered. Write that path into a new .icd file in {}",
+                         (*folder / driver).string(), vendors)});
+    }
+}
+
+Finding check_own_driver() {
+    try {
+        return {"driver", true, driver_library()};
+    } catch (const Error& error) {
+        return {"driver", false,
+                fmt::format("{}, so `chorus run` cannot work. Reinstall Chorus", error.what())};
+    }
+}
+
+Finding check_analyzer() {
+    try {
+        const opencl::Listed no_device{};
+        opencl::Member member;
+        member.listed = &no_device;
+        const Source source =
+            make_source("kernel void k(global int* a) { a[get_global_id(0)] = 1; }", "k.cl", {});
+        const Analysis analysis = analyze(
+            source, member, []() -> std::shared_ptr<const opencl::Context> { fail("it asks about macros"); },
+            DiskCache(std::filesystem::path()));
+        if (analysis.kernels.size() != 1)
+            fail("it cannot read a plain kernel: {}", first_line(analysis.parser_errors));
+        return {"analyzer", true, find_analyzer()};
+    } catch (const Error& error) {
+        return {"analyzer", false,
+                fmt::format("{}. Without it every launch stays whole. Install it, with Clang's libraries",
+                            error.what())};
+    }
+}
+
+Finding check_cache(const Options& options) {
+    if (!options.cache) return {"cache", true, "turned off"};
+    const DiskCache cache(options);
+    const std::string unique = std::to_string(steady_now());
+    cache.store("doctor", unique);
+    if (cache.load("doctor") == unique) return {"cache", true, cache.folder()};
+    return {
+        "cache", false,
+        fmt::format("{}, so each run builds anew. Name a folder with --cache-dir",
+                    cache.enabled() ? cache.folder().string() + " cannot be written" : "HOME is not set")};
+}
+
+}  // namespace
+
+std::vector<Finding> check_installation(const Options& options) {
+    std::vector<Finding> findings{check_loader()};
+    check_vendors(findings);
+    check_unregistered(findings);
+    findings.insert(findings.end(), {check_own_driver(), check_analyzer(), check_cache(options)});
+    return findings;
+}
+
+}  // namespace chorus::command_line
