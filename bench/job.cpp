@@ -14,12 +14,12 @@ struct Single {
 };
 
 /// One of each kind of device. A whole CPU gets back the cores that it had left to the cards.
-std::vector<Single> singles_of(const Options& options) {
+std::vector<Single> singles_of(const Options& options, bool cards_only) {
     const std::vector<opencl::Member> members = opencl::choose_members(options);
     std::vector<Single> singles;
     for (std::size_t index = 0; members.size() > 1 && index < members.size(); ++index) {
         const opencl::Member& member = members[index];
-        if (member.traits.twin != index) continue;
+        if (member.traits.twin != index || (cards_only && !member.traits.needs_pinned)) continue;
         Single& single = singles.emplace_back(Single{member.info.name, options});
         single.options.shares.clear();
         single.options.split = Split::automatic;
@@ -69,7 +69,7 @@ Json measure(const std::string& name, Job& job, const Request& request) {
     Contest::Entry& all = contest.add("chorus", job.on_chorus(runtime), warm_up_time);
     const Bytes host_bytes = saturating_subtract(resident_bytes(), resident_before);
 
-    const std::vector<Single> singles = singles_of(request.options);
+    const std::vector<Single> singles = singles_of(request.options, job.needs_a_card());
     for (const Single& single : singles) contest.add(single.name, job.on_chorus(Runtime(single.options)));
     if (request.options.memory_limit != 0) {
         Options uncapped = request.options;

@@ -55,6 +55,9 @@ public:
     /// The bytes in its buffers.
     virtual Bytes data_bytes() const = 0;
 
+    /// Its size was chosen for a card, and a CPU alone would take minutes over it.
+    virtual bool needs_a_card() const { return false; }
+
     virtual std::unique_ptr<Contestant> on_chorus(const Runtime& runtime) = 0;
     virtual void add_rivals(Contest& /*contest*/, const Request& /*request*/) {}
     virtual void check(std::span<const std::byte> result) = 0;

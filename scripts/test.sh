@@ -42,6 +42,8 @@ stage_separate() {
 }
 
 stage_release() {
+    # Ubuntu has Chromium only as a snap, so there the test of the page is skipped.
+    if apt-cache show chromium-headless-shell &>/dev/null; then install_missing chromium-headless-shell fonts-dejavu-core; fi
     build test
     ctest --test-dir build --output-on-failure --parallel "$(nproc)"
 }

@@ -79,12 +79,13 @@ private:
 
 class Search final : public Job {
 public:
-    explicit Search(const Hunt& hunt) : hunt_(hunt) {}
+    Search(const Hunt& hunt, bool has_card) : hunt_(hunt), has_card_(has_card) {}
 
     std::string size() const override {
         return fmt::format("{} numbers, {} rounds", hunt_.last, hunt_.rounds);
     }
     Bytes data_bytes() const override { return sizeof(std::uint64_t); }
+    bool needs_a_card() const override { return has_card_; }
 
     std::unique_ptr<Contestant> on_chorus(const Runtime& runtime) override {
         return std::make_unique<SearchOnChorus>(runtime, hunt_);
@@ -107,6 +108,7 @@ public:
 
 private:
     Hunt hunt_;
+    bool has_card_;
 };
 
 }  // namespace
@@ -116,7 +118,8 @@ std::unique_ptr<Job> search_job(const Request& request) {
     const std::uint64_t usual = has_card ? 10'000'000'000 : 100'000'000 * side_factor() * side_factor();
     return std::make_unique<Search>(
         Hunt{round_up(request.size ? request.size->count() : usual, GiantLaunch::row),
-             static_cast<std::uint32_t>(request.steps.value_or(has_card ? 128 : 4))});
+             static_cast<std::uint32_t>(request.steps.value_or(has_card ? 128 : 4))},
+        has_card);
 }
 
 }  // namespace chorus::bench

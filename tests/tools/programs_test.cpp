@@ -1,33 +1,16 @@
 /// The command line and the examples, as users run them.
-#include "base/process.hpp"
+#include "tools/programs.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
-#include "support/checks.hpp"
 #include "support/codec.hpp"
 #include "support/picture.hpp"
 
 #include <png.h>
-#include <nlohmann/json.hpp>
 
 #include <random>
 
 namespace chorus::test {
 namespace {
-
-using nlohmann::json;
-
-class Programs : public testing::Test {
-protected:
-    /// Both outputs of a shell command, then its exit status unless that is 0.
-    static std::string shell(const std::string& command) {
-        return run_filter(
-            "/bin/sh", R"(cd "$WORK"; PATH="$BIN:$PATH"; )" + command + " 2>&1 || echo \"status $?\"", 300);
-    }
-
-    const TemporaryFolder folder;
-    const ScopedVariable work{"WORK", folder.path()};
-    const ScopedVariable programs{"BIN", module_containing(nullptr).parent_path()};
-};
 
 TEST_F(Programs, DevicesListsEachOnce) {
     const json devices = json::parse(shell("chorus devices --json --devices cpu/2"));

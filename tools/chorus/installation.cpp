@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace chorus::command_line {
 namespace {
@@ -18,19 +19,19 @@ constexpr std::array known_drivers{"libnvidia-opencl.so.1", "libamdocl64.so", "i
                                    "libintelocl.so", "libpocl.so.2"};
 
 /// The linker's folders, and those that vendors install into.
-std::vector<std::filesystem::path> library_folders() {
-    std::string listed = environment("LD_LIBRARY_PATH").value_or("");
-    std::error_code absent;
-    for (const auto& file : std::filesystem::directory_iterator("/etc/ld.so.conf.d", absent))
-        listed += '\n' + try_read_file(file, mebibyte).value_or("");
-    std::ranges::replace(listed, ':', '\n');
-
-    std::vector<std::filesystem::path> folders;
-    for (const std::string_view line : split(listed, '\n')) {
-        if (line.starts_with('/')) folders.emplace_back(line);
+std::set<std::filesystem::path> library_folders() {
+    std::set<std::filesystem::path> folders{"/usr/lib", "/usr/lib64", "/opt/rocm/lib",
+                                            "/opt/intel/oneapi/compiler/latest/lib"};
+    const std::string named = environment("LD_LIBRARY_PATH").value_or("");
+    for (const std::string_view folder : split(named, ':')) {
+        if (!folder.empty()) folders.emplace(folder);
     }
-    folders.insert(folders.end(),
-                   {"/usr/lib", "/usr/lib64", "/opt/rocm/lib", "/opt/intel/oneapi/compiler/latest/lib"});
+    // Each version of the linker's cache ends in the libraries' paths, as C strings.
+    const std::string cache = try_read_file("/etc/ld.so.cache", 64 * mebibyte).value_or("");
+    for (const std::string_view text : split(cache, '\0')) {
+        if (text.starts_with('/') && text.find(".so") != std::string_view::npos)
+            folders.insert(std::filesystem::path(text).parent_path());
+    }
     return folders;
 }
 
@@ -59,7 +60,7 @@ void check_vendors(std::vector<Finding>& findings) {
 /// They are only looked for, since a driver may have been left out because it crashes.
 void check_unregistered(std::vector<Finding>& findings) {
     const std::string registered = join(opencl::registered_libraries(), "\n");
-    const std::vector<std::filesystem::path> folders = library_folders();
+    const std::set<std::filesystem::path> folders = library_folders();
     for (const std::filesystem::path driver : known_drivers) {
         const std::string name = driver.filename();
         const auto folder =
