@@ -5,7 +5,7 @@ target_include_directories(chorus_headers INTERFACE "${PROJECT_SOURCE_DIR}/inclu
 target_include_directories(chorus_headers SYSTEM INTERFACE "${CHORUS_OPENCL_INCLUDE_DIR}" "${CHORUS_XXHASH_INCLUDE_DIR}")
 target_link_libraries(chorus_headers INTERFACE absl::inlined_vector fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-foreach(folder IN ITEMS base region footprint plan device trace exec runtime stream job)
+foreach(folder IN ITEMS base region footprint plan device trace exec engine runtime stream job)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
     add_library(chorus_${folder} OBJECT ${sources})
     target_link_libraries(chorus_${folder} PRIVATE chorus_headers)

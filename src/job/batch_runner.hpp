@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/engine.hpp"
 #include "plan/batch_dealer.hpp"
-#include "runtime/engine.hpp"
 
 #include <deque>
 #include <functional>

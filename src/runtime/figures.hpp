@@ -2,7 +2,7 @@
 
 #include "chorus/launch.hpp"
 #include "chorus/runtime.hpp"
-#include "runtime/launch_request.hpp"
+#include "engine/launch_request.hpp"
 
 #include <array>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/launch_operation.hpp"
+#include "engine/launch_operation.hpp"
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 

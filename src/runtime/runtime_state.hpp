@@ -3,7 +3,7 @@
 #include "base/disk_cache.hpp"
 #include "base/log.hpp"
 #include "device/opencl/context.hpp"
-#include "runtime/engine.hpp"
+#include "engine/engine.hpp"
 #include "runtime/site_store.hpp"
 
 #include <chorus/runtime.hpp>

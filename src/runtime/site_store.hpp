@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/disk_cache.hpp"
-#include "runtime/launch_request.hpp"
+#include "engine/launch_request.hpp"
 
 #include <map>
 #include <memory>

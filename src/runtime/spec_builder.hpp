@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/launch_request.hpp"
+#include "engine/launch_request.hpp"
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/engine.hpp"
+#include "engine/engine.hpp"
 #include "stream/chain.hpp"
 
 #include <span>

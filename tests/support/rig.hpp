@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/simulated/simulated_device.hpp"
-#include "runtime/engine.hpp"
+#include "engine/engine.hpp"
 
 #include <deque>
 #include <memory>

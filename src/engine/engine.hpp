@@ -3,10 +3,10 @@
 #include "base/exit_guard.hpp"
 #include "base/ticker.hpp"
 #include "device/simulated/virtual_clock.hpp"
-#include "runtime/admission.hpp"
-#include "runtime/launch_operation.hpp"
-#include "runtime/machinery.hpp"
-#include "runtime/transfer_operation.hpp"
+#include "engine/admission.hpp"
+#include "engine/launch_operation.hpp"
+#include "engine/machinery.hpp"
+#include "engine/transfer_operation.hpp"
 
 #include <atomic>
 #include <condition_variable>

@@ -1,4 +1,4 @@
-#include "runtime/machinery.hpp"
+#include "engine/machinery.hpp"
 
 namespace chorus {
 namespace {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/log.hpp"
+#include "engine/losses.hpp"
 #include "exec/executor.hpp"
 #include "plan/balancer.hpp"
 #include "plan/planner.hpp"
-#include "runtime/losses.hpp"
 
 #include <span>
 #include <vector>

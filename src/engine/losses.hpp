@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/launch_request.hpp"
-#include "runtime/operation.hpp"
+#include "engine/launch_request.hpp"
+#include "engine/operation.hpp"
 
 #include <span>
 #include <string>

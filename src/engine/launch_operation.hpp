@@ -1,10 +1,10 @@
 #pragma once
 
+#include "engine/launch_request.hpp"
+#include "engine/machinery.hpp"
+#include "engine/operation.hpp"
+#include "engine/saved_bytes.hpp"
 #include "plan/launch_plan.hpp"
-#include "runtime/launch_request.hpp"
-#include "runtime/machinery.hpp"
-#include "runtime/operation.hpp"
-#include "runtime/saved_bytes.hpp"
 
 #include <atomic>
 #include <optional>

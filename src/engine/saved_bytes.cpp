@@ -1,4 +1,4 @@
-#include "runtime/saved_bytes.hpp"
+#include "engine/saved_bytes.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "runtime/launch_request.hpp"
+#include "engine/launch_request.hpp"
 
 #include "base/text.hpp"
 

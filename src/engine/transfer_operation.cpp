@@ -1,4 +1,4 @@
-#include "runtime/transfer_operation.hpp"
+#include "engine/transfer_operation.hpp"
 
 namespace chorus {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/machinery.hpp"
-#include "runtime/operation.hpp"
+#include "engine/machinery.hpp"
+#include "engine/operation.hpp"
 
 namespace chorus {
 

@@ -1,4 +1,4 @@
-#include "runtime/launch_operation.hpp"
+#include "engine/launch_operation.hpp"
 
 #include "base/text.hpp"
 #include "exec/merge.hpp"

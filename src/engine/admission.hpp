@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/operation.hpp"
+#include "engine/operation.hpp"
 
 #include <deque>
 #include <vector>

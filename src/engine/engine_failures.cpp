@@ -1,7 +1,7 @@
 // How the engine notices that a device hangs, and starts again after a failure. Losses says what can be
 // saved.
 
-#include "runtime/engine.hpp"
+#include "engine/engine.hpp"
 
 #include <algorithm>
 

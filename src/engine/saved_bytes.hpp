@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/machinery.hpp"
+#include "engine/machinery.hpp"
 
 #include <vector>
 

@@ -1,4 +1,4 @@
-#include "runtime/admission.hpp"
+#include "engine/admission.hpp"
 
 namespace chorus {
 

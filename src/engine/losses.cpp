@@ -1,7 +1,7 @@
-#include "runtime/losses.hpp"
+#include "engine/losses.hpp"
 
 #include "base/text.hpp"
-#include "runtime/machinery.hpp"
+#include "engine/machinery.hpp"
 
 #include <algorithm>
 
