@@ -17,6 +17,9 @@ constexpr Seconds long_spin = 10 * millisecond;
 /// With so few steps left, sleeping callers are woken to spin: waking can take longer than those steps do.
 constexpr std::size_t final_steps = 4;
 
+/// The most that a killed process loses of its trace.
+constexpr Seconds tracing_interval = 0.1;
+
 }  // namespace
 
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
@@ -29,6 +32,8 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     if (policy().deadline > 0 && !is_simulated())
         watchdog_.emplace("chorus-watchdog", policy().deadline / Executor::watches_per_deadline,
                           [this] { watch_devices(); });
+    if (recorder_ != nullptr && !is_simulated())
+        trace_writer_.emplace("chorus-trace", tracing_interval, [this] { write_trace(); });
 }
 
 Engine::~Engine() {
@@ -41,8 +46,15 @@ void Engine::settle() {
     } catch (const std::exception& error) {
         machinery_.log("{}", error.what());  // whoever needed the results has been told
     }
-    if (recorder_ == nullptr) return;
-    if (const Lock lock(mutex_); unfinished_.empty()) trace_idle_time();
+    if (recorder_ != nullptr) write_trace();
+}
+
+void Engine::write_trace() {
+    if (const Lock lock(mutex_); unfinished_.empty()) {
+        trace_idle_time();
+    } else {
+        machinery_.executor.trace_runs_older_than(tracing_interval);
+    }
     recorder_->flush();
 }
 

@@ -110,6 +110,7 @@ private:
     void enter(std::shared_ptr<Operation> operation);
     void recover();
     void trace_idle_time();
+    void write_trace();
 
     /// Does all that has become possible, and unlocks.
     void advance(Lock& lock);
@@ -141,6 +142,7 @@ private:
 
     Machinery machinery_;  ///< Its threads use all of the above.
     std::optional<Ticker> watchdog_;
+    std::optional<Ticker> trace_writer_;
     ExitGuard exit_guard_{[this] { settle(); }};
 };
 

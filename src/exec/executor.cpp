@@ -53,7 +53,7 @@ void Executor::attach(BufferId id, std::byte* memory) {
     if (id >= memories_.size()) memories_.resize(id + 1);
     memories_[id] = memory;
     wreckage_.damage.erase(id);
-    if (tracer_) tracer_->forget_name(id);
+    if (tracer_) tracer_->add_buffer(id);
 }
 
 void Executor::attach_address_space(BufferId id) {

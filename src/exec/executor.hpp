@@ -80,6 +80,7 @@ public:
     HostPool& host_pool() { return host_pool_; }
     /// Null unless there is a trace.
     StepTracer* tracer() { return tracer_.get(); }
+    void trace_runs_older_than(Seconds age) { tracer_->note_runs(graph_.at_work(), age); }
     void attach(BufferId id, std::byte* memory);
     /// Its offsets are addresses.
     void attach_address_space(BufferId id);

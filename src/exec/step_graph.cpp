@@ -1,5 +1,7 @@
 #include "exec/step_graph.hpp"
 
+#include <algorithm>
+
 namespace chorus {
 
 bool StepGraph::chains(const Node& earlier, const Node& later) {
@@ -56,6 +58,15 @@ void StepGraph::fail_submitted(DeviceIndex device, const std::string& error) {
         if (node.submitted && !node.completed && node.step.device == device)
             complete({node.step.ticket, std::nullopt, error});
     }
+}
+
+std::vector<const StepGraph::Node*> StepGraph::at_work() const {
+    std::vector<const Node*> found;
+    for (const Node& node : nodes_) {
+        if (node.submitted && !node.completed) found.push_back(&node);
+    }
+    std::ranges::sort(found, {}, &Node::sequence);
+    return found;
 }
 
 StepGraph::Node* StepGraph::next_finished() {

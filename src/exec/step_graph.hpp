@@ -45,6 +45,9 @@ public:
     /// Completes all that the device has been given and has not.
     void fail_submitted(DeviceIndex device, const std::string& error);
 
+    /// The steps that are submitted and not complete, in the order of their planning.
+    std::vector<const Node*> at_work() const;
+
     /// Steps that are complete, as are all before them. The node is good until the next `add`.
     Node* next_finished();
 

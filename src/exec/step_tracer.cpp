@@ -2,6 +2,8 @@
 
 #include "exec/executor.hpp"
 
+#include <set>
+
 namespace chorus {
 
 trace::RuntimeFacts describe_devices(std::span<Device* const> devices) {
@@ -16,13 +18,14 @@ trace::RuntimeFacts describe_devices(std::span<Device* const> devices) {
 
 void StepTracer::name_buffers(std::span<const BufferId> buffers, std::span<const std::string> names) {
     for (std::size_t slot = 0; slot < std::min(buffers.size(), names.size()); ++slot) {
-        if (buffers[slot] >= names_.size()) names_.resize(buffers[slot] + 1);
-        if (names_[buffers[slot]] == nullptr) names_[buffers[slot]] = recorder_.label(names[slot]);
+        const trace::Label*& name = buffers_[buffers[slot]].name;
+        if (name == unnamed_) name = recorder_.label(names[slot]);
     }
 }
 
-void StepTracer::forget_name(BufferId id) {
-    if (id < names_.size()) names_[id] = nullptr;
+void StepTracer::add_buffer(BufferId id) {
+    if (id >= buffers_.size()) buffers_.resize(id + 1, {unnamed_});
+    buffers_[id] = {unnamed_, ++buffers_added_};
 }
 
 void StepTracer::started(Ticket ticket, Seconds expected) {
@@ -31,8 +34,8 @@ void StepTracer::started(Ticket ticket, Seconds expected) {
 }
 
 void StepTracer::describe_bytes(BufferId id, ByteRange range, Bytes size, trace::Record& record) const {
-    record.label = id < names_.size() && names_[id] != nullptr ? names_[id] : unnamed_;
-    record.buffer = id;
+    record.label = buffers_[id].name;
+    record.buffer = buffers_[id].number;
     record.begin = range.begin;
     record.end = range.end;
     record.amount = size;
@@ -72,6 +75,21 @@ void StepTracer::completed(const StepGraph::Node& node, const Completion& comple
     record.expected = start.expected;
     if (completion.stamps) (on_host ? record.span : record.stamps.emplace()) = *completion.stamps;
     recorder_.add(record);
+}
+
+void StepTracer::note_runs(std::span<const StepGraph::Node* const> at_work, Seconds age) {
+    std::set<DeviceIndex> seen;
+    for (const StepGraph::Node* node : at_work) {
+        const auto* const run = std::get_if<step::Run>(&node->step.action);
+        if (run == nullptr || !seen.insert(node->step.device).second) continue;
+        trace::Record record{trace::Activity::compute};
+        record.span = {starts_[node->step.ticket.slot].time, recorder_.now()};
+        if (record.span.length() < age) continue;
+        node->owner->launch()->describe(*run, recorder_, record);
+        record.device = node->step.device;
+        record.is_under_way = true;
+        recorder_.add(record);
+    }
 }
 
 }  // namespace chorus

@@ -14,21 +14,28 @@ trace::RuntimeFacts describe_devices(std::span<Device* const> devices);
 class StepTracer {
 public:
     explicit StepTracer(trace::Recorder& recorder)
-        : recorder_(recorder), unnamed_(recorder.label("a buffer")) {}
+        : recorder_(recorder), unnamed_(recorder.label(trace::unnamed_buffer)) {}
 
-    void set_address_space(BufferId id) { address_space_ = id; }
+    void set_address_space(BufferId id) { add_buffer(address_space_.emplace(id)); }
 
     /// A buffer goes by the first parameter that it is passed for.
     void name_buffers(std::span<const BufferId> buffers, std::span<const std::string> names);
-    void forget_name(BufferId id);
+    void add_buffer(BufferId id);
 
     void started(Ticket ticket, Seconds expected);
     void completed(const StepGraph::Node& node, const Completion& completion);
+    /// Says what each device has been running for that long, in case the process does not live to see it end.
+    void note_runs(std::span<const StepGraph::Node* const> at_work, Seconds age);
 
 private:
     struct Start {
         Seconds time = 0;
         Seconds expected = 0;
+    };
+
+    struct Known {
+        const trace::Label* name = nullptr;
+        std::uint32_t number = 0;  ///< Unlike an id, it is not used again.
     };
 
     void describe_bytes(BufferId id, ByteRange range, Bytes size, trace::Record& record) const;
@@ -37,8 +44,9 @@ private:
     trace::Recorder& recorder_;
     std::optional<BufferId> address_space_;
     const trace::Label* const unnamed_;
-    std::vector<const trace::Label*> names_;  ///< By buffer.
-    std::vector<Start> starts_;               ///< By ticket slot.
+    std::vector<Known> buffers_;
+    std::uint32_t buffers_added_ = 0;
+    std::vector<Start> starts_;  ///< By ticket slot.
 };
 
 }  // namespace chorus

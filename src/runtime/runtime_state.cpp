@@ -132,7 +132,9 @@ std::unique_ptr<trace::Recorder> RuntimeState::start_trace(std::span<Device* con
     facts.fixed_shares = options.reproducible || !options.shares.empty();
     facts.cached = options.cache;
     facts.overlap = options.overlap;
+    facts.never_splits = options.split == Split::never;
     auto recorder = std::make_unique<trace::Recorder>(trace_outlet, facts);
+    recorder->add({trace::Activity::program, recorder->label("no work given"), {created_, opening_began}});
     recorder->add(
         {trace::Activity::build, recorder->label("opening the devices"), {opening_began, steady_now()}});
     return recorder;

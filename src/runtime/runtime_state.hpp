@@ -63,6 +63,7 @@ private:
     std::unique_ptr<trace::Recorder> start_trace(std::span<Device* const> devices,
                                                  Seconds opening_began) const;
 
+    const Seconds created_ = steady_now();
     std::mutex open_mutex_;
     std::atomic<bool> is_open_ = false;
     OpenDevices open_;

@@ -57,6 +57,13 @@ public:
                 "index it "
                 "so that chunks write apart; `chorus explain` shows the line that needs the merge.",
                 merging.name, format_seconds(merging.seconds));
+        if (std::ranges::all_of(diagnosis_.devices,
+                                [](const DeviceUse& use) { return use.up.bytes + use.down.bytes == 0; }))
+            return fmt::format(
+                "Filling or copying '{}' within host memory took {}. The devices work there in place, so "
+                "these are the program's own fills, copies, reads and writes: make fewer, or swap or map "
+                "buffers instead.",
+                staging.name, format_seconds(staging.seconds));
         return fmt::format(
             "Copying '{}' within host memory took {}. A card reaches Chorus's own memory directly, so keep "
             "the data "
@@ -100,6 +107,9 @@ public:
         const std::string seen =
             fmt::format("{} ran on one device for {}, because {}. ", kernel.name,
                         format_seconds(diagnosis_.kernels[index].whole_seconds), first_line(kernel.reason));
+        if (run_.facts.never_splits) return seen + "Drop --split never.";
+        if (kernel.reason.find("is left out") != std::string::npos)
+            return seen + "Mend that, or choose only the devices that run it with --devices.";
         if (kernel.strategy == "whole")
             return seen + "`chorus explain` on its source says what would let it split.";
         return seen +
@@ -108,24 +118,21 @@ public:
 
     std::string builds() const {
         const Share build = longest(Activity::build);
-        return fmt::format(
-            "The longest part is '{}', with {}. {}", build.name, format_seconds(build.seconds),
-            run_.facts.cached ? "Builds are cached, so a second run is faster. The rest is paid once in each "
-                                "process: keep one runtime and its programs, and give them more work."
-                              : "Drop --no-cache, and a second run finds its builds ready.");
+        return fmt::format("The longest part is '{}', with {}. {}", build.name, format_seconds(build.seconds),
+                           run_.facts.cached
+                               ? "Only a first run compiles. The rest is paid once in each process: keep one "
+                                 "runtime and its programs, and give them more work."
+                               : "Drop --no-cache, and a second run finds its builds ready.");
     }
 
     std::string latency() const {
-        KernelUse all;
-        for (const KernelUse& kernel : diagnosis_.kernels) {
-            all.launches += kernel.launches;
-            all.seconds += kernel.seconds;
-        }
+        std::uint64_t launches = 0;
+        for (const KernelUse& kernel : diagnosis_.kernels) launches += kernel.launches;
         return fmt::format(
             "The devices waited for commands to reach them. A launch computes for {} on average: make "
             "launches "
             "fewer and larger, and start several before waiting for any.",
-            format_seconds(all.seconds / real(std::max<std::uint64_t>(all.launches, 1))));
+            format_seconds(diagnosis_.ideal / real(std::max<std::uint64_t>(launches, 1))));
     }
 
     std::string network() const {
@@ -223,6 +230,10 @@ std::string describe(const Trace& trace, const Run& run, const Diagnosis& diagno
         if (cause != Cause::network || run.ranks > 1)
             line(cause_names[static_cast<std::size_t>(cause)], diagnosis.loss(cause));
     }
+    if (diagnosis.estimated > 0.25)
+        text += fmt::format(
+            "{:.0f}% of the kernels' time is estimated: short or unfinished launches have no timestamps.\n",
+            100 * diagnosis.estimated);
     for (const Advice& advice : advise(trace, run, diagnosis))
         text += advice.heading + '\n' + wrapped(printable(advice.text), "  ");
     return text;

@@ -7,6 +7,8 @@ namespace {
 
 /// No compiler is quicker, and nothing else keeps an idle device waiting so long.
 constexpr Seconds shortest_compilation = 10 * millisecond;
+/// A device that has its commands takes no longer to get from one to the next, even on a busy host.
+constexpr Seconds longest_pause = 200 * microsecond;
 constexpr std::size_t most_variants = 65536;
 
 }  // namespace
@@ -14,6 +16,11 @@ constexpr std::size_t most_variants = 65536;
 void DeviceTimeline::add(Record record) {
     const bool has_own_queue = overlaps_ && record.activity != Activity::memory;
     Queue& queue = queues_[static_cast<std::size_t>(has_own_queue ? record.activity : Activity::compute)];
+    if (record.is_under_way) {
+        flush();
+        record.span.start = std::max(record.span.start, queue.free_at);
+        return sink_(record);
+    }
     // A command without stamps is heard of together with the next that has them, if any has.
     if (!queue.unstamped.empty() && queue.unstamped.back().span.end != record.span.end)
         place_unstamped(queue, queue.unstamped.back().span.end);
@@ -42,10 +49,14 @@ void DeviceTimeline::place_unstamped(Queue& queue, Seconds until) {
     const Seconds earliest = std::max(queue.free_at, queue.unstamped.front().span.start);
     const Seconds room = std::max(until - earliest, 0.0);
     const double squeeze = expected > room ? room / expected : 1;
+    // Beyond that, some of them took far longer than expected, and there is no telling which.
+    const double count = real(queue.unstamped.size());
+    const Seconds unexplained = until - std::max(earliest, queue.unstamped.back().span.start) - expected;
+    const Seconds overrun = unexplained > (count + 10) * longest_pause ? unexplained : 0;
 
-    queue.free_at = earliest + std::max(room - expected, 0.0);
+    queue.free_at = earliest + std::max(room - expected - overrun, 0.0);
     for (Record& record : queue.unstamped) {
-        record.span = {queue.free_at, queue.free_at + record.expected * squeeze};
+        record.span = {queue.free_at, queue.free_at + record.expected * squeeze + overrun / count};
         queue.free_at = record.span.end;
         sink_(record);
     }

@@ -37,6 +37,7 @@ void for_each_covered(const Run& run, const Diagnosis& diagnosis, Visit visit) {
 }
 
 void add_up(const Run& run, Diagnosis& diagnosis) {
+    Seconds in_kernels = 0;
     for_each_covered(run, diagnosis, [&](const Event& event, Seconds seconds, std::uint64_t amount) {
         if (!is_on_device(event.activity)) return;
         DeviceUse& device = diagnosis.devices[run.tracks[event.track].device];
@@ -47,6 +48,8 @@ void add_up(const Run& run, Diagnosis& diagnosis) {
         }
         device.busy += seconds;
         if (event.activity != Activity::compute) return;
+        in_kernels += seconds;
+        if (event.is_estimated) diagnosis.estimated += seconds;
         device.items += amount;
         KernelUse& kernel = diagnosis.kernels[event.kernel];
         kernel.items += amount;
@@ -57,6 +60,7 @@ void add_up(const Run& run, Diagnosis& diagnosis) {
         if (event.placing == Placing::whole) ++kernel.whole_launches;
         if (event.placing == Placing::split) ++kernel.split_launches;
     });
+    if (in_kernels > 0) diagnosis.estimated /= in_kernels;
 }
 
 /// Compares the models of device on the kernels that they share with the one that did most. Devices of one

@@ -55,6 +55,7 @@ struct Diagnosis {
     std::vector<Span> covered;  ///< In order, and apart.
     Seconds elapsed = 0;
     Seconds ideal = 0;
+    double estimated = 0;  ///< The part of the kernels' time that has no timestamps.
     std::array<Seconds, cause_names.size()> losses{};
     std::vector<DeviceUse> devices;
     std::vector<KernelUse> kernels;

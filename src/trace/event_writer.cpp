@@ -31,9 +31,10 @@ std::string quoted(std::string_view text) {
 
 EventWriter::EventWriter(unsigned pid, const RuntimeFacts& facts) : pid_(pid) {
     add_metadata("process_name", 0, "\"name\":" + trace::quoted(facts.program));
-    add_metadata("chorus_runtime", 0,
-                 fmt::format(R"("simulated":{},"fixed_shares":{},"cached":{},"overlap":{})", facts.simulated,
-                             facts.fixed_shares, facts.cached, facts.overlap));
+    add_metadata(
+        "chorus_runtime", 0,
+        fmt::format(R"("simulated":{},"fixed_shares":{},"cached":{},"overlap":{},"never_splits":{})",
+                    facts.simulated, facts.fixed_shares, facts.cached, facts.overlap, facts.never_splits));
     for (std::uint32_t index = 0; index < facts.devices.size(); ++index) {
         const DeviceFacts& device = facts.devices[index];
         add_metadata("chorus_device", device_track(index, Activity::upload),
@@ -97,14 +98,17 @@ void EventWriter::add(const Record& record) {
     const Nanoseconds end = std::max<Nanoseconds>(start, std::llround(record.span.end * 1e9));
     const unsigned tid = is_on_device(record.activity) ? device_track(record.device, record.activity)
                                                        : host_track(record, start, end);
-    put(",\n{\"ph\":\"X\",\"pid\":", pid_);
+    text_ += ",\n";
+    if (record.is_under_way)
+        text_ += fmt::format(R"({{"ph":"M","pid":{},"name":"chorus_under_way","args":)", pid_);
+    put(R"({"ph":"X","pid":)", pid_);
     put(",\"tid\":", tid);
     put_microseconds(",\"ts\":", start);
     put_microseconds(",\"dur\":", end - start);
     text_.append(",\"cat\":\"").append(name_of(record.activity)).append("\",\"name\":");
     text_.append(record.label->quoted);
     if (record.end > record.begin) add_arguments(record);
-    text_ += '}';
+    text_ += record.is_under_way ? "}}" : "}";
 }
 
 void EventWriter::add_arguments(const Record& record) {

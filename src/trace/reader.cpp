@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <map>
 #include <memory>
+#include <ranges>
 #include <unordered_map>
 
 namespace chorus::trace {
@@ -49,6 +50,11 @@ public:
     }
 
     Trace finish() {
+        for (const auto& [track, event] : std::exchange(under_way_, {})) {
+            add_work(event);
+            trace_.is_cut_off = true;
+        }
+        name_early_copies();
         Seconds origin = latest_microsecond;
         std::erase_if(trace_.runs, [](const Run& run) { return run.events.empty(); });
         for (Run& run : trace_.runs) {
@@ -72,6 +78,19 @@ private:
         std::map<std::uint64_t, std::uint32_t> kernels;
     };
 
+    /// A buffer gets its name at its first launch, which its first copies precede.
+    void name_early_copies() {
+        for (Run& run : trace_.runs) {
+            std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> latest;
+            for (Event& event : std::views::reverse(run.events)) {
+                if (event.buffer == Event::none) continue;
+                const std::pair buffer(run.tracks[event.track].rank, event.buffer);
+                const std::uint32_t later = latest.try_emplace(buffer, event.name).first->second;
+                if (trace_.names[event.name] == unnamed_buffer) event.name = later;
+            }
+        }
+    }
+
     void begin_run(Process& process, const json& arguments) {
         process.run = trace_.runs.size();
         if (arguments.contains("cluster")) {
@@ -86,7 +105,8 @@ private:
                                                 arguments.at("simulated"),
                                                 arguments.at("fixed_shares"),
                                                 arguments.at("cached"),
-                                                arguments.at("overlap")};
+                                                arguments.at("overlap"),
+                                                arguments.value("never_splits", false)};
         Run& run = trace_.runs[*process.run];
         run.ranks = std::max(run.ranks, process.rank + 1);
     }
@@ -115,6 +135,8 @@ private:
             run.tracks.push_back({arguments.at("name"),
                                   device == process.devices.end() ? Event::none : device->second,
                                   process.rank});
+        } else if (kind == "chorus_under_way") {
+            under_way_[{*process.run, look_up(process.tracks, arguments.at("tid"), "track")}] = arguments;
         } else if (kind == "chorus_kernel") {
             const KernelFacts kernel{arguments.at("name"), arguments.at("strategy"), arguments.at("reason")};
             const auto [entry, is_new] = kernels_.try_emplace({*process.run, kernel}, count_of(run.kernels));
@@ -145,6 +167,7 @@ private:
         if (event.activity == Activity::compute || given.contains("args"))
             read_arguments(process, given.at("args"), event);
         run.events.push_back(event);
+        under_way_.erase({*process.run, event.track});
     }
 
     static void read_arguments(const Process& process, const json& arguments, Event& event) {
@@ -184,6 +207,7 @@ private:
     std::map<std::uint64_t, std::size_t> clusters_;
     std::map<std::pair<std::size_t, KernelFacts>, std::uint32_t> kernels_;
     std::unordered_map<std::string, std::uint32_t> names_;
+    std::map<std::pair<std::size_t, std::uint32_t>, json> under_way_;  ///< By run and track.
 };
 
 std::string_view without_code(const json::exception& error) {
@@ -205,9 +229,13 @@ public:
             if (!is_cut_off) fail("is damaged: {}", without_code(error));
         }
         if (!version_) fail("is no trace of Chorus's. A run with --trace FILE writes one");
-        Trace trace = gatherer_.finish();
-        trace.is_cut_off = is_cut_off;
-        return trace;
+        try {
+            Trace trace = gatherer_.finish();
+            trace.is_cut_off = trace.is_cut_off || is_cut_off;
+            return trace;
+        } catch (const json::exception& error) {
+            fail("is damaged: {}", without_code(error));
+        }
     }
 
     /// False drops the value. Only what is within an event is kept, until that event ends.

@@ -14,6 +14,7 @@ namespace chorus::trace {
 
 inline constexpr unsigned format_version = 1;
 inline constexpr Bytes largest_trace = gibibyte;
+inline constexpr std::string_view unnamed_buffer = "a buffer";
 
 enum class Activity : std::uint8_t {
     // On a device.
@@ -65,6 +66,7 @@ struct RuntimeFacts {
     bool fixed_shares = false;
     bool cached = true;
     bool overlap = true;
+    bool never_splits = false;
 };
 
 /// Launches of one kernel that are judged alike.
@@ -100,7 +102,8 @@ struct Record {
     // Of a kernel.
     std::uint8_t dimension = 0;
     Placing placing = Placing::whole;
-    bool is_first = false;  ///< One run of each launch is.
+    bool is_first = false;      ///< One run of each launch is.
+    bool is_under_way = false;  ///< It stands in for the final record, in case none comes.
     /// A driver may compile again for each of these, when it first runs one.
     std::uint64_t variant = 0;
 };

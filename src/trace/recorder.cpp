@@ -3,9 +3,6 @@
 namespace chorus::trace {
 namespace {
 
-/// The most that a killed process loses.
-constexpr Seconds writing_interval = 0.1;
-
 constexpr std::size_t most_unwritten = 65536;
 constexpr Bytes largest_write = 256 * kibibyte;
 
@@ -20,11 +17,9 @@ Recorder::Recorder(std::shared_ptr<Outlet> outlet, const RuntimeFacts& facts, Cl
     for (const DeviceFacts& device : facts.devices)
         devices_.emplace_back(device.overlaps, [this](const Record& record) { writer_.add(record); });
     flush();
-    if (!facts.simulated) ticker_.emplace("chorus-trace", writing_interval, [this] { flush(); });
 }
 
 Recorder::~Recorder() {
-    ticker_.reset();
     flush();
 }
 

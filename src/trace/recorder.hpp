@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/clock.hpp"
-#include "base/ticker.hpp"
 #include "trace/device_timeline.hpp"
 #include "trace/event_writer.hpp"
 #include "trace/trace_file.hpp"
@@ -11,8 +10,8 @@
 
 namespace chorus::trace {
 
-/// Takes one runtime's records, for the price of a short lock and a copy. A thread of its own puts them on
-/// the host's clock and writes them out. If that falls behind, whoever records does the writing, so memory is
+/// Takes one runtime's records, for the price of a short lock and a copy. `flush` puts them on the host's
+/// clock and writes them out. If that is not called in time, whoever records does the writing, so memory is
 /// bounded and nothing is dropped. Safe from several threads.
 class Recorder {
 public:
@@ -45,8 +44,6 @@ private:
     std::vector<Record> taken_;
     EventWriter writer_;
     std::deque<DeviceTimeline> devices_;
-
-    std::optional<Ticker> ticker_;
 };
 
 /// Records its own lifetime, unless the recorder is null.

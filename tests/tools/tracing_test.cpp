@@ -51,12 +51,31 @@ TEST_F(Tracing, AKilledRunLeavesATrace) {
     EXPECT_GT(diagnosis("t.json").kernels.at(0).items, 0U);
 }
 
+TEST_F(Tracing, AKernelThatNeverEndsIsInTheTraceOfAKilledRun) {
+    folder.write("stuck.py", R"(import pyopencl as cl
+context = cl.create_some_context(False)
+queue = cl.CommandQueue(context)
+flag = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(4))
+cl.Program(context, "kernel void k(global volatile int* f) { while (*f == 0); }").build().k(queue, [1], None, flag)
+queue.finish()
+)");
+    shell(
+        "{ chorus run --trace t.json /usr/bin/python3 stuck.py & until grep -qs chorus_under_way t.json; do "
+        "sleep 0.01; done; kill -KILL $!; wait; }");
+    EXPECT_TRUE(trace::read_trace(folder.path() / "t.json").is_cut_off);
+    EXPECT_GE(diagnosis("t.json").kernels.at(0).seconds, 0.1);
+}
+
 TEST_F(Tracing, MistakesAreNamed) {
     EXPECT_THAT(shell("echo hello >t.json; chorus view t.json"),
                 AllOf(HasSubstr("t.json is no trace"), HasSubstr("status 1")));
     const std::string view =
         "cp '" CHORUS_SOURCE_DIR "/tests/trace/trace-1.json' t.json; chorus view t.json ";
     EXPECT_THAT(shell(view + "-o ./t.json"), HasSubstr("would replace the trace"));
+    EXPECT_THAT(shell(view + "-o other.json"), HasSubstr("the page is HTML"));
+    EXPECT_THAT(shell("export CHORUS_TRACE=t.json; chorus devices; " + view.substr(view.find("chorus view"))),
+                HasSubstr("on 2 devices"));
+    EXPECT_THAT(shell("chorus run --trace t.json --report t.json true"), HasSubstr("cannot both be"));
     EXPECT_THAT(shell(view + "-o absent/page.html"), HasSubstr("cannot write absent/page.html"));
     EXPECT_THAT(shell(view + "--from 900"), HasSubstr("nothing to diagnose"));
     EXPECT_THAT(shell("chorus run --trace absent/t.json echo ran"),
@@ -107,6 +126,7 @@ TEST_F(Programs, TheDoctorMeasuresEachDevice) {
 
 TEST_F(Programs, TheDoctorNamesWhatIsBroken) {
     folder.write("vendors/gone.icd", "libgone.so\n");
+    folder.write("vendors/stale.icd", "/gone/libpocl.so.2\n");
     EXPECT_THAT(shell("OCL_ICD_FILENAMES= OCL_ICD_VENDORS=vendors CHORUS_ANALYZER=/bin/false chorus doctor "
                       "--cache-dir /dev/null/cache"),
                 AllOf(HasSubstr("libgone.so"), HasSubstr("libpocl.so.2 is present, but not registered"),

@@ -74,5 +74,14 @@ TEST(Timelines, StampsInNoOrderStayBetweenSubmissionAndCompletion) {
     EXPECT_LT(worst_error([&](Seconds) { return real(random() % 1000); }), millisecond);
 }
 
+TEST(Timelines, AnUntimedLaunchThatRunsLongIsWorkAndNotAPause) {
+    Seconds busy = 0;
+    trace::DeviceTimeline timeline(false, [&](const trace::Record& record) { busy += record.span.length(); });
+    for (int launch = 0; launch < 30; ++launch)
+        timeline.add({trace::Activity::compute, nullptr, {launch * microsecond, 0.072}, {}, microsecond});
+    timeline.flush();
+    EXPECT_NEAR(busy, 0.072, 0.0001);
+}
+
 }  // namespace
 }  // namespace chorus::test

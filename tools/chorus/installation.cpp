@@ -45,21 +45,38 @@ Finding check_loader() {
         "Install ocl-icd-libopencl1"};
 }
 
+std::string vendors_folder() {
+    std::error_code absent;
+    const std::string named = environment("OCL_ICD_VENDORS").value_or("");
+    return std::filesystem::is_directory(named, absent) ? named : opencl::standard_vendors();
+}
+
 void check_vendors(std::vector<Finding>& findings) {
     for (const opencl::Listed& listed : opencl::inventory().devices)
         findings.push_back(
             {"vendors", true,
              fmt::format("{} {} has {}", listed.info.platform, listed.info.driver, listed.info.name)});
-    for (const std::string& problem : opencl::inventory().problems)
-        findings.push_back({"vendors", false, problem + ". Reinstall it, or remove its .icd file"});
+    for (const std::string& problem : opencl::inventory().problems) {
+        // Images for many machines register drivers for hardware that this one lacks.
+        const bool is_harmless = problem.ends_with(opencl::no_platform);
+        findings.push_back({"vendors", is_harmless,
+                            is_harmless
+                                ? problem
+                                : fmt::format("{}. Reinstall it, or remove the .icd file in {} that names it",
+                                              problem, vendors_folder())});
+    }
     if (opencl::inventory().devices.empty())
-        findings.push_back({"vendors", false,
-                            "no driver has a device. Install your card's, or pocl-opencl-icd for the CPU"});
+        findings.push_back(
+            {"vendors", false,
+             "no registered driver has a device. A card needs its maker's, and the CPU pocl-opencl-icd"});
 }
 
 /// They are only looked for, since a driver may have been left out because it crashes.
 void check_unregistered(std::vector<Finding>& findings) {
-    const std::string registered = join(opencl::registered_libraries(), "\n");
+    std::vector<std::string> libraries = opencl::registered_libraries();
+    std::erase_if(libraries,
+                  [](const std::string& path) { return path.starts_with('/') && file_stamp(path).empty(); });
+    const std::string registered = join(libraries, "\n");
     const std::set<std::filesystem::path> folders = library_folders();
     for (const std::filesystem::path driver : known_drivers) {
         const std::string name = driver.filename();
@@ -67,11 +84,10 @@ void check_unregistered(std::vector<Finding>& findings) {
             std::ranges::find_if(folders, [&](const auto& at) { return !file_stamp(at / driver).empty(); });
         if (folder == folders.end() || registered.find(name.substr(0, name.find('.'))) != std::string::npos)
             continue;
-        const std::string vendors = environment("OCL_ICD_VENDORS").value_or(opencl::standard_vendors());
         findings.push_back(
             {"vendors", false,
              fmt::format("{} is present, but not registered. Write that path into a new .icd file in {}",
-                         (*folder / driver).string(), vendors)});
+                         (*folder / driver).string(), vendors_folder())});
     }
 }
 

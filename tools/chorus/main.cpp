@@ -73,7 +73,8 @@ int run(int argc, char** argv) {
         words.insert(words.end(), command + 1, as_given.end());
         return run_program(words);
     }
-    const Options options = Options::from_command_line(argc, argv);
+    Options options = Options::from_command_line(argc, argv);
+    options.trace.clear();  // the commands that take these would only spoil it
     if (argc > 1 && std::string_view(argv[1]) == "bench")
         become_bench(as_given, std::ranges::find(as_given, argv[1]) - as_given.begin());
 

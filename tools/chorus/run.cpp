@@ -144,6 +144,10 @@ std::shared_ptr<trace::TraceFile> share_trace() {
 Ending run_and_report(const RunRequest& request) {
     std::optional<ReportFile> file;
     if (request.report) file.emplace(*request.report);
+    std::error_code absent;
+    if (request.report &&
+        std::filesystem::equivalent(*request.report, Options::from_environment().trace, absent))
+        fail("the report and the trace cannot both be {}", *request.report);
     const std::shared_ptr<trace::TraceFile> trace = share_trace();
     const TemporaryFolder folder;
     register_driver(folder.path());

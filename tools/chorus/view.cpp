@@ -21,6 +21,8 @@ std::filesystem::path page_path(const ViewRequest& request) {
     std::error_code absent;
     if (std::filesystem::equivalent(page, request.trace, absent))
         fail("the page would replace the trace {}. Name another with -o", request.trace);
+    if (page == "-" || page.extension() == ".json")
+        fail("the page is HTML, so name a file such as page.html with -o, not {}", page.string());
     return page;
 }
 
@@ -38,7 +40,13 @@ void view(const ViewRequest& request) {
         if (auto diagnosis = trace::diagnose(run, request.part); diagnosis.elapsed > 0)
             runs.push_back({&run, std::move(diagnosis)});
     }
-    if (runs.empty()) fail("{} has nothing to diagnose in that time", request.trace);
+    if (runs.empty()) {
+        const std::vector<Span> covered = trace::diagnose(trace.runs.front()).covered;
+        fail("{} has nothing to diagnose in that time{}", request.trace,
+             covered.empty()
+                 ? ""
+                 : fmt::format(". Try from {:.4f} to {:.4f}", covered.front().start, covered.back().end));
+    }
     if (trace.is_cut_off) fmt::print("The trace is cut off. This is what it has.\n");
     if (runs.size() > most_runs_shown) {
         fmt::print("It has {} runs. These are the {} longest.\n", runs.size(), most_runs_shown);

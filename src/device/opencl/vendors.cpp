@@ -92,7 +92,7 @@ std::vector<Platform> load_platforms(const std::string& library) {
     if (list == nullptr) fail("it is not an OpenCL driver");
 
     cl_uint count = 0;
-    if (list(0, nullptr, &count) != CL_SUCCESS || count == 0) fail("it has no platform on this machine");
+    if (list(0, nullptr, &count) != CL_SUCCESS || count == 0) fail("{}", no_platform);
     std::vector<cl_platform_id> ids(count);
     check(list(count, ids.data(), nullptr), "listing its platforms");
 

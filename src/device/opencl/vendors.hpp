@@ -7,6 +7,9 @@
 
 namespace chorus::opencl {
 
+/// Why a sound driver is left out where its hardware is missing.
+inline constexpr std::string_view no_platform = "it has no platform on this machine";
+
 struct Platform {
     cl_platform_id id;
     Api api;

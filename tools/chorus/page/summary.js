@@ -41,8 +41,9 @@ function showRun(run) {
             run.devices.map((device, index) => [
               [swatch(deviceColour(index)), device.name], percent(device.busy, run.elapsed), percent(device.items, items),
               (device.guessed ? "about " : "") + percent(device.power, 1), bandwidth(device.up), bandwidth(device.down)]));
-  fillTable(byId("kernels"), ["Kernel", "Device time", "Launches", "Split", "Whole", "Strategy", "Why any stayed whole"],
+  fillTable(byId("kernels"), ["Kernel", "Device time", "Launches", "Split", "Whole", "Dealt in turn", "Strategy", "Why any stayed whole"],
             run.kernels.map(kernel => [kernel.name, duration(kernel.time), kernel.launches, kernel.split, kernel.whole,
+                                       kernel.launches - kernel.split - kernel.whole,
                                        kernel.strategy, kernel.whole > 0 ? kernel.reason : ""]));
   timeline.show(run);
 }
