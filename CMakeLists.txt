@@ -3,6 +3,7 @@ project(choruscl VERSION 0.1.0 DESCRIPTION "One OpenCL kernel on every device at
 
 option(CHORUS_BUILD_PROGRAMS "Build the command line, the benchmarks and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(CHORUS_BUILD_ANALYZER "Build chorus-analyze, without which every launch stays whole" ON)
+option(CHORUS_WITH_MPI "Build the module for clusters, if MPI is found" ON)
 option(CHORUS_BUILD_TESTS "Build the tests" OFF)
 set(CHORUS_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -42,6 +43,10 @@ find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_path(CHORUS_OPENCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
 find_path(CHORUS_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+if(CHORUS_WITH_MPI)
+    set(MPI_CXX_SKIP_MPICXX ON)
+    find_package(MPI 3 COMPONENTS CXX)
+endif()
 
 add_subdirectory(src)
 if(CHORUS_BUILD_ANALYZER)

@@ -2,6 +2,8 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "ranks/ranks.hpp"
+#include "runtime/buffer_state.hpp"
 
 #include <unistd.h>
 
@@ -26,9 +28,12 @@ void take_turn(Contest::Entry& entry) {
     const Seconds end = steady_now() + turn_time;
     do {
         entry.contestant->prepare();
+        ranks::meet();
+        ranks::meet();  // some rank may have slept in the first
         const Seconds processor_start = processor_now();
         const Seconds start = steady_now();
         entry.contestant->run();
+        ranks::meet();
         entry.times.push_back(steady_now() - start);
         if (entry.recorder != nullptr)
             entry.recorder->add({trace::Activity::focus,
@@ -37,7 +42,7 @@ void take_turn(Contest::Entry& entry) {
         entry.wall_time += entry.times.back();
         entry.processor_time += processor_now() - processor_start;
         entry.balances.push_back(entry.contestant->balance());
-    } while (steady_now() < end);
+    } while (ranks::first_says(steady_now() < end));
 }
 
 Seconds best_of_a_turn(Contest::Entry& entry) {
@@ -52,13 +57,19 @@ void tune(Contest::Entry& entry, const std::vector<std::string>& settings) {
         const Seconds first = best_of_a_turn(entry);  // which may have compiled
         times[setting] = std::min(first, best_of_a_turn(entry));
     }
-    const auto best = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
+    const std::size_t best =
+        ranks::as_on_first(static_cast<std::size_t>(std::ranges::min_element(times) - times.begin()));
     entry.contestant->choose(best);
     entry.setting = settings[best];
     take_turn(entry);
 }
 
 }  // namespace
+
+void Contest::Entry::focus_in(const Runtime& runtime, std::string job) {
+    recorder = Buffer<char>(runtime, 1).raw().state().runtime->engine().recorder();
+    focus = std::move(job);
+}
 
 Contest::Entry& Contest::add(std::string name, std::unique_ptr<Contestant> contestant, Seconds warm_up_time) {
     Entry entry{std::move(name), std::move(contestant)};
@@ -67,14 +78,15 @@ Contest::Entry& Contest::add(std::string name, std::unique_ptr<Contestant> conte
     } else {
         take_turn(entry);
         const Seconds end = steady_now() + warm_up_time;
-        for (int run = 1; run < least_warm_up_runs || steady_now() < end; ++run) take_turn(entry);
+        for (int run = 1; run < least_warm_up_runs || ranks::first_says(steady_now() < end); ++run)
+            take_turn(entry);
     }
     return entries_.emplace_back(Entry{entry.name, std::move(entry.contestant), entry.setting});
 }
 
 void Contest::run(Seconds budget) {
     const Seconds end = steady_now() + budget;
-    for (int round = 0; round < least_rounds || steady_now() < end; ++round) {
+    for (int round = 0; round < least_rounds || ranks::first_says(steady_now() < end); ++round) {
         for (Entry& entry : entries_) take_turn(entry);
     }
 }

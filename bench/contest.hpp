@@ -51,6 +51,8 @@ public:
         std::string focus{};                  ///< Their name there.
 
         Seconds seconds() const { return median(times); }
+        /// If the runtime is traced, only this entry's timed runs will be diagnosed.
+        void focus_in(const Runtime& runtime, std::string job);
     };
 
     using Check = std::function<void(std::span<const std::byte> result)>;

@@ -1,7 +1,7 @@
 #include "job.hpp"
 
 #include "device/opencl/members.hpp"
-#include "runtime/buffer_state.hpp"
+#include "ranks/ranks.hpp"
 
 #include <algorithm>
 
@@ -54,8 +54,15 @@ Json device_shares(const Runtime& runtime, const std::vector<DeviceWork>& before
 
 std::uint64_t side_factor() {
     constexpr double most = 6;
-    return static_cast<std::uint64_t>(
-        std::clamp(std::round(std::sqrt(real(allowed_cores().size()) / 2)), 1.0, most));
+    // A cluster's ranks are counted as two cores each, since they have not divided their machines yet.
+    const std::uint64_t cores = ranks::count() > 1 ? 2 * ranks::count() : allowed_cores().size();
+    return static_cast<std::uint64_t>(std::clamp(std::round(std::sqrt(real(cores) / 2)), 1.0, most));
+}
+
+void add_rival_figures(const Contest::Entry& rival, const Contest::Entry& chorus, Json& figures) {
+    figures[rival.name + "_seconds"] = rival.seconds();
+    figures["speedup_over_" + rival.name] = rival.seconds() / chorus.seconds();
+    if (!rival.setting.empty()) figures[rival.name + "_setting"] = rival.setting;
 }
 
 Json measure(const std::string& name, Job& job, const Request& request) {
@@ -76,11 +83,9 @@ Json measure(const std::string& name, Job& job, const Request& request) {
         uncapped.memory_limit = 0;
         contest.add("uncapped", job.on_chorus(Runtime(uncapped)));
     }
-    if (!request.trace.empty()) {
-        all.recorder = Buffer<char>(runtime, 1).raw().state().runtime->engine().recorder();
-        all.focus = name;
+    all.focus_in(runtime, name);
+    if (!request.trace.empty())
         contest.add("untraced", job.on_chorus(Runtime(request.options)), warm_up_time);
-    }
     if (request.baselines) job.add_rivals(contest, request);
 
     const std::vector<DeviceWork> before = runtime.work();
@@ -105,11 +110,8 @@ Json measure(const std::string& name, Job& job, const Request& request) {
                  {"host_cores", all.processor_time / all.wall_time},
                  {"host_bytes", host_bytes},
                  {"data_bytes", job.data_bytes()}};
-    for (auto rival = first_rival; rival != contest.entries().end(); ++rival) {
-        figures[rival->name + "_seconds"] = rival->seconds();
-        figures["speedup_over_" + rival->name] = rival->seconds() / all.seconds();
-        if (!rival->setting.empty()) figures[rival->name + "_setting"] = rival->setting;
-    }
+    for (auto rival = first_rival; rival != contest.entries().end(); ++rival)
+        add_rival_figures(*rival, all, figures);
     job.conclude(contest, request, figures);
     return figures;
 }

@@ -60,6 +60,7 @@ public:
 
     virtual std::unique_ptr<Contestant> on_chorus(const Runtime& runtime) = 0;
     virtual void add_rivals(Contest& /*contest*/, const Request& /*request*/) {}
+    virtual void add_rivals_on_cluster(Contest& /*contest*/, const Options& /*options*/) {}
     virtual void check(std::span<const std::byte> result) = 0;
 
     /// Adds the figures that only this job has.
@@ -113,6 +114,8 @@ std::unique_ptr<Job> frames_job(const Request& request);
 std::unique_ptr<Job> render_job(const Request& request);
 std::unique_ptr<Job> search_job(const Request& request);
 std::unique_ptr<Job> launch_job(const Request& request);
+
+void add_rival_figures(const Contest::Entry& rival, const Contest::Entry& chorus, Json& figures);
 
 /// Times the job on all devices, on each kind of device alone, and against its rivals. Throws on a wrong
 /// result.

@@ -2,6 +2,8 @@
 #include "base/text.hpp"
 #include "baselines/plain_opencl.hpp"
 #include "job.hpp"
+#include "ranks/on_cluster.hpp"
+#include "ranks/ranks.hpp"
 #include "report.hpp"
 #include "under_run.hpp"
 
@@ -29,6 +31,9 @@ constexpr std::array all_jobs{NamedJob{"vadd", vadd_job},
                               NamedJob{"render", render_job},
                               NamedJob{"search", search_job},
                               NamedJob{"launch", launch_job}};
+
+constexpr std::array<std::string_view, 6> one_process_jobs{"frames",   "render",   "launch",
+                                                           "analysis", "planning", "run"};
 
 Size parse_size(const std::string& text) {
     const std::string lowered = lower_case(text);
@@ -58,7 +63,7 @@ int run(int argc, char** argv) {
     for (const NamedJob& job : all_jobs) names.emplace_back(job.name);
 
     std::vector<std::string> known = names;
-    known.insert(known.end(), {"analysis", "run"});
+    known.insert(known.end(), {"analysis", "planning", "run"});
 
     std::vector<std::string> chosen;
     std::optional<std::string> size;
@@ -66,7 +71,7 @@ int run(int argc, char** argv) {
     CLI::App app("Runs jobs on all devices, on the best one alone and as baselines, and checks the results.",
                  "chorus bench");
     app.footer("Chorus's options:\n" + Options::help());
-    app.add_option("JOB", chosen, "The jobs to run; all but analysis and run by default")
+    app.add_option("JOB", chosen, "The jobs to run; all but analysis, planning and run by default")
         ->check(CLI::IsMember(known));
     app.add_flag("--json", json, "Print one JSON object per job, a line each");
     app.add_option("--size", size, "Elements, bodies or launches, or WIDTHxHEIGHT")->type_name("SIZE");
@@ -83,6 +88,13 @@ int run(int argc, char** argv) {
     if (std::isnan(request.budget)) fail("--seconds must be a number");
     if (size) request.size = parse_size(*size);
     if (size && chosen.empty()) fail("--size needs a job, since it means something else for each");
+    if (request.options.cluster) {
+        for (const std::string& name : chosen) {
+            if (std::ranges::count(one_process_jobs, name) > 0) fail("{} does not run on a cluster", name);
+        }
+        ranks::start();
+        names = {"nbody", "heat", "search"};
+    }
     for (const std::string& name : chosen.empty() ? names : chosen) {
         Json figures;
         auto in_words = describe;
@@ -92,14 +104,21 @@ int run(int argc, char** argv) {
         } else if (name == "run") {
             figures = measure_under_run(request, flags);
             in_words = describe_under_run;
+        } else if (name == "planning") {
+            figures = measure_planning(request);
+            in_words = describe_planning;
         } else {
-            figures =
-                measure(name, *std::ranges::find(all_jobs, name, &NamedJob::name)->make(request), request);
+            const std::unique_ptr<Job> job =
+                std::ranges::find(all_jobs, name, &NamedJob::name)->make(request);
+            figures = (request.options.cluster ? measure_on_cluster : measure)(name, *job, request);
+            if (request.options.cluster) in_words = describe_on_cluster;
         }
+        if (ranks::own() > 0) continue;
         fmt::print("{}", json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'
                               : in_words(figures));
         static_cast<void>(std::fflush(stdout));
     }
+    ranks::finish();
     return 0;
 }
 
@@ -115,5 +134,6 @@ int main(int argc, char** argv) {
     } catch (const std::exception& error) {
         fmt::print(stderr, "chorus bench: {}\n", error.what());
     }
+    chorus::bench::ranks::abort();
     return 1;
 }

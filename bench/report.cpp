@@ -25,14 +25,19 @@ std::string describe(const Json& figures) {
     text += fmt::format("  {:5.2f}x the speed of the best device alone ({:.4g} ms; {})\n",
                         number("speedup_over_best_single"), number("best_single_seconds") / millisecond,
                         word("best_single"));
+    return text + describe_rivals(figures);
+}
 
+std::string describe_rivals(const Json& figures) {
+    const auto number = [&](const std::string& key) { return figures.at(key).get<double>(); };
+    std::string text;
     // Rivals come after the common figures, three keys each, and the job's own figures after those.
     const std::string speedup = "speedup_over_";
     for (auto item = std::next(figures.find("data_bytes")); item != figures.end(); ++item) {
         const std::string& key = item.key();
         if (key.starts_with(speedup)) {
             const std::string rival = key.substr(speedup.size());
-            const std::string setting = word(rival + "_setting");
+            const std::string setting = figures.value(rival + "_setting", "");
             text +=
                 fmt::format("  {:5.2f}x the speed of {} ({:.4g} ms{}{})\n", number(key), spaced(rival),
                             number(rival + "_seconds") / millisecond, setting.empty() ? "" : "; ", setting);

@@ -20,7 +20,7 @@ void blur_picture(const chorus::Runtime& runtime, const example::Arguments& argu
 
     const std::span<const Pixel> blurred = out.read();
     example::check_blur(blurred, example::blur_on_host(picture), picture.width);
-    example::save_png(output, picture.width, picture.height, blurred);
+    if (runtime.rank() == 0) example::save_png(output, picture.width, picture.height, blurred);
     fmt::print("Blurred {}x{} pixels, checked each against the host's result, and wrote {}\n", picture.width,
                picture.height, output);
 }

@@ -27,7 +27,7 @@ void draw(const chorus::Runtime& runtime, const example::Arguments& arguments) {
             static_cast<std::uint8_t>(count == limit ? 0 : 255 * std::log(count) / std::log(limit));
         pixels.push_back({light, light, static_cast<std::uint8_t>(std::sqrt(255 * light)), 255});
     }
-    example::save_png(arguments.text(2, ""), width, height, pixels);
+    if (runtime.rank() == 0) example::save_png(arguments.text(2, ""), width, height, pixels);
 }
 
 }  // namespace

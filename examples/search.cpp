@@ -26,9 +26,10 @@ void search(const chorus::Runtime& runtime, const example::Arguments& arguments)
                                .checkpoint = arguments.flag("--checkpoint").value_or("")});
     const chorus::SearchResult result = job.search(challenge, bits, rounds);
 
-    if (result.resumed_at > from) fmt::print(stderr, "Went on from {}.\n", result.resumed_at);
+    if (result.resumed_at > from && runtime.rank() == 0)
+        fmt::print(stderr, "Went on from {}.\n", result.resumed_at);
     if (!result.finished) {
-        fmt::print(stderr, "Stopped, with no hit below {}.\n", result.next);
+        if (runtime.rank() == 0) fmt::print(stderr, "Stopped, with no hit below {}.\n", result.next);
         ::_exit(example::interrupted_status);  // closing a card takes longer than anyone should wait now
     }
     fmt::print("{}\n", result.hit ? std::to_string(*result.hit) : "none");

@@ -5,7 +5,7 @@ target_include_directories(chorus_headers INTERFACE "${PROJECT_SOURCE_DIR}/inclu
 target_include_directories(chorus_headers SYSTEM INTERFACE "${CHORUS_OPENCL_INCLUDE_DIR}" "${CHORUS_XXHASH_INCLUDE_DIR}")
 target_link_libraries(chorus_headers INTERFACE absl::inlined_vector fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-foreach(folder IN ITEMS base region footprint plan device trace exec engine runtime stream job)
+foreach(folder IN ITEMS base region footprint plan device trace exec engine cluster runtime stream job)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
     add_library(chorus_${folder} OBJECT ${sources})
     target_link_libraries(chorus_${folder} PRIVATE chorus_headers)
@@ -31,3 +31,13 @@ target_compile_definitions(chorus_icd PRIVATE CHORUS_VERSION="${PROJECT_VERSION}
 target_link_libraries(chorus_icd PRIVATE chorus_internal)
 target_link_options(chorus_icd PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/icd/exports.map" LINKER:-z,nodelete)
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/vendors/chorus.icd" CONTENT "$<TARGET_FILE:chorus_icd>\n")
+
+# Loaded only by a runtime that joins a cluster.
+if(TARGET MPI::MPI_CXX)
+    add_library(chorus_mpi MODULE mpi/mpi_network.cpp)
+    set_target_properties(chorus_mpi PROPERTIES OUTPUT_NAME chorus-mpi)
+    target_include_directories(chorus_mpi PRIVATE . "${PROJECT_SOURCE_DIR}/include")
+    target_link_libraries(chorus_mpi PRIVATE MPI::MPI_CXX)
+    add_dependencies(chorus chorus_mpi)
+    add_dependencies(chorus_internal chorus_mpi)
+endif()

@@ -19,7 +19,7 @@ endfunction()
 
 # These load no driver, so ThreadSanitizer sees only Chorus's own threads.
 chorus_add_tests(chorus-simulated-tests base/*.cpp region/*.cpp footprint/*.cpp plan/*.cpp device/*.cpp exec/*.cpp
-                 trace/*.cpp stream/*.cpp job/*.cpp)
+                 trace/*.cpp cluster/*.cpp stream/*.cpp job/*.cpp)
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
 
 # Drivers are listed once in a process, so the one that fails on demand needs a program of its own.
@@ -34,6 +34,24 @@ if(CHORUS_BUILD_PROGRAMS)
     find_package(PNG REQUIRED)
     chorus_add_tests(chorus-program-tests tools/*.cpp)
     target_link_libraries(chorus-program-tests PRIVATE chorus_example_support PNG::PNG)
+endif()
+
+if(TARGET MPI::MPI_CXX)
+    # Open MPI needs leave to run as root, and more ranks than cores. Others ignore these.
+    set(mpirun env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+        PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe "${MPIEXEC_EXECUTABLE}" --bind-to none)
+    add_executable(chorus-rank-tests mpi/ranks_test.cpp)
+    target_link_libraries(chorus-rank-tests PRIVATE chorus_test_support MPI::MPI_CXX)
+    foreach(ranks IN ITEMS 2 3)
+        add_test(NAME chorus-rank-tests:${ranks} COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:chorus-rank-tests> --gtest_brief=1)
+        set_tests_properties(chorus-rank-tests:${ranks} PROPERTIES TIMEOUT 900)
+    endforeach()
+    if(CHORUS_BUILD_PROGRAMS)
+        add_executable(chorus-misfit mpi/misfit/misfit.cpp)
+        target_link_libraries(chorus-misfit PRIVATE chorus::chorus MPI::MPI_CXX)
+        list(JOIN mpirun " " words)
+        target_compile_definitions(chorus-program-tests PRIVATE CHORUS_MPIRUN="${words}")
+    endif()
 endif()
 
 # An OpenCL program like any other. It sees Chorus alone, as three devices with memories of their own.

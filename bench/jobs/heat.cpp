@@ -4,6 +4,10 @@
 #include "support/inputs.hpp"
 #include "support/parallel.hpp"
 
+#ifdef CHORUS_WITH_MPI
+#include "ranks/mpi_baselines.hpp"
+#endif
+
 namespace chorus::bench {
 namespace {
 
@@ -18,21 +22,33 @@ class HeatOnChorus final : public ChorusContestant<float> {
 public:
     HeatOnChorus(const Runtime& runtime, const Plate& plate)
         : ChorusContestant({runtime, plate.start.size()}),
+          runtime_(runtime),
           plate_(plate),
           heat_(example_kernel(runtime, "heat.cl", "heat")),
           next_(runtime, plate.start.size()) {}
 
-    void prepare() override { std::ranges::copy(plate_.start, output_.overwrite().begin()); }
+    void prepare() override {
+        const Elements own = own_rows();
+        std::ranges::copy(std::span(plate_.start).subspan(own.begin, own.end - own.begin),
+                          output_.overwrite_part(own).begin());
+    }
 
     void run() override {
         for (int step = 0; step < plate_.steps; ++step) {
             heaviest_ = heat_({plate_.width, plate_.height}, output_, next_, plate_.width, plate_.height);
             std::swap(output_, next_);
         }
-        output_.read();
+        output_.read_part(own_rows());
     }
 
 private:
+    Elements own_rows() const {
+        const auto width = static_cast<std::uint64_t>(plate_.width);
+        const Elements rows = runtime_.own_part(static_cast<std::uint64_t>(plate_.height));
+        return {rows.begin * width, rows.end * width};
+    }
+
+    Runtime runtime_;
     const Plate& plate_;
     Kernel heat_;
     Buffer<float> next_;
@@ -175,6 +191,13 @@ public:
                                      return std::make_unique<HeatByHand>(division, state, plate_);
                                  }});
     }
+
+#ifdef CHORUS_WITH_MPI
+    void add_rivals_on_cluster(Contest& contest, const Options& options) override {
+        contest.add("hand_written",
+                    heat_on_mpi(options, plate_.start, static_cast<std::size_t>(plate_.width), plate_.steps));
+    }
+#endif
 
     void check(std::span<const std::byte> result) override {
         check_elements<float>(

@@ -3,6 +3,10 @@
 #include "support/inputs.hpp"
 #include "support/parallel.hpp"
 
+#ifdef CHORUS_WITH_MPI
+#include "ranks/mpi_baselines.hpp"
+#endif
+
 namespace chorus::bench {
 namespace {
 
@@ -14,6 +18,7 @@ class NbodyOnChorus final : public ChorusContestant<Float4> {
 public:
     NbodyOnChorus(const Runtime& runtime, const std::vector<Float4>& start, int steps)
         : ChorusContestant({runtime, start.size()}),
+          runtime_(runtime),
           start_(start),
           steps_(steps),
           program_(runtime.build_file(example::kernel_file("nbody.cl"))),
@@ -31,10 +36,11 @@ public:
             heaviest_ = force(count, output_, accelerations_, count);
             integrate(count, output_, velocities_, accelerations_, time_step);
         }
-        output_.read();
+        output_.read_part(runtime_.own_part(start_.size()));
     }
 
 private:
+    Runtime runtime_;
     const std::vector<Float4>& start_;
     int steps_;
     Program program_;
@@ -159,6 +165,12 @@ public:
                                      return std::make_unique<NbodyByHand>(division, state, steps_);
                                  }});
     }
+
+#ifdef CHORUS_WITH_MPI
+    void add_rivals_on_cluster(Contest& contest, const Options& options) override {
+        contest.add("hand_written", nbody_on_mpi(options, start_, time_step, steps_));
+    }
+#endif
 
     void check(std::span<const std::byte> result) override {
         // Positions round to 1e-7 in each step. A body that missed one step would be off by far more.

@@ -7,8 +7,21 @@
 namespace example {
 namespace {
 
+/// Each rank writes its own element, and all read them all.
+std::vector<chorus::DeviceWork> work_of_ranks(const chorus::Runtime& runtime) {
+    chorus::Buffer<chorus::DeviceWork> all(runtime, runtime.ranks());
+    chorus::DeviceWork& own = all.overwrite_part({runtime.rank(), runtime.rank() + 1}).front() = {};
+    for (const chorus::DeviceWork& part : runtime.work())
+        own = {own.work_items + part.work_items, own.bytes_in + part.bytes_in,
+               own.bytes_out + part.bytes_out};
+    const std::span work = all.read();
+    return {work.begin(), work.end()};
+}
+
 void print_work(const chorus::Runtime& runtime, std::FILE* summary) {
-    const std::vector<chorus::DeviceWork> work = runtime.work();
+    const bool by_rank = runtime.ranks() > 1;
+    const std::vector<chorus::DeviceWork> work = by_rank ? work_of_ranks(runtime) : runtime.work();
+    if (runtime.rank() > 0) return;
     double items = 0;
     for (const chorus::DeviceWork& part : work) items += static_cast<double>(part.work_items);
     for (std::size_t device = 0; device < work.size() && items > 0; ++device) {
@@ -16,7 +29,7 @@ void print_work(const chorus::Runtime& runtime, std::FILE* summary) {
         fmt::print(summary, "{:5.1f}%  {:8.1f} MB in  {:8.1f} MB out  {}\n",
                    100 * static_cast<double>(part.work_items) / items,
                    static_cast<double>(part.bytes_in) / 1e6, static_cast<double>(part.bytes_out) / 1e6,
-                   runtime.devices()[device].name);
+                   by_rank ? fmt::format("rank {}", device) : runtime.devices()[device].name);
     }
 }
 
@@ -114,6 +127,8 @@ int run(int argc, char** argv, std::initializer_list<std::string_view> parameter
             return 0;
         }
         const chorus::Runtime runtime(options);
+        if (runtime.rank() > 0 && std::freopen("/dev/null", "w", stdout) == nullptr)
+            throw std::runtime_error("cannot leave the printing to rank 0");
         body(runtime, *arguments);
         print_work(runtime, summary);
         return 0;

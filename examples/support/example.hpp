@@ -40,7 +40,8 @@ private:
 };
 
 /// An example's `main`. Runs `body` on the devices that the flags choose, then prints to `summary`
-/// what each one did. A parameter is a word such as "COUNT", or a flag such as "--step N" or "--quickly".
+/// what each one did. On a cluster, only rank 0 has a standard output. A parameter is a word such as "COUNT",
+/// or a flag such as "--step N" or "--quickly".
 int run(int argc, char** argv, std::initializer_list<std::string_view> parameters,
         void (*body)(const chorus::Runtime&, const Arguments&), std::FILE* summary = stdout);
 

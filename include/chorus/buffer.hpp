@@ -54,6 +54,7 @@ public:
 
     std::size_t size() const;
     std::span<std::byte> access(Access access, std::size_t first, std::size_t count) const;
+    std::span<std::byte> access_part(Access access, Elements part) const;
     void fill(const void* element, std::size_t first, std::size_t count) const;
     void copy_from(const RawBuffer& source, std::size_t from, std::size_t to, std::size_t count) const;
 
@@ -113,6 +114,15 @@ public:
         requires writable
     {
         return typed(raw_.access(Access::overwrite, first, count));
+    }
+
+    /// Like `read` and `overwrite`, but each rank of a cluster names elements of its own, and holds no
+    /// others.
+    std::span<const T> read_part(Elements part) const { return typed(raw_.access_part(Access::read, part)); }
+    std::span<T> overwrite_part(Elements part)
+        requires writable
+    {
+        return typed(raw_.access_part(Access::overwrite, part));
     }
 
     /// Returns at once, and takes its turn among the launches.

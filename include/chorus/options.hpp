@@ -3,6 +3,7 @@
 #include <chorus/export.hpp>
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,10 @@ struct CHORUS_API Options {
     double slice_time = 0.05;  ///< Seconds that a device is given to do at a time. 0: no bound.
     double deadline = 0;       ///< Seconds of silence after which a busy device is dropped. 0: never.
     bool keep_host_copy = false;
-    std::string trace{};  ///< The file for a timeline of the run. Empty: none is kept.
+    std::string trace{};   ///< The file for a timeline of the run. Empty: none is kept.
+    bool cluster = false;  ///< The runtime spans all ranks of an MPI job. See docs/clusters.md.
+    /// `MPI_Comm_c2f` of the ranks that it spans instead. It implies `cluster`, and has no flag or variable.
+    std::optional<int> communicator{};
 
     /// The defaults, overridden by the `CHORUS_*` variables.
     static Options from_environment();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chorus/export.hpp>
+#include <chorus/footprint.hpp>
 #include <chorus/launch.hpp>
 #include <chorus/options.hpp>
 
@@ -72,6 +73,12 @@ public:
     Program build_file(const std::filesystem::path& file, const std::vector<std::string>& options = {}) const;
 
     const std::vector<DeviceInfo>& devices() const;
+
+    /// This process's number in a cluster, and how many there are. Without one, 0 and 1.
+    unsigned rank() const;
+    unsigned ranks() const;
+    /// Of `count` things such as elements or rows, those that this rank would now compute.
+    Elements own_part(std::uint64_t count) const;
 
     /// What each device has finished so far.
     std::vector<DeviceWork> work() const;

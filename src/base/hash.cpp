@@ -19,4 +19,8 @@ std::string digest(std::initializer_list<std::string_view> parts) {
     return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+std::uint64_t mix(std::uint64_t seed, std::string_view bytes) {
+    return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
 }  // namespace chorus

@@ -16,14 +16,14 @@
 
 namespace chorus {
 
-HostMemory allocate_pageable(Bytes size) {
+HostMemory allocate_pageable(Bytes size, bool is_sparse) {
     constexpr Bytes huge_page = 2 * mebibyte;
     if (size < huge_page) {
         void* const memory = std::aligned_alloc(strictest_alignment, round_up(size + 1, strictest_alignment));
         if (memory != nullptr) return {static_cast<std::byte*>(memory), std::free};
     } else {
-        void* const memory =
-            ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void* const memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | (is_sparse ? MAP_NORESERVE : 0), -1, 0);
         if (memory != MAP_FAILED) {
             ::madvise(memory, size, MADV_HUGEPAGE);
             return {static_cast<std::byte*>(memory), [size](std::byte* start) { ::munmap(start, size); }};

@@ -21,7 +21,8 @@ inline Bytes alignment_of(const void* memory) {
 }
 
 /// Pageable memory, aligned for any type. Large blocks take no RAM until touched. Throws if there is none.
-HostMemory allocate_pageable(Bytes size);
+/// One that `is_sparse` will be touched only in part, so it may be larger than the RAM.
+HostMemory allocate_pageable(Bytes size, bool is_sparse = false);
 
 /// The host's RAM.
 Bytes physical_memory();

@@ -111,6 +111,8 @@ constexpr std::array specs{
                assign_switch<&Options::verbose, true>},
     OptionSpec{"verify", "", "Also run each split launch whole, and stop at the first difference", a_switch,
                assign_switch<&Options::verify, true>},
+    OptionSpec{"cluster", "", "Share the work among all ranks of an MPI job", a_switch,
+               assign_switch<&Options::cluster, true>},
     OptionSpec{"trace", "FILE", "Write a timeline, for `chorus view` or Perfetto", "a file",
                assign_text<&Options::trace>},
 };
@@ -145,6 +147,10 @@ void validate(const Options& options) {
     if (!valid_seconds(options.slice_time))
         fail("slice_time must be {}, not {}", some_seconds, options.slice_time);
     if (!valid_seconds(options.deadline)) fail("deadline must be {}, not {}", some_seconds, options.deadline);
+    if (options.verify && (options.cluster || options.communicator))
+        fail(
+            "verifying does not work on a cluster. Verify in one process, with --clone 2 if it has one "
+            "device");
     if (!options.shares.empty() && !valid_shares(options.shares)) {
         fail("shares must be weights that are not negative and not all zero");
     }

@@ -93,7 +93,7 @@ void Engine::withdraw_buffer(BufferId id) {
 
 void Engine::hand_back_buffer(BufferId id, Bytes size) {
     try {
-        access(id, {0, size}, Access::read);
+        access(id, ByteRange{0, size}, Access::read);
     } catch (const Error&) {
         withdraw_buffer(id);
         throw;
@@ -123,8 +123,8 @@ void Engine::access(BufferId id, const ByteSet& bytes, Access access, std::uniqu
     submit(lock, std::move(operation), access != Access::overwrite);
 }
 
-void Engine::access(BufferId id, ByteRange range, Access access) {
-    const auto operation = host_access(id, range, access);
+void Engine::access(BufferId id, const ByteSet& bytes, Access access) {
+    const auto operation = host_access(id, bytes, access);
     Lock lock(mutex_);
     submit(lock, operation, access != Access::overwrite);
     wait_until(lock, [&] { return operation->finished; });
@@ -193,6 +193,11 @@ void Engine::wait_for(std::function<bool()> condition) {
 void Engine::recheck() {
     Lock lock(mutex_);
     advance(lock);
+}
+
+bool Engine::needs_all_cores() {
+    const Lock lock(mutex_);
+    return caller_spin_ == short_spin && unfinished_steps_ > 0;
 }
 
 std::vector<DeviceWork> Engine::work() {

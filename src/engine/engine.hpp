@@ -56,8 +56,8 @@ public:
     /// The buffer whose offsets are the program's addresses, for the outer end of a `Transfer`.
     BufferId address_space() const { return machinery_.address_space; }
 
-    /// Waits until the host may touch the range. Throws if bytes that it needs are lost.
-    void access(BufferId id, ByteRange range, Access access);
+    /// Waits until the host may touch the bytes. Throws if any that it needs are lost.
+    void access(BufferId id, const ByteSet& bytes, Access access);
     /// The same without waiting.
     void access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer);
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
@@ -78,6 +78,9 @@ public:
     /// have been told and after `recheck`.
     void wait_for(std::function<bool()> condition);
     void recheck();
+
+    /// Whether a caller that spins would take a core from the devices.
+    bool needs_all_cores();
 
     /// It takes no lock.
     bool has_failed(DeviceIndex device) const { return machinery_.executor.has_failed(device); }

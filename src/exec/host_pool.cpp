@@ -45,15 +45,16 @@ void HostPool::stop_using(const Device& device) {
     if (&device == pinner_) spares_->frozen = true;
 }
 
-HostPool::Allocation HostPool::allocate(Bytes size, bool may_pin) {
-    if (size < smallest_staggered) return allocate_block(size, may_pin);
+HostPool::Allocation HostPool::allocate(Bytes size, Kind kind) {
+    if (size < smallest_staggered) return allocate_block(size, kind);
     const Bytes stagger = staggered_++ % stagger_positions * stagger_step;
-    const Allocation block = allocate_block(size + stagger_positions * stagger_step, may_pin);
+    const Allocation block = allocate_block(size + stagger_positions * stagger_step, kind);
     return {HostMemory(block.memory, block.memory.get() + stagger), block.pinned};
 }
 
-HostPool::Allocation HostPool::allocate_block(Bytes size, bool may_pin) {
-    if (!may_pin || pinner_ == nullptr || size < smallest_pinned) return {allocate_pageable(size), false};
+HostPool::Allocation HostPool::allocate_block(Bytes size, Kind kind) {
+    if (kind != Kind::fastest || pinner_ == nullptr || size < smallest_pinned)
+        return {allocate_pageable(size, kind == Kind::sparse), false};
     Spare block = spares_->take(size);
     if (!block.memory && !spares_->frozen) {
         const trace::Scope scope(recorder_, trace::Activity::build, "pinning memory");

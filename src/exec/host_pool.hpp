@@ -25,7 +25,9 @@ public:
     explicit HostPool(Device* pinner, trace::Recorder* recorder = nullptr)
         : pinner_(pinner), recorder_(recorder) {}
 
-    Allocation allocate(Bytes size, bool may_pin = true);
+    enum class Kind : std::uint8_t { fastest, pageable, sparse };
+
+    Allocation allocate(Bytes size, Kind kind = Kind::fastest);
 
     /// A device that has failed may never answer, so it is asked neither to pin nor to unpin.
     void stop_using(const Device& device);
@@ -46,7 +48,7 @@ private:
         void keep(Spare spare);
     };
 
-    Allocation allocate_block(Bytes size, bool may_pin);
+    Allocation allocate_block(Bytes size, Kind kind);
 
     Device* pinner_;
     trace::Recorder* recorder_;

@@ -97,10 +97,20 @@ Extent::Extent(const Footprint& footprint, const Shape& shape, Bytes element_siz
     }
 }
 
+Extent Extent::part(SliceRange slices) const {
+    Extent result = *this;
+    result.first_ += slices.begin;
+    if (samples_) {
+        const std::span kept = std::span(*samples_).subspan(slices.begin, slices.size());
+        result.samples_ = std::make_shared<const std::vector<ByteRange>>(kept.begin(), kept.end());
+    }
+    return result;
+}
+
 ByteSet Extent::bytes(SliceRange slices) const {
-    if (sweeps_.size() == 1) return sweeps_.front().bytes(slices);
+    if (sweeps_.size() == 1) return sweeps_.front().bytes(in_sweeps(slices));
     ByteSet result;
-    for (const Sweep& sweep : sweeps_) result.add(sweep.bytes(slices));
+    for (const Sweep& sweep : sweeps_) result.add(sweep.bytes(in_sweeps(slices)));
     for (std::uint64_t slice = slices.begin; samples_ && slice < slices.end; ++slice)
         result.add((*samples_)[slice]);
     return result;
@@ -108,14 +118,14 @@ ByteSet Extent::bytes(SliceRange slices) const {
 
 ByteRange Extent::hull(SliceRange slices) const {
     ByteRange result = samples_ ? bytes(slices).hull() : ByteRange{};
-    for (const Sweep& sweep : sweeps_) result = result.hull(sweep.hull(slices));
+    for (const Sweep& sweep : sweeps_) result = result.hull(sweep.hull(in_sweeps(slices)));
     return result;
 }
 
 Bytes Extent::size(SliceRange slices) const {
     if (samples_) return bytes(slices).size();
     Bytes total = 0;
-    for (const Sweep& sweep : sweeps_) total += sweep.size(slices);
+    for (const Sweep& sweep : sweeps_) total += sweep.size(in_sweeps(slices));
     return sweeps_.size() == 1 ? total : std::min(total, hull(slices).size());
 }
 

@@ -28,6 +28,9 @@ public:
     Extent(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size);
     explicit Extent(Sweeps sweeps = {}) : sweeps_(std::move(sweeps)) {}
 
+    /// The extent of these slices, which it numbers from 0.
+    Extent part(SliceRange slices) const;
+
     ByteSet bytes(SliceRange slices) const;
     ByteRange hull(SliceRange slices) const;
 
@@ -58,7 +61,10 @@ public:
 private:
     friend struct detail::FootprintReader;
 
+    SliceRange in_sweeps(SliceRange slices) const { return {first_ + slices.begin, first_ + slices.end}; }
+
     Sweeps sweeps_;
+    std::uint64_t first_ = 0;                                ///< What the sweeps call slice 0.
     std::shared_ptr<const std::vector<ByteRange>> samples_;  ///< By slice.
 };
 

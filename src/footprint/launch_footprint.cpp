@@ -9,6 +9,12 @@ ByteRange Use::elements(SliceRange slices) const {
             std::min(merging.buffer_size, round_up(hull.end, merging.widest_store))};
 }
 
+LaunchFootprint LaunchFootprint::part(SliceRange slices) const {
+    LaunchFootprint result{shape.part(slices), uses};
+    for (Use& use : result.uses) use.extent = use.extent.part(slices);
+    return result;
+}
+
 Touched LaunchFootprint::touched(Slot slot, SliceRange slices) const {
     Touched result;
     for (const Use& use : uses) {

@@ -55,6 +55,8 @@ struct Use {
     /// The extent's hull, in whole elements.
     ByteRange elements(SliceRange slices) const;
 
+    bool may_blend() const { return access == Access::merge && merging.widest_store > merging.element; }
+
     bool operator==(const Use&) const = default;
 };
 
@@ -69,6 +71,9 @@ struct Touched {
 struct LaunchFootprint {
     Shape shape;
     std::vector<Use> uses;  ///< At least one for each slot.
+
+    /// These slices as a launch of their own.
+    LaunchFootprint part(SliceRange slices) const;
 
     Touched touched(Slot slot, SliceRange slices) const;
     ByteRange hull(Slot slot, SliceRange slices) const;

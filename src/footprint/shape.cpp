@@ -23,6 +23,18 @@ Chunk Shape::chunk(SliceRange range) const {
     return box;
 }
 
+Shape Shape::part(SliceRange range) const {
+    const unsigned cut = axis();
+    const Chunk box = chunk(range);
+    Shape result = *this;
+    result.chosen_axis = cut;
+    result.offset[cut] = box.begin[cut];
+    result.global[cut] = box.end[cut] - box.begin[cut];
+    result.items_before += box.begin[cut] - offset[cut];
+    result.items_after += offset[cut] + global[cut] - box.end[cut];
+    return result;
+}
+
 std::uint64_t Shape::items(SliceRange range) const {
     const Chunk box = chunk(range);
     return (box.end[0] - box.begin[0]) * (box.end[1] - box.begin[1]) * (box.end[2] - box.begin[2]);
@@ -30,14 +42,16 @@ std::uint64_t Shape::items(SliceRange range) const {
 
 ChunkHeader Shape::header(const Grid& grid) const {
     ChunkHeader result{};
+    result.global_size = global;
+    result.global_size[axis()] += items_before + items_after;
+    result.offset = offset;
+    result.offset[axis()] -= items_before;
+    result.local_size = local;
     for (unsigned d = 0; d < 3; ++d) {
         result.first_id[d] = offset[d] + grid.first_item[d];
-        result.first_group[d] = grid.first_item[d] / local[d];
-        result.groups[d] = groups(d);
+        result.first_group[d] = (result.first_id[d] - result.offset[d]) / local[d];
+        result.groups[d] = divide_up(result.global_size[d], local[d]);
     }
-    result.global_size = global;
-    result.offset = offset;
-    result.local_size = local;
     return result;
 }
 

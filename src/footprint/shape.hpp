@@ -40,6 +40,14 @@ struct Shape {
     std::uint64_t groups_per_slice = 1;
     std::optional<unsigned> chosen_axis{};
 
+    /// Where this is one rank's part of a launch: how many of that one's items lie on either side, along the
+    /// axis.
+    std::uint64_t items_before = 0;
+    std::uint64_t items_after = 0;
+
+    bool is_part() const { return items_before + items_after > 0; }
+    Shape part(SliceRange range) const;
+
     /// The dimension that is cut. Unless another was chosen it is the outermost with more than one item, so
     /// that a chunk's items have consecutive linear ids.
     unsigned axis() const { return chosen_axis.value_or(global[2] > 1 ? 2 : global[1] > 1 ? 1 : 0); }

@@ -108,7 +108,8 @@ std::shared_ptr<Memory> Memory::image(cl_mem handle) {
 void Memory::allocate() {
     HostPool::Allocation allocation;
     try {
-        allocation = the_engine().host_pool().allocate(size, (flags & CL_MEM_ALLOC_HOST_PTR) != 0);
+        allocation = the_engine().host_pool().allocate(
+            size, (flags & CL_MEM_ALLOC_HOST_PTR) != 0 ? HostPool::Kind::fastest : HostPool::Kind::pageable);
     } catch (const Error& error) {
         context->tell(error.what());
         refuse(CL_MEM_OBJECT_ALLOCATION_FAILURE);
@@ -121,7 +122,7 @@ void Memory::adopt(void* memory) {
     host_pointer = static_cast<std::byte*>(memory);
     // Reads and writes of this memory that are under way know nothing of the buffer, so they must end first.
     const auto address = reinterpret_cast<std::uintptr_t>(memory);
-    the_engine().access(the_engine().address_space(), {address, saturating_add(address, size)},
+    the_engine().access(the_engine().address_space(), ByteRange{address, saturating_add(address, size)},
                         Access::overwrite);
     const HostPool::Allocation lent{HostMemory(HostMemory(), host_pointer)};
     storage = std::make_shared<detail::BufferState>(Ensemble::get().runtime, lent, size, true);

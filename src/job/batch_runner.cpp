@@ -43,20 +43,24 @@ BatchRunner::BatchRunner(Engine& engine, Work work, Standing start, const std::s
       standing_(std::move(start)),
       stop_(stop),
       dealer_(engine.devices(), work_.group, engine.policy().slice_time),
-      dealt_to_(standing_.next),
-      on_stop_(stop, [this] { mailbox_->post([] { return true; }); }) {}
+      on_stop_(stop, [this] { mailbox_->post([] { return true; }); }) {
+    add({standing_.next, work_.end});
+}
+
+BatchRunner::BatchRunner(Engine& engine, Work work, Standing blank, Report report)
+    : BatchRunner(engine, std::move(work), std::move(blank), std::stop_token()) {
+    report_ = std::move(report);
+    undealt_.clear();
+    undealt_count_ = 0;
+}
 
 BatchRunner::~BatchRunner() {
     for (const BufferId id : tallies_) engine_.remove_buffer(id);
 }
 
-bool BatchRunner::is_changed(const std::byte* values) const {
-    return work_.ends_at_a_change &&
-           !std::equal(work_.combiner->identity.begin(), work_.combiner->identity.end(), values);
-}
-
-bool BatchRunner::is_finished() const {
-    return standing_.next == work_.end || is_changed(standing_.values.data());
+void BatchRunner::add(Ids ids) {
+    if (!ids.empty()) undealt_.push_back(ids);
+    undealt_count_ += ids.size();
 }
 
 void BatchRunner::run_for(Seconds time) {
@@ -78,8 +82,8 @@ void BatchRunner::wait(Seconds time) {
 
 void BatchRunner::deal() {
     if (work_.fixed_batch > 0) {
-        while (batches_.size() < 2 && dealt_to_ < work_.end && !hit_ahead_)
-            start(std::nullopt, std::min(work_.fixed_batch, work_.end - dealt_to_));
+        while (batches_.size() < 2 && !undealt_.empty() && !hit_ahead_)
+            start(std::nullopt, work_.fixed_batch);
         return;
     }
     const bool none_left =
@@ -90,7 +94,7 @@ void BatchRunner::deal() {
             if (engine_.has_failed(device)) dealer_.drop(device);
             // With no device left a batch still goes out, for the engine to say why it cannot run.
             if (engine_.has_failed(device) && !none_left) continue;
-            const std::uint64_t count = dealer_.deal(device, work_.end - dealt_to_);
+            const std::uint64_t count = dealer_.deal(device, undealt_count_);
             if (count > 0) start(device, count);
             dealt = dealt || count > 0;
         }
@@ -98,13 +102,20 @@ void BatchRunner::deal() {
 }
 
 void BatchRunner::start(std::optional<DeviceIndex> device, std::uint64_t count) {
-    LaunchRequest request = work_.request(dealt_to_, count);
+    Ids& stretch = undealt_.front();
+    const Ids ids{stretch.begin, stretch.begin + std::min(count, stretch.size())};
+    LaunchRequest request = work_.request(ids.begin, ids.size());
     if (std::ranges::count(request.spec->eligible, device) > 0) request.device = device;
     request.profiled = true;
     const ByteRange tally{0, standing_.values.size()};
-    const auto batch = batches_.emplace_back(std::make_shared<Batch>(
-        Batch{.device = device, .count = count, .unfinished = tally.empty() ? 1U : 2U}));
-    dealt_to_ += count;
+    const auto batch =
+        batches_.emplace_back(std::make_shared<Batch>(Batch{.device = device,
+                                                            .ids = ids,
+                                                            .ends_stretch = ids.end == stretch.end,
+                                                            .unfinished = tally.empty() ? 1U : 2U}));
+    stretch.begin = ids.end;
+    undealt_count_ -= ids.size();
+    if (stretch.empty()) undealt_.pop_front();
     if (!tally.empty()) {
         if (unused_tallies_.empty()) {
             const HostPool::Allocation allocation = engine_.host_pool().allocate(tally.size());
@@ -128,17 +139,19 @@ void BatchRunner::collect() {
         mailbox_->news = false;
         for (const std::shared_ptr<Batch>& batch : batches_) {
             if (batch->unfinished > 0 || std::exchange(batch->counted, true)) continue;
-            if (batch->device) dealer_.finished(*batch->device, batch->count, batch->in_kernel);
-            hit_ahead_ = hit_ahead_ || (batch->error.empty() && is_changed(batch->tally.memory));
+            if (batch->device) dealer_.finished(*batch->device, batch->ids.size(), batch->in_kernel);
+            hit_ahead_ = hit_ahead_ || (batch->error.empty() && work_.has_hit(batch->tally.memory));
         }
     }
     for (; !batches_.empty() && batches_.front()->counted && !is_finished(); batches_.pop_front()) {
         const Batch& batch = *batches_.front();
         if (!batch.error.empty()) throw Error(batch.error);
-        standing_.next += batch.count;
-        if (standing_.values.empty()) continue;
-        work_.combiner->combine(standing_.values.data(), batch.tally.memory, standing_.values.size());
-        unused_tallies_.push_back(batch.tally);
+        work_.advance(standing_, batch.ids.end, batch.tally.memory);
+        if (!standing_.values.empty()) unused_tallies_.push_back(batch.tally);
+        if (!report_ || !(batch.ends_stretch || is_finished())) continue;
+        report_(standing_);
+        if (!is_finished())
+            fill_pattern(standing_.values.data(), standing_.values.size(), work_.combiner->identity, 0);
     }
 }
 

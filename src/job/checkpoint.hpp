@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job/batch_runner.hpp"
+#include "job/runner.hpp"
 
 #include <filesystem>
 #include <optional>
@@ -28,7 +28,7 @@ private:
     std::filesystem::path file_;
     std::string job_;
     std::string ids_;
-    Interval<struct Id> range_;
+    Ids range_;
     Bytes tally_size_;
 };
 

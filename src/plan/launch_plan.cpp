@@ -159,6 +159,8 @@ void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
             planner_.write_back(job_.buffers[written.slot],
                                 written.extent.hull(slices) & read->extent.hull(others));
         }
+        if (job_.footprint->shape.is_part() && slices.size() <= placement_->workload.border)
+            planner_.write_back(job_.buffers[written.slot], written.extent.hull(slices));
     }
 }
 
@@ -176,8 +178,8 @@ bool LaunchPlan::urgent(std::uint32_t piece) const {
     const Share& share = shares_[pieces_[piece].share];
     const Workload& workload = placement_->workload;
     if (adaptive_ || cut_by_time_) return true;
-    if (shares_.size() == 1 || workload.exchanged == 0 || !planner_.devices()[share.device].in_place)
-        return false;
+    const bool is_alone = shares_.size() == 1 && !job_.footprint->shape.is_part();
+    if (is_alone || workload.exchanged == 0 || !planner_.devices()[share.device].in_place) return false;
     return !share.borders_first || pieces_[piece].slices.size() <= workload.border;
 }
 

@@ -66,11 +66,12 @@ void LaunchPlan::shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds comp
     hand.depth = placement_->confined ? UINT_MAX : hand.longest > 0 && !share.pipelined ? 2 : pieces_ahead;
     hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
                   balancer_.policy().piece_size == 0;
-    if (shares_.size() > 1 && !together_ && !share.pipelined && !share.streams &&
+    const Shape& shape = job_.footprint->shape;
+    if ((shares_.size() > 1 || shape.is_part()) && !together_ && !share.pipelined && !share.streams &&
         CostModel::borders_first(device, workload, share.home.size(), compute * real(share.home.size()))) {
         share.borders_first = true;
-        hand.lower_border = share.home.begin > 0 ? workload.border : 0;
-        hand.upper_border = share.home.end < workload.slices ? workload.border : 0;
+        hand.lower_border = share.home.begin > 0 || shape.items_before > 0 ? workload.border : 0;
+        hand.upper_border = share.home.end < workload.slices || shape.items_after > 0 ? workload.border : 0;
     }
 }
 

@@ -36,10 +36,15 @@ GroupLimits GroupLimits::operator&(const GroupLimits& other) const {
 
 /// A CPU runs a group on one thread, and its threads finish together only if each has many.
 void Audience::add(std::uint64_t compute_units, bool is_cpu) {
-    ++devices;
-    likes_tiles = likes_tiles || !is_cpu;
-    groups = std::max(groups, compute_units * (is_cpu ? 64 : 2));
-    width = std::max<std::uint64_t>(width, is_cpu ? 16 : 64);  // the widest vector unit, or SIMD group
+    // The width is that of the widest vector unit, or SIMD group.
+    add({1, compute_units * (is_cpu ? 64 : 2), is_cpu ? 16U : 64U, !is_cpu});
+}
+
+void Audience::add(const Audience& others) {
+    devices += others.devices;
+    groups = std::max(groups, others.groups);
+    width = std::max(width, others.width);
+    likes_tiles = likes_tiles || others.likes_tiles;
 }
 
 Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, Audience audience) {

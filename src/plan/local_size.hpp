@@ -22,6 +22,7 @@ struct Audience {
     bool likes_tiles = false;  ///< A card's group shares a cache, where a CPU does best on long rows.
 
     void add(std::uint64_t compute_units, bool is_cpu);
+    void add(const Audience& others);
 };
 
 /// A local size for a launch whose caller gave none, small enough to give every compute unit work and to let

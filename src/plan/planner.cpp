@@ -157,7 +157,9 @@ void Planner::gather(const Job& job, const Piece& piece) {
     for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
         const Directory& buffer = buffers_[job.buffers[slot]];
         const ByteRange needed = span(job, slot, piece.slices);
-        const bool whole = roomy(piece.device) && buffer.size <= devices_[piece.device].largest_block;
+        const bool whole = roomy(piece.device) &&
+                           (!job.footprint->shape.is_part() || buffer.size <= small_buffer) &&
+                           buffer.size <= devices_[piece.device].largest_block;
 
         const ByteRange wished = own_windows ? needed
                                  : whole     ? ByteRange{0, buffer.size}

@@ -13,6 +13,9 @@
 
 namespace chorus {
 
+/// Of a larger buffer, a rank of a cluster holds only what it needs.
+inline constexpr Bytes small_buffer = 64 * mebibyte;
+
 /// A launch, as far as memory is concerned.
 struct Job {
     const LaunchFootprint* footprint = nullptr;

@@ -1,6 +1,7 @@
 /// The handles of the public API. Each keeps alive what it stands on.
 #include "base/files.hpp"
 #include "base/fork.hpp"
+#include "base/option_table.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/program_state.hpp"
 #include "runtime/runtime_state.hpp"
@@ -31,16 +32,35 @@ std::shared_ptr<detail::ProgramState> build_program(const std::shared_ptr<detail
 
 }  // namespace
 
-Runtime::Runtime(const Options& options) : state_(make_for_this_process<detail::RuntimeState>(options)) {}
+Runtime::Runtime(const Options& options) {
+    validate(options);
+    const std::shared_ptr<cluster::Team> team = cluster::Team::join(options);
+    state_ = cluster::as_one(team.get(),
+                             [&] { return make_for_this_process<detail::RuntimeState>(options, team); });
+}
 
 Program Runtime::build(std::string_view source, const std::vector<std::string>& options) const {
-    return Program(build_program(state_, make_source(source, "<source>", options)));
+    return Program(
+        state_->serve([&] { return build_program(state_, make_source(source, "<source>", options)); }));
 }
 
 Program Runtime::build_file(const std::filesystem::path& file,
                             const std::vector<std::string>& options) const {
-    return Program(
-        build_program(state_, make_source(read_file(file, largest_source), file.string(), options)));
+    return Program(state_->serve([&] {
+        return build_program(state_, make_source(read_file(file, largest_source), file.string(), options));
+    }));
+}
+
+unsigned Runtime::rank() const {
+    return state_->team ? state_->team->rank() : 0;
+}
+
+unsigned Runtime::ranks() const {
+    return state_->team ? state_->team->ranks() : 1;
+}
+
+Elements Runtime::own_part(std::uint64_t count) const {
+    return state_->team ? state_->cluster()->own_part(count) : Elements{0, count};
 }
 
 const std::vector<DeviceInfo>& Runtime::devices() const {
@@ -52,22 +72,24 @@ std::vector<DeviceWork> Runtime::work() const {
 }
 
 void Runtime::wait() const {
-    state_->engine().wait_for_all();
+    state_->serve([&] { state_->engine().wait_for_all(); });
 }
 
 Kernel Program::kernel(std::string_view name) const {
-    return Kernel({state_, &state_->kernel(name)});
+    return Kernel({state_, state_->runtime.serve([&] { return &state_->kernel(name); })});
 }
 
 Launch Kernel::launch(const Range& range, std::span<const detail::Argument> arguments) const {
-    return Launch(std::make_shared<detail::LaunchState>(
-        detail::LaunchState{state_->runtime().shared_from_this(), state_->launch(range, arguments)}));
+    detail::RuntimeState& runtime = state_->runtime();
+    return Launch(std::make_shared<detail::LaunchState>(detail::LaunchState{
+        runtime.shared_from_this(), runtime.serve([&] { return state_->launch(range, arguments); })}));
 }
 
 LaunchReport Launch::wait() const {
-    if (state_->operation) return state_->runtime->engine().wait(*state_->operation);
+    detail::RuntimeState& runtime = *state_->runtime;
+    if (state_->operation) return runtime.serve([&] { return runtime.engine().wait(*state_->operation); });
     LaunchReport nothing;
-    nothing.devices.resize(state_->runtime->infos.size());
+    nothing.devices.resize(runtime.infos.size());
     return nothing;
 }
 

@@ -11,6 +11,12 @@ namespace {
 
 constexpr Bytes largest_buffer = Bytes{1} << 46U;
 
+std::span<std::byte> at_hand(const BufferState& buffer, ByteRange range, Access access) {
+    if (range.empty()) return {};
+    buffer.runtime->engine().access(buffer.id, range, access);
+    return {buffer.memory + range.begin, range.size()};
+}
+
 }  // namespace
 
 Pattern pattern_of(std::span<const std::byte> element) {
@@ -34,12 +40,16 @@ Bytes checked_size(Type element, std::size_t count) {
 BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements,
                          const void* contents)
     : runtime(std::move(owner)), type(element), count(elements) {
-    HostPool::Allocation allocation = runtime->engine().host_pool().allocate(checked_size(type, count));
+    // Pinning would give every rank all of the buffer.
+    const bool is_sparse = checked_size(type, count) > small_buffer && runtime->team;
+    HostPool::Allocation allocation = runtime->engine().host_pool().allocate(
+        bytes(), is_sparse ? HostPool::Kind::sparse : HostPool::Kind::fastest);
     memory = allocation.memory.get();
     if (contents != nullptr) std::memcpy(memory, contents, bytes());
     constexpr std::byte zero{};
     id = runtime->engine().add_buffer(std::move(allocation), bytes(),
                                       contents == nullptr ? pattern_of({&zero, 1}) : nullptr);
+    enter_cluster();
 }
 
 BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements,
@@ -53,6 +63,7 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std:
     Engine& engine = runtime->engine();
     runtime->borrow(memory, bytes(), read_only);
     id = engine.add_buffer({HostMemory(HostMemory(), memory), false}, bytes());
+    enter_cluster();
 }
 
 BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocation allocation, Bytes size,
@@ -65,11 +76,17 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocati
     constexpr std::byte zero{};
     id = runtime->engine().add_buffer(std::move(allocation), size,
                                       has_contents ? nullptr : pattern_of({&zero, 1}));
+    enter_cluster();
+}
+
+void BufferState::enter_cluster() const {
+    if (runtime->team) runtime->cluster()->add_buffer(id, memory, bytes(), wrapped);
 }
 
 BufferState::~BufferState() {
     if (is_forked_child()) return;
     try {
+        if (runtime->team) runtime->serve([&] { runtime->cluster()->remove_buffer(id); });
         if (wrapped) {
             runtime->engine().hand_back_buffer(id, bytes());
         } else if (lent) {
@@ -95,12 +112,14 @@ ByteRange BufferState::range(std::string_view action, std::size_t first, std::si
 }
 
 RawBuffer RawBuffer::create(const Runtime& runtime, Type type, std::size_t count, const void* contents) {
-    return RawBuffer(std::make_shared<BufferState>(runtime.state_, type, count, contents));
+    return RawBuffer(runtime.state_->serve(
+        [&] { return std::make_shared<BufferState>(runtime.state_, type, count, contents); }));
 }
 
 RawBuffer RawBuffer::wrap(const Runtime& runtime, Type type, std::size_t count, const void* memory,
                           bool read_only) {
-    return RawBuffer(std::make_shared<BufferState>(runtime.state_, type, count, memory, read_only));
+    return RawBuffer(runtime.state_->serve(
+        [&] { return std::make_shared<BufferState>(runtime.state_, type, count, memory, read_only); }));
 }
 
 BufferState& RawBuffer::state() const {
@@ -114,30 +133,52 @@ std::size_t RawBuffer::size() const {
 
 std::span<std::byte> RawBuffer::access(Access access, std::size_t first, std::size_t count) const {
     const BufferState& buffer = state();
-    const ByteRange range = buffer.range(access == Access::read ? "read" : "write", first, count);
-    if (range.empty()) return {};
-    buffer.runtime->engine().access(buffer.id, range, access_of(access));
-    return {buffer.memory + range.begin, range.size()};
+    return buffer.runtime->serve([&] {
+        const ByteRange range = buffer.range(access == Access::read ? "read" : "write", first, count);
+        if (buffer.runtime->team && !range.empty())
+            buffer.runtime->cluster()->share(buffer.id, range, access_of(access));
+        return at_hand(buffer, range, access_of(access));
+    });
+}
+
+std::span<std::byte> RawBuffer::access_part(Access access, Elements part) const {
+    const BufferState& buffer = state();
+    return buffer.runtime->serve([&] {
+        if (part.begin > part.end) fail("a part cannot run from element {} back to {}", part.begin, part.end);
+        const ByteRange range = buffer.range(access == Access::read ? "read" : "write", part.begin,
+                                             std::min(part.end - part.begin, to_end - 1));
+        if (buffer.runtime->team) buffer.runtime->cluster()->share_parts(buffer.id, range, access_of(access));
+        return at_hand(buffer, range, access_of(access));
+    });
 }
 
 void RawBuffer::fill(const void* element, std::size_t first, std::size_t count) const {
     const BufferState& buffer = state();
-    const ByteRange range = buffer.range("fill", first, count);
-    if (range.empty()) return;
-    buffer.runtime->engine().fill(buffer.id, range,
-                                  pattern_of({static_cast<const std::byte*>(element), buffer.type.size}));
+    RuntimeState& runtime = *buffer.runtime;
+    runtime.serve([&] {
+        const ByteRange range = buffer.range("fill", first, count);
+        if (range.empty()) return;
+        const Pattern pattern = pattern_of({static_cast<const std::byte*>(element), buffer.type.size});
+        runtime.team ? runtime.cluster()->fill(buffer.id, range, pattern)
+                     : runtime.engine().fill(buffer.id, range, pattern);
+    });
 }
 
 void RawBuffer::copy_from(const RawBuffer& source, std::size_t from, std::size_t to,
                           std::size_t count) const {
     const BufferState& origin = source.state();
     const BufferState& target = state();
-    if (origin.runtime != target.runtime) fail("cannot copy between buffers of different runtimes");
-    const ByteRange read = origin.range("copy", from, count);
-    const ByteRange written = target.range("write", to, read.size() / origin.type.size);
-    if (&origin == &target && read.overlaps(written))
-        fail("cannot copy between overlapping parts of one buffer");
-    if (!read.empty()) target.runtime->engine().copy(origin.id, read, target.id, written.begin);
+    RuntimeState& runtime = *target.runtime;
+    runtime.serve([&] {
+        if (origin.runtime != target.runtime) fail("cannot copy between buffers of different runtimes");
+        const ByteRange read = origin.range("copy", from, count);
+        const ByteRange written = target.range("write", to, read.size() / origin.type.size);
+        if (&origin == &target && read.overlaps(written))
+            fail("cannot copy between overlapping parts of one buffer");
+        if (read.empty()) return;
+        runtime.team ? runtime.cluster()->copy(origin.id, read, target.id, written.begin)
+                     : runtime.engine().copy(origin.id, read, target.id, written.begin);
+    });
 }
 
 }  // namespace chorus::detail

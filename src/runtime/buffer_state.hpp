@@ -51,6 +51,9 @@ public:
     bool lent = false;      ///< Its commands may use the program's memory, so its end waits for them.
     std::byte* memory = nullptr;
     BufferId id = 0;
+
+private:
+    void enter_cluster() const;
 };
 
 }  // namespace chorus::detail

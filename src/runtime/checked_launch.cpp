@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint64_t most_checked_parts = 256;
 
 std::span<std::byte> on_host(const BufferState& buffer, Access access) {
-    if (buffer.bytes() > 0) buffer.runtime->engine().access(buffer.id, {0, buffer.bytes()}, access);
+    if (buffer.bytes() > 0) buffer.runtime->engine().access(buffer.id, ByteRange{0, buffer.bytes()}, access);
     return {buffer.memory, buffer.bytes()};
 }
 
@@ -225,11 +225,8 @@ private:
 
 bool needs_checking(const Options& options, const LaunchSpec& spec) {
     if (spec.strategy == Strategy::whole) return false;
-    const auto may_blend = [](const Use& use) {
-        return use.access == Access::merge && use.merging.widest_store > use.merging.element;
-    };
     return options.verify || (spec.strategy == Strategy::merge && spec.eligible.size() > 1 &&
-                              std::ranges::any_of(spec.footprint->uses, may_blend));
+                              std::ranges::any_of(spec.footprint->uses, &Use::may_blend));
 }
 
 std::shared_ptr<LaunchOperation> launch_checked(ProgramState& program, const KernelSummary& kernel,

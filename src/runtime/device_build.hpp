@@ -33,6 +33,7 @@ public:
     /// Empty if there is a rewritten build.
     const std::string& why_not_rewritten() const { return why_not_rewritten_; }
 
+    const std::string& text() const;
     /// A digest of the options and of the text that this device builds.
     const std::string& identity() const { return identity_; }
 
@@ -46,7 +47,6 @@ public:
     std::unique_ptr<opencl::Kernel> kernel_to_query(const std::string& name);
 
 private:
-    const std::string& text() const;
     opencl::Program with_argument_info(const std::string& more_options = {}) const;
     std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
     const opencl::Program& original();

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/fork.hpp"
+#include "base/hash.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/checked_launch.hpp"
 #include "runtime/image_state.hpp"
@@ -30,6 +31,15 @@ Operand operand_of(const Argument& argument) {
 }
 
 }  // namespace
+
+std::uint64_t hash_of_numbers(std::span<const Argument> arguments) {
+    std::uint64_t hash = 0;
+    for (const Argument& argument : arguments) {
+        if (argument.value != nullptr && argument.type.kind != Type::Kind::record)
+            hash = mix(hash, std::string_view(static_cast<const char*>(argument.value), argument.type.size));
+    }
+    return hash;
+}
 
 KernelState::KernelState(ProgramState& program, const KernelSummary& summary)
     : program_(program), summary_(summary) {
@@ -130,7 +140,7 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
     Signature signature = signature_;
     lock.unlock();  // what follows may compile, and may call the user's functions
 
-    auto spec = build_spec(program_, summary_.name, call, request);
+    auto spec = build_spec(program_, summary_.name, call, request, accord_);
     if (!reusable) return spec;
     lock.lock();
     // The balancer knows a repeated launch by its footprint's address.
@@ -173,6 +183,7 @@ std::string KernelState::why_not_in_parts() const {
 LaunchRequest KernelState::prepare(const Invocation& call) {
     refuse_in_forked_child();
     try {
+        if (runtime().team && !accord_) accord_ = reach_accord(*runtime().team, program_, summary_.name);
         LaunchRequest request = pack(call.operands);
         request.spec = spec_for(call, request);
         return request;
@@ -193,7 +204,10 @@ std::shared_ptr<LaunchOperation> KernelState::launch(const Range& range,
     const Operands operands = operands_of(arguments);
     refuse_stand_ins(operands);
     const Invocation call{range, operands, arguments, true};
-    return launch(call, prepare(call));
+    LaunchRequest request = prepare(call);
+    if (!accord_ || !request.spec) return launch(call, std::move(request));
+    return runtime().cluster()->launch({std::move(request), mix(hash_of_numbers(arguments), accord_->reading),
+                                        [&](LaunchRequest own) { return launch(call, std::move(own)); }});
 }
 
 }  // namespace chorus::detail

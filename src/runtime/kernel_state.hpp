@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/launch_operation.hpp"
+#include "runtime/accord.hpp"
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 
@@ -10,6 +11,9 @@
 #include <span>
 
 namespace chorus::detail {
+
+/// For telling whether ranks make the same call. Structs are left out, since their padding may differ.
+std::uint64_t hash_of_numbers(std::span<const Argument> arguments);
 
 /// Turns calls of one kernel into requests to the engine. A call that differs from a recent one only in which
 /// buffers it names, and in values that no footprint depends on, reuses that one's checks and decisions.
@@ -33,7 +37,7 @@ public:
     /// Checks the call, and settles how it may run. The request has no spec if the range is empty.
     LaunchRequest prepare(const Invocation& call);
 
-    /// Null for an empty range.
+    /// Null for an empty range. The second spans the cluster, if any, and is null on a rank that has no part.
     std::shared_ptr<LaunchOperation> launch(const Invocation& call, LaunchRequest request);
     std::shared_ptr<LaunchOperation> launch(const Range& range, std::span<const Argument> arguments);
 
@@ -47,6 +51,8 @@ private:
     ProgramState& program_;
     const KernelSummary& summary_;
     std::vector<bool> shapes_footprint_;  ///< By parameter.
+
+    std::optional<Accord> accord_;  ///< Under the team's turn.
 
     std::mutex mutex_;
     Signature signature_;

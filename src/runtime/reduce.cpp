@@ -37,9 +37,7 @@ chorus_element chorus_combine(chorus_element a, chorus_element b) {{ return (
                        op.declarations, name, op.expression, reduce_source);
 }
 
-}  // namespace
-
-RawBuffer reduce(const RawBuffer& buffer, std::size_t columns, const RawOperator& op) {
+RawBuffer reduce_by_levels(const RawBuffer& buffer, std::size_t columns, const RawOperator& op) {
     const BufferState& input = buffer.state();
     if (columns == 0 || input.count % columns != 0)
         fail("cannot take {} elements as rows of {}", input.count, columns);
@@ -63,6 +61,12 @@ RawBuffer reduce(const RawBuffer& buffer, std::size_t columns, const RawOperator
         rows = next_rows;
     } while (rows > 1);
     return level;
+}
+
+}  // namespace
+
+RawBuffer reduce(const RawBuffer& buffer, std::size_t columns, const RawOperator& op) {
+    return buffer.state().runtime->serve([&] { return reduce_by_levels(buffer, columns, op); });
 }
 
 }  // namespace chorus::detail

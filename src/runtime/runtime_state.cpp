@@ -3,8 +3,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/fork.hpp"
+#include "base/hash.hpp"
 #include "base/option_table.hpp"
 #include "base/text.hpp"
+#include "cluster/node.hpp"
 #include "device/opencl/link_probe.hpp"
 #include "device/opencl/opencl_device.hpp"
 #include "runtime/program_state.hpp"
@@ -35,10 +37,16 @@ private:
     const opencl::Member& member_;
 };
 
-const Options& validated(const Options& options) {
+const Options& validated(const Options& options, const cluster::Team* team) {
     refuse_in_forked_child();
     validate(options);
+    if (options.cluster && team == nullptr) fail("only a program that uses the C++ API can run on a cluster");
     return options;
+}
+
+cluster::JointTrace open_trace(const Options& options, cluster::Team* team) {
+    if (team != nullptr) return cluster::join_trace(*team, options.trace);
+    return {options.trace.empty() ? nullptr : trace::TraceFile::open(options.trace), {}};
 }
 
 std::vector<DeviceInfo> infos_of(const std::vector<opencl::Member>& members) {
@@ -70,22 +78,25 @@ ByteRange addresses_of(const void* memory, Bytes size) {
 
 }  // namespace
 
-RuntimeState::RuntimeState(const Options& chosen)
-    : options(validated(chosen)),
+RuntimeState::RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team> ranks)
+    : options(validated(chosen, ranks.get())),
       log(options.verbose),
-      trace_outlet(options.trace.empty() ? nullptr : trace::TraceFile::open(options.trace)),
+      team(std::move(ranks)),
+      tracing(open_trace(options, team.get())),
       cache(options),
-      members(opencl::choose_members(options)),
+      members(team ? cluster::take_share_of_node(*team, options) : opencl::choose_members(options)),
       infos(infos_of(members)),
-      sites(cache, machine_identity(members), members.size()) {
+      sites(cache, machine_identity(members) + (team ? std::to_string(team->ranks()) : ""), members.size()) {
     if (!options.shares.empty() && options.shares.size() != members.size()) {
         fail("the shares have {} weights, but the number of devices is {}", options.shares.size(),
              members.size());
     }
     for (const std::string& problem : opencl::inventory().problems) log("{}", problem);
+    if (team) open();  // all ranks must do so at the same point
 }
 
 RuntimeState::~RuntimeState() {
+    open_.cluster.reset();
     if (open_.engine) open_.engine->settle();
     if (open_.engine && open_.engine->has_abandoned_a_device()) keep_for_ever(std::move(open_));
     open_.engine.reset();
@@ -126,14 +137,22 @@ Engine::Settings RuntimeState::engine_settings() const {
 
 std::unique_ptr<trace::Recorder> RuntimeState::start_trace(std::span<Device* const> devices,
                                                            Seconds opening_began) const {
-    if (!trace_outlet) return nullptr;
+    if (!tracing.outlet) return nullptr;
     trace::RuntimeFacts facts = describe_devices(devices);
     facts.program = module_containing(nullptr).filename();
     facts.fixed_shares = options.reproducible || !options.shares.empty();
     facts.cached = options.cache;
     facts.overlap = options.overlap;
     facts.never_splits = options.split == Split::never;
-    auto recorder = std::make_unique<trace::Recorder>(trace_outlet, facts);
+    facts.membership = tracing.membership;
+    if (team && team->rank() > 0) facts.program += fmt::format(", rank {}", team->rank());
+    for (std::size_t index = 0; team && index < members.size(); ++index) {
+        trace::DeviceFacts& device = facts.devices[index];
+        device.name = fmt::format("rank {}: {}", team->rank(), device.name);
+        device.model =
+            static_cast<unsigned>(mix(infos[index].compute_units, members[index].listed->info.name));
+    }
+    auto recorder = std::make_unique<trace::Recorder>(tracing.outlet, facts);
     recorder->add({trace::Activity::program, recorder->label("no work given"), {created_, opening_began}});
     recorder->add(
         {trace::Activity::build, recorder->label("opening the devices"), {opening_began, steady_now()}});
@@ -173,7 +192,7 @@ OpenDevices& RuntimeState::open() {
             const opencl::Listed* const listed = members[index].listed;
             if (!links.contains(listed)) links.emplace(listed, opencl::measure_link(*opened.contexts[index]));
             opened.devices[index] = std::make_unique<opencl::OpenclDevice>(
-                opened.contexts[index], links[listed], trace_outlet != nullptr);
+                opened.contexts[index], links[listed], tracing.outlet != nullptr);
         });
         devices.push_back(opened.devices[index].get());
         const Link link = devices.back()->traits().link;
@@ -188,6 +207,8 @@ OpenDevices& RuntimeState::open() {
     Engine::Settings settings = engine_settings();
     settings.execution.recorder = opened.recorder.get();
     opened.engine = std::make_unique<Engine>(devices, settings);
+    if (team)
+        opened.cluster = std::make_unique<cluster::Cluster>(*team, *opened.engine, options.reproducible, log);
     open_ = std::move(opened);
     is_open_ = true;
     return open_;

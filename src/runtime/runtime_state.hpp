@@ -2,6 +2,8 @@
 
 #include "base/disk_cache.hpp"
 #include "base/log.hpp"
+#include "cluster/cluster.hpp"
+#include "cluster/joint_trace.hpp"
 #include "device/opencl/context.hpp"
 #include "engine/engine.hpp"
 #include "runtime/site_store.hpp"
@@ -22,11 +24,12 @@ struct OpenDevices {
     std::vector<std::unique_ptr<Device>> devices;
     std::unique_ptr<trace::Recorder> recorder;  ///< Null unless there is a trace.
     std::unique_ptr<Engine> engine;
+    std::unique_ptr<cluster::Cluster> cluster;  ///< Null unless there is a team.
 };
 
 class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 public:
-    explicit RuntimeState(const Options& chosen);
+    explicit RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team> ranks = nullptr);
     RuntimeState(const RuntimeState&) = delete;
     RuntimeState& operator=(const RuntimeState&) = delete;
     ~RuntimeState();
@@ -34,6 +37,13 @@ public:
     /// Opening a card takes a third of a second, so it is done on first use, and for all devices at once.
     OpenDevices& open();
     Engine& engine() { return *open().engine; }
+    cluster::Cluster* cluster() { return open().cluster.get(); }
+
+    /// Does a call of the API.
+    template <class Call>
+    auto serve(Call call) {
+        return cluster::as_one(team.get(), call);
+    }
 
     /// For the next run. The engine must be idle.
     void keep_timings() const;
@@ -47,7 +57,8 @@ public:
 
     const Options options;
     const Log log;
-    const std::shared_ptr<trace::Outlet> trace_outlet;
+    const std::shared_ptr<cluster::Team> team;  ///< Null outside a cluster.
+    const cluster::JointTrace tracing;
     const DiskCache cache;
     const std::vector<opencl::Member> members;
     std::vector<DeviceInfo> infos;

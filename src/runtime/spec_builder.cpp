@@ -16,12 +16,13 @@ namespace {
 class SpecBuilder {
 public:
     SpecBuilder(ProgramState& program, const std::string& name, const Invocation& call,
-                const LaunchRequest& request)
+                const LaunchRequest& request, const std::optional<Accord>& accord)
         : program_(program),
           runtime_(program.runtime),
           call_(call),
           operands_(call.operands),
-          request_(request) {
+          request_(request),
+          accord_(accord) {
         spec_.name = name;
         spec_.kernels.resize(program.builds.size());
     }
@@ -149,8 +150,10 @@ private:
                 return "it uses sub-groups, whose size differs between kinds of device";
             }
         }
-        return {};
+        return ranks_differ() ? "the ranks' devices do not all read the source alike" : "";
     }
+
+    bool ranks_differ() const { return accord_ && !accord_->is_alike; }
 
     void load_kernels(bool rewritten) {
         const Sizes local = std::max(call_.range.local_size(), summary().required_local);
@@ -193,6 +196,8 @@ private:
             const DeviceInfo& info = runtime_.infos[candidate.device];
             audience.add(info.compute_units, info.type == "cpu");
         }
+        if (accord_ && !ranks_differ())
+            return choose_local_size(shape, accord_->limits, uniform, accord_->audience);
         return choose_local_size(shape, limits, uniform, audience);
     }
 
@@ -225,7 +230,7 @@ private:
         const auto same_text = [&](const Candidate& c) {
             return c.build->identity() == candidates_.front().build->identity();
         };
-        if (std::ranges::all_of(candidates_, same_text))
+        if (std::ranges::all_of(candidates_, same_text) && !ranks_differ())
             return build_footprint(summary(), operands_, request_.arguments, shape);
         KernelSummary unread = summary();
         unread.accesses = {};
@@ -253,7 +258,7 @@ private:
         const std::string forbidden = reason_in_program();
         const auto one_slice = [](const Verdict& verdict) { return verdict.footprint.shape.slices() == 1; };
         Verdict verdict = judge(choose_shape(range));
-        if (forbidden.empty() && (verdict.strategy != Strategy::whole || one_slice(verdict)))
+        if (forbidden.empty() && !accord_ && (verdict.strategy != Strategy::whole || one_slice(verdict)))
             verdict = with_groups_that_fit(range, std::move(verdict));
 
         // A single slice is whole by itself, and need not wait for the original program to be built.
@@ -314,6 +319,7 @@ private:
     const Invocation& call_;
     std::span<const Operand> operands_;
     const LaunchRequest& request_;
+    const std::optional<Accord>& accord_;
     std::vector<Candidate> candidates_;
 
     LaunchSpec spec_;
@@ -322,9 +328,10 @@ private:
 }  // namespace
 
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
-                                             const Invocation& call, const LaunchRequest& request) {
+                                             const Invocation& call, const LaunchRequest& request,
+                                             const std::optional<Accord>& accord) {
     const trace::Scope scope(program.runtime.engine().recorder(), trace::Activity::build, kernel);
-    return SpecBuilder(program, kernel, call, request).build();
+    return SpecBuilder(program, kernel, call, request, accord).build();
 }
 
 }  // namespace chorus::detail

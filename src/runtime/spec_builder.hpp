@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/launch_request.hpp"
+#include "runtime/accord.hpp"
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 
@@ -14,6 +15,7 @@ namespace chorus::detail {
 /// Checks a call, and settles its shape, whether it may be split, and which devices can run it.
 /// Null for an empty range. Throws, with each device's reason, if none can.
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
-                                             const Invocation& call, const LaunchRequest& request);
+                                             const Invocation& call, const LaunchRequest& request,
+                                             const std::optional<Accord>& accord);
 
 }  // namespace chorus::detail

@@ -17,7 +17,8 @@ FrameState::FrameState(Engine& engine, const Chain& chain) : engine_(engine), ch
         const auto wants = [&](const Chain::Leg& leg) { return std::ranges::count(leg.wanted, index) > 0; };
         const bool travels =
             chain.buffers[index].role != Stream::Role::scratch || std::ranges::any_of(chain.legs, wants);
-        allocations.push_back(engine.host_pool().allocate(chain.buffers[index].size, travels));
+        allocations.push_back(engine.host_pool().allocate(
+            chain.buffers[index].size, travels ? HostPool::Kind::fastest : HostPool::Kind::pageable));
     }
     for (std::size_t index = 0; index < chain.buffers.size(); ++index) {
         buffers_.push_back({engine.add_buffer(allocations[index], chain.buffers[index].size, zero_),
@@ -70,7 +71,7 @@ std::span<std::byte> FrameState::access(Chain::Reference reference, Access acces
     if (with_source && access != Access::read && described.role != Stream::Role::input)
         only_inputs_filled = false;
     const Bytes size = access == Access::read ? bytes_in_use(reference.buffer) : described.size;
-    if (size > 0) engine_.access(buffers_[reference.buffer].id, {0, size}, access);
+    if (size > 0) engine_.access(buffers_[reference.buffer].id, ByteRange{0, size}, access);
     return {buffers_[reference.buffer].memory, size};
 }
 

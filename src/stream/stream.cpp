@@ -32,6 +32,10 @@ public:
 
     StreamState(std::shared_ptr<RuntimeState> runtime, const StreamOptions& options)
         : runtime_(std::move(runtime)), options_(options) {
+        runtime_->serve([&] {
+            if (runtime_->team)
+                fail("a stream does not span a cluster. Give each rank a runtime and a stream of its own");
+        });
         if (options.most_in_flight > Pipeline::most_frames)
             fail("a stream can have at most {} frames in flight, not {}", Pipeline::most_frames,
                  options.most_in_flight);

@@ -29,12 +29,16 @@ std::string quoted(std::string_view text) {
         .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-EventWriter::EventWriter(unsigned pid, const RuntimeFacts& facts) : pid_(pid) {
+EventWriter::EventWriter(unsigned pid, const RuntimeFacts& facts)
+    : pid_(pid), clock_offset_(facts.membership.clock_offset) {
     add_metadata("process_name", 0, "\"name\":" + trace::quoted(facts.program));
-    add_metadata(
-        "chorus_runtime", 0,
+    std::string settings =
         fmt::format(R"("simulated":{},"fixed_shares":{},"cached":{},"overlap":{},"never_splits":{})",
-                    facts.simulated, facts.fixed_shares, facts.cached, facts.overlap, facts.never_splits));
+                    facts.simulated, facts.fixed_shares, facts.cached, facts.overlap, facts.never_splits);
+    if (facts.membership.cluster != 0)
+        settings +=
+            fmt::format(R"(,"cluster":{},"rank":{})", facts.membership.cluster, facts.membership.rank);
+    add_metadata("chorus_runtime", 0, settings);
     for (std::uint32_t index = 0; index < facts.devices.size(); ++index) {
         const DeviceFacts& device = facts.devices[index];
         add_metadata("chorus_device", device_track(index, Activity::upload),
@@ -94,8 +98,9 @@ void EventWriter::put_microseconds(std::string_view prefix, Nanoseconds time) {
 }
 
 void EventWriter::add(const Record& record) {
-    const Nanoseconds start = std::llround(std::max(record.span.start, 0.0) * 1e9);
-    const Nanoseconds end = std::max<Nanoseconds>(start, std::llround(record.span.end * 1e9));
+    const Nanoseconds start = std::llround(std::max(record.span.start + clock_offset_, 0.0) * 1e9);
+    const Nanoseconds end =
+        std::max<Nanoseconds>(start, std::llround((record.span.end + clock_offset_) * 1e9));
     const unsigned tid = is_on_device(record.activity) ? device_track(record.device, record.activity)
                                                        : host_track(record, start, end);
     text_ += ",\n";

@@ -40,6 +40,7 @@ private:
     void put_microseconds(std::string_view prefix, Nanoseconds time);
 
     const unsigned pid_;
+    const Seconds clock_offset_;
     unsigned next_tid_ = 1;
     std::map<std::pair<Activity, const Label*>, std::vector<Row>> host_rows_;
     std::string text_;

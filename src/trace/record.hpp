@@ -59,6 +59,13 @@ struct DeviceFacts {
     bool overlaps = false;
 };
 
+/// A runtime's place in a cluster.
+struct Membership {
+    unsigned cluster = 0;  ///< The `pid` of its first rank. 0: it is in none.
+    unsigned rank = 0;
+    Seconds clock_offset = 0;  ///< From this machine's clock to the first rank's.
+};
+
 struct RuntimeFacts {
     std::string program{};
     std::vector<DeviceFacts> devices{};
@@ -67,6 +74,7 @@ struct RuntimeFacts {
     bool cached = true;
     bool overlap = true;
     bool never_splits = false;
+    Membership membership{};
 };
 
 /// Launches of one kernel that are judged alike.

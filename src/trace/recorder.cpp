@@ -13,7 +13,7 @@ constexpr std::string_view other_names = "(all others)";
 }  // namespace
 
 Recorder::Recorder(std::shared_ptr<Outlet> outlet, const RuntimeFacts& facts, Clock clock)
-    : outlet_(std::move(outlet)), clock_(std::move(clock)), writer_(outlet_->enrol(), facts) {
+    : outlet_(std::move(outlet)), clock_(std::move(clock)), writer_(outlet_->enrol(1), facts) {
     for (const DeviceFacts& device : facts.devices)
         devices_.emplace_back(device.overlaps, [this](const Record& record) { writer_.add(record); });
     flush();

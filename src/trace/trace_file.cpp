@@ -118,14 +118,14 @@ Bytes TraceFile::end_of_events() const {
     return ::ftruncate(file_.get(), static_cast<off_t>(whole)) == 0 ? whole : end;
 }
 
-unsigned TraceFile::enrol() {
+unsigned TraceFile::enrol(unsigned count) {
     const std::lock_guard lock(mutex_);
     const TurnToWrite turn(file_);
     constexpr std::string_view key = "\"runtimes\":";
-    const std::string count = read(opening(0).find(key) + key.size(), 10);
-    const unsigned runtimes = parse_number<unsigned>(trim(count)).value_or(0) + 1;
-    write(0, opening(runtimes));
-    return runtimes;
+    const std::string field = read(opening(0).find(key) + key.size(), 10);
+    const unsigned runtimes = parse_number<unsigned>(trim(field)).value_or(0);
+    write(0, opening(runtimes + count));
+    return runtimes + 1;
 }
 
 void TraceFile::append(std::string_view events) {

@@ -14,8 +14,8 @@ class Outlet {
 public:
     virtual ~Outlet() = default;
 
-    /// A `pid` for a runtime's events that no other in the trace has.
-    virtual unsigned enrol() = 0;
+    /// The first of `count` numbers that no runtime in the trace has as its `pid`.
+    virtual unsigned enrol(unsigned count) = 0;
 
     /// Each event is a line of its own, and starts with the comma that ends the one before. Never throws.
     virtual void append(std::string_view events) = 0;
@@ -30,7 +30,7 @@ public:
 
     explicit TraceFile(std::filesystem::path path, Bytes limit = largest_trace);
 
-    unsigned enrol() override;
+    unsigned enrol(unsigned count) override;
     /// After a failure or at the limit, it says so once and writes no more.
     void append(std::string_view events) override;
 

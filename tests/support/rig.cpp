@@ -77,7 +77,7 @@ std::span<Rig::Word> Rig::host(BufferId id, Access access, std::uint64_t first, 
     const std::span<Word> words =
         memories_.at(id).subspan(first, std::min(count, memories_.at(id).size() - first));
     lock.unlock();
-    engine_->access(id, {first * sizeof(Word), first * sizeof(Word) + words.size_bytes()}, access);
+    engine_->access(id, ByteRange{first * sizeof(Word), first * sizeof(Word) + words.size_bytes()}, access);
     return words;
 }
 

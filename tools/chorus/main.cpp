@@ -74,7 +74,9 @@ int run(int argc, char** argv) {
         return run_program(words);
     }
     Options options = Options::from_command_line(argc, argv);
-    options.trace.clear();  // the commands that take these would only spoil it
+    // The commands that take these look at one machine, and would only spoil a trace.
+    options.trace.clear();
+    options.cluster = false;
     if (argc > 1 && std::string_view(argv[1]) == "bench")
         become_bench(as_given, std::ranges::find(as_given, argv[1]) - as_given.begin());
 

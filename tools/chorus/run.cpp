@@ -68,6 +68,8 @@ RunRequest read_words(std::span<char* const> words) {
     }
     request.command.assign(next, words.end());
     validate(Options::from_environment());
+    if (Options::from_environment().cluster)
+        fail("only a program that uses the C++ API can run on a cluster");
     return request;
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "device/selector.hpp"
 
 #include <algorithm>
 #include <array>
@@ -80,6 +79,8 @@ DeviceTraits traits_of(const Member& member, const Options& options) {
     return traits;
 }
 
+}  // namespace
+
 std::vector<Selection> select(const Options& options) {
     std::vector<DeviceInfo> available;
     for (const Listed& listed : inventory().devices) available.push_back(listed.info);
@@ -90,14 +91,15 @@ std::vector<Selection> select(const Options& options) {
     return select_devices(options.devices, available);
 }
 
-}  // namespace
-
 std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
     return std::min(cores / 2, cards);
 }
 
 std::vector<Member> choose_members(const Options& options) {
-    const std::vector<Selection> selections = select(options);
+    return members_of(select(options), options);
+}
+
+std::vector<Member> members_of(std::span<const Selection> selections, const Options& options) {
     const auto is_card = [](const Selection& s) { return inventory().devices[s.device].info.type != "cpu"; };
     const auto cards = static_cast<std::size_t>(std::ranges::count_if(selections, is_card));
     const std::vector<Core> cores = allowed_cores();

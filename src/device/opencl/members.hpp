@@ -2,6 +2,7 @@
 
 #include "base/threads.hpp"
 #include "device/opencl/inventory.hpp"
+#include "device/selector.hpp"
 #include "plan/traits.hpp"
 
 #include <chorus/options.hpp>
@@ -23,6 +24,10 @@ struct Member {
 
 /// The devices that the options select. None is opened yet.
 std::vector<Member> choose_members(const Options& options);
+
+/// The two halves of that.
+std::vector<Selection> select(const Options& options);
+std::vector<Member> members_of(std::span<const Selection> selections, const Options& options);
 
 /// How many of `cores` a CPU device leaves to the threads that feed `cards`.
 std::size_t cores_kept_free(std::size_t cores, std::size_t cards);

@@ -107,7 +107,7 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
     const Shape& shape = *run.shape;
     const auto unbiased = [](const Binding& binding) { return binding.bias == 0; };
     const auto from_start = [](const Arguments::Entry& entry) { return entry.origin == 0; };
-    if (run.slices != shape.whole() || !shape.uniform() || shape.offset != Sizes{} ||
+    if (run.slices != shape.whole() || shape.is_part() || !shape.uniform() || shape.offset != Sizes{} ||
         !shape.suits_drivers() || !std::ranges::all_of(run.bindings, unbiased) ||
         !std::ranges::all_of(run.arguments->entries, from_start))
         return *this;

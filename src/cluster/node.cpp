@@ -1,0 +1,105 @@
+#include "cluster/node.hpp"
+
+#include "base/text.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+namespace chorus::cluster {
+namespace {
+
+/// Empty for a CPU. Ranks may each be shown other cards, so a number means the same only for want of better.
+std::string card_name(const Selection& selection) {
+    const DeviceInfo& info = opencl::inventory().devices[selection.device].info;
+    if (info.type == "cpu") return {};
+    return !info.uuid.empty()          ? info.uuid
+           : !info.pci_address.empty() ? info.pci_address
+                                       : std::to_string(info.index);
+}
+
+/// It comes before any driver is loaded, so that their threads are placed within these cores.
+void take_share_of_cores(Team& team) {
+    const std::vector<Core> cores = allowed_cores();
+    const std::string own = fmt::format("{}", fmt::join(cores, " "));
+    std::vector<Network::Letter> sharers = team.network().ask_node(own);
+    std::erase_if(sharers, [&](const Network::Letter& other) { return other.text != own; });
+    if (sharers.size() == 1 || cores.size() == 1) return;
+    const auto position = std::ranges::find(sharers, team.rank(), &Network::Letter::from) - sharers.begin();
+    const std::vector<Core> kept = own_cores(cores, static_cast<std::size_t>(position), sharers.size());
+    for (const ThreadId thread : process_threads()) confine_thread(thread, kept);
+}
+
+}  // namespace
+
+std::vector<Core> own_cores(std::span<const Core> cores, std::size_t position, std::size_t sharers) {
+    const std::size_t first = position * cores.size() / sharers;
+    const std::size_t end = std::max(first + 1, (position + 1) * cores.size() / sharers);
+    const std::span kept = cores.subspan(first, end - first);
+    return {kept.begin(), kept.end()};
+}
+
+std::vector<std::vector<std::string>> deal_cards(std::span<const Choice> choices) {
+    std::vector<std::vector<std::string>> kept(choices.size());
+    std::map<std::string, std::size_t> users;
+    const auto give = [&](const std::string& card, std::size_t rank) {
+        kept[rank].push_back(card);
+        ++users[card];
+    };
+    for (const Choice& choice : choices) {
+        for (const std::string& card : choice.cards) {
+            if (users[card] > 0) continue;
+            std::optional<std::size_t> poorest;
+            for (std::size_t rank = 0; rank < choices.size(); ++rank) {
+                if (std::ranges::count(choices[rank].cards, card) > 0 &&
+                    (!poorest || kept[rank].size() < kept[*poorest].size()))
+                    poorest = rank;
+            }
+            give(card, *poorest);
+        }
+    }
+    for (std::size_t rank = 0; rank < choices.size(); ++rank) {
+        if (kept[rank].empty() && !choices[rank].has_cpu)
+            give(std::ranges::min(choices[rank].cards, {},
+                                  [&](const std::string& card) { return users[card]; }),
+                 rank);
+    }
+    return kept;
+}
+
+std::vector<opencl::Member> take_share_of_node(Team& team, const Options& options) {
+    take_share_of_cores(team);
+    std::vector<Selection> selections = opencl::select(options);
+    std::vector<std::string> names;
+    std::ranges::transform(selections, std::back_inserter(names), card_name);
+
+    std::vector<Choice> choices;
+    std::size_t position = 0;
+    for (const Network::Letter& answer : team.network().ask_node(join(names, ","))) {
+        if (answer.from == team.rank()) position = choices.size();
+        Choice& choice = choices.emplace_back();
+        for (const std::string_view name : split(answer.text, ',')) {
+            if (name.empty()) choice.has_cpu = true;
+            if (!name.empty()) choice.cards.emplace_back(name);
+        }
+    }
+    const auto kept = deal_cards(choices);
+    std::erase_if(selections, [&](const Selection& selection) {
+        return !card_name(selection).empty() && std::ranges::count(kept[position], card_name(selection)) == 0;
+    });
+
+    std::vector<opencl::Member> members = opencl::members_of(selections, options);
+    for (opencl::Member& member : members) {
+        const std::string name = card_name({member.listed->info.index});
+        const auto users =
+            name.empty() ? std::ssize(choices) : std::ranges::count_if(kept, [&](const auto& cards) {
+                return std::ranges::count(cards, name) > 0;
+            });
+        member.traits.memory =
+            std::min(member.traits.memory, member.info.memory / 8 * 7 / static_cast<Bytes>(users));
+    }
+    return members;
+}
+
+}  // namespace chorus::cluster

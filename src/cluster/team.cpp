@@ -1,0 +1,195 @@
+#include "cluster/team.hpp"
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/fork.hpp"
+#include "base/log.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+namespace chorus::cluster {
+namespace {
+
+constexpr std::size_t most_unconfirmed = 1024;
+constexpr Seconds suspicious_wait = 0.2;
+
+/// Where all ranks fail alike, the first is given time to be the one that says so.
+constexpr Seconds first_rank_lead = 0.5;
+
+constexpr Seconds longest_idle_spin = 20 * millisecond;
+constexpr Seconds shortest_nap = 20 * microsecond;
+constexpr Seconds longest_nap = millisecond;
+
+void nap(Seconds time) {
+    std::this_thread::sleep_for(std::chrono::duration<Seconds>(time));
+}
+
+/// The teams that have not parted. It is never destroyed, since it is used at exit.
+struct OpenTeams {
+    std::mutex mutex;
+    std::vector<std::shared_ptr<Team>> teams;
+};
+
+OpenTeams& open_teams() {
+    static auto* const all = new OpenTeams;
+    return *all;
+}
+
+void leave_teams(int status, void* /*argument*/) {
+    if (is_forked_child()) return;
+    std::unique_lock lock(open_teams().mutex);
+    const std::vector teams = open_teams().teams;
+    lock.unlock();
+    for (const std::shared_ptr<Team>& team : teams) {
+        if (status != 0) team->abort(fmt::format("the program has ended with status {}", status), status);
+        team->part();
+    }
+}
+
+}  // namespace
+
+std::shared_ptr<Team> Team::join(const Options& options) {
+    if (!options.cluster && !options.communicator) return nullptr;
+    refuse_in_forked_child();
+    watch_for_forks();
+    const auto team = std::make_shared<Team>(options);
+    [[maybe_unused]] static const int registered =
+        ::on_exit(leave_teams, nullptr);  // it runs before MPI's end
+    const std::lock_guard lock(open_teams().mutex);
+    std::erase_if(open_teams().teams, [](const auto& other) { return other->has_parted(); });
+    return open_teams().teams.emplace_back(team);
+}
+
+Team::Team(const Options& options)
+    : network_(connect({options.communicator, [this] { part(); }})),
+      rank_(network_->rank()),
+      ranks_(network_->ranks()) {}
+
+void Team::note(CallLog::Deed deed, std::uint64_t details) {
+    if (has_parted_) fail("the runtime is used after MPI_Finalize");
+    log_.add(std::move(deed), details);
+    if (log_.unconfirmed() >= most_unconfirmed) agree();
+}
+
+void Team::note(std::string deed, std::uint64_t details) {
+    note(std::make_shared<const std::string>(std::move(deed)), details);
+}
+
+std::vector<Team::Ballot> Team::vote(Ballot own) {
+    attend_to_letters();
+    own.digest = log_.digest();
+    std::vector<Ballot> all(ranks_);
+    network_->share(std::as_bytes(std::span(&own, 1)), reinterpret_cast<std::byte*>(all.data()));
+    wait(false);
+    if (std::ranges::count(all, own.digest, &Ballot::digest) != ranks_)
+        find_difference("the ranks have made different calls", 5);
+    log_.confirm();
+    return all;
+}
+
+void Team::broadcast(std::span<std::byte> bytes) {
+    std::vector<ByteRange> parts(ranks_);
+    parts.front().end = bytes.size();
+    if (!bytes.empty()) network_->gather(bytes.data(), parts);
+    wait();
+}
+
+void Team::wait(bool moves_data) {
+    wait_until(
+        [this] {
+            try {
+                return network_->is_done();
+            } catch (const std::runtime_error& error) {
+                find_difference(error.what(),
+                                1);  // the likeliest cause is a message that belongs to another call
+            }
+        },
+        moves_data);
+}
+
+/// Bytes move only while MPI is being called, so an idle rank that waits for any never sleeps.
+void Team::wait_until(const std::function<bool()>& condition, bool moves_data) {
+    const Seconds start = steady_now();
+    bool has_sent = false;
+    while (!condition()) {
+        const Seconds waited = steady_now() - start;
+        if (waited > suspicious_wait && !std::exchange(has_sent, true)) send_account();
+        if (waited > longest_nap) attend_to_letters();
+        const bool spins =
+            !(hooks.cores_are_busy && hooks.cores_are_busy()) && (moves_data || waited < longest_idle_spin);
+        spins ? std::this_thread::yield() : nap(std::clamp(waited / 4, shortest_nap, longest_nap));
+    }
+}
+
+void Team::send_account() {
+    if (is_parting_) return;
+    for (const Rank neighbour : {rank_ - 1, rank_ + 1}) {
+        if (neighbour < ranks_)
+            network_->post(neighbour, static_cast<unsigned>(Topic::account), log_.account());
+    }
+}
+
+void Team::attend_to_letters() {
+    if (std::string events = trace.take && !is_parting_ ? trace.take() : std::string(); !events.empty())
+        network_->post(0, static_cast<unsigned>(Topic::trace), std::move(events));
+    while (std::optional<Network::Letter> letter = network_->fetch()) {
+        const auto topic = static_cast<Topic>(letter->topic);
+        if (topic == Topic::trace) trace.put(letter->text);
+        if (topic == Topic::account) {
+            if (const std::string difference = log_.first_difference(rank_, letter->from, letter->text);
+                !difference.empty())
+                abort(difference);
+        }
+        if (topic == Topic::job) about_jobs_.push_back(std::move(*letter));
+    }
+}
+
+void Team::find_difference(std::string_view otherwise, Seconds patience) {
+    send_account();
+    for (const Seconds end = steady_now() + patience; steady_now() < end; nap(longest_nap))
+        attend_to_letters();
+    abort(otherwise);
+    std::abort();
+}
+
+void Team::post_about_job(Rank to, std::string text) {
+    network_->post(to, static_cast<unsigned>(Topic::job), std::move(text));
+}
+
+std::optional<Network::Letter> Team::next_about_job() {
+    if (about_jobs_.empty()) attend_to_letters();
+    if (about_jobs_.empty()) return std::nullopt;
+    Network::Letter letter = std::move(about_jobs_.front());
+    about_jobs_.pop_front();
+    return letter;
+}
+
+void Team::abort(std::string_view message, int status) {
+    if (has_parted_ || is_forked_child()) return;
+    static_cast<void>(std::fflush(nullptr));
+    if (rank_ != 0) nap(first_rank_lead);
+    Log::write(fmt::format("rank {}: {}", rank_, message));
+    network_->abort(status);
+}
+
+void Team::part() {
+    const Turn turn = take_turn();
+    if (has_parted_) return;
+    try {
+        if (hooks.wind_up) std::exchange(hooks, {}).wind_up();
+        note("ends its runtime");
+        agree();
+        // MPI may not end with a letter under way.
+        attend_to_letters();
+        is_parting_ = true;
+        wait_until([this] { return network_->all_letters_are_fetched(); }, false);
+        agree();
+    } catch (const std::exception& error) {
+        abort(error.what());
+    }
+    has_parted_ = true;
+}
+
+}  // namespace chorus::cluster
