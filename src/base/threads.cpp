@@ -27,21 +27,6 @@ Core first_sibling(Core core) {
     return parse_number<Core>(list->substr(0, list->find_first_not_of("0123456789"))).value_or(core);
 }
 
-/// Asks for short time slices. From Linux 6.12 on, such a thread runs as soon as it wakes, even on a core
-/// that a CPU device keeps busy; older kernels do that by themselves or ignore the request.
-void request_short_slices() {
-    struct {
-        std::uint32_t size, policy;
-        std::uint64_t flags;
-        std::int32_t nice;
-        std::uint32_t priority;
-        std::uint64_t runtime, deadline, period;
-    } attributes{};
-    if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-    attributes.runtime = 100'000;  // nanoseconds
-    if (attributes.policy == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 }  // namespace
 
 std::vector<Core> allowed_cores() {
@@ -83,6 +68,19 @@ void confine_thread(ThreadId thread, std::span<const Core> cores) {
 void mark_as_batch(ThreadId thread) {
     const sched_param parameters{};
     if (::sched_getscheduler(thread) == SCHED_OTHER) ::sched_setscheduler(thread, SCHED_BATCH, &parameters);
+}
+
+void request_short_slices() {
+    struct {
+        std::uint32_t size, policy;
+        std::uint64_t flags;
+        std::int32_t nice;
+        std::uint32_t priority;
+        std::uint64_t runtime, deadline, period;
+    } attributes{};
+    if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+    attributes.runtime = 100'000;  // nanoseconds
+    if (attributes.policy == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 std::thread start_thread(const char* name, std::function<void()> body) {

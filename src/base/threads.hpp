@@ -23,6 +23,11 @@ void confine_thread(ThreadId thread, std::span<const Core> cores);
 /// Keeps a thread from pushing another off its core by waking. Its share of the time stays the same.
 void mark_as_batch(ThreadId thread);
 
+/// Asks for short time slices for the calling thread. From Linux 6.12 on, such a thread runs as soon as it
+/// wakes, even on a core that a CPU device keeps busy; older kernels do that by themselves or ignore the
+/// request.
+void request_short_slices();
+
 /// Starts a thread that takes none of the program's signals and wakes from short sleeps on time.
 std::thread start_thread(const char* name, std::function<void()> body);
 

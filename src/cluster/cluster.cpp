@@ -38,6 +38,7 @@ Cluster::Cluster(Team& team, Engine& engine, bool fixed, const Log& log, Bytes l
       courier_(team, engine, largest_message),
       planner_(team.rank(), team.ranks()),
       balancer_(nominal_speeds(team, engine, fixed), fixed) {
+    request_short_slices();  // or a halo would wait until the kernel on this thread's core pauses
     team.hooks = {[this] { return engine_.needs_all_cores(); }, [this] { wind_up(); }};
 }
 

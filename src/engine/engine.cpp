@@ -25,7 +25,9 @@ constexpr Seconds tracing_interval = 0.1;
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.execution.clock),
       recorder_(settings.execution.recorder),
-      caller_spin_(settings.execution.lanes_may_spin ? long_spin : short_spin),
+      caller_spin_(settings.execution.lanes_may_spin ? long_spin
+                   : settings.callers_are_awaited    ? 0
+                                                     : short_spin),
       own_work_(devices.size()),
       machinery_(devices, settings.policy, settings.execution, settings.log,
                  [this](std::span<Completion> completions) { deliver(completions); }) {
@@ -197,7 +199,7 @@ void Engine::recheck() {
 
 bool Engine::needs_all_cores() {
     const Lock lock(mutex_);
-    return caller_spin_ == short_spin && unfinished_steps_ > 0;
+    return caller_spin_ < long_spin && unfinished_steps_ > 0;
 }
 
 std::vector<DeviceWork> Engine::work() {

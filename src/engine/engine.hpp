@@ -28,6 +28,9 @@ public:
         Executor::Settings
             execution{};  ///< With a virtual clock, nothing happens except while a caller waits.
         Log log{};
+        /// Other ranks wait for what callers do next, so those must not give their turn on a core away by
+        /// spinning.
+        bool callers_are_awaited = false;
     };
 
     /// The devices and the recorder must outlive it.

@@ -293,9 +293,10 @@ void LaunchOperation::describe(const step::Run& run, trace::Recorder& recorder, 
     record.amount = shape.items(request_.only.value_or(run.slices));
     record.is_first = run.slices.begin == 0;
     record.variant = shape.group_items() * 64 + std::bit_width(record.amount);
-    record.placing = request_.device                                   ? trace::Placing::dealt
-                     : participants(plan_->placement().partition) == 1 ? trace::Placing::whole
-                                                                       : trace::Placing::split;
+    record.placing = request_.device ? trace::Placing::dealt
+                     : participants(plan_->placement().partition) == 1 && !shape.is_part()
+                         ? trace::Placing::whole
+                         : trace::Placing::split;
 }
 
 std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {

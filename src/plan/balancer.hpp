@@ -21,6 +21,7 @@ struct Policy {
     Seconds slice_time = Options().slice_time;
     Seconds deadline = 0;
     bool keep_host_copy = false;
+    bool has_spare_core = true;  ///< No CPU device computes on it.
 };
 
 struct Site;

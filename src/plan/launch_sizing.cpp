@@ -25,6 +25,10 @@ constexpr unsigned pieces_ahead = 6;
 /// Streaming needs room for one piece arriving, one running, one leaving, and one to spare.
 constexpr Bytes pieces_in_memory = 4;
 
+/// A halo leaves for another rank only when the caller runs, and a kernel may keep it off its core for this
+/// long.
+constexpr Seconds longest_wait_for_a_core = 5 * millisecond;
+
 std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
     return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(real(items) / workload.items_per_slice));
 }
@@ -67,7 +71,10 @@ void LaunchPlan::shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds comp
     hand.tapers = share.pipelined && !share.streams && hand.most < share.home.size() / 8 &&
                   balancer_.policy().piece_size == 0;
     const Shape& shape = job_.footprint->shape;
-    if ((shares_.size() > 1 || shape.is_part()) && !together_ && !share.pipelined && !share.streams &&
+    const bool other_ranks_gain =
+        shape.is_part() &&
+        (balancer_.policy().has_spare_core || compute * real(share.home.size()) > longest_wait_for_a_core);
+    if ((shares_.size() > 1 || other_ranks_gain) && !together_ && !share.pipelined && !share.streams &&
         CostModel::borders_first(device, workload, share.home.size(), compute * real(share.home.size()))) {
         share.borders_first = true;
         hand.lower_border = share.home.begin > 0 || shape.items_before > 0 ? workload.border : 0;

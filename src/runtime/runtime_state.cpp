@@ -118,14 +118,15 @@ Engine::Settings RuntimeState::engine_settings() const {
 
     Engine::Settings settings;
     settings.log = log;
+    settings.callers_are_awaited = team != nullptr;
     settings.execution.lanes_may_spin = cores > std::max(computing_cores, 1U);
     settings.execution.copy_threads = options.copy_threads != 0
                                           ? options.copy_threads
                                           : std::clamp(cores * 3 / 4, 1U, most_useful_copy_threads);
-    settings.policy = {options.split,         options.shares,
-                       options.piece_size,    settings.execution.copy_threads * copy_rate_per_thread,
-                       options.slice_time,    options.deadline,
-                       options.keep_host_copy};
+    settings.policy = {options.split,          options.shares,
+                       options.piece_size,     settings.execution.copy_threads * copy_rate_per_thread,
+                       options.slice_time,     options.deadline,
+                       options.keep_host_copy, settings.execution.lanes_may_spin};
     if (options.deadline > 0 && (options.slice_time == 0 || options.slice_time > options.deadline / 4))
         settings.policy.slice_time = options.deadline / 4;
     if (options.reproducible && options.shares.empty()) {

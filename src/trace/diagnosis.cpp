@@ -129,7 +129,8 @@ private:
         std::array<int, activity_names.size()> under_way{};
         Seconds copying_time = 0;
 
-        bool has(Activity activity) const { return under_way[static_cast<std::size_t>(activity)] > 0; }
+        int count(Activity activity) const { return under_way[static_cast<std::size_t>(activity)]; }
+        bool has(Activity activity) const { return count(activity) > 0; }
         bool copying() const { return has(Activity::staging) || has(Activity::merging); }
     };
 
@@ -176,7 +177,10 @@ private:
         if (anywhere_.has(Activity::upload) || anywhere_.has(Activity::download)) return Cause::link;
         if (anywhere_.has(Activity::build)) return Cause::builds;
         if (anywhere_.copying()) return Cause::host_copies;
-        if (anywhere_.has(Activity::program) || anywhere_.has(Activity::stage)) return Cause::program;
+        // A rank's engine has nothing to do while that rank waits for the network.
+        if (anywhere_.count(Activity::program) > anywhere_.count(Activity::network) ||
+            anywhere_.has(Activity::stage))
+            return Cause::program;
         return anywhere_.has(Activity::network) ? Cause::network : Cause::latency;
     }
 
