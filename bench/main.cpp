@@ -93,6 +93,8 @@ int run(int argc, char** argv) {
             if (std::ranges::count(one_process_jobs, name) > 0) fail("{} does not run on a cluster", name);
         }
         ranks::start();
+        static_cast<void>(
+            Runtime(request.options));  // confines this process to its cores, before any driver loads
         names = {"nbody", "heat", "search"};
     }
     for (const std::string& name : chosen.empty() ? names : chosen) {

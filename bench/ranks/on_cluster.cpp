@@ -24,8 +24,7 @@ std::uint64_t items_done(const Runtime& runtime) {
 Json measure_on_cluster(const std::string& name, Job& job, const Request& request) {
     Options options = request.options;
     options.trace = request.trace;
-    const Runtime runtime(
-        options);  // which confines this process, and so the rivals, to its share of the cores
+    const Runtime runtime(options);
     Contest contest;
     Contest::Entry& all = contest.add("chorus", job.on_chorus(runtime), 1.2);
     all.focus_in(runtime, name);

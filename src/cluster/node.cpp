@@ -70,6 +70,7 @@ std::vector<std::vector<std::string>> deal_cards(std::span<const Choice> choices
 
 std::vector<opencl::Member> take_share_of_node(Team& team, const Options& options) {
     take_share_of_cores(team);
+    opencl::suggest_cpu_threads(allowed_cores().size());
     std::vector<Selection> selections = opencl::select(options);
     std::vector<std::string> names;
     std::ranges::transform(selections, std::back_inserter(names), card_name);

@@ -27,7 +27,7 @@ constexpr Bytes pieces_in_memory = 4;
 
 /// A halo leaves for another rank only when the caller runs, and a kernel may keep it off its core for this
 /// long.
-constexpr Seconds longest_wait_for_a_core = 5 * millisecond;
+constexpr Seconds longest_wait_for_a_core = 2 * millisecond;
 
 std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
     return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(real(items) / workload.items_per_slice));

@@ -1,6 +1,8 @@
 #include "device/opencl/quirks.hpp"
 
 #include <array>
+#include <cstdlib>
+#include <string>
 
 namespace chorus::opencl {
 namespace {
@@ -36,6 +38,10 @@ Quirks quirks_of(std::string_view platform, std::string_view device, bool is_cpu
         }
     }
     return {};
+}
+
+void suggest_cpu_threads(std::size_t count) {
+    ::setenv("POCL_MAX_PTHREAD_COUNT", std::to_string(count).c_str(), 0);
 }
 
 }  // namespace chorus::opencl

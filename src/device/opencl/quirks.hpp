@@ -26,4 +26,8 @@ struct Quirks {
 
 Quirks quirks_of(std::string_view platform, std::string_view device, bool is_cpu);
 
+/// PoCL starts a thread for each core of the machine, whichever the process may use, and wakes them all for
+/// each command. This tells it a better number, unless the user has or it is loaded already.
+void suggest_cpu_threads(std::size_t count);
+
 }  // namespace chorus::opencl
