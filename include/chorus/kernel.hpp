@@ -123,6 +123,7 @@ public:
     }
 
 private:
+    friend class detail::BackendRuntime;
     friend class LongJob;
     friend class Program;
     friend class Stream;

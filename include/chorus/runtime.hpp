@@ -17,6 +17,7 @@ namespace chorus {
 class Kernel;
 
 namespace detail {
+class BackendRuntime;
 class RawBuffer;
 class RuntimeState;
 class ProgramState;
@@ -89,7 +90,9 @@ public:
 
 private:
     friend class detail::RawBuffer;
+    friend class detail::BackendRuntime;
     friend class Stream;
+    explicit Runtime(std::shared_ptr<detail::RuntimeState> state) : state_(std::move(state)) {}
 
     std::shared_ptr<detail::RuntimeState> state_;
 };

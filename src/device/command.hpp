@@ -129,6 +129,12 @@ struct Command {
     }
 };
 
+/// Some clocks count from 1970, where a double has no room for nanoseconds.
+inline Span stamps_in_seconds(std::uint64_t start, std::uint64_t end) {
+    const std::uint64_t epoch = start >> 52U << 52U;
+    return {real(start - epoch) * 1e-9, real(end - epoch) * 1e-9};
+}
+
 struct Completion {
     Ticket ticket;
     std::optional<Seconds> seconds{};  ///< On the device itself, without waiting or compiling.

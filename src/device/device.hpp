@@ -21,6 +21,7 @@ public:
     struct Manner {
         bool submits_at_once = false;      ///< `submit` never blocks, so any thread may call it.
         bool signals = false;              ///< It raises its signal when there is something to collect.
+        bool takes_a_hand = false;         ///< Its lane is to spend its time in `work_on_oldest`.
         std::vector<Core> feeder_cores{};  ///< Kept free for its lane.
     };
 
@@ -38,6 +39,9 @@ public:
 
     /// When the next completion is expected, which may be past. None if nothing is in flight.
     virtual std::optional<Seconds> next_due() const = 0;
+
+    /// Returns when the oldest command has ended. The lane calls it while other threads may call the rest.
+    virtual void work_on_oldest() {}
 
     /// Host memory that its copy engines can reach, or null. Any thread may call this.
     virtual HostMemory allocate_pinned(Bytes size) = 0;

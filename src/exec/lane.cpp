@@ -129,6 +129,7 @@ void Lane::wait() {
     lock.unlock();
 
     Signal& signal = *device_.signal();
+    if (manner_.takes_a_hand && due) return device_.work_on_oldest();
     if (manner_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
     if (any_left_) return signal.wait(microsecond, 0);
     if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);

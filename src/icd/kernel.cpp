@@ -133,14 +133,16 @@ Kernel::Kernel(std::shared_ptr<Program> owner, std::string_view name)
         DeviceBuild* const build = executable->builds[device].get();
         if (build == nullptr || build->summary(summary().name) == nullptr) continue;
         if (on_devices.empty()) first_device_ = device;
-        on_devices.push_back(build->kernel(summary().name, true));
+        on_devices.push_back(build->kernel(summary().name, true, 1));
     }
     ++program->kernel_count;
 }
 
 opencl::Kernel& Kernel::as_written() {
     const std::lock_guard lock(mutex_);
-    if (!as_written_) as_written_ = executable->builds[first_device_]->kernel_to_query(summary().name);
+    if (!as_written_)
+        as_written_ =
+            static_cast<OpenclBuild&>(*executable->builds[first_device_]).kernel_to_query(summary().name);
     return *as_written_;
 }
 

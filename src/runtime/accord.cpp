@@ -33,7 +33,7 @@ Accord reach_accord(cluster::Team& team, ProgramState& program, const std::strin
         if (summary == nullptr) continue;
         const opencl::Member& member = program.runtime.members[device];
         const bool is_rewritten = build->why_not_rewritten().empty();
-        Accord one{build->kernel(kernel, is_rewritten)->limits,
+        Accord one{build->kernel(kernel, is_rewritten, 1)->limits,
                    {},
                    hash_without_places(build->text()),
                    is_rewritten};

@@ -1,72 +1,44 @@
 #pragma once
 
-#include "base/disk_cache.hpp"
-#include "device/opencl/program.hpp"
-#include "runtime/source.hpp"
+#include "device/command.hpp"
+#include "footprint/summary.hpp"
 
+#include <algorithm>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <string>
 
 namespace chorus {
 
-/// What the analyzer made of a program for one kind of device.
-struct Reading {
-    std::optional<Analysis> analysis;
-    std::string failure;  ///< Why there is no analysis.
-};
-
-/// One device's builds of a program: the rewritten text where that is possible, and the original when a
-/// launch first stays whole. Safe from several threads.
+/// A program, as one device has it. Safe from several threads.
 class DeviceBuild {
 public:
-    /// Throws BuildError if the user's own text does not build.
-    DeviceBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
-                std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible);
+    virtual ~DeviceBuild() = default;
 
     const std::vector<KernelSummary>& kernels() const { return kernels_; }
 
     /// Null if there is no such kernel.
-    const KernelSummary* summary(const std::string& name) const;
+    const KernelSummary* summary(const std::string& name) const {
+        const auto found = std::ranges::find(kernels_, name, &KernelSummary::name);
+        return found == kernels_.end() ? nullptr : &*found;
+    }
 
-    /// Empty if there is a rewritten build.
+    /// Empty if there is a rewritten build: one that can run a piece of a launch, on windows.
     const std::string& why_not_rewritten() const { return why_not_rewritten_; }
 
-    const std::string& text() const;
+    virtual const std::string& text() const = 0;
     /// A digest of the options and of the text that this device builds.
     const std::string& identity() const { return identity_; }
 
-    bool has_original();
+    virtual bool has_original() = 0;
 
     /// `rewritten` requires that there is such a build.
-    std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
-                                         std::uint64_t group_items = 1);
+    virtual std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
+                                                 std::uint64_t group_items) = 0;
 
-    /// The kernel as it was written, from a build that can describe its parameters.
-    std::unique_ptr<opencl::Kernel> kernel_to_query(const std::string& name);
-
-private:
-    opencl::Program with_argument_info(const std::string& more_options = {}) const;
-    std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
-    const opencl::Program& original();
-
-    const std::shared_ptr<const opencl::Context> context_;
-    const Source& source_;
-    const std::shared_ptr<const Reading> reading_;
-    const DiskCache& cache_;
+protected:
     std::vector<KernelSummary> kernels_;
     std::string identity_;
     std::string why_not_rewritten_;
-    std::optional<opencl::Program> rewritten_;
-    std::shared_ptr<opencl::LateProgram> late_original_;
-
-    std::mutex mutex_;
-    std::optional<opencl::Program> original_;
-    bool describes_itself_ = false;  ///< The original was built with its argument info.
-    std::optional<opencl::Program> to_query_;
-    std::map<std::tuple<std::string, bool, std::uint64_t>, std::shared_ptr<DeviceKernel>> created_;
-    std::map<std::pair<bool, std::uint64_t>, opencl::Program> for_large_groups_;
 };
 
 }  // namespace chorus

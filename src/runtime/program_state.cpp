@@ -13,6 +13,7 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
       builds(owner.members.size()),
       failures(owner.open().failures),
       source_(std::move(source)) {
+    if (builds.empty()) fail("a SyclRuntime runs no OpenCL C. Use its own parallel_for and reduce");
     for (DeviceIndex device = 0; device < failures.size(); ++device) {
         if (runtime.engine().has_failed(device))
             failures[device] = runtime.infos[device].name + " is left out: it has failed";
@@ -32,7 +33,7 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
         if (!readings[device]) return;
         try {
             builds[device] =
-                std::make_unique<DeviceBuild>(runtime.open().contexts[device], source_, readings[device],
+                std::make_unique<OpenclBuild>(runtime.open().contexts[device], source_, readings[device],
                                               runtime.cache, runtime.options.reproducible);
         } catch (const Error& error) {
             logs[device] = error.what();
@@ -42,7 +43,15 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     });
     if (std::ranges::none_of(builds, [](const auto& build) { return build != nullptr; }))
         fail_everywhere(logs);
+    list_kernels();
+}
 
+ProgramState::ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made)
+    : runtime(owner), builds(std::move(made)), failures(owner.open().failures), source_{} {
+    list_kernels();
+}
+
+void ProgramState::list_kernels() {
     for (const auto& build : builds) {
         if (!build) continue;
         for (const KernelSummary& summary : build->kernels()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/device_build.hpp"
+#include "runtime/opencl_build.hpp"
 #include "runtime/runtime_state.hpp"
 #include "runtime/source.hpp"
 
@@ -19,6 +19,8 @@ class ProgramState {
 public:
     /// Builds on all devices at once. Throws BuildError if none accepts the source.
     ProgramState(RuntimeState& owner, Source source);
+    /// For builds that have no source.
+    ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made);
     ProgramState(const ProgramState&) = delete;
     ProgramState& operator=(const ProgramState&) = delete;
     ~ProgramState();
@@ -37,6 +39,7 @@ public:
 
 private:
     std::vector<std::shared_ptr<const Reading>> read_for_each_device();
+    void list_kernels();
     [[noreturn]] void fail_everywhere(const std::vector<std::string>& logs) const;
 
     const Source source_;

@@ -4,6 +4,7 @@
 #include "runtime/buffer_state.hpp"
 #include "runtime/kernel_state.hpp"
 
+#include <chorus/backend.hpp>
 #include <chorus/reduce.hpp>
 
 namespace chorus::detail {
@@ -37,13 +38,13 @@ chorus_element chorus_combine(chorus_element a, chorus_element b) {{ return (
                        op.declarations, name, op.expression, reduce_source);
 }
 
-RawBuffer reduce_by_levels(const RawBuffer& buffer, std::size_t columns, const RawOperator& op) {
+}  // namespace
+
+RawBuffer reduce_by_levels(const RawBuffer& buffer, std::size_t columns,
+                           const std::function<void(const Level&)>& launch) {
     const BufferState& input = buffer.state();
     if (columns == 0 || input.count % columns != 0)
         fail("cannot take {} elements as rows of {}", input.count, columns);
-    KernelState& kernel =
-        input.runtime->built_in_program(program_for(op, input.type)).kernel("chorus_reduce");
-
     const std::uint64_t width = columns;
     const std::uint64_t fan_in = fan_in_for(saturating_multiply(width, input.type.size));
     RawBuffer level = buffer;
@@ -54,19 +55,25 @@ RawBuffer reduce_by_levels(const RawBuffer& buffer, std::size_t columns, const R
             std::make_shared<BufferState>(input.runtime, input.type, next_rows * width, nullptr));
         const Declared in{level, RawBuffer::Access::read, chorus::rows(fan_in * width), nullptr};
         const Declared out{next, RawBuffer::Access::overwrite, each(), nullptr};
-        kernel.launch({width, next_rows},
-                      std::array{argument(in), argument(out), argument(rows), argument(fan_in),
-                                 Argument{.type = input.type, .value = op.identity}});
+        launch({in, out, rows, next_rows, fan_in});
         level = next;
         rows = next_rows;
     } while (rows > 1);
     return level;
 }
 
-}  // namespace
-
 RawBuffer reduce(const RawBuffer& buffer, std::size_t columns, const RawOperator& op) {
-    return buffer.state().runtime->serve([&] { return reduce_by_levels(buffer, columns, op); });
+    const BufferState& input = buffer.state();
+    return input.runtime->serve([&] {
+        KernelState& kernel =
+            input.runtime->built_in_program(program_for(op, input.type)).kernel("chorus_reduce");
+        return reduce_by_levels(buffer, columns, [&](const Level& level) {
+            kernel.launch(
+                {columns, level.results},
+                std::array{argument(level.in), argument(level.out), argument(level.rows),
+                           argument(level.fan_in), Argument{.type = input.type, .value = op.identity}});
+        });
+    });
 }
 
 }  // namespace chorus::detail

@@ -7,8 +7,6 @@
 #include "base/option_table.hpp"
 #include "base/text.hpp"
 #include "cluster/node.hpp"
-#include "device/opencl/link_probe.hpp"
-#include "device/opencl/opencl_device.hpp"
 #include "runtime/program_state.hpp"
 
 #include <algorithm>
@@ -19,28 +17,11 @@ namespace {
 constexpr unsigned most_useful_copy_threads = 8;
 constexpr double copy_rate_per_thread = 5e9;
 
-/// Keeps the place of a device that would not open, so that the others keep their numbers.
-/// No program is built for it, so it is never given work.
-class ClosedDevice final : public Device {
-public:
-    explicit ClosedDevice(const opencl::Member& member) : member_(member) {}
-
-    const std::string& name() const override { return member_.info.name; }
-    DeviceTraits traits() const override { return {.twin = member_.traits.twin}; }
-    Manner manner() const override { return {}; }
-    void submit(std::span<const Command> /*commands*/) override {}
-    void collect(std::vector<Completion>& /*completions*/) override {}
-    std::optional<Seconds> next_due() const override { return std::nullopt; }
-    HostMemory allocate_pinned(Bytes /*size*/) override { return nullptr; }
-
-private:
-    const opencl::Member& member_;
-};
-
 const Options& validated(const Options& options, const cluster::Team* team) {
     refuse_in_forked_child();
     validate(options);
-    if (options.cluster && team == nullptr) fail("only a program that uses the C++ API can run on a cluster");
+    if ((options.cluster || options.communicator) && team == nullptr)
+        fail("only OpenCL kernels on the C++ API can run on a cluster");
     return options;
 }
 
@@ -54,6 +35,26 @@ std::vector<DeviceInfo> infos_of(const std::vector<opencl::Member>& members) {
     infos.reserve(members.size());
     for (const opencl::Member& member : members) infos.push_back(member.info);
     return infos;
+}
+
+std::vector<DeviceInfo> infos_of(const std::vector<std::shared_ptr<Backend>>& backends,
+                                 const Options& options) {
+    if (backends.empty()) fail("a runtime needs at least one queue");
+    std::vector<DeviceInfo> infos;
+    for (const std::shared_ptr<Backend>& backend : backends) {
+        DeviceInfo& info = infos.emplace_back(backend->facts().info);
+        info.index = static_cast<unsigned>(infos.size() - 1);
+        if (backends.size() > 1) info.name += fmt::format(" (queue {})", infos.size());
+        info.in_place = info.in_place && options.zero_copy && options.deadline == 0;
+    }
+    return infos;
+}
+
+std::string machine_identity(const std::vector<DeviceInfo>& infos) {
+    std::string identity;
+    for (const DeviceInfo& info : infos)
+        identity += fmt::format("{}|{}|{}|{}\n", info.name, info.driver, info.compute_units, info.in_place);
+    return identity;
 }
 
 std::string machine_identity(const std::vector<opencl::Member>& members) {
@@ -87,12 +88,27 @@ RuntimeState::RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team>
       members(team ? cluster::take_share_of_node(*team, options) : opencl::choose_members(options)),
       infos(infos_of(members)),
       sites(cache, machine_identity(members) + (team ? std::to_string(team->ranks()) : ""), members.size()) {
-    if (!options.shares.empty() && options.shares.size() != members.size()) {
-        fail("the shares have {} weights, but the number of devices is {}", options.shares.size(),
-             members.size());
-    }
+    check_shares();
     for (const std::string& problem : opencl::inventory().problems) log("{}", problem);
     if (team) open();  // all ranks must do so at the same point
+}
+
+RuntimeState::RuntimeState(const Options& chosen, std::vector<std::shared_ptr<Backend>> given)
+    : options(validated(chosen, nullptr)),
+      log(options.verbose),
+      tracing(open_trace(options, nullptr)),
+      cache(options),
+      backends(std::move(given)),
+      infos(infos_of(backends, options)),
+      sites(cache, machine_identity(infos), infos.size()) {
+    watch_for_forks();
+    check_shares();
+}
+
+void RuntimeState::check_shares() const {
+    if (!options.shares.empty() && options.shares.size() != infos.size())
+        fail("the shares have {} weights, but the number of devices is {}", options.shares.size(),
+             infos.size());
 }
 
 RuntimeState::~RuntimeState() {
@@ -111,7 +127,7 @@ void RuntimeState::keep_timings() const {
     }
 }
 
-Engine::Settings RuntimeState::engine_settings() const {
+Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices) const {
     const auto cores = static_cast<unsigned>(allowed_cores().size());
     unsigned computing_cores = 0;
     for (const DeviceInfo& info : infos) computing_cores += info.type == "cpu" ? info.compute_units : 0;
@@ -130,8 +146,7 @@ Engine::Settings RuntimeState::engine_settings() const {
     if (options.deadline > 0 && (options.slice_time == 0 || options.slice_time > options.deadline / 4))
         settings.policy.slice_time = options.deadline / 4;
     if (options.reproducible && options.shares.empty()) {
-        for (const opencl::Member& member : members)
-            settings.policy.shares.push_back(member.traits.nominal_speed);
+        for (const Device* device : devices) settings.policy.shares.push_back(device->traits().nominal_speed);
     }
     return settings;
 }
@@ -167,45 +182,12 @@ OpenDevices& RuntimeState::open() {
     if (is_open_) return open_;
 
     const Seconds began = steady_now();
-    OpenDevices opened;
-    opened.contexts.resize(members.size());
-    opened.failures.resize(members.size());
-    opened.devices.resize(members.size());
-    const auto attempt = [&](std::size_t index, auto action) {
-        try {
-            if (opened.failures[index].empty()) action();
-        } catch (const Error& error) {
-            opened.failures[index] = fmt::format("{} is left out: {}", infos[index].name, error.what());
-            opened.contexts[index].reset();
-            opened.devices[index] = std::make_unique<ClosedDevice>(members[index]);
-            log("{}", opened.failures[index]);
-        }
-    };
-    in_parallel(members.size(), [&](std::size_t index) {
-        attempt(index, [&] { opened.contexts[index] = std::make_shared<opencl::Context>(members[index]); });
-    });
-    // Links are measured one at a time. Parts and clones of a device share one, or chance would tell them
-    // apart.
-    std::map<const opencl::Listed*, Link> links;
+    OpenDevices opened{backends.empty() ? open_members(members, tracing.outlet != nullptr, log)
+                                        : open_backends(backends, infos, options, log)};
     std::vector<Device*> devices;
-    for (std::size_t index = 0; index < members.size(); ++index) {
-        attempt(index, [&] {
-            const opencl::Listed* const listed = members[index].listed;
-            if (!links.contains(listed)) links.emplace(listed, opencl::measure_link(*opened.contexts[index]));
-            opened.devices[index] = std::make_unique<opencl::OpenclDevice>(
-                opened.contexts[index], links[listed], tracing.outlet != nullptr);
-        });
-        devices.push_back(opened.devices[index].get());
-        const Link link = devices.back()->traits().link;
-        log("{}: {:.1f} us a command, {:.1f} us a round trip, {:.1f} GB/s up, {:.1f} GB/s down",
-            infos[index].name, link.command / microsecond, link.round_trip / microsecond,
-            link.upload_rate / 1e9, link.download_rate / 1e9);
-    }
-    if (std::ranges::count(opened.contexts, nullptr) == std::ssize(members)) {
-        fail("no device could be opened:\n  {}", join(opened.failures, "\n  "));
-    }
+    for (const std::unique_ptr<Device>& device : opened.devices) devices.push_back(device.get());
     opened.recorder = start_trace(devices, began);
-    Engine::Settings settings = engine_settings();
+    Engine::Settings settings = engine_settings(devices);
     settings.execution.recorder = opened.recorder.get();
     opened.engine = std::make_unique<Engine>(devices, settings);
     if (team)
@@ -215,11 +197,17 @@ OpenDevices& RuntimeState::open() {
     return open_;
 }
 
-ProgramState& RuntimeState::built_in_program(const std::string& source) {
+ProgramState& RuntimeState::kept_program(const std::string& key,
+                                         const std::function<std::shared_ptr<ProgramState>()>& make) {
     const std::lock_guard lock(programs_mutex_);
-    std::shared_ptr<ProgramState>& program = built_in_programs_[source];
-    if (!program) program = std::make_shared<ProgramState>(*this, make_source(source, "<operator>", {}));
+    std::shared_ptr<ProgramState>& program = kept_programs_[key];
+    if (!program) program = make();
     return *program;
+}
+
+ProgramState& RuntimeState::built_in_program(const std::string& source) {
+    return kept_program(
+        source, [&] { return std::make_shared<ProgramState>(*this, make_source(source, "<operator>", {})); });
 }
 
 void RuntimeState::borrow(const void* memory, Bytes size, bool read_only) {

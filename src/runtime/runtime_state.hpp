@@ -4,8 +4,8 @@
 #include "base/log.hpp"
 #include "cluster/cluster.hpp"
 #include "cluster/joint_trace.hpp"
-#include "device/opencl/context.hpp"
 #include "engine/engine.hpp"
+#include "runtime/opening.hpp"
 #include "runtime/site_store.hpp"
 
 #include <chorus/runtime.hpp>
@@ -17,19 +17,17 @@
 
 namespace chorus::detail {
 
-/// A runtime's devices, once they are open, and the engine on them.
-struct OpenDevices {
-    std::vector<std::shared_ptr<const opencl::Context>> contexts;  ///< Null where a device would not open.
-    std::vector<std::string> failures;                             ///< Why not.
-    std::vector<std::unique_ptr<Device>> devices;
-    std::unique_ptr<trace::Recorder> recorder;  ///< Null unless there is a trace.
-    std::unique_ptr<Engine> engine;
-    std::unique_ptr<cluster::Cluster> cluster;  ///< Null unless there is a team.
+/// The open devices, and what runs on them.
+struct OpenDevices : Opened {
+    std::unique_ptr<trace::Recorder> recorder{};  ///< Null unless there is a trace.
+    std::unique_ptr<Engine> engine{};
+    std::unique_ptr<cluster::Cluster> cluster{};  ///< Null unless there is a team.
 };
 
 class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 public:
     explicit RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team> ranks = nullptr);
+    RuntimeState(const Options& chosen, std::vector<std::shared_ptr<Backend>> given);
     RuntimeState(const RuntimeState&) = delete;
     RuntimeState& operator=(const RuntimeState&) = delete;
     ~RuntimeState();
@@ -48,6 +46,9 @@ public:
     /// For the next run. The engine must be idle.
     void keep_timings() const;
 
+    /// It is made once, and lives as long as the runtime.
+    ProgramState& kept_program(const std::string& key,
+                               const std::function<std::shared_ptr<ProgramState>()>& make);
     /// A program of Chorus's own, built once.
     ProgramState& built_in_program(const std::string& source);
 
@@ -60,7 +61,8 @@ public:
     const std::shared_ptr<cluster::Team> team;  ///< Null outside a cluster.
     const cluster::JointTrace tracing;
     const DiskCache cache;
-    const std::vector<opencl::Member> members;
+    const std::vector<opencl::Member> members;  ///< One of these two is empty.
+    const std::vector<std::shared_ptr<Backend>> backends;
     std::vector<DeviceInfo> infos;
     SiteStore sites;
 
@@ -70,7 +72,8 @@ private:
         bool read_only;
     };
 
-    Engine::Settings engine_settings() const;
+    void check_shares() const;
+    Engine::Settings engine_settings(std::span<Device* const> devices) const;
     std::unique_ptr<trace::Recorder> start_trace(std::span<Device* const> devices,
                                                  Seconds opening_began) const;
 
@@ -80,7 +83,7 @@ private:
     OpenDevices open_;
 
     std::mutex programs_mutex_;
-    std::map<std::string, std::shared_ptr<ProgramState>> built_in_programs_;
+    std::map<std::string, std::shared_ptr<ProgramState>> kept_programs_;
 
     std::mutex borrowed_mutex_;
     std::vector<Borrowed> borrowed_;

@@ -304,7 +304,7 @@ private:
         const Use& use = *std::ranges::find(job.footprint->uses, slot, &Use::slot);
         Bytes total = 0;
         for (const Bytes need : needs) total += need;
-        const DeviceTraits& traits = runtime_.members[candidate.device].traits;
+        const DeviceTraits& traits = runtime_.engine().devices()[candidate.device];
         return fmt::format(
             "{} needs {} at once, {} of that for {}, but the device may use {}, at most {} in one "
             "allocation{}",

@@ -71,7 +71,7 @@ TEST_F(Clusters, TheRanksTracesAreOneTimeline) {
 }
 
 TEST_F(Clusters, WhatCannotSpanAClusterSaysSo) {
-    EXPECT_THAT(shell("chorus run --cluster true"), HasSubstr("only a program that uses the C++ API"));
+    EXPECT_THAT(shell("chorus run --cluster true"), HasSubstr("only OpenCL kernels on the C++ API"));
     EXPECT_THAT(shell("chorus-example-heat --cluster --verify"),
                 HasSubstr("verifying does not work on a cluster"));
     EXPECT_THAT(shell("mkdir lib; cp -P \"$BIN\"/../lib/libchorus.so* lib; LD_LIBRARY_PATH=lib "

@@ -68,8 +68,7 @@ RunRequest read_words(std::span<char* const> words) {
     }
     request.command.assign(next, words.end());
     validate(Options::from_environment());
-    if (Options::from_environment().cluster)
-        fail("only a program that uses the C++ API can run on a cluster");
+    if (Options::from_environment().cluster) fail("only OpenCL kernels on the C++ API can run on a cluster");
     return request;
 }
 

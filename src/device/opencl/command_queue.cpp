@@ -62,9 +62,7 @@ void CommandQueue::read_times(const Entry& entry, Completion& completion) const 
         last = std::max(last, end);
     }
     if (entry.timed) completion.seconds = real(nanoseconds) * 1e-9;
-    // Some clocks count from 1970, where a double has no room for nanoseconds.
-    const cl_ulong epoch = first >> 52U << 52U;
-    if (traced_) completion.stamps = {real(first - epoch) * 1e-9, real(last - epoch) * 1e-9};
+    if (traced_) completion.stamps = stamps_in_seconds(first, last);
 }
 
 void CommandQueue::collect(std::vector<Completion>& completions) {

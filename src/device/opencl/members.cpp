@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "device/traits_of.hpp"
 
 #include <algorithm>
 #include <array>
@@ -62,20 +63,10 @@ DeviceTraits traits_of(const Member& member, const Options& options) {
                            : is_cpu         ? ask(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
                                             : 32;
 
-    DeviceTraits traits;
-    traits.memory = info.memory - info.memory / 8;  // the driver, code and displays need some too
-    if (options.memory_limit != 0) traits.memory = std::min<Bytes>(traits.memory, options.memory_limit);
-    traits.largest_block = info.largest_allocation;
-    traits.in_place = info.in_place;
-    traits.needs_pinned = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
-    traits.insulated = options.deadline > 0;
-    traits.overlaps = traits.needs_pinned && options.overlap;
+    const bool is_discrete = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
+    const double gigahertz = std::max(ask(CL_DEVICE_MAX_CLOCK_FREQUENCY), 500U) / 1e3;
+    DeviceTraits traits = chorus::traits_of(info, is_discrete, std::max(lanes, 1U) * gigahertz, options);
     traits.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
-    traits.units = info.compute_units;
-    traits.busy_items = is_cpu ? 1 : traits.units * 256;
-    traits.efficient_items = is_cpu ? 1 : traits.units * 2048;
-    traits.nominal_speed = real(info.compute_units) * std::max(lanes, 1U) *
-                           std::max(ask(CL_DEVICE_MAX_CLOCK_FREQUENCY), 500U) / 1000;
     return traits;
 }
 

@@ -43,7 +43,7 @@ OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& l
 Device::Manner OpenclDevice::manner() const {
     const bool lightweight = context_->member().listed->quirks.lightweight;
     // Only its own lane enters a driver that may never return.
-    return {lightweight && !traits_.insulated, lightweight, context_->member().feeder_cores};
+    return {lightweight && !traits_.insulated, lightweight, false, context_->member().feeder_cores};
 }
 
 CommandQueue& OpenclDevice::queue_of(const Command& command) {

@@ -1,4 +1,4 @@
-#include "runtime/device_build.hpp"
+#include "runtime/opencl_build.hpp"
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
@@ -9,7 +9,7 @@
 
 namespace chorus {
 
-DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
+OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
                          std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible)
     : context_(std::move(context)), source_(source), reading_(std::move(reading)), cache_(cache) {
     const std::string options = join(source.compiler_options, " ");
@@ -57,7 +57,7 @@ DeviceBuild::DeviceBuild(std::shared_ptr<const opencl::Context> context, const S
 }
 
 /// Never from the cache, since a driver's binary may lack it.
-opencl::Program DeviceBuild::with_argument_info(const std::string& more_options) const {
+opencl::Program OpenclBuild::with_argument_info(const std::string& more_options) const {
     const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info" + more_options;
     if (reading_->analysis) return {context_, reading_->analysis->original, options, nullptr};
     if (source_.linked.empty() && source_.headers.empty())
@@ -68,33 +68,28 @@ opencl::Program DeviceBuild::with_argument_info(const std::string& more_options)
     return {context_, units};
 }
 
-std::unique_ptr<opencl::Kernel> DeviceBuild::kernel_to_query(const std::string& name) {
+std::unique_ptr<opencl::Kernel> OpenclBuild::kernel_to_query(const std::string& name) {
     const std::lock_guard lock(mutex_);
     if (original_ && describes_itself_) return original_->kernel(name, 0);
     if (!to_query_) to_query_.emplace(with_argument_info());
     return to_query_->kernel(name, 0);
 }
 
-const KernelSummary* DeviceBuild::summary(const std::string& name) const {
-    const auto found = std::ranges::find(kernels_, name, &KernelSummary::name);
-    return found == kernels_.end() ? nullptr : &*found;
-}
-
-const std::string& DeviceBuild::text() const {
+const std::string& OpenclBuild::text() const {
     return reading_->analysis ? reading_->analysis->original : source_.text;
 }
 
-bool DeviceBuild::has_original() {
+bool OpenclBuild::has_original() {
     const std::lock_guard lock(mutex_);
     return original_.has_value();
 }
 
-const opencl::Program& DeviceBuild::original() {
+const opencl::Program& OpenclBuild::original() {
     if (original_) return *original_;
     return original_.emplace(context_, text(), join(source_.compiler_options, " "), &cache_);
 }
 
-std::shared_ptr<DeviceKernel> DeviceBuild::kernel(const std::string& name, bool rewritten,
+std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool rewritten,
                                                   std::uint64_t group_items) {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<DeviceKernel> usual = usual_kernel(name, rewritten);
@@ -119,7 +114,7 @@ std::shared_ptr<DeviceKernel> DeviceBuild::kernel(const std::string& name, bool 
     return kernel;
 }
 
-std::shared_ptr<DeviceKernel> DeviceBuild::usual_kernel(const std::string& name, bool rewritten) {
+std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name, bool rewritten) {
     std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten, 0}];
     if (kernel) return kernel;
     if (rewritten && rewritten_ && reading_->analysis) {
