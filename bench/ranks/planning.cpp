@@ -87,7 +87,7 @@ Json plan_loop(const Loop& loop, Rank ranks) {
                     received += rank == self ? 0 : exchange.parts[rank].size();
             }
         }
-        balancer.review(timings, planner.spread_bytes());  // more often than in any real loop
+        balancer.review(timings);  // more often than in any real loop
         times.push_back((steady_now() - began) / loop.steps);
     }
     received /= static_cast<Bytes>(loop.steps);

@@ -43,10 +43,7 @@ Cluster::Cluster(Team& team, Engine& engine, bool fixed, const Log& log, Bytes l
 }
 
 Cluster::~Cluster() {
-    // The team parts at exit then, so that the exception's message is seen before the others can complain.
-    if (std::uncaught_exceptions() == 0) team_.part();
-    const Team::Turn turn = team_.take_turn();
-    team_.hooks = {};
+    team_.leave();
 }
 
 /// MPI may end before wrapped buffers do, which then could not fetch their final contents.
@@ -101,10 +98,7 @@ void Cluster::share(BufferId id, ByteRange range, Access access) {
     const bool travels = access != Access::overwrite && !planner_.all_have(id, range);
     if (access == Access::read && !travels) return;  // no call, so one rank may do it alone
     team_.note(deed_of(access, "a buffer"), identify(id, range));
-    if (travels) {
-        team_.agree();  // the program must never see what came of different calls
-        courier_.carry(cargo(id), planner_.provide_to_all(id, range));
-    }
+    if (travels) courier_.carry(cargo(id), planner_.provide_to_all(id, range));
     if (access != Access::read) planner_.written_by_all(id, range);
 }
 
@@ -121,9 +115,9 @@ void Cluster::share_parts(BufferId id, ByteRange own, Access access) {
     planner_.written(id, portions);
 }
 
-void Cluster::fill(BufferId id, ByteRange range, const Pattern& pattern) {
+void Cluster::fill(BufferId id, ByteRange range, const Pattern& pattern, std::uint64_t details) {
     const Team::Turn turn = team_.take_turn();
-    team_.note("fills a buffer", identify(id, range));
+    team_.note("fills a buffer", identify(id, range, details));
     planner_.written_by_all(id, range);
     engine_.fill(id, range, pattern);
 }

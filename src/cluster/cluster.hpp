@@ -39,7 +39,7 @@ public:
     void share(BufferId id, ByteRange range, Access access);
     /// The same, where each rank names a range of its own to read or to overwrite.
     void share_parts(BufferId id, ByteRange own, Access access);
-    void fill(BufferId id, ByteRange range, const Pattern& pattern);
+    void fill(BufferId id, ByteRange range, const Pattern& pattern, std::uint64_t details);
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
 
     /// Null if this rank has no part in it.

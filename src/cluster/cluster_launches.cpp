@@ -60,8 +60,11 @@ std::shared_ptr<const Cluster::Sharing> Cluster::sharing_of(const std::shared_pt
 
 std::shared_ptr<LaunchOperation> Cluster::launch(const Call& call) {
     const Team::Turn turn = team_.take_turn();
-    if (unreviewed_launches_ >= balancer_.launches_until_review()) review();
     const LaunchRequest& request = call.request;
+    if (unreviewed_launches_ >= balancer_.launches_until_review()) {
+        team_.note(sharing_of(request.spec)->deed);
+        review();
+    }
     const LaunchSpec& spec = *request.spec;
     const std::shared_ptr<const Sharing> sharing = sharing_of(request.spec);
     std::uint64_t details = mix(sharing->digest, call.identity);
@@ -98,7 +101,7 @@ std::shared_ptr<LaunchOperation> Cluster::launch(const Call& call) {
 }
 
 void Cluster::review() {
-    RankBalancer::Timing own;
+    RankBalancer::Timing own{.spread = planner_.spread_bytes()};
     for (const auto& [operation, part] : std::exchange(unreviewed_, {})) {
         const std::vector<DeviceWork> work = engine_.wait(*operation).devices;
         const Seconds busy = std::ranges::max(work, {}, &DeviceWork::busy_seconds).busy_seconds;
@@ -107,7 +110,7 @@ void Cluster::review() {
     }
     unreviewed_launches_ = 0;
     const std::uint64_t moves = balancer_.moves();
-    balancer_.review(team_.agree(own), planner_.spread_bytes());
+    balancer_.review(team_.agree(own));
     if (balancer_.moves() == moves) return;
     recent_.clear();
     log_("rank {} now takes {:.1f}% of each launch", team_.rank(),

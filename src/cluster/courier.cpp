@@ -95,9 +95,11 @@ ByteSet bytes_of_all(const Parcels& parcels) {
 
 void Courier::carry(const Cargo& cargo, const Exchange& exchange) {
     if (exchange.empty()) return;
-    if (exchange.kind == Exchange::Kind::gather) return gather(cargo, exchange.parts);
-    exchange.kind == Exchange::Kind::direct ? carry_directly(cargo, exchange)
-                                            : carry_all_to_all(cargo, exchange);
+    if (exchange.kind == Exchange::Kind::direct) return carry_directly(cargo, exchange);
+    team_.agree_during([&] {
+        exchange.kind == Exchange::Kind::gather ? gather(cargo, exchange.parts)
+                                                : carry_all_to_all(cargo, exchange);
+    });
 }
 
 /// Each peer's bytes are asked for by themselves, since the engine waits for all that lies between those of
@@ -162,11 +164,13 @@ void Courier::carry_all_to_all(const Cargo& cargo, Exchange exchange) {
 void Courier::reduce(std::string_view name, std::span<std::byte> values, Bytes element,
                      const Network::Combine& combine) {
     const Bytes most = std::max(round_down(largest_, element), element);
-    for (Bytes at = 0; at < values.size(); at += most) {
-        const std::span part = values.subspan(at, std::min(most, values.size() - at));
-        team_.network().reduce(part, element, combine);
-        wait(name, part.size());
-    }
+    team_.agree_during([&] {
+        for (Bytes at = 0; at < values.size(); at += most) {
+            const std::span part = values.subspan(at, std::min(most, values.size() - at));
+            team_.network().reduce(part, element, combine);
+            wait(name, part.size());
+        }
+    });
 }
 
 void Courier::wait(std::string_view name, Bytes bytes) {

@@ -18,6 +18,8 @@ constexpr Seconds suspicious_wait = 0.2;
 /// Where all ranks fail alike, the first is given time to be the one that says so.
 constexpr Seconds first_rank_lead = 0.5;
 
+constexpr Seconds patience_at_leaving = 2;
+
 constexpr Seconds longest_idle_spin = 20 * millisecond;
 constexpr Seconds shortest_nap = 20 * microsecond;
 constexpr Seconds longest_nap = millisecond;
@@ -37,12 +39,14 @@ OpenTeams& open_teams() {
     return *all;
 }
 
+std::vector<std::shared_ptr<Team>> teams_now() {
+    const std::lock_guard lock(open_teams().mutex);
+    return open_teams().teams;
+}
+
 void leave_teams(int status, void* /*argument*/) {
     if (is_forked_child()) return;
-    std::unique_lock lock(open_teams().mutex);
-    const std::vector teams = open_teams().teams;
-    lock.unlock();
-    for (const std::shared_ptr<Team>& team : teams) {
+    for (const std::shared_ptr<Team>& team : teams_now()) {
         if (status != 0) team->abort(fmt::format("the program has ended with status {}", status), status);
         team->part();
     }
@@ -54,6 +58,9 @@ std::shared_ptr<Team> Team::join(const Options& options) {
     if (!options.cluster && !options.communicator) return nullptr;
     refuse_in_forked_child();
     watch_for_forks();
+    for (const std::shared_ptr<Team>& earlier : teams_now()) {
+        if (earlier->is_left_) earlier->part();
+    }
     const auto team = std::make_shared<Team>(options);
     [[maybe_unused]] static const int registered =
         ::on_exit(leave_teams, nullptr);  // it runs before MPI's end
@@ -69,6 +76,8 @@ Team::Team(const Options& options)
 
 void Team::note(CallLog::Deed deed, std::uint64_t details) {
     if (has_parted_) fail("the runtime is used after MPI_Finalize");
+    if (!alone_in_.empty())
+        fail("{} runs on one rank alone, so it cannot make a call that {}", alone_in_, *deed);
     log_.add(std::move(deed), details);
     if (log_.unconfirmed() >= most_unconfirmed) agree();
 }
@@ -77,16 +86,30 @@ void Team::note(std::string deed, std::uint64_t details) {
     note(std::make_shared<const std::string>(std::move(deed)), details);
 }
 
-std::vector<Team::Ballot> Team::vote(Ballot own) {
+void Team::alone(std::string_view what, const std::function<void()>& action) {
+    alone_in_ = what;
+    action();  // an exception ends all ranks
+    alone_in_ = {};
+}
+
+void Team::open_vote(const Ballot& own) {
     attend_to_letters();
-    own.digest = log_.digest();
-    std::vector<Ballot> all(ranks_);
-    network_->share(std::as_bytes(std::span(&own, 1)), reinterpret_cast<std::byte*>(all.data()));
+    own_ballot_ = {log_.digest(), own.value};
+    ballots_.resize(ranks_);
+    network_->share(std::as_bytes(std::span(&own_ballot_, 1)), reinterpret_cast<std::byte*>(ballots_.data()));
+}
+
+void Team::close_vote() {
     wait(false);
-    if (std::ranges::count(all, own.digest, &Ballot::digest) != ranks_)
+    if (std::ranges::count(ballots_, own_ballot_.digest, &Ballot::digest) != ranks_)
         find_difference("the ranks have made different calls", 5);
     log_.confirm();
-    return all;
+}
+
+void Team::agree_during(const std::function<void()>& action) {
+    open_vote({});
+    action();
+    close_vote();
 }
 
 void Team::broadcast(std::span<std::byte> bytes) {
@@ -96,17 +119,16 @@ void Team::broadcast(std::span<std::byte> bytes) {
     wait();
 }
 
+bool Team::is_done() {
+    try {
+        return network_->is_done();
+    } catch (const std::runtime_error& error) {
+        find_difference(error.what(), 1);  // the likeliest cause is a message that belongs to another call
+    }
+}
+
 void Team::wait(bool moves_data) {
-    wait_until(
-        [this] {
-            try {
-                return network_->is_done();
-            } catch (const std::runtime_error& error) {
-                find_difference(error.what(),
-                                1);  // the likeliest cause is a message that belongs to another call
-            }
-        },
-        moves_data);
+    wait_until([this] { return is_done(); }, moves_data);
 }
 
 /// Bytes move only while MPI is being called, so an idle rank that waits for any never sleeps.
@@ -174,13 +196,26 @@ void Team::abort(std::string_view message, int status) {
     network_->abort(status);
 }
 
-void Team::part() {
+void Team::leave() {
+    const Turn turn = take_turn();
+    if (std::uncaught_exceptions() == 0) part_within(patience_at_leaving);
+    hooks = {};
+    is_left_ = true;
+}
+
+void Team::part_within(Seconds patience) {
     const Turn turn = take_turn();
     if (has_parted_) return;
     try {
-        if (hooks.wind_up) std::exchange(hooks, {}).wind_up();
-        note("ends its runtime");
-        agree();
+        if (!std::exchange(has_said_goodbye_, true)) {
+            if (hooks.wind_up) std::exchange(hooks, {}).wind_up();
+            note("ends its runtime");
+            open_vote({});
+        }
+        const Seconds end = steady_now() + patience;
+        wait_until([&] { return is_done() || steady_now() > end; }, false);
+        if (!is_done()) return;
+        close_vote();
         // MPI may not end with a letter under way.
         attend_to_letters();
         is_parting_ = true;

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstring>
 #include <deque>
+#include <limits>
 #include <mutex>
 
 namespace chorus::cluster {
@@ -50,6 +51,8 @@ public:
 
     void note(CallLog::Deed deed, std::uint64_t details = 0);
     void note(std::string deed, std::uint64_t details = 0);
+    /// Does what only this rank does. A call within that is an error, which names `what` it is.
+    void alone(std::string_view what, const std::function<void()>& action);
     std::uint64_t calls() const { return log_.count(); }
     /// For the messages of the latest call, so that those of a rank that differs seldom match.
     unsigned tag() const { return static_cast<unsigned>(log_.digest() % Network::tags); }
@@ -63,13 +66,21 @@ public:
         static_assert(sizeof(Value) <= sizeof(Ballot::value) && std::is_trivially_copyable_v<Value>);
         Ballot ballot{};
         std::memcpy(ballot.value.data(), &own, sizeof own);
+        open_vote(ballot);
+        close_vote();
         std::vector<Value> values(ranks_, own);
-        const std::vector<Ballot> ballots = vote(ballot);
         for (Rank rank = 0; rank < ranks_; ++rank)
-            std::memcpy(static_cast<void*>(&values[rank]), ballots[rank].value.data(), sizeof own);
+            std::memcpy(static_cast<void*>(&values[rank]), ballots_[rank].value.data(), sizeof own);
         return values;
     }
-    void agree() { vote({}); }
+    void agree() {
+        agree_during([] {});
+    }
+
+    /// For a collective, after which the program may look at the bytes without another word between the
+    /// ranks.
+    void agree_during(const std::function<void()>& action);
+
     /// Gives all ranks the first one's bytes.
     void broadcast(std::span<std::byte> bytes);
 
@@ -79,8 +90,12 @@ public:
     /// Prints the message and ends all ranks. It needs no turn, and returns if the team has parted.
     void abort(std::string_view message, int status = 1);
 
-    /// The last call. It is made at exit or in MPI_Finalize at the latest, and does nothing a second time.
-    void part();
+    /// The runtime is ending. The rank may be about to exit with a failure that the others know nothing of,
+    /// so it waits for them only briefly. During an exception it does not, or they might complain before the
+    /// exception's message is seen.
+    void leave();
+    /// Waits for all ranks. It is called at exit, in MPI_Finalize or before a new team, at the latest.
+    void part() { part_within(std::numeric_limits<Seconds>::infinity()); }
     bool has_parted() const { return has_parted_; }
 
     Hooks hooks;
@@ -92,7 +107,10 @@ private:
         std::array<std::byte, 88> value;
     };
 
-    std::vector<Ballot> vote(Ballot own);
+    void open_vote(const Ballot& own);
+    void close_vote();
+    void part_within(Seconds patience);
+    bool is_done();
     void wait(bool moves_data);
     void wait_until(const std::function<bool()>& condition, bool moves_data);
     void attend_to_letters();
@@ -105,7 +123,12 @@ private:
     const Rank ranks_;
     CallLog log_;
     std::deque<Network::Letter> about_jobs_;
-    bool is_parting_ = false;  ///< No more accounts are sent.
+    Ballot own_ballot_{};
+    std::vector<Ballot> ballots_;
+    std::string_view alone_in_;
+    std::atomic<bool> is_left_ = false;
+    bool has_said_goodbye_ = false;
+    bool is_parting_ = false;  ///< No more letters are sent.
     std::atomic<bool> has_parted_ = false;
 };
 

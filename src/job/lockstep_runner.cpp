@@ -17,6 +17,7 @@ void LockstepRunner::run_for(Seconds time) {
         bool stops;
     };
     for (const Seconds end = steady_now() + time; !is_finished() && !is_stopped_ && steady_now() < end;) {
+        team_.note("goes on with its long job");
         const std::vector<Word> words = team_.agree(Word{last_batch_, stop_.stop_requested()});
         is_stopped_ = std::ranges::any_of(words, &Word::stops);
         if (is_stopped_) return;

@@ -98,7 +98,11 @@ private:
         const bool in_lockstep = runtime_.options.reproducible || call_.writes_buffers(ids_, work.group);
         call_.announce(ids_, in_lockstep);
         if (team.rank() == 0) resume();
-        if (team.rank() != 0) options_.progress = nullptr;
+        if (auto report = std::exchange(options_.progress, nullptr); report && team.rank() == 0) {
+            options_.progress = [&team, report](const Progress& progress) {
+                team.alone("a job's progress function", [&] { report(progress); });
+            };
+        }
         first_.next = team.agree(first_.next).front();
         team.broadcast(first_.values);
         if (!in_lockstep) {

@@ -27,7 +27,7 @@ Partition RankBalancer::divide(std::uint64_t count) const {
     return partition;
 }
 
-void RankBalancer::review(std::span<const Timing> timings, Bytes spread) {
+void RankBalancer::review(std::span<const Timing> timings) {
     const Seconds elapsed = std::ranges::max(timings, {}, &Timing::busy).busy;
     const double growth = std::min(review_interval / std::max(elapsed, microsecond), 2.0);
     interval_ = std::clamp<std::uint64_t>(static_cast<std::uint64_t>(real(interval_) * growth), 1,
@@ -54,6 +54,7 @@ void RankBalancer::review(std::span<const Timing> timings, Bytes spread) {
         shift += speeds[rank] / speed - weights_[rank] / weight;
         furthest = std::max(furthest, std::min(std::abs(shift), speeds[rank] / speed));
     }
+    const Bytes spread = std::ranges::max(timings, {}, &Timing::spread).spread;
     if (regret_ < least_price + furthest * real(spread) / assumed_network_rate) return;
     weights_ = std::move(speeds);
     regret_ = 0;

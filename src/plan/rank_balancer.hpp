@@ -16,6 +16,8 @@ public:
     struct Timing {
         Seconds busy = 0;
         Seconds alone = 0;  ///< How long it would have needed for those launches by itself.
+        Bytes spread =
+            0;  ///< What a move concerns. Ranks may differ in this, since they drop buffers when they like.
     };
 
     RankBalancer(std::vector<double> nominal_speeds, bool fixed)
@@ -31,7 +33,7 @@ public:
 
     /// A review makes all ranks wait for each other, so reviews are spaced by what launches have taken.
     std::uint64_t launches_until_review() const { return interval_; }
-    void review(std::span<const Timing> timings, Bytes spread);
+    void review(std::span<const Timing> timings);
 
 private:
     std::vector<double> weights_;

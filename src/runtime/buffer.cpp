@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "base/fork.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "runtime/buffer_state.hpp"
 
@@ -27,6 +28,12 @@ Pattern pattern_of(std::span<const std::byte> element) {
     }
     return std::make_shared<const std::vector<std::byte>>(
         element.begin(), element.begin() + static_cast<std::ptrdiff_t>(period));
+}
+
+std::uint64_t hash_of_number(Type type, const void* value) {
+    return type.kind == Type::Kind::record
+               ? 0
+               : mix(0, std::string_view(static_cast<const char*>(value), type.size));
 }
 
 Bytes checked_size(Type element, std::size_t count) {
@@ -159,8 +166,9 @@ void RawBuffer::fill(const void* element, std::size_t first, std::size_t count) 
         const ByteRange range = buffer.range("fill", first, count);
         if (range.empty()) return;
         const Pattern pattern = pattern_of({static_cast<const std::byte*>(element), buffer.type.size});
-        runtime.team ? runtime.cluster()->fill(buffer.id, range, pattern)
-                     : runtime.engine().fill(buffer.id, range, pattern);
+        runtime.team
+            ? runtime.cluster()->fill(buffer.id, range, pattern, hash_of_number(buffer.type, element))
+            : runtime.engine().fill(buffer.id, range, pattern);
     });
 }
 

@@ -16,6 +16,9 @@ inline Access access_of(RawBuffer::Access access) {
 /// The shortest run of bytes that `element` repeats, since devices fill only some lengths by themselves.
 Pattern pattern_of(std::span<const std::byte> element);
 
+/// For telling whether ranks make the same call. A struct is left out, since its padding may differ.
+std::uint64_t hash_of_number(Type type, const void* value);
+
 /// Throws if that is over the limit for a buffer.
 Bytes checked_size(Type element, std::size_t count);
 

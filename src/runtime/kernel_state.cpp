@@ -35,8 +35,14 @@ Operand operand_of(const Argument& argument) {
 std::uint64_t hash_of_numbers(std::span<const Argument> arguments) {
     std::uint64_t hash = 0;
     for (const Argument& argument : arguments) {
-        if (argument.value != nullptr && argument.type.kind != Type::Kind::record)
-            hash = mix(hash, std::string_view(static_cast<const char*>(argument.value), argument.type.size));
+        if (argument.value != nullptr) hash = mix(hash, hash_of_number(argument.type, argument.value));
+        if (argument.local != nullptr) hash = mix(hash, argument.local->count);
+        if (argument.image != nullptr) hash = mix(hash, argument.image->state().layout.channel_type);
+        if (const Sampler* sampler = argument.sampler)
+            hash = mix(mix(hash, sampler->outside), std::array{sampler->linear, sampler->normalized});
+        if (argument.declared != nullptr && argument.declared->combiner)
+            hash = mix(hash, hash_of_number(argument.buffer->state().type,
+                                            argument.declared->combiner->identity.data()));
     }
     return hash;
 }

@@ -12,7 +12,7 @@
 
 namespace chorus::detail {
 
-/// For telling whether ranks make the same call. Structs are left out, since their padding may differ.
+/// Of all but the buffers and structs among them.
 std::uint64_t hash_of_numbers(std::span<const Argument> arguments);
 
 /// Turns calls of one kernel into requests to the engine. A call that differs from a recent one only in which

@@ -186,10 +186,10 @@ Seconds run_ranks(RankBalancer& balancer, int launches, const std::function<Seco
         std::vector<RankBalancer::Timing> timings;
         for (const std::uint64_t slices : balancer.divide(1000)) {
             const Seconds all = count * alone(static_cast<Rank>(timings.size()), now);
-            timings.push_back({all * real(slices) / 1000, all});
+            timings.push_back({all * real(slices) / 1000, all, 100 * mebibyte});
         }
         now += std::ranges::max(timings, {}, &RankBalancer::Timing::busy).busy;
-        balancer.review(timings, 100 * mebibyte);
+        balancer.review(timings);
         launches -= count;
     }
     return now;

@@ -41,6 +41,8 @@ TEST_F(Clusters, ARankThatFailsEndsAllWithItsMessage) {
                 AllOf(HasSubstr("rank 2: cannot read from element 5000"), HasSubstr("status 1\n")));
     EXPECT_THAT(on_ranks(2, "chorus-misfit throw"),
                 AllOf(HasSubstr("the disk is full"), HasSubstr("status 1\n")));
+    EXPECT_THAT(on_ranks(2, "chorus-misfit return"),
+                HasSubstr("rank 1: the program has ended with status 3"));
     EXPECT_THAT(on_ranks(2, "chorus-misfit crash"), AllOf(HasSubstr("status"), Not(HasSubstr("status 124"))));
 }
 
@@ -54,6 +56,11 @@ TEST_F(Clusters, RanksThatDifferGetAnErrorThatNamesBothCalls) {
                     AllOf(HasSubstr("the ranks differ at call"), HasSubstr("launches smooth over 4096"),
                           HasSubstr(words), HasSubstr("status 1\n")));
     }
+}
+
+TEST_F(Clusters, RanksThatFillWithOtherValuesGetAnError) {
+    EXPECT_THAT(on_ranks(2, "chorus-misfit fill"),
+                AllOf(HasSubstr("fills a buffer"), HasSubstr("with other arguments")));
 }
 
 TEST_F(Clusters, ARuntimeMayOutliveTheProgramsOwnMpi) {

@@ -16,28 +16,34 @@ kernel void smooth(global const int* in, global int* out, int n) {
 kernel void other(global const int* in, global int* out, int n) { out[get_global_id(0)] = in[n - 1]; }
 )";
 
-void loop(const std::string& way) {
+int loop(const std::string& way) {
     const chorus::Runtime runtime(chorus::Options{.cluster = true});
     const bool errs = runtime.rank() == runtime.ranks() - 1;
     const chorus::Program program = runtime.build(source);
     std::vector<int> memory(4096);
-    auto a = chorus::Buffer<int>::wrap(runtime, memory);
+    auto a =
+        way == "return" ? chorus::Buffer<int>(runtime, 4096) : chorus::Buffer<int>::wrap(runtime, memory);
     chorus::Buffer<int> b(runtime, a.size());
     program.kernel("other")(4096, a, b, 4096);
     for (int step = 0; step < 8; ++step) {
         const std::string now = errs && step == 5 ? way : "";
         if (now == "error") b.read(5000);
         if (now == "throw") throw std::runtime_error("the disk is full");
-        if (now == "leave") return;
+        if (now == "leave") return 0;
         if (now == "read") b.read();
+        if (now == "fill") b.fill(7);
+        if (now.empty() && step == 5 && way == "fill") b.fill(8);
+        if (now == "return") return 3;
+        if (now.empty() && step == 5 && way == "return") MPI_Barrier(MPI_COMM_WORLD);
         if (now == "crash") std::abort();
         program.kernel(now == "kernel" ? "other" : "smooth")(now == "range" ? 2048 : 4096, b, a,
                                                              now == "number" ? 4095 : 4096);
         std::swap(a, b);
     }
-    if (way != "finalize") return;
+    if (way != "finalize") return 0;
     MPI_Finalize();
     std::cout << "the last is " << a.read().back() << '\n';
+    return 0;
 }
 
 }  // namespace
@@ -46,7 +52,7 @@ int main(int argc, char** argv) {
     try {
         const std::string way = argc > 1 ? argv[1] : "";
         if (way == "finalize") MPI_Init(&argc, &argv);
-        loop(way);
+        return loop(way);
     } catch (const std::exception& error) {
         std::cerr << error.what() << '\n';
         return 1;
