@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named stages, or else format, release, clients, asan, tsan and tidy. `separate` runs only when named.
+# Runs the named stages, or else format, release, clients, asan, tsan, tidy and sycl. `separate` runs only when named.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -84,11 +84,22 @@ stage_tidy() {
         { grep -Ev "$tidy |^$|warnings generated" || true; }
 }
 
+# Its compiler takes minutes to install, so it runs only where it can and where a whole run stays under 25 minutes.
+stage_sycl() {
+    if ((SECONDS > 19 * 60)); then
+        echo "Skipped, for want of time. Run scripts/test-sycl.sh"
+    elif [[ -z ${SYCLCXX:-} ]] && ! command -v icpx acpp micromamba >/dev/null; then
+        echo "Skipped: there is no SYCL compiler, and no micromamba to install one"
+    else
+        scripts/test-sycl.sh
+    fi
+}
+
 stages=("$@")
-((${#stages[@]} > 0)) || stages=(format release clients asan tsan tidy)
+((${#stages[@]} > 0)) || stages=(format release clients asan tsan tidy sycl)
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Usage: $0 [format|separate|release|clients|asan|tsan|tidy]..." >&2
+        echo "Usage: $0 [format|separate|release|clients|asan|tsan|tidy|sycl]..." >&2
         exit 2
     fi
 done

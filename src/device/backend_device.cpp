@@ -11,6 +11,20 @@ namespace chorus {
 
 static_assert(queue_count == detail::Backend::queues);
 
+namespace {
+
+constexpr Seconds longest_unreported = 400 * microsecond;
+
+/// After a failure, a command's memory may be used again only once it has ended in one way or the other.
+void await_quietly(detail::Backend::Pending& command) {
+    try {
+        command.wait();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is reported
+    }
+}
+
+}  // namespace
+
 BackendDevice::BackendDevice(std::shared_ptr<detail::Backend> backend, const DeviceInfo& info,
                              const DeviceTraits& traits, bool traced)
     : backend_(std::move(backend)),
@@ -66,6 +80,7 @@ HostMemory BackendDevice::allocate_pinned(Bytes size) {
 }
 
 void BackendDevice::submit(std::span<const Command> commands) {
+    const bool was_idle = !next_due();
     for (const Command& command : commands) {
         try {
             carry_out(command);
@@ -73,7 +88,7 @@ void BackendDevice::submit(std::span<const Command> commands) {
             finished_.push_back({command.ticket, std::nullopt, error.what()});
         }
     }
-    signal()->raise();
+    if (was_idle || !finished_.empty()) signal()->raise();
 }
 
 void BackendDevice::carry_out(const Command& command) {
@@ -121,7 +136,7 @@ void BackendDevice::carry_out(const Command& command) {
     if (queue.entries.size() > 1) return;
     queue.busy_since = steady_now();
     const std::lock_guard lock(oldest_mutex_);
-    oldest_ = started;
+    oldest_ = queue.entries.front();
 }
 
 detail::Backend::Started BackendDevice::copy(const Order& order, std::byte* to, const std::byte* from,
@@ -148,7 +163,6 @@ detail::Backend::Started BackendDevice::run(const Order& order, const command::R
 }
 
 Completion BackendDevice::finish(const Entry& entry, InFlight& queue) {
-    entry.started->wait();  // only a wait reports errors, and makes the writes visible
     Completion completion{.ticket = entry.ticket, .noticed = steady_now()};
     const Seconds on_host = completion.noticed - std::exchange(queue.busy_since, completion.noticed);
     const auto stamps = entry.timed || traced_ ? entry.started->stamps() : std::nullopt;
@@ -163,19 +177,36 @@ void BackendDevice::collect(std::vector<Completion>& completions) {
     finished_.clear();
     const std::lock_guard lock(oldest_mutex_);
     for (InFlight& queue : queues_) {
-        for (; !queue.entries.empty(); queue.entries.pop_front()) {
-            const Entry& entry = queue.entries.front();
-            try {
-                if (!failure_.empty()) throw Error(std::exchange(failure_, {}));
-                if (!entry.started->is_done()) break;
-                completions.push_back(finish(entry, queue));
-            } catch (const std::exception& error) {
-                completions.push_back({entry.ticket, std::nullopt, error.what()});
+        std::deque<Entry>& entries = queue.entries;
+        try {
+            if (!failure_.empty()) throw Error(failure_);
+            // Asking costs as much as a short command, so the queue's order is made to answer for most.
+            const auto is_done = [](const Entry& entry) { return entry.started->is_done(); };
+            if (entries.empty() || !is_done(entries.front())) continue;
+            auto count = std::partition_point(entries.begin() + 1, entries.end(), is_done) - entries.begin();
+            entries[static_cast<std::size_t>(count - 1)]
+                .started->wait();  // only a wait reports errors, and makes the writes visible
+            for (; count > 0; --count, entries.pop_front())
+                completions.push_back(finish(entries.front(), queue));
+        } catch (const std::exception& error) {
+            for (; !entries.empty(); entries.pop_front()) {
+                await_quietly(*entries.front().started);
+                completions.push_back({entries.front().ticket, std::nullopt, error.what()});
             }
         }
     }
-    const std::deque<Entry>& left = queues_[static_cast<std::size_t>(Queue::compute)].entries;
-    oldest_ = left.empty() ? nullptr : left.front().started;
+    failure_.clear();
+    // Short commands are waited for together.
+    oldest_.reset();
+    for (const Entry& entry : queues_[static_cast<std::size_t>(Queue::compute)].entries) {
+        if (!oldest_) {
+            oldest_ = entry;
+            continue;
+        }
+        if (oldest_->expected + entry.expected > longest_unreported) break;
+        oldest_->started = entry.started;
+        oldest_->expected += entry.expected;
+    }
 }
 
 std::optional<Seconds> BackendDevice::next_due() const {
@@ -188,16 +219,18 @@ std::optional<Seconds> BackendDevice::next_due() const {
     return soonest;
 }
 
-void BackendDevice::work_on_oldest() {
+bool BackendDevice::work_on_oldest(Seconds least) {
     std::unique_lock lock(oldest_mutex_);
-    const Started oldest = oldest_;
+    const std::optional<Entry> oldest = oldest_;
     lock.unlock();
+    if (!oldest || (oldest->expected < least && steady_now() < oldest->submitted + 2 * least)) return false;
     try {
-        if (oldest) oldest->wait();
+        oldest->started->wait();
     } catch (const std::exception& error) {
         lock.lock();
         failure_ = error.what();
     }
+    return true;
 }
 
 }  // namespace chorus

@@ -27,7 +27,7 @@ public:
     void submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
     std::optional<Seconds> next_due() const override;
-    void work_on_oldest() override;
+    bool work_on_oldest(Seconds least) override;
     HostMemory allocate_pinned(Bytes size) override;
 
 private:
@@ -39,6 +39,7 @@ private:
         Started started;
         Seconds expected;
         bool timed;
+        Seconds submitted = steady_now();
     };
 
     struct InFlight {
@@ -64,8 +65,8 @@ private:
     std::vector<Completion> finished_;
 
     std::mutex oldest_mutex_;
-    Started oldest_;       ///< Of the compute queue, for `work_on_oldest`.
-    std::string failure_;  ///< Under the same lock. A wait that has thrown need not throw again.
+    std::optional<Entry> oldest_;  ///< The first few of the compute queue as one, for `work_on_oldest`.
+    std::string failure_;          ///< Under the same lock. A wait that has thrown need not throw again.
 };
 
 }  // namespace chorus

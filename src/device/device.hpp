@@ -40,8 +40,9 @@ public:
     /// When the next completion is expected, which may be past. None if nothing is in flight.
     virtual std::optional<Seconds> next_due() const = 0;
 
-    /// Returns when the oldest command has ended. The lane calls it while other threads may call the rest.
-    virtual void work_on_oldest() {}
+    /// Returns when the oldest command has ended, or false at once if that is expected to take less than
+    /// `least`. The lane calls it while other threads may call the rest.
+    virtual bool work_on_oldest(Seconds /*least*/) { return false; }
 
     /// Host memory that its copy engines can reach, or null. Any thread may call this.
     virtual HostMemory allocate_pinned(Bytes size) = 0;

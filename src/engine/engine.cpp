@@ -164,7 +164,7 @@ std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
 std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
     auto operation = std::make_shared<LaunchOperation>(machinery_, std::move(request));
     operation->observer = std::move(observer);
-    if (!is_simulated()) machinery_.executor.help_lanes();
+    if (!is_simulated()) machinery_.executor.help_lanes(false);
     Lock lock(mutex_);
     keep_pace(lock, operation->most_planned_ahead().value_or(most_unfinished));
     submit(lock, operation);
@@ -256,7 +256,7 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
         }
     }
     const auto satisfied_with_help = [&] {
-        if (!satisfied()) machinery_.executor.help_lanes();
+        if (!satisfied()) machinery_.executor.help_lanes(true);
         return satisfied();
     };
     while (!spin_until(caller_spin_, satisfied_with_help)) {

@@ -66,8 +66,8 @@ void Executor::kick() {
     for (Lane& lane : lanes_) lane.kick();
 }
 
-void Executor::help_lanes() {
-    for (Lane& lane : lanes_) lane.help();
+void Executor::help_lanes(bool is_waiting) {
+    for (Lane& lane : lanes_) lane.help(is_waiting);
 }
 
 bool Executor::advance_lanes() {

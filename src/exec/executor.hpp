@@ -111,7 +111,7 @@ public:
     void kick();
 
     /// For a caller that spins while it waits. Call it with no lock held.
-    void help_lanes();
+    void help_lanes(bool is_waiting);
 
     /// For lanes without threads.
     bool advance_lanes();

@@ -113,11 +113,13 @@ void Lane::deliver_left() {
     if (!completions.empty()) deliver_(completions);
 }
 
-void Lane::help() {
+void Lane::help(bool is_waiting) {
     if (any_left_) deliver_left();
     if (!manner_.signals && may_spin_)
         awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
-    if (!manner_.signals || !manner_.submits_at_once || !device_.signal()->raised()) return;
+    if (!manner_.signals || !manner_.submits_at_once ||
+        !(manner_.takes_a_hand ? is_waiting : device_.signal()->raised()))
+        return;
     std::vector<Completion> completions;
     if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) device_.collect(completions);
     if (!completions.empty()) deliver_(completions);
@@ -129,7 +131,10 @@ void Lane::wait() {
     lock.unlock();
 
     Signal& signal = *device_.signal();
-    if (manner_.takes_a_hand && due) return device_.work_on_oldest();
+    if (manner_.takes_a_hand && due) {
+        // Being woken for each short command would cost more than they do. A caller that waits collects them.
+        return device_.work_on_oldest(near_due) ? void() : signal.wait(0, 3 * near_due);
+    }
     if (manner_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
     if (any_left_) return signal.wait(microsecond, 0);
     if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);

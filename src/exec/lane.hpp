@@ -33,7 +33,7 @@ public:
     bool advance();
 
     /// Delivers what has finished without waiting for the lane's thread to wake. Any thread may call it.
-    void help();
+    void help(bool is_waiting);
 
 private:
     bool submit_posted();

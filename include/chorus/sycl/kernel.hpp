@@ -52,26 +52,34 @@ constexpr BackendKernel::Pointee pointee_of() {
     return {type_of<Plain>(), type_of<Plain>(), 1, std::is_const_v<T>};
 }
 
-/// A pointer to where the buffer would start, which need not be in any allocation. So only the device forms
-/// it.
 template <class T, class Argument>
-struct Pointer {
-    Pointer(sycl::handler& /*handler*/, const BackendKernel::Window& window)
-        : start(window.start), bias(window.bias) {}
-    T* get() const { return reinterpret_cast<T*>(start - bias); }
+auto handle_of(sycl::handler& handler, const BackendKernel::Window& window) {
+    if constexpr (std::is_same_v<Argument, LocalMemory>) {
+        return sycl::local_accessor<std::remove_const_t<T>>(window.size / sizeof(T), handler);
+    } else {
+        return window.start;
+    }
+}
 
-    std::byte* start;
-    std::size_t bias;
-};
+/// Where the buffer would start, which need not be in any allocation. So only the device forms this pointer.
+template <class T>
+T* pointer_from(std::byte* start, std::size_t bias) {
+    return reinterpret_cast<T*>(start - bias);
+}
 
 template <class T>
-struct Pointer<T, LocalMemory> {
-    Pointer(sycl::handler& handler, const BackendKernel::Window& window)
-        : memory(window.size / sizeof(T), handler) {}
-    T* get() const { return memory.template get_multi_ptr<sycl::access::decorated::no>().get(); }
+T* pointer_from(const sycl::local_accessor<std::remove_const_t<T>>& memory, std::size_t /*bias*/) {
+    return memory.template get_multi_ptr<sycl::access::decorated::no>().get();
+}
 
-    sycl::local_accessor<std::remove_const_t<T>> memory;
-};
+/// An offset in the fastest dimension makes vectorised code several percent slower, so the kernels that need
+/// none are compiled without.
+template <bool in_fastest, int count>
+sycl::id<count> shifted(sycl::id<count> id, const sycl::id<count>& offset) {
+    for (int dimension = 0; dimension < (in_fastest ? count : count - 1); ++dimension)
+        id[dimension] += offset[dimension];
+    return id;
+}
 
 template <class Result, class Lambda, class WorkItem, class... T>
 std::tuple<T*...> pointers_of(Result (Lambda::*)(WorkItem, T*...) const);
@@ -119,28 +127,37 @@ public:
     }
 
     static BackendKernel described(std::string_view name) {
-        return described(name, std::index_sequence_for<Arguments...>());
+        static constexpr auto pointees = []<std::size_t... index>(std::index_sequence<index...>) {
+            return std::array<BackendKernel::Pointee, sizeof...(index)>{pointee_of<Pointee<index>>()...};
+        }(Indices());
+        return {name, typeid(SyclKernel).name(), pointees, start};
     }
 
 private:
-    template <std::size_t... index>
-    static BackendKernel described(std::string_view name, std::index_sequence<index...>) {
-        static constexpr std::array<BackendKernel::Pointee, sizeof...(index)> pointees{
-            pointee_of<Pointee<index>>()...};
-        return {name, typeid(SyclKernel).name(), pointees,
-                [](Backend& backend, const Backend::Order& order, const BackendKernel::Piece& piece) {
-                    return static_cast<SyclBackend&>(backend).submit(order, [&](sycl::handler& handler) {
-                        run(handler, piece,
-                            Pointer<Pointee<index>, Arguments>(handler, piece.windows[index])...);
-                    });
-                }};
+    using Indices = std::index_sequence_for<Arguments...>;
+
+    static Backend::Started start(Backend& backend, const Backend::Order& order,
+                                  const BackendKernel::Piece& piece) {
+        return static_cast<SyclBackend&>(backend).submit(order, [&](sycl::handler& handler) {
+            piece.chunk.begin[0] == 0 ? run<false>(handler, piece, Indices())
+                                      : run<true>(handler, piece, Indices());
+        });
     }
 
-    template <class... Bound>
-    static void run(sycl::handler& handler, const BackendKernel::Piece& piece, Bound... pointers) {
+    template <bool in_fastest, std::size_t... index>
+    static void run(sycl::handler& handler, const BackendKernel::Piece& piece,
+                    std::index_sequence<index...>) {
         std::array<std::byte, sizeof(Lambda)> bytes{};
         std::copy_n(piece.function, bytes.size(), bytes.begin());
-        const auto lambda = std::bit_cast<Lambda>(bytes);
+        const auto call = [lambda = std::bit_cast<Lambda>(bytes),
+                           ... handles = handle_of<Pointee<index>, Arguments>(handler, piece.windows[index]),
+                           ... biases = piece.windows[index].bias](const WorkItem& item) {
+            // Indexing an array in the lambda would otherwise keep all that is captured here out of
+            // registers.
+            Lambda own = lambda;
+            own(item, pointer_from<Pointee<index>>(handles, biases)...);
+        };
+
         const sycl::range<count> whole = in_sycl<count>(piece.global);
         const sycl::range<count> before = in_sycl<count>(piece.chunk.begin);
         const sycl::range<count> size = in_sycl<count>(piece.chunk.end) - before;
@@ -150,13 +167,14 @@ private:
             const sycl::id<count> first_group = before / local;
             handler.parallel_for(
                 sycl::nd_range<count>(size, local), [=, groups = whole / local](sycl::nd_item<count> item) {
-                    lambda(NdItem<count>(item, {first + item.get_global_id(), whole},
-                                         {first_group + item.get_group().get_group_id(), groups}),
-                           pointers.get()...);
+                    call({item,
+                          {shifted<in_fastest>(item.get_global_id(), first), whole},
+                          {shifted<in_fastest>(item.get_group().get_group_id(), first_group), groups}});
                 });
         } else {
-            handler.parallel_for(
-                size, [=](sycl::id<count> id) { lambda(Item<count>(first + id, whole), pointers.get()...); });
+            handler.parallel_for(size, [=](sycl::id<count> id) {
+                call({shifted<in_fastest>(id, first), whole});
+            });
         }
     }
 };
