@@ -10,7 +10,7 @@ build_packages=(
 # shellcheck disable=SC2034  # test.sh uses it
 test_packages=(
     "${build_packages[@]}" clang-16 clang-format-16 libclang-rt-16-dev
-    libgmock-dev libgtest-dev libopenmpi-dev openmpi-bin librapidcheck-dev libstarpu-dev shellcheck
+    libgmock-dev libgtest-dev libopenmpi-dev openmpi-bin librapidcheck-dev libstarpu-dev shellcheck dpkg-dev file git
     clblast-tests clinfo piglit python-pyopencl-doc python3-mako python3-pyopencl python3-pytest python3-venv
 )
 

@@ -37,10 +37,12 @@ install_missing "${test_packages[@]}"
 cmake --preset test --log-level=WARNING >/dev/null
 cmake --build --preset test --target chorus chorus_example_support
 
+sycl_flags=()
+[[ $compiler == *acpp ]] || sycl_flags=(-fsycl -fno-fast-math)
+
 # Usage: build PROGRAM SOURCE LIBRARY...
 build() {
-    local flags=(-std=c++20 -O2 -Wall -Wextra -Wshadow -Werror -Iinclude -Iexamples)
-    [[ $compiler == *acpp ]] || flags+=(-fsycl -fno-fast-math)
+    local flags=(-std=c++20 "${sycl_flags[@]}" -O2 -Wall -Wextra -Wshadow -Werror -Iinclude -Iexamples)
     echo "Building $1"
     "$compiler" "${flags[@]}" "$2" -o "build/bin/$1" "${@:3}" -Lbuild/lib -lchorus -Wl,-rpath,"\$ORIGIN/../lib"
 }
@@ -50,6 +52,7 @@ build chorus-sycl-tests tests/sycl/sycl_test.cpp -lgmock -lgtest -lgtest_main &
 tests=$!
 build chorus-example-sycl-blur examples/sycl/blur.cpp "${support[@]}"
 wait $tests
+"$compiler" -std=c++20 "${sycl_flags[@]}" -fsyntax-only -Iinclude -Itests build/tests/snippets/sycl.cpp
 
 "${in_its_environment[@]}" build/bin/chorus-sycl-tests --gtest_brief=1
 (cd build && "${in_its_environment[@]}" bin/chorus-example-sycl-blur --no-zero-copy --split always --no-cache)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named stages, or else format, release, clients, asan, tsan, tidy and sycl. `separate` runs only when named.
+# Runs the named stages, or else format, release, install, clients, asan, tsan, tidy and sycl. `separate` runs only when named.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -23,7 +23,7 @@ in_shards() {
 
 stage_format() {
     find bench examples include src tests tools -name '*.[ch]pp' -print0 | xargs -0 clang-format-16 --dry-run --Werror
-    shellcheck -x scripts/*.sh .ci/run
+    shellcheck -x scripts/*.sh packaging/*.bash .ci/run
     local tools=build/python-tools/bin
     if [[ ! -x $tools/mypy ]]; then
         echo "Installing ruff and mypy in ${tools%/bin}"
@@ -46,6 +46,11 @@ stage_release() {
     if apt-cache show chromium-headless-shell &>/dev/null; then install_missing chromium-headless-shell fonts-dejavu-core; fi
     build test
     ctest --test-dir build --output-on-failure --parallel "$(nproc)"
+}
+
+stage_install() {
+    build test
+    scripts/test-install.sh --fetch
 }
 
 stage_clients() {
@@ -96,10 +101,10 @@ stage_sycl() {
 }
 
 stages=("$@")
-((${#stages[@]} > 0)) || stages=(format release clients asan tsan tidy sycl)
+((${#stages[@]} > 0)) || stages=(format release install clients asan tsan tidy sycl)
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Usage: $0 [format|separate|release|clients|asan|tsan|tidy|sycl]..." >&2
+        echo "Usage: $0 [format|separate|release|install|clients|asan|tsan|tidy|sycl]..." >&2
         exit 2
     fi
 done

@@ -18,8 +18,9 @@ target_link_libraries(chorus_internal PUBLIC chorus_headers)
 
 add_library(chorus SHARED ${objects})
 add_library(chorus::chorus ALIAS chorus)
-target_link_libraries(chorus PRIVATE chorus_headers)
-target_include_directories(chorus PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(chorus PRIVATE $<BUILD_INTERFACE:chorus_headers>)
+target_include_directories(chorus PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+target_link_options(chorus PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_compile_features(chorus PUBLIC cxx_std_20)
 set_target_properties(chorus PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 

@@ -65,6 +65,7 @@ Json plan_loop(const Loop& loop, Rank ranks) {
     for (BufferId id = 0; id < 3; ++id) planner.add_buffer(id, loop.buffer_size);
     const Seconds start = steady_now();
     std::vector<RankDivision> divisions;
+    divisions.reserve(loop.turns.size());
     for (const Turn& turn : loop.turns)
         divisions.emplace_back(turn.footprint, balancer.divide(turn.footprint.shape.slices()));
     const Seconds dividing = (steady_now() - start) / loop.steps;

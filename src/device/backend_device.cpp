@@ -162,7 +162,7 @@ detail::Backend::Started BackendDevice::run(const Order& order, const command::R
                {shape.chunk(run.slices), shape.global, shape.local, windows, run.arguments->values.data()});
 }
 
-Completion BackendDevice::finish(const Entry& entry, InFlight& queue) {
+Completion BackendDevice::finish(const Entry& entry, InFlight& queue) const {
     Completion completion{.ticket = entry.ticket, .noticed = steady_now()};
     const Seconds on_host = completion.noticed - std::exchange(queue.busy_since, completion.noticed);
     const auto stamps = entry.timed || traced_ ? entry.started->stamps() : std::nullopt;

@@ -52,7 +52,7 @@ private:
     Started copy(const Order& order, std::byte* to, const std::byte* from, Bytes size,
                  const command::Rows& rows) const;
     Started run(const Order& order, const command::Run& run) const;
-    Completion finish(const Entry& entry, InFlight& queue);
+    Completion finish(const Entry& entry, InFlight& queue) const;
     std::byte* at(BlockId block, Bytes offset = 0) const { return blocks_[block].get() + offset; }
 
     const std::shared_ptr<detail::Backend> backend_;

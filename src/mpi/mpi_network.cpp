@@ -105,8 +105,8 @@ private:
         return created;
     }
 
-    static void apply(void* from, void* into, int* count,
-                      MPI_Datatype* type) {  // NOLINT(readability-non-const-parameter)
+    // NOLINTNEXTLINE(readability-non-const-parameter): MPI gives the signature
+    static void apply(void* from, void* into, int* count, MPI_Datatype* type) {
         const Reduction* reduction = nullptr;
         int found = 0;
         MPI_Type_get_attr(*type, key(), &reduction, &found);

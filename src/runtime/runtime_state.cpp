@@ -185,6 +185,7 @@ OpenDevices& RuntimeState::open() {
     OpenDevices opened{backends.empty() ? open_members(members, tracing.outlet != nullptr, log)
                                         : open_backends(backends, infos, options, log)};
     std::vector<Device*> devices;
+    devices.reserve(opened.devices.size());
     for (const std::unique_ptr<Device>& device : opened.devices) devices.push_back(device.get());
     opened.recorder = start_trace(devices, began);
     Engine::Settings settings = engine_settings(devices);

@@ -110,7 +110,7 @@ void EventWriter::add(const Record& record) {
     put(",\"tid\":", tid);
     put_microseconds(",\"ts\":", start);
     put_microseconds(",\"dur\":", end - start);
-    text_.append(",\"cat\":\"").append(name_of(record.activity)).append("\",\"name\":");
+    text_.append(R"(,"cat":")").append(name_of(record.activity)).append(R"(","name":)");
     text_.append(record.label->quoted);
     if (record.end > record.begin) add_arguments(record);
     text_ += record.is_under_way ? "}}" : "}";

@@ -19,7 +19,7 @@ Recorder::Recorder(std::shared_ptr<Outlet> outlet, const RuntimeFacts& facts, Cl
     flush();
 }
 
-Recorder::~Recorder() {
+Recorder::~Recorder() {  // NOLINT(bugprone-exception-escape): bad UTF-8 is replaced, not thrown at
     flush();
 }
 

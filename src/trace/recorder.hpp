@@ -59,7 +59,7 @@ public:
     }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() {
+    ~Scope() {  // NOLINT(bugprone-exception-escape): bad UTF-8 is replaced, not thrown at
         if (recorder_ == nullptr) return;
         record_.span.end = recorder_->now();
         recorder_->add(record_);

@@ -63,7 +63,7 @@ std::shared_ptr<TraceFile> TraceFile::open(const std::filesystem::path& path) {
     return known != files.end() ? *known : files.emplace_back(std::make_shared<TraceFile>(path));
 }
 
-TraceFile::TraceFile(std::filesystem::path path, Bytes limit)
+TraceFile::TraceFile(const std::filesystem::path& path, Bytes limit)
     : path_(std::filesystem::absolute(path)),
       limit_(limit),
       file_(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {

@@ -28,7 +28,7 @@ public:
     /// It stays open until the process ends. Throws if it cannot be written, or holds something else.
     static std::shared_ptr<TraceFile> open(const std::filesystem::path& path);
 
-    explicit TraceFile(std::filesystem::path path, Bytes limit = largest_trace);
+    explicit TraceFile(const std::filesystem::path& path, Bytes limit = largest_trace);
 
     unsigned enrol(unsigned count) override;
     /// After a failure or at the limit, it says so once and writes no more.

@@ -18,6 +18,7 @@ class WithMpi : public testing::Environment {
     void TearDown() override { MPI_Finalize(); }
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): GoogleTest has no earlier place
 [[maybe_unused]] const auto* const with_mpi = testing::AddGlobalTestEnvironment(new WithMpi);
 
 Options spanning(unsigned clones = 2) {
@@ -122,10 +123,10 @@ TEST_F(Ranks, ARankHoldsOnlyItsPartOfABuffer) {
     const std::span result = numbers.read_part(own);
     EXPECT_EQ(result.front() + result.back(), 2 * static_cast<int>(runtime.rank() + 10));
 
-    const auto start = round_down(reinterpret_cast<std::uintptr_t>(part.data() - own.begin), 4096);
+    auto* start = reinterpret_cast<std::byte*>(part.data() - own.begin);
+    start -= reinterpret_cast<std::uintptr_t>(start) % 4096;
     std::vector<unsigned char> pages(count * sizeof(int) / 4096);
-    ASSERT_EQ(::mincore(reinterpret_cast<void*>(start), pages.size() * 4096, pages.data()),
-              0);  // NOLINT(performance-no-int-to-ptr)
+    ASSERT_EQ(::mincore(start, pages.size() * 4096, pages.data()), 0);
     EXPECT_LT(
         real(pages.size() - static_cast<std::size_t>(std::ranges::count(pages, 0))) / real(pages.size()),
         1.0 / runtime.ranks() + 0.1);
@@ -138,8 +139,8 @@ TEST_F(Ranks, WhatIsTooLargeForOneMessageGoesInSeveral) {
     cluster::Team& team = *state.runtime->team;
     cluster::Courier courier(team, state.runtime->engine(), 700);
     const auto portions = [&](const std::function<ByteSet(Bytes)>& of) {
-        std::vector<ByteSet> sets;
-        for (Rank rank = 0; rank < team.ranks(); ++rank) sets.push_back(of(rank));
+        std::vector<ByteSet> sets(team.ranks());
+        for (Rank rank = 0; rank < team.ranks(); ++rank) sets[rank] = of(rank);
         return Portions(sets);
     };
     const Portions blocks = portions([&](Bytes rank) {

@@ -25,6 +25,7 @@ public:
     /// False unless both ends of each parcel plan it alike, and each rank then has what it needs.
     bool provide(BufferId id, const Portions& needed) {
         std::vector<Exchange> plans;
+        plans.reserve(planners.size());
         for (RankPlanner& planner : planners) plans.push_back(planner.provide(id, needed));
         kind = plans.front().kind;
         moved = 0;

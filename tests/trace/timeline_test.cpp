@@ -70,7 +70,7 @@ TEST(Timelines, AClockThatJumpsIsFollowed) {
 }
 
 TEST(Timelines, StampsInNoOrderStayBetweenSubmissionAndCompletion) {
-    std::minstd_rand random(1);
+    std::minstd_rand random(static_cast<unsigned>(GTEST_FLAG_GET(random_seed)));
     EXPECT_LT(worst_error([&](Seconds) { return real(random() % 1000); }), millisecond);
 }
 

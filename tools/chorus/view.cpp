@@ -29,7 +29,7 @@ std::filesystem::path page_path(const ViewRequest& request) {
 }  // namespace
 
 void view(const ViewRequest& request) {
-    if (!(request.part.start >= 0 && request.part.start < request.part.end))
+    if (const bool is_sound = request.part.start >= 0 && request.part.start < request.part.end; !is_sound)
         fail("--from must be a time of 0 or more, and before --to");
     const trace::Trace trace = trace::read_trace(request.trace);
     const std::filesystem::path page = page_path(request);

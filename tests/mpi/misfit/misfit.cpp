@@ -16,6 +16,19 @@ kernel void smooth(global const int* in, global int* out, int n) {
 kernel void other(global const int* in, global int* out, int n) { out[get_global_id(0)] = in[n - 1]; }
 )";
 
+void go_wrong(const std::string& way, chorus::Buffer<int>& buffer) {
+    if (way == "error") buffer.read(5000);
+    if (way == "throw") throw std::runtime_error("the disk is full");
+    if (way == "read") buffer.read();
+    if (way == "fill") buffer.fill(7);
+    if (way == "crash") std::abort();
+}
+
+void go_right(const std::string& way, chorus::Buffer<int>& buffer) {
+    if (way == "fill") buffer.fill(8);
+    if (way == "return") MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int loop(const std::string& way) {
     const chorus::Runtime runtime(chorus::Options{.cluster = true});
     const bool errs = runtime.rank() == runtime.ranks() - 1;
@@ -27,15 +40,9 @@ int loop(const std::string& way) {
     program.kernel("other")(4096, a, b, 4096);
     for (int step = 0; step < 8; ++step) {
         const std::string now = errs && step == 5 ? way : "";
-        if (now == "error") b.read(5000);
-        if (now == "throw") throw std::runtime_error("the disk is full");
         if (now == "leave") return 0;
-        if (now == "read") b.read();
-        if (now == "fill") b.fill(7);
-        if (now.empty() && step == 5 && way == "fill") b.fill(8);
         if (now == "return") return 3;
-        if (now.empty() && step == 5 && way == "return") MPI_Barrier(MPI_COMM_WORLD);
-        if (now == "crash") std::abort();
+        if (step == 5) errs ? go_wrong(way, b) : go_right(way, b);
         program.kernel(now == "kernel" ? "other" : "smooth")(now == "range" ? 2048 : 4096, b, a,
                                                              now == "number" ? 4095 : 4096);
         std::swap(a, b);
