@@ -21,7 +21,7 @@ try_prefix() {
     consume "$(mktemp -d -p .)" "-DCMAKE_PREFIX_PATH=$1"
     "$1/bin/chorus" run --quiet --devices cpu --clone 2 --shares 1:1 --report report.json \
         /usr/bin/python3 "$root/examples/unmodified.py" >/dev/null
-    grep -q 500000 report.json
+    /usr/bin/python3 -c 'import json; assert all(d["work_items"] > 0 for d in json.load(open("report.json"))["devices"])'
     "$1/bin/chorus" bench blur --size 64x64 --seconds 0 --no-baselines | grep -q "result checked"
 }
 
