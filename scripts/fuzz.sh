@@ -26,5 +26,5 @@ for parser in "${parsers[@]}"; do
     esac >"$corpus/seed"
     echo "== $parser"
     PARSER=$parser build-fuzz/bin/chorus-fuzz "$corpus" -max_total_time="${1:-30}" -timeout=10 -verbosity=0 \
-        -print_final_stats=1 -artifact_prefix="build-fuzz/$parser-"
+        -print_final_stats=1 -print_funcs=0 -artifact_prefix="build-fuzz/$parser-"
 done

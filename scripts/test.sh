@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named stages, or else format, release, install, clients, asan, tsan, tidy and sycl. `separate` runs only when named.
+# Runs the named stages, or else format, release, install, clients, asan, tsan, tidy, sycl and fetch. `separate` runs only when named.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -50,7 +50,7 @@ stage_release() {
 
 stage_install() {
     build test
-    scripts/test-install.sh --fetch
+    scripts/test-install.sh
 }
 
 stage_clients() {
@@ -89,10 +89,18 @@ stage_tidy() {
         { grep -Ev "$tidy |^$|warnings generated" || true; }
 }
 
-# Its compiler takes minutes to install, so it runs only where it can and where a whole run stays under 25 minutes.
+# The last two stages take minutes, and run only while a whole run stays well under 25 of them.
+is_late() {
+    ((SECONDS > 19 * 60)) && echo "Skipped, for want of time. Name this stage to run it alone"
+}
+
+stage_fetch() {
+    is_late || { build test && scripts/test-install.sh --fetch; }
+}
+
 stage_sycl() {
-    if ((SECONDS > 19 * 60)); then
-        echo "Skipped, for want of time. Run scripts/test-sycl.sh"
+    if is_late; then
+        return
     elif [[ -z ${SYCLCXX:-} ]] && ! command -v icpx acpp micromamba >/dev/null; then
         echo "Skipped: there is no SYCL compiler, and no micromamba to install one"
     else
@@ -101,10 +109,10 @@ stage_sycl() {
 }
 
 stages=("$@")
-((${#stages[@]} > 0)) || stages=(format release install clients asan tsan tidy sycl)
+((${#stages[@]} > 0)) || stages=(format release install clients asan tsan tidy sycl fetch)
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Usage: $0 [format|separate|release|install|clients|asan|tsan|tidy|sycl]..." >&2
+        echo "Usage: $0 [format|separate|release|install|clients|asan|tsan|tidy|sycl|fetch]..." >&2
         exit 2
     fi
 done

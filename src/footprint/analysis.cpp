@@ -1,6 +1,7 @@
 #include "footprint/analysis.hpp"
 
 #include "base/error.hpp"
+#include "base/nesting.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -70,6 +71,8 @@ std::string pack(nlohmann::json message) {
 template <class Message>
 Message unpack(std::string_view bytes) {
     try {
+        if (!is_shallow(bytes, nlohmann::json::input_format_t::msgpack))
+            fail("a message between Chorus and chorus-analyze is damaged");
         const auto message = nlohmann::json::from_msgpack(bytes);
         if (message.at("version") != protocol_version) fail("chorus-analyze is of another version of Chorus");
         return message.get<Message>();

@@ -1,6 +1,7 @@
 #include "icd/binary.hpp"
 
 #include "base/hash.hpp"
+#include "base/nesting.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -32,7 +33,8 @@ std::optional<Contents> decode_binary(std::string_view bytes) {
     bytes.remove_prefix(format_line.size());
     const std::string_view checksum = bytes.substr(0, bytes.find('\n'));
     const std::string_view body = bytes.substr(std::min(bytes.size(), checksum.size() + 1));
-    if (checksum != digest({body})) return std::nullopt;
+    if (checksum != digest({body}) || !is_shallow(body, nlohmann::json::input_format_t::cbor))
+        return std::nullopt;
     try {
         const nlohmann::json stored = nlohmann::json::from_cbor(body);
         Contents contents{stored.at("type"), {}};
