@@ -18,7 +18,7 @@ add_executable(chorus-unmodified unmodified/main.cpp)
 target_include_directories(chorus-unmodified SYSTEM PRIVATE "${CHORUS_OPENCL_INCLUDE_DIR}")
 target_link_libraries(chorus-unmodified PRIVATE "${CHORUS_OPENCL_LOADER}")
 
-if(TARGET MPI::MPI_CXX)
+if(MPI_CXX_FOUND)
     target_sources(chorus-bench PRIVATE ranks/mpi_baselines.cpp)
     target_compile_definitions(chorus-bench PRIVATE CHORUS_WITH_MPI)
     target_link_libraries(chorus-bench PRIVATE MPI::MPI_CXX)

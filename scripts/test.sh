@@ -30,9 +30,9 @@ stage_format() {
         /usr/bin/python3 -m venv "${tools%/bin}"
         $tools/pip install --quiet 'ruff==0.6.9' 'mypy==1.11.2'
     fi
-    $tools/ruff check --quiet --no-cache examples tests
-    $tools/ruff format --quiet --no-cache --diff examples tests
-    $tools/mypy --strict --ignore-missing-imports --cache-dir=build/mypy examples
+    $tools/ruff check --quiet --no-cache examples scripts tests
+    $tools/ruff format --quiet --no-cache --diff examples scripts tests
+    $tools/mypy --strict --ignore-missing-imports --cache-dir=build/mypy examples scripts
 }
 
 # Each target's sources are built joined, which hides a missing include.

@@ -34,7 +34,7 @@ target_link_options(chorus_icd PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/vendors/chorus.icd" CONTENT "$<TARGET_FILE:chorus_icd>\n")
 
 # Loaded only by a runtime that joins a cluster.
-if(TARGET MPI::MPI_CXX)
+if(MPI_CXX_FOUND)
     add_library(chorus_mpi MODULE mpi/mpi_network.cpp)
     set_target_properties(chorus_mpi PROPERTIES OUTPUT_NAME chorus-mpi)
     target_include_directories(chorus_mpi PRIVATE . "${PROJECT_SOURCE_DIR}/include")

@@ -36,7 +36,7 @@ if(CHORUS_BUILD_PROGRAMS)
     target_link_libraries(chorus-program-tests PRIVATE chorus_example_support PNG::PNG)
 endif()
 
-if(TARGET MPI::MPI_CXX)
+if(MPI_CXX_FOUND)
     # Open MPI needs leave to run as root, and more ranks than cores. Others ignore these.
     set(mpirun env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
         PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe "${MPIEXEC_EXECUTABLE}" --bind-to none)
