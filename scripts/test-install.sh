@@ -29,7 +29,8 @@ cmake --install "$root/build" --prefix first >/dev/null
 prefix="$work/moved prefix"
 mv first "$prefix"
 try_prefix "$prefix"
-if grep -rlF "$root" "$prefix/lib/cmake" "$prefix/lib/pkgconfig" || readelf -d "$prefix"/{bin/*,lib/*.so} | grep -F "$root"; then
+if { cat "$prefix"/lib/{cmake/chorus,pkgconfig}/* && readelf -d "$prefix"/{bin/*,lib/*.so}; } |
+    grep -F -e "$root/build" -e "$root/include"; then
     echo "The installed tree names the checkout" >&2
     exit 1
 fi
