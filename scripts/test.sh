@@ -91,7 +91,7 @@ stage_tidy() {
 
 # The last two stages take minutes, and run only while a whole run stays well under 25 of them.
 is_late() {
-    ((SECONDS > 19 * 60)) && echo "Skipped, for want of time. Name this stage to run it alone"
+    ((SECONDS > 18 * 60)) && echo "Skipped, for want of time. Name this stage to run it alone"
 }
 
 stage_fetch() {
