@@ -65,8 +65,8 @@ void feed_y4m(std::string_view bytes) {
 }  // namespace
 }  // namespace chorus::test
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data,
-                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     using namespace chorus;
     static const auto feed = std::map<std::string, void (*)(std::string_view)>{
         {"selector", test::feed_selector},

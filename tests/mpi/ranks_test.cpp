@@ -248,7 +248,7 @@ TEST_F(Ranks, AJobThatAnyRankStopsGoesOnFromItsCheckpoint) {
             if (stops && runtime.rank() == runtime.ranks() - 1) stopper.request_stop();
             return LongJob(add, 0, count * 1024,
                            {.stop = stopper.get_token(),
-                            .checkpoint = folder.path() / std::to_string(int{reproducible})})
+                            .checkpoint = folder.path() / (reproducible ? "fixed" : "leased")})
                 .accumulate<std::uint64_t>(Op::sum, 1);
         };
         const auto stopped = run(true);
