@@ -10,6 +10,19 @@ install_missing "${test_packages[@]}"
 cmake --preset fuzz --log-level=WARNING >/dev/null
 cmake --build build-fuzz --target chorus-fuzz
 
+# Usage: seed_with_summaries CORPUS
+seed_with_summaries() {
+    cmake --preset test --log-level=WARNING >/dev/null
+    cmake --build build --target chorus-command chorus-analyze
+    local source entry
+    for source in examples/*.cl; do
+        build/bin/chorus explain --cache-dir build-fuzz/cache "$source"
+    done
+    for entry in build-fuzz/cache/*; do
+        if grep -q bias_count "$entry"; then tail -n +2 "$entry" >"$1/${entry##*/}"; fi
+    done
+}
+
 parsers=("${@:2}")
 ((${#parsers[@]} > 0)) || parsers=(selector summary binary checkpoint trace y4m)
 for parser in "${parsers[@]}"; do
@@ -17,7 +30,7 @@ for parser in "${parsers[@]}"; do
     mkdir -p "$corpus"
     case $parser in
         selector) printf 'gpu,cpu/2,-1,pci:01:00.0,card 1' ;;
-        summary) printf '\x82\xa7version\x04\xa7kernels\x91\x80' ;;
+        summary) seed_with_summaries "$corpus" >/dev/null ;;
         binary) tail -n +3 tests/icd/program-1.bin ;;
         checkpoint) cat tests/runtime/checkpoint-1.txt ;;
         trace) cat tests/trace/trace-1.json ;;

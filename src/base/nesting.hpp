@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <sstream>
 #include <string_view>
 
 namespace chorus {
@@ -10,26 +11,45 @@ namespace chorus {
 /// all.
 inline bool is_shallow(std::string_view bytes, nlohmann::json::input_format_t format) {
     struct Gauge final : nlohmann::json::json_sax_t {
-        bool start_object(std::size_t) override { return --room >= 0; }
-        bool start_array(std::size_t) override { return --room >= 0; }
-        bool end_object() override { return ++room > 0; }
-        bool end_array() override { return ++room > 0; }
+        Gauge(std::string_view all, bool cbor) : stream(std::string(all)), is_cbor(cbor) {}
+
+        /// CBOR's strings of unstated length nest with no call to tell of it. Chorus writes none.
+        bool may_go_on() const {
+            const int next = stream.rdbuf()->sgetc();
+            return room >= 0 && !(is_cbor && (next == 0x5F || next == 0x7F));
+        }
+
+        bool enter(std::size_t count) {
+            --room;
+            return count != SIZE_MAX && may_go_on();
+        }
+
+        bool leave() {
+            ++room;
+            return may_go_on();
+        }
+
+        bool start_object(std::size_t count) override { return enter(count); }
+        bool start_array(std::size_t count) override { return enter(count); }
+        bool end_object() override { return leave(); }
+        bool end_array() override { return leave(); }
+        bool null() override { return may_go_on(); }
+        bool boolean(bool) override { return may_go_on(); }
+        bool number_integer(number_integer_t) override { return may_go_on(); }
+        bool number_unsigned(number_unsigned_t) override { return may_go_on(); }
+        bool number_float(number_float_t, const string_t&) override { return may_go_on(); }
+        bool string(string_t&) override { return may_go_on(); }
+        bool binary(binary_t&) override { return may_go_on(); }
+        bool key(string_t&) override { return may_go_on(); }
         bool parse_error(std::size_t, const std::string&, const nlohmann::json::exception&) override {
             return false;
         }
 
-        bool null() override { return true; }
-        bool boolean(bool) override { return true; }
-        bool number_integer(number_integer_t) override { return true; }
-        bool number_unsigned(number_unsigned_t) override { return true; }
-        bool number_float(number_float_t, const string_t&) override { return true; }
-        bool string(string_t&) override { return true; }
-        bool binary(binary_t&) override { return true; }
-        bool key(string_t&) override { return true; }
-
+        std::istringstream stream;
+        bool is_cbor;
         int room = 32;
-    } gauge;
-    return nlohmann::json::sax_parse(bytes, &gauge, format);
+    } gauge(bytes, format == nlohmann::json::input_format_t::cbor);
+    return gauge.may_go_on() && nlohmann::json::sax_parse(gauge.stream, &gauge, format);
 }
 
 }  // namespace chorus

@@ -30,7 +30,52 @@ unsigned operands_of(Node::Op op) {
     return op >= Op::truncate || op == Op::shrinking ? 1 : 0;
 }
 
+bool has_condition(const Guard& guard) {
+    return guard.kind == Guard::Kind::holds || guard.kind == Guard::Kind::fails;
+}
+
+/// Whether each guard's parents lead back to the entry. All must exist.
+bool form_a_tree(const std::vector<Guard>& guards) {
+    std::vector<bool> is_rooted(guards.size());
+    is_rooted.front() = true;
+    for (GuardId first = 0; first < guards.size(); ++first) {
+        std::size_t steps = 0;
+        for (GuardId id = first; !is_rooted[id]; id = guards[id].parent) {
+            if (++steps == guards.size()) return false;
+        }
+        for (GuardId id = first; !is_rooted[id]; id = guards[id].parent) is_rooted[id] = true;
+    }
+    return true;
+}
+
 }  // namespace
+
+bool AccessProgram::is_well_formed(std::size_t parameters) const {
+    using Op = Node::Op;
+    const auto is_sound_node = [&](const Node& node) {
+        const auto value = static_cast<std::uint64_t>(node.value);
+        if (node.op == Op::argument && node.a >= parameters) return false;
+        if (node.op == Op::unknown && value > static_cast<unsigned>(Doubt::pointer)) return false;
+        if (node.op >= Op::global_id && node.op <= Op::dimensions && value > 2) return false;
+        return node.op <= Op::less_unsigned && node.bits >= 1 && node.bits <= 64 &&
+               (operands_of(node.op) < 1 || node.a < nodes.size()) &&
+               (operands_of(node.op) < 2 || node.b < nodes.size()) &&
+               std::max({node.guard, node.when_a, node.when_b}) < guards.size();
+    };
+    const auto is_sound_guard = [&](const Guard& guard) {
+        return guard.kind <= Guard::Kind::loop && std::max(guard.parent, guard.again) < guards.size() &&
+               (!has_condition(guard) || guard.condition < nodes.size());
+    };
+    const auto is_sound_access = [&](const MemoryAccess& access) {
+        return access.kind <= MemoryAccess::Kind::reduce && access.parameter < parameters &&
+               access.offset < nodes.size() && access.guard < guards.size() && access.place < places.size() &&
+               access.element > 0 && access.scalar > 0;
+    };
+    if (!complete) return true;
+    return !guards.empty() && dimensions <= 3 && std::ranges::all_of(nodes, is_sound_node) &&
+           std::ranges::all_of(guards, is_sound_guard) && std::ranges::all_of(accesses, is_sound_access) &&
+           form_a_tree(guards);
+}
 
 void AccessProgram::prune() {
     Renumbering new_nodes(std::move(nodes));
@@ -50,8 +95,7 @@ void AccessProgram::prune() {
             new_nodes.kept[node++] = next;
         } else {
             Guard next = new_guards.kept[guard];
-            if (next.kind == Guard::Kind::holds || next.kind == Guard::Kind::fails)
-                new_nodes.keep(next.condition);
+            if (has_condition(next)) new_nodes.keep(next.condition);
             for (GuardId* id : {&next.parent, &next.again}) new_guards.keep(*id);
             new_guards.kept[guard++] = next;
         }

@@ -110,6 +110,9 @@ struct AccessProgram {
     /// Drops the nodes and guards that no access needs.
     void prune();
 
+    /// Whether all that it names exists, in a kernel with so many parameters. Evaluation relies on that.
+    bool is_well_formed(std::size_t parameters) const;
+
     /// Whether the value of this parameter can change what is touched.
     bool depends_on(std::size_t parameter) const;
     bool may_write(std::size_t parameter) const;

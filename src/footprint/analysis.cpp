@@ -96,7 +96,12 @@ AnalysisRequest decode_request(std::string_view bytes) {
 }
 
 Analysis decode_analysis(std::string_view bytes) {
-    return unpack<Analysis>(bytes);
+    auto analysis = unpack<Analysis>(bytes);
+    for (const KernelSummary& kernel : analysis.kernels) {
+        if (!kernel.accesses.is_well_formed(kernel.parameters.size()))
+            fail("chorus-analyze's summary of {} is damaged", kernel.name);
+    }
+    return analysis;
 }
 
 }  // namespace chorus

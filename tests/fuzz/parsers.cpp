@@ -4,6 +4,7 @@
 #include "base/hash.hpp"
 #include "device/selector.hpp"
 #include "footprint/analysis.hpp"
+#include "footprint/wording.hpp"
 #include "icd/binary.hpp"
 #include "job/checkpoint.hpp"
 #include "support/y4m.hpp"
@@ -39,6 +40,21 @@ void feed_selector(std::string_view bytes) {
     if (select_devices(bytes, devices).empty()) std::abort();
 }
 
+/// What is accepted must be safe to evaluate.
+void feed_summary(std::string_view bytes) {
+    const std::array<std::uint32_t, 4> numbers{40, 0, 3, 7};
+    for (const KernelSummary& kernel : decode_analysis(bytes).kernels) {
+        Call call{&kernel.accesses, {}, {}};
+        for (const Parameter& parameter : kernel.parameters) {
+            if (parameter.is_buffer())
+                call.buffers.push_back({call.values.size(), call.buffers.size(), {0, mebibyte}, mebibyte});
+            call.values.push_back(std::as_bytes(std::span(numbers)));
+        }
+        for (const Shape& shape : {Shape{1, {1000, 1, 1}, {8, 1, 1}}, Shape{2, {40, 64, 1}, {8, 4, 1}}})
+            reason_for(infer_best_cut(call, shape), kernel);
+    }
+}
+
 /// It is given the right checksum, so that what lies behind that is tried too.
 void feed_binary(std::string_view bytes) {
     icd::decode_binary(bytes);
@@ -70,7 +86,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     using namespace chorus;
     static const auto feed = std::map<std::string, void (*)(std::string_view)>{
         {"selector", test::feed_selector},
-        {"summary", [](std::string_view bytes) { decode_analysis(bytes); }},
+        {"summary", test::feed_summary},
         {"binary", test::feed_binary},
         {"checkpoint",
          [](std::string_view bytes) { detail::Checkpoint(test::as_file(bytes), "job", 0, 100, 8).load(); }},
