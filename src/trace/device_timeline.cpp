@@ -28,10 +28,11 @@ void DeviceTimeline::add(Record record) {
 
     const Seconds submitted = record.span.start;
     record.span = clock_.to_host(*record.stamps, record.span);
-    place_unstamped(queue, record.span.start);
+    const bool may_compile = record.activity == Activity::compute && is_first_of_its_variant(record);
+    place_unstamped(queue, record.span.start, may_compile);
     record.span.start = std::max(record.span.start, queue.free_at);
     record.span.end = std::max(record.span.end, record.span.start);
-    if (record.activity == Activity::compute) note_compiling(record, submitted);
+    if (may_compile) note_compiling(record, submitted);
     queue.free_at = record.span.end;
     sink_(record);
 }
@@ -42,11 +43,12 @@ void DeviceTimeline::flush() {
     }
 }
 
-void DeviceTimeline::place_unstamped(Queue& queue, Seconds until) {
+void DeviceTimeline::place_unstamped(Queue& queue, Seconds until, bool may_compile) {
     if (queue.unstamped.empty()) return;
     Seconds expected = 0;
     for (const Record& record : queue.unstamped) expected += record.expected;
     const Seconds earliest = std::max(queue.free_at, queue.unstamped.front().span.start);
+    if (may_compile && until - earliest - expected >= shortest_compilation) until = earliest + expected;
     const Seconds room = std::max(until - earliest, 0.0);
     const double squeeze = expected > room ? room / expected : 1;
     // Beyond that, some of them took far longer than expected, and there is no telling which.
@@ -63,10 +65,13 @@ void DeviceTimeline::place_unstamped(Queue& queue, Seconds until) {
     queue.unstamped.clear();
 }
 
+bool DeviceTimeline::is_first_of_its_variant(const Record& run) {
+    if (variants_run_.size() > most_variants) variants_run_.clear();
+    return variants_run_.insert({run.label, run.variant}).second;
+}
+
 /// Some drivers compile a kernel when it is first launched, and report that time nowhere.
 void DeviceTimeline::note_compiling(const Record& run, Seconds submitted) {
-    if (variants_run_.size() > most_variants) variants_run_.clear();
-    if (!variants_run_.insert({run.label, run.variant}).second) return;
     Seconds idle_since = submitted;
     for (const Queue& queue : queues_) idle_since = std::max(idle_since, queue.free_at);
     if (run.span.start - idle_since >= shortest_compilation)

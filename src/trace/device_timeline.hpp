@@ -29,7 +29,9 @@ private:
         std::vector<Record> unstamped;
     };
 
-    void place_unstamped(Queue& queue, Seconds until);
+    /// `may_compile` says that a long wait before `until` is for the driver's compiler, and not for them.
+    void place_unstamped(Queue& queue, Seconds until, bool may_compile = false);
+    bool is_first_of_its_variant(const Record& run);
     void note_compiling(const Record& run, Seconds submitted);
 
     bool overlaps_;

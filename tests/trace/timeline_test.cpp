@@ -83,5 +83,15 @@ TEST(Timelines, AnUntimedLaunchThatRunsLongIsWorkAndNotAPause) {
     EXPECT_NEAR(busy, 0.072, 0.0001);
 }
 
+TEST(Timelines, CompilingAtAFirstLaunchIsNotChargedToTheUploadBeforeIt) {
+    std::map<trace::Activity, Seconds> spent;
+    trace::DeviceTimeline timeline(
+        false, [&](const trace::Record& record) { spent[record.activity] += record.span.length(); });
+    timeline.add({trace::Activity::upload, nullptr, {0, 0.501}, {}, microsecond});
+    timeline.add({trace::Activity::compute, nullptr, {0, 0.501}, Span{0.5, 0.501}});
+    EXPECT_NEAR(spent[trace::Activity::upload], microsecond, 1e-9);
+    EXPECT_NEAR(spent[trace::Activity::build], 0.5, 0.001);
+}
+
 }  // namespace
 }  // namespace chorus::test
