@@ -60,7 +60,7 @@ void FootageContestant::consume(std::span<const std::uint8_t> shown, std::span<c
     const std::uint64_t number = consumed_++ % footage_.length;
     const bool right =
         footage_.has_right_score(number, sums) && (!thorough_ || footage_.has_right_pixels(number, shown));
-    verdicts_[number] = std::byte{right};
+    verdicts_[number] = right ? std::byte{1} : std::byte{0};
     thorough_ = thorough_ && number + 1 < footage_.length;
 }
 

@@ -1,3 +1,4 @@
+#include "../tools/chorus/usage.hpp"
 #include "analysis.hpp"
 #include "base/text.hpp"
 #include "baselines/plain_opencl.hpp"
@@ -83,7 +84,7 @@ int run(int argc, char** argv) {
     app.add_option("--seconds", request.budget, "How long to time each job, after warming up")
         ->check(CLI::Range(0.0, 3600.0));
     app.add_flag("!--no-baselines", request.baselines, "Compare with single devices only");
-    CLI11_PARSE(app, argc, argv);
+    if (const auto status = command_line::parse(app, argc, argv)) return *status;
 
     if (std::isnan(request.budget)) fail("--seconds must be a number");
     if (size) request.size = parse_size(*size);

@@ -37,7 +37,7 @@ install_missing "${test_packages[@]}"
 cmake --preset test --log-level=WARNING >/dev/null
 cmake --build --preset test --target chorus chorus_example_support
 
-sycl_flags=()
+sycl_flags=(-DACPP_ALLOW_INSTANT_SUBMISSION=1)
 [[ $compiler == *acpp ]] || sycl_flags=(-fsycl -fno-fast-math)
 
 # Usage: build PROGRAM SOURCE LIBRARY...

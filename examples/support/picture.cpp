@@ -20,6 +20,8 @@ struct PngImage : png_image {
 
 Picture load_png(const std::filesystem::path& file) {
     const auto failure = [&](std::string_view cause) {
+        if (cause == "Read Error")
+            cause = std::filesystem::is_directory(file) ? "it is a folder" : "it is cut off";
         return std::runtime_error(fmt::format("cannot read {} as a PNG: {}", file.string(), cause));
     };
     PngImage image;

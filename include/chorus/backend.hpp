@@ -76,6 +76,8 @@ struct BackendKernel {
     std::string_view name;
     std::string_view type_name;  ///< The same in every run of the program.
     std::span<const Pointee> pointees;
+    /// Builds it, and gives the most work-items that a group may have. Throws if the device cannot run it.
+    std::uint64_t (*build)(Backend& backend);
     Backend::Started (*start)(Backend& backend, const Backend::Order& order, const Piece& piece);
 };
 

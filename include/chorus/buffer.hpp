@@ -70,6 +70,7 @@ private:
 ///
 /// A span from `read` is good until a launch, fill or copy next writes those elements. One from `edit` or
 /// `overwrite` is good until they are next used at all. Ask again afterwards; that costs next to nothing.
+/// No span outlives the last copy of its buffer.
 template <class T>
 class Buffer {
     static_assert(std::is_trivially_copyable_v<T>, "devices see a buffer's elements as plain bytes");

@@ -10,12 +10,16 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 namespace chorus {
+
+/// For numbers. `min` and `max` pass over NaNs, and an integer `sum` wraps around.
+enum class Op { sum, min, max };
 
 namespace detail {
 
@@ -25,6 +29,7 @@ class KernelState;
 struct Combiner {
     std::vector<std::byte> identity;
     std::function<void(std::byte* into, const std::byte* from, std::size_t bytes)> combine;
+    std::optional<Op> op{};  ///< Unless it is the user's own.
 };
 
 /// A buffer, with what the kernel does to it.

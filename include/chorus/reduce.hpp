@@ -13,9 +13,6 @@
 
 namespace chorus {
 
-/// For numbers. `min` and `max` pass over NaNs, and an integer `sum` wraps around.
-enum class Op { sum, min, max };
-
 /// An operator of your own, in OpenCL C. It must be associative, but need not commute.
 template <class T>
 struct Operator {
@@ -48,8 +45,9 @@ Operator<T> standard_operator(Op op) {
 }
 
 template <class T, class Combine>
-std::shared_ptr<const Combiner> combiner_of(const T& identity, Combine combine) {
+std::shared_ptr<const Combiner> combiner_of(const T& identity, std::optional<Op> op, Combine combine) {
     auto combiner = std::make_shared<Combiner>();
+    combiner->op = op;
     combiner->identity.resize(sizeof(T));
     std::memcpy(combiner->identity.data(), &identity, sizeof(T));
     combiner->combine = [combine](std::byte* into, const std::byte* from, std::size_t bytes) {
@@ -62,10 +60,10 @@ std::shared_ptr<const Combiner> combiner_of(const T& identity, Combine combine) 
 template <class T>
 std::shared_ptr<const Combiner> standard_combiner(Op op) {
     const T identity = standard_operator<T>(op).identity;
-    if (op == Op::min) return combiner_of(identity, [](T a, T b) { return b < a ? b : a; });
-    if (op == Op::max) return combiner_of(identity, [](T a, T b) { return b > a ? b : a; });
+    if (op == Op::min) return combiner_of(identity, op, [](T a, T b) { return b < a ? b : a; });
+    if (op == Op::max) return combiner_of(identity, op, [](T a, T b) { return b > a ? b : a; });
     using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-    return combiner_of(identity, [](T a, T b) {
+    return combiner_of(identity, op, [](T a, T b) {
         return static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
     });
 }
@@ -110,7 +108,7 @@ detail::Declared accumulates(const Buffer<T>& buffer, const std::type_identity_t
     static_assert(std::is_trivially_destructible_v<Combine>,
                   "Chorus's threads drop the function, so it may own nothing: capture by reference");
     return {buffer.raw(), detail::RawBuffer::Access::update, all(),
-            detail::combiner_of<T>(identity, combine)};
+            detail::combiner_of<T>(identity, std::nullopt, combine)};
 }
 
 template <class T>

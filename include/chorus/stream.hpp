@@ -148,8 +148,8 @@ public:
     /// Appends a host stage. It gets one frame at a time, not always in order, on a thread of its own. The
     /// buffers named are fetched for it ahead of time, and any others when it asks.
     template <class... T>
-    void on_host(Stage stage, const Buffer<T>&... wanted) {
-        add_host_stage(std::move(stage), {&wanted.raw()...});
+    void on_host(const Stage& stage, const Buffer<T>&... wanted) {
+        add_host_stage(stage, {&wanted.raw()...});
     }
 
     /// Returns when the source has ended and the sink has had every frame, or after `stop` is requested, but

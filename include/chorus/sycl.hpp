@@ -23,16 +23,21 @@ public:
     template <int dimensions, class... Arguments>
     Launch parallel_for(std::string_view name, sycl::range<dimensions> range,
                         const Arguments&... arguments) const {
-        return start<Item<dimensions>>(name, detail::range_of(range), std::tie(arguments...),
-                                       std::make_index_sequence<sizeof...(Arguments) - 1>());
+        return start<dimensions, false>(name, detail::range_of(range), std::tie(arguments...),
+                                        std::make_index_sequence<sizeof...(Arguments) - 1>());
+    }
+
+    template <class... Arguments>
+    Launch parallel_for(std::string_view name, std::size_t count, const Arguments&... arguments) const {
+        return parallel_for(name, sycl::range<1>(count), arguments...);
     }
 
     /// The lambda takes an NdItem, and also a pointer for each `chorus::local<T>(count)`.
     template <int dimensions, class... Arguments>
     Launch parallel_for(std::string_view name, sycl::nd_range<dimensions> range,
                         const Arguments&... arguments) const {
-        return start<NdItem<dimensions>>(name, detail::range_of(range), std::tie(arguments...),
-                                         std::make_index_sequence<sizeof...(Arguments) - 1>());
+        return start<dimensions, true>(name, detail::range_of(range, name), std::tie(arguments...),
+                                       std::make_index_sequence<sizeof...(Arguments) - 1>());
     }
 
     /// As `chorus::reduce`. `combine` must be associative, but need not commute.
@@ -66,11 +71,11 @@ public:
     }
 
 private:
-    template <class WorkItem, class... Arguments, std::size_t... index>
+    template <int dimensions, bool has_groups, class... Arguments, std::size_t... index>
     Launch start(std::string_view name, const Range& range, std::tuple<const Arguments&...> arguments,
                  std::index_sequence<index...>) const {
         const auto& lambda = std::get<sizeof...(index)>(arguments);
-        using Code = detail::SyclKernel<WorkItem, std::decay_t<decltype(lambda)>,
+        using Code = detail::SyclKernel<dimensions, has_groups, std::decay_t<decltype(lambda)>,
                                         std::tuple_element_t<index, std::tuple<Arguments...>>...>;
         const std::tuple declared{Code::template declare<index>(std::get<index>(arguments))...};
         return launch(Code::described(name), range,

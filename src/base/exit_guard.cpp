@@ -41,15 +41,22 @@ struct SettleAtThreadExit {
     ~SettleAtThreadExit() { settle_all(); }
 };
 
+/// Only the exiting thread's own objects go before all statics, even those that a driver makes later.
+bool hook_main_thread() noexcept {
+    if (::gettid() != ::getpid()) return false;
+    thread_local const SettleAtThreadExit hook;
+    return true;
+}
+
+/// The main thread may never call Chorus, but usually loads it.
+[[maybe_unused]] const bool is_hooked_at_loading = hook_main_thread();
+
 }  // namespace
 
 ExitGuard::ExitGuard(std::function<void()> settle) {
-    // Only the exiting thread's own objects go before all statics, even those that a driver makes later.
-    // `atexit` is the next best, for a program that uses Chorus or exits on another thread.
+    // `atexit` is the next best, for a program that exits on another thread.
     [[maybe_unused]] static const int registered = std::atexit(settle_all);
-    if (::gettid() == ::getpid()) {
-        thread_local const SettleAtThreadExit hook;
-    }
+    hook_main_thread();
     const std::lock_guard lock(guards().mutex);
     entry_ = guards().entries.insert(guards().entries.end(), std::move(settle));
 }

@@ -20,12 +20,26 @@ int replace_through_draft(const std::filesystem::path& file, std::string_view co
     std::string draft = file.string() + ".XXXXXX";
     const Descriptor output(::mkostemp(draft.data(), O_CLOEXEC));
     if (!output) return errno;
+    if (struct stat old{}; durably && ::stat(file.c_str(), &old) == 0)
+        ::fchmod(output.get(), old.st_mode & ACCESSPERMS);
     if (output.write_all(contents) && (!durably || ::fsync(output.get()) == 0) &&
         ::rename(draft.c_str(), file.c_str()) == 0)
         return 0;
     const int error = errno;
     ::unlink(draft.c_str());
     return error;
+}
+
+/// Also where the last of them leads nowhere yet.
+std::filesystem::path behind_links(std::filesystem::path file) {
+    constexpr int most_links = 40;
+    std::error_code no_link;
+    for (int link = 0; link < most_links; ++link) {
+        const std::filesystem::path target = std::filesystem::read_symlink(file, no_link);
+        if (no_link) break;
+        file = file.parent_path() / target;
+    }
+    return file;
 }
 
 }  // namespace
@@ -63,9 +77,7 @@ bool replace_file(const std::filesystem::path& file, std::string_view contents) 
 }
 
 void replace_file_durably(const std::filesystem::path& file, std::string_view contents) {
-    std::error_code unresolved;
-    const std::filesystem::path behind_links = std::filesystem::canonical(file, unresolved);
-    if (const int error = replace_through_draft(unresolved ? file : behind_links, contents, true))
+    if (const int error = replace_through_draft(behind_links(file), contents, true))
         fail("cannot write {}: {}", file.string(), std::generic_category().message(error));
 }
 

@@ -16,7 +16,8 @@ std::optional<std::string> try_read_file(const std::filesystem::path& file, Byte
 /// Readers see the old contents or the new, never a mixture. Creates missing folders. False on failure.
 bool replace_file(const std::filesystem::path& file, std::string_view contents);
 
-/// The same, even after a loss of power. The folder must exist. Throws on failure.
+/// The same, even after a loss of power. The folder must exist. Links and permissions are kept. Throws on
+/// failure.
 void replace_file_durably(const std::filesystem::path& file, std::string_view contents);
 
 /// A text that changes when the file is replaced. Empty if there is no such file.

@@ -2,11 +2,17 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/spelling.hpp"
 #include "base/text.hpp"
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
+#include <mutex>
 
 namespace chorus {
 namespace {
@@ -156,7 +162,28 @@ void validate(const Options& options) {
     }
 }
 
+std::vector<std::string> misspelt_variables() {
+    std::vector<std::string> known;
+    for (const OptionSpec& spec : specs) known.push_back(spec.variable());
+    std::vector<std::string> warnings;
+    constexpr std::string_view prefix = "CHORUS_";
+    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+        const std::string name(*entry, std::strcspn(*entry, "="));
+        if (!name.starts_with(prefix) || std::ranges::count(known, name) > 0) continue;
+        // Names that are like none of them may be the user's own.
+        const std::string negated = "CHORUS_NO_" + name.substr(prefix.size());
+        const std::string hint = suggestion(std::ranges::count(known, negated) > 0 ? negated : name, known);
+        if (!hint.empty()) warnings.push_back(fmt::format("{} has no effect{}", name, hint));
+    }
+    return warnings;
+}
+
 Options Options::from_environment() {
+    static std::once_flag once;
+    std::call_once(once, [] {
+        if (environment(run_folder_variable)) return;  // `chorus run` has said it
+        for (const std::string& warning : misspelt_variables()) Log::write("warning: " + warning);
+    });
     Options options;
     for (const OptionSpec& spec : specs) {
         if (const auto text = environment(spec.variable())) spec.apply(options, spec.variable(), *text);
@@ -179,7 +206,7 @@ Options Options::from_command_line(int& argc, char** argv) {
             spec->apply(options, flag, word.substr(flag.size() + 1));
         } else if (spec->value.empty()) {
             spec->apply(options, flag, "1");
-        } else if (++next < argc) {
+        } else if (++next < argc && is_value(argv[next])) {
             spec->apply(options, flag, argv[next]);
         } else {
             fail("{} needs a value: {}", flag, spec->expected);

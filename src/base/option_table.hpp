@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace chorus {
 
@@ -23,6 +24,17 @@ struct OptionSpec {
 };
 
 std::span<const OptionSpec> option_table();
+
+/// Whether a word can be the value of the flag before it. One that starts with two dashes needs an `=`.
+inline bool is_value(std::string_view word) {
+    return !word.starts_with("--");
+}
+
+/// A warning for each variable whose name is nearly that of an option.
+std::vector<std::string> misspelt_variables();
+
+/// Set by `chorus run`, to the folder that registers the driver and collects each process's figures.
+inline constexpr const char* run_folder_variable = "CHORUS_RUN_FOLDER";
 
 /// Throws if a field set through the API is out of range, or if fields contradict each other.
 void validate(const Options& options);

@@ -13,6 +13,7 @@ namespace chorus {
 
 std::string_view trim(std::string_view text);
 std::string_view without_byte_order_mark(std::string_view text);
+bool is_utf16(std::string_view text);
 std::string_view first_line(std::string_view text);
 std::string lower_case(std::string_view text);
 

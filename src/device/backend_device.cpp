@@ -23,6 +23,19 @@ void await_quietly(detail::Backend::Pending& command) {
     }
 }
 
+/// A SYCL compiler may count a launch's work-items in an `int`.
+template <class Visit>
+void in_small_chunks(const Chunk& chunk, const Sizes& local, const Visit& visit) {
+    const auto size = [&](unsigned d) { return chunk.end[d] - chunk.begin[d]; };
+    if (size(0) * size(1) * size(2) <= Shape::longest_grid) return visit(chunk);
+    const unsigned d = size(2) > local[2] ? 2 : size(1) > local[1] ? 1 : 0;
+    Chunk lower = chunk;
+    Chunk upper = chunk;
+    lower.end[d] = upper.begin[d] = chunk.begin[d] + round_up(size(d) / 2, local[d]);
+    in_small_chunks(lower, local, visit);
+    in_small_chunks(upper, local, visit);
+}
+
 }  // namespace
 
 BackendDevice::BackendDevice(std::shared_ptr<detail::Backend> backend, const DeviceInfo& info,
@@ -157,9 +170,13 @@ detail::Backend::Started BackendDevice::run(const Order& order, const command::R
             {binding.block == no_block ? nullptr : at(binding.block), binding.bias, argument.size});
     }
     const Shape& shape = *run.shape;
-    return static_cast<const BackendDeviceKernel&>(*run.kernel)
-        .start(*backend_, order,
-               {shape.chunk(run.slices), shape.global, shape.local, windows, run.arguments->values.data()});
+    Started last;
+    in_small_chunks(shape.chunk(run.slices), shape.local, [&](const Chunk& chunk) {
+        last = static_cast<const BackendDeviceKernel&>(*run.kernel)
+                   .start(*backend_, order,
+                          {chunk, shape.global, shape.local, windows, run.arguments->values.data()});
+    });
+    return last;
 }
 
 Completion BackendDevice::finish(const Entry& entry, InFlight& queue) const {

@@ -44,7 +44,8 @@ struct LaunchSpec {
     bool whole = false;     ///< It runs in one piece, on windows that start where the buffers do.
     bool stateful = false;  ///< It has effects that no footprint shows, so it always runs on the same device.
     Strategy strategy = Strategy::disjoint;
-    std::string reason;  ///< Why it is not `disjoint`.
+    std::string reason;   ///< Why it is not `disjoint`.
+    std::string mistake;  ///< What the source shows to be wrong with it. It is also among the notes.
     std::vector<std::string> notes;
     std::vector<std::string> slot_names;  ///< The first argument of each, in words.
 

@@ -46,7 +46,7 @@ struct Evaluated {
 
 /// Adds what the kernel does through one argument.
 void find_touches(inference::Evaluator& evaluator, const AccessProgram& program, const BufferArgument& buffer,
-                  inference::Touches& touches) {
+                  inference::Touches& touches, std::optional<Mistake>& mistake) {
     SmallVector<Evaluated, 4> found;
     for (const MemoryAccess& access : program.accesses) {
         if (access.parameter != buffer.parameter || !evaluator.knowledge(access.guard).reachable()) continue;
@@ -71,6 +71,9 @@ void find_touches(inference::Evaluator& evaluator, const AccessProgram& program,
         find_reach(evaluator, first.addressed, reaches);
         for (inference::Reach& reach : reaches) {
             reach.exact = reach.exact && first.access->certain && buffer.row_size == 0;
+            if (reach.exact && first.access->writes() && (buffer.read_only || reach.overruns))
+                mistake = {buffer.read_only ? Mistake::Kind::read_only : Mistake::Kind::overrun, buffer,
+                           first.access->place};
             touches.push_back({std::move(reach), first.access,
                                buffer.read_only ? MemoryAccess::Kind::read : first.access->kind});
         }
@@ -103,12 +106,17 @@ Inference infer_one(const Call& call, const Shape& shape, std::uint64_t& thicken
         if (std::ranges::find(call.buffers, buffer.slot, &BufferArgument::slot) != &buffer) continue;
         touches.clear();
         for (const BufferArgument& alias : call.buffers) {
-            if (alias.slot == buffer.slot) find_touches(evaluator, *call.program, alias, touches);
+            if (alias.slot == buffer.slot)
+                find_touches(evaluator, *call.program, alias, touches, result.mistake);
         }
         if (const auto finding = add_uses(touches, buffer, result.footprint))
             result.findings.push_back(*finding);
     }
     thickening = evaluator.thickening();
+    for (const BufferArgument& buffer : call.declared) {
+        if (call.program->may_write(buffer.parameter))
+            find_touches(evaluator, *call.program, buffer, touches, result.mistake);
+    }
     return result;
 }
 

@@ -29,6 +29,16 @@ struct Call {
     SmallVector<std::span<const std::byte>, 8>
         values;  ///< By parameter. Empty where it is not passed by value.
     SmallVector<BufferArgument, 8> buffers;
+    SmallVector<BufferArgument, 8> declared{};  ///< These are only looked over for mistakes.
+};
+
+/// A write that a launch is sure to make, and must not.
+struct Mistake {
+    enum class Kind : std::uint8_t { overrun, read_only };
+
+    Kind kind;
+    BufferArgument buffer;
+    std::uint32_t place;
 };
 
 /// Why a buffer needs a costlier strategy than `disjoint`.
@@ -54,6 +64,7 @@ struct Finding {
 struct Inference {
     LaunchFootprint footprint;
     std::vector<Finding> findings;  ///< At most one for each slot.
+    std::optional<Mistake> mistake{};
 
     /// Of the costliest strategy. Null if there is none.
     const Finding* gravest() const;

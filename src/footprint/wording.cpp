@@ -142,6 +142,18 @@ std::string reason_for(const Inference& inference, const KernelSummary& kernel) 
     return inference.findings.empty() ? "" : reason_for(*inference.gravest(), kernel);
 }
 
+std::string describe(const Mistake& mistake, const KernelSummary& kernel) {
+    const BufferArgument& buffer = mistake.buffer;
+    const std::string argument = describe(kernel, buffer.parameter);
+    const std::string& place = kernel.accesses.places.at(mistake.place);
+    if (mistake.kind == Mistake::Kind::read_only)
+        return fmt::format("writes {} at {}, but is said only to read it, so what it writes may be lost",
+                           argument, place);
+    return fmt::format("writes past the {} elements of {} at {}. Make the range smaller, or guard the write",
+                       buffer.range.size() / std::max<Bytes>(kernel.parameters[buffer.parameter].size, 1),
+                       argument, place);
+}
+
 std::string advice_for(const Inference& inference) {
     if (inference.footprint.shape.slices() == 1) return "Launch more work-groups.";
     if (inference.findings.empty()) return "";

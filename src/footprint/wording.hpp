@@ -23,6 +23,9 @@ std::string reason_for(const Finding& finding, const KernelSummary& kernel);
 /// Why the launch is not `disjoint`. Empty if it is.
 std::string reason_for(const Inference& inference, const KernelSummary& kernel);
 
+/// To follow the kernel's name.
+std::string describe(const Mistake& mistake, const KernelSummary& kernel);
+
 /// What would make for a cheaper strategy, as a sentence. Empty if nothing would.
 std::string advice_for(const Inference& inference);
 

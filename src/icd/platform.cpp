@@ -1,8 +1,8 @@
 #include "icd/platform.hpp"
 
 #include "base/files.hpp"
+#include "base/option_table.hpp"
 #include "base/text.hpp"
-#include "runtime/run_environment.hpp"
 
 #include <algorithm>
 

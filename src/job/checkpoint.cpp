@@ -57,6 +57,7 @@ std::optional<Standing> Checkpoint::load() const {
         refuse(error ? error.message() : "it is not a plain file");
 
     const std::string text = read_file(file_, 2 * largest_tally + kibibyte);
+    if (is_utf16(text)) refuse("it is in UTF-16, and must be saved as UTF-8");
     const std::vector<std::string_view> lines = split(trim(without_byte_order_mark(text)), '\n');
     if (!lines.front().starts_with(keys[version_field])) refuse("it is not a checkpoint");
     const auto version = parse_number<unsigned>(lines.front().substr(keys[version_field].size()));
@@ -69,7 +70,8 @@ std::optional<Standing> Checkpoint::load() const {
         fields[index] = lines[index].substr(keys[index].size());
     }
     if (fields[checksum_field] != checksum_of(fields)) refuse("it is damaged");
-    if (fields[ids_field] != ids_) refuse("it belongs to a job over other ids");
+    if (fields[ids_field] != ids_)
+        refuse(fmt::format("it belongs to a job over other ids ({}, not {})", fields[ids_field], ids_));
     if (fields[job_field] != job_) refuse("it belongs to a job with another kernel or other arguments");
 
     const auto next = parse_number<std::uint64_t>(fields[next_field]);

@@ -123,8 +123,8 @@ std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
     // The more pieces a device can afford, the smaller the part of what is left that it commits to each.
     const double part =
         std::clamp(4 * real(seat.affordable) / (real(total_) * share), 0.2, even_ ? 0.6 : 0.33);
-    double slices =
-        std::min({time_left * part, longest_piece, seat.longest > 0 ? seat.longest : never}) / cost;
+    const Seconds longest = seat.longest > 0 ? std::min(seat.longest, longest_piece) : longest_piece;
+    double slices = std::min(time_left * part, longest) / cost;
     double least = (even_ ? 6 : 4) * seat.overhead / cost;
     if (!even_) {
         // The next slices may cost far more than the last, so counts bound a piece as well as times.

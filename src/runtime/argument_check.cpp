@@ -91,8 +91,12 @@ std::string check_one(const Parameter& parameter, const Argument& argument, bool
         if (argument.local->count == 0) return "needs at least one element";
         return elements_fit(parameter, argument.type) ? "" : "was given " + what_is(argument);
     }
-    if (argument.value == nullptr || !value_fits(parameter, argument.type))
-        return "was given " + what_is(argument);
+    if (argument.value == nullptr || !value_fits(parameter, argument.type)) {
+        const bool is_vector = parameter.scalar != Scalar::record && parameter.size != parameter.scalar_size;
+        return fmt::format("{}was given {}",
+                           is_vector ? fmt::format("has {}, but ", format_bytes(parameter.size)) : "",
+                           what_is(argument));
+    }
     if (is_integer(parameter.scalar) && scalar_of(argument.type) != parameter.scalar &&
         has_top_bit(argument)) {
         return fmt::format("cannot hold the {} that it was given", name_of(argument.type));

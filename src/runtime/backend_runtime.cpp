@@ -1,6 +1,7 @@
 /// A function object on backends is a program of one kernel, whose summary comes from its C++ types.
 #include "base/fork.hpp"
 #include "base/hash.hpp"
+#include "base/text.hpp"
 #include "device/backend_device.hpp"
 #include "footprint/type_names.hpp"
 #include "runtime/argument_check.hpp"
@@ -15,20 +16,25 @@ Parameter parameter_for(const BackendKernel::Pointee& pointee, const Argument& a
     Parameter parameter;
     parameter.name = fmt::format("#{}", index + 1);
     parameter.kind = argument.local != nullptr ? Parameter::Kind::local : Parameter::Kind::global;
-    parameter.scalar = scalar_of(pointee.type);
-    parameter.size = parameter.scalar_size = pointee.type.size;
+    parameter.scalar = scalar_of(pointee.lane);
+    parameter.size = pointee.type.size;
+    parameter.scalar_size = pointee.lane.size;
     parameter.is_const = pointee.is_const;
-    const std::string scalar = scalar_name(parameter.scalar, parameter.size);
+    const std::string scalar = scalar_name(parameter.scalar, parameter.scalar_size);
     parameter.type_name =
-        fmt::format("{}{}*", pointee.is_const ? "const " : "", scalar.empty() ? "T" : scalar);
-    if (pointee.lane.kind != Type::Kind::record)
-        parameter.fields.push_back({{}, 0, pointee.lane.size, pointee.lanes, scalar_of(pointee.lane)});
+        fmt::format("{}{}{}*", pointee.is_const ? "const " : "", scalar.empty() ? "T" : scalar,
+                    pointee.lanes > 1 ? std::to_string(pointee.lanes) : "");
+    // Nothing is known of a struct's members, so it counts as so many bytes.
+    parameter.fields.push_back(
+        parameter.scalar == Parameter::Scalar::record
+            ? Parameter::Field{{}, 0, 1, parameter.size}
+            : Parameter::Field{{}, 0, pointee.lane.size, pointee.lanes, parameter.scalar});
     return parameter;
 }
 
 class BackendBuild final : public DeviceBuild {
 public:
-    BackendBuild(const Backend& backend, const BackendKernel& kernel, std::span<const Argument> arguments) {
+    BackendBuild(Backend& backend, const BackendKernel& kernel, std::span<const Argument> arguments) {
         identity_ = digest({kernel.name, kernel.type_name});
         KernelSummary& summary = kernels_.emplace_back();
         summary.name = kernel.name;
@@ -40,7 +46,8 @@ public:
 
         const Backend::Facts facts = backend.facts();
         kernel_->start = kernel.start;
-        kernel_->limits = kernel_->utmost_limits = {facts.info.largest_group, facts.largest_group_sizes};
+        kernel_->limits = kernel_->utmost_limits = {std::min(facts.info.largest_group, kernel.build(backend)),
+                                                    facts.largest_group_sizes};
     }
 
     const std::string& text() const override { return identity_; }
@@ -64,11 +71,21 @@ Launch BackendRuntime::launch(const BackendKernel& kernel, const Range& range,
     std::string key(reinterpret_cast<const char*>(&kernel.start), sizeof kernel.start);
     ProgramState& program = state_->kept_program(key.append(kernel.name), [&] {
         std::vector<std::unique_ptr<DeviceBuild>> builds(state_->backends.size());
-        for (std::size_t device = 0; device < builds.size(); ++device) {
-            if (state_->open().failures[device].empty())
-                builds[device] = std::make_unique<BackendBuild>(*state_->backends[device], kernel, arguments);
-        }
-        return std::make_shared<ProgramState>(*state_, std::move(builds));
+        std::vector<std::string> failures = state_->open().failures;
+        const trace::Scope scope(state_->engine().recorder(), trace::Activity::build, kernel.name);
+        in_parallel(builds.size(), [&](std::size_t device) {
+            try {
+                if (failures[device].empty())
+                    builds[device] =
+                        std::make_unique<BackendBuild>(*state_->backends[device], kernel, arguments);
+            } catch (const std::exception& error) {
+                failures[device] =
+                    fmt::format("{} is left out: {}", state_->infos[device].name, error.what());
+            }
+        });
+        if (std::ranges::none_of(failures, &std::string::empty))
+            throw BuildError(fmt::format("no device can run {}\n  {}", kernel.name, join(failures, "\n  ")));
+        return std::make_shared<ProgramState>(*state_, std::move(builds), std::move(failures));
     });
     return Kernel({state_, &program.kernel(kernel.name)}).launch(range, arguments);
 }

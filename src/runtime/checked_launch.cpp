@@ -21,6 +21,22 @@ void copy_buffer(const BufferState& from, const BufferState& to) {
     if (from.bytes() > 0) from.runtime->engine().copy(from.id, {0, from.bytes()}, to.id, 0);
 }
 
+bool hides_its_padding(const Parameter& parameter) {
+    return parameter.fields.size() == 1 && parameter.fields.front().scalar == Parameter::Scalar::unknown;
+}
+
+/// A byte that neither the whole run nor the trial has changed may be padding, so it loses its poison.
+void excuse_unwritten(const BufferState& before, const BufferState& reference, const BufferState& poisoned,
+                      const BufferState& trial) {
+    const std::span old = on_host(before, Access::read);
+    const std::span right = on_host(reference, Access::read);
+    const std::span spoilt = on_host(poisoned, Access::read);
+    const std::span found = on_host(trial, Access::update);
+    for (std::size_t at = 0; at < found.size(); ++at) {
+        if (right[at] == old[at] && found[at] == spoilt[at]) found[at] = right[at];
+    }
+}
+
 class CheckedLaunch {
 public:
     CheckedLaunch(ProgramState& program, const KernelSummary& kernel, std::span<const Operand> operands,
@@ -204,6 +220,8 @@ private:
         }
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
             if (footprint_.has_private_copies(slot)) continue;
+            if (hides_its_padding(kernel_.parameters[slots_[slot]]))
+                excuse_unwritten(*before[slot], *reference[slot], *poisoned[slot], *trial[slot]);
             expect_same(slot, on_host(*trial[slot], Access::read), *reference[slot], touched[slot].written,
                         "is {} when its chunk gets only the declared footprints, but {} after a whole run. "
                         "The kernel reads more "

@@ -8,13 +8,18 @@
 namespace chorus::detail {
 namespace {
 
-Call undeclared_part(const KernelSummary& kernel, std::span<const Operand> operands,
-                     const Arguments& packed) {
+Call call_of(const KernelSummary& kernel, std::span<const Operand> operands, const Arguments& packed) {
     Call call{&kernel.accesses, {}, {}};
     for (std::size_t index = 0; index < operands.size(); ++index) {
         const Operand& operand = operands[index];
         call.values.push_back(operand.value);
-        if (operand.buffer == nullptr || operand.declared != nullptr) continue;
+        if (operand.buffer == nullptr) continue;
+        if (operand.declared != nullptr) {
+            call.declared.push_back({index, packed.entries[index].position, operand.range,
+                                     operand.buffer->bytes(),
+                                     operand.declared->access == RawBuffer::Access::read});
+            continue;
+        }
         // "const" on a parameter proves nothing: a cast removes it.
         const Parameter& parameter = kernel.parameters[index];
         const bool read_only = parameter.kind == Parameter::Kind::constant || operand.buffer->read_only ||
@@ -41,16 +46,45 @@ std::optional<std::size_t> shared_accumulator(const LaunchFootprint& footprint) 
     return std::nullopt;
 }
 
+bool agrees(Op op, Reduction family) {
+    if (op == Op::sum) return family == Reduction::sum;
+    return op == Op::min ? family == Reduction::signed_min || family == Reduction::unsigned_min
+                         : family == Reduction::signed_max || family == Reduction::unsigned_max;
+}
+
+/// In words, if the kernel's atomics on a buffer are all of another kind than its declared operator.
+std::string mismatched_operator(const KernelSummary& kernel, std::span<const Operand> operands) {
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+        const Declared* const declared = operands[index].declared;
+        if (declared == nullptr || !declared->combiner || !declared->combiner->op) continue;
+        const MemoryAccess* odd = nullptr;
+        for (const MemoryAccess& access : kernel.accesses.accesses) {
+            if (access.parameter != index || access.kind != MemoryAccess::Kind::reduce) continue;
+            odd =
+                agrees(*declared->combiner->op, static_cast<Reduction>(access.reduction)) ? nullptr : &access;
+            if (odd == nullptr) break;
+        }
+        if (odd != nullptr)
+            return fmt::format(
+                "has atomics on {} at {} of another kind than the operator that joins the devices' parts",
+                describe(kernel, index), kernel.accesses.places.at(odd->place));
+    }
+    return {};
+}
+
 }  // namespace
 
 Verdict build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
                         const Arguments& packed, const Shape& shape) {
-    const Call call = undeclared_part(kernel, operands, packed);
+    const Call call = call_of(kernel, operands, packed);
     const bool declares =
         std::ranges::any_of(operands, [](const Operand& operand) { return operand.declared != nullptr; });
     Inference inference = declares ? infer(call, shape) : infer_best_cut(call, shape);
     Verdict verdict{{}, inference.strategy(), reason_for(inference, kernel)};
     LaunchFootprint& footprint = verdict.footprint = std::move(inference.footprint);
+    verdict.mistake =
+        inference.mistake ? describe(*inference.mistake, kernel) : mismatched_operator(kernel, operands);
+    verdict.overruns = inference.mistake && inference.mistake->kind == Mistake::Kind::overrun;
     if (!declares) return verdict;
 
     for (std::size_t index = 0; index < operands.size(); ++index) {

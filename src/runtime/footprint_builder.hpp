@@ -10,7 +10,9 @@ namespace chorus::detail {
 struct Verdict {
     LaunchFootprint footprint;
     Strategy strategy = Strategy::disjoint;
-    std::string reason;  ///< Why it is not `disjoint`.
+    std::string reason;     ///< Why it is not `disjoint`.
+    std::string mistake{};  ///< What the source shows to be wrong with the call, if anything.
+    bool overruns = false;  ///< That is a write past the end of a buffer.
 };
 
 /// Joins what was declared with what can be inferred of the other buffers. Without declarations the shape may

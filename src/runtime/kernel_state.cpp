@@ -94,7 +94,9 @@ bool KernelState::sign(const Invocation& call, const Arguments& packed) {
         }
         if (operand.declared == nullptr) continue;
         if (Extent::is_sampled(operand.declared->footprint)) return false;
-        add_words(operand.declared->access, operand.declared->combiner != nullptr);
+        const Combiner* const combiner = operand.declared->combiner.get();
+        add_words(operand.declared->access, combiner != nullptr,
+                  combiner != nullptr && combiner->op ? static_cast<int>(*combiner->op) : -1);
         add(Extent::fingerprint(operand.declared->footprint));
     }
     return true;
@@ -147,6 +149,8 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
     lock.unlock();  // what follows may compile, and may call the user's functions
 
     auto spec = build_spec(program_, summary_.name, call, request, accord_);
+    if (spec && !spec->mistake.empty() && !has_warned_.exchange(true))
+        Log::write(fmt::format("warning: {} {}", summary_.name, spec->mistake));
     if (!reusable) return spec;
     lock.lock();
     // The balancer knows a repeated launch by its footprint's address.

@@ -5,6 +5,7 @@
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -53,6 +54,8 @@ private:
     std::vector<bool> shapes_footprint_;  ///< By parameter.
 
     std::optional<Accord> accord_;  ///< Under the team's turn.
+
+    std::atomic<bool> has_warned_ = false;
 
     std::mutex mutex_;
     Signature signature_;

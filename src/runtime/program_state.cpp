@@ -46,8 +46,9 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     list_kernels();
 }
 
-ProgramState::ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made)
-    : runtime(owner), builds(std::move(made)), failures(owner.open().failures), source_{} {
+ProgramState::ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made,
+                           std::vector<std::string> why_not)
+    : runtime(owner), builds(std::move(made)), failures(std::move(why_not)), source_{} {
     list_kernels();
 }
 
@@ -102,6 +103,10 @@ void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
         last_identity = listed.identity;
         message += fmt::format("\non {}:\n{}", listed.info.name, logs[device]);
     }
+    if (source_.text.ends_with(".cl") && source_.text.find('\n') == std::string::npos)
+        message += "\nThat source looks like the name of a file, which is for build_file.";
+    if (source_.directives.find(" -D") != std::string::npos)
+        message += "\nA macro's value holds ' -D'. Give each build option as a string of its own.";
     throw BuildError(message);
 }
 

@@ -20,7 +20,8 @@ public:
     /// Builds on all devices at once. Throws BuildError if none accepts the source.
     ProgramState(RuntimeState& owner, Source source);
     /// For builds that have no source.
-    ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made);
+    ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made,
+                 std::vector<std::string> why_not);
     ProgramState(const ProgramState&) = delete;
     ProgramState& operator=(const ProgramState&) = delete;
     ~ProgramState();

@@ -29,8 +29,7 @@ std::string directive(char kind, std::string_view argument) {
 Source make_source(std::string_view text, std::string file_name, const std::vector<std::string>& options) {
     if (text.size() > largest_source)
         fail("{} is over the limit of {}", file_name, format_bytes(largest_source));
-    if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-        fail("{} is in UTF-16: save it as UTF-8", file_name);
+    if (is_utf16(text)) fail("{} is in UTF-16: save it as UTF-8", file_name);
     while (text.ends_with('\0')) text.remove_suffix(1);
     if (text.find('\0') != std::string_view::npos) fail("{} is not OpenCL C: it holds zero bytes", file_name);
 

@@ -265,6 +265,10 @@ private:
         spec_.whole = !forbidden.empty() || (verdict.strategy == Strategy::whole && !one_slice(verdict));
         spec_.strategy = forbidden.empty() ? verdict.strategy : Strategy::whole;
         spec_.reason = forbidden.empty() ? verdict.reason : forbidden;
+        // Verifying would only do the damage several times over.
+        if (verdict.overruns && runtime_.options.verify && call_.checks_types) fail("it {}", verdict.mistake);
+        spec_.mistake = verdict.mistake;
+        if (!spec_.mistake.empty()) spec_.notes.push_back("it " + spec_.mistake);
         spec_.footprint = std::make_shared<const LaunchFootprint>(std::move(verdict.footprint));
         if (spec_.strategy == Strategy::whole)
             spec_.notes.push_back("it stays whole, because " + spec_.reason);

@@ -215,6 +215,15 @@ std::string_view without_code(const json::exception& error) {
     return text.substr(text.find("] ") + 2, 200);
 }
 
+std::string_view why_not_json(std::FILE* input) {
+    if (std::ftell(input) == 0) return "it is empty";
+    std::array<char, 2> start{};
+    const bool has_start =
+        std::fseek(input, 0, SEEK_SET) == 0 && std::fread(start.data(), start.size(), 1, input) == 1;
+    return has_start && is_utf16({start.data(), start.size()}) ? "it is in UTF-16. Save it as UTF-8"
+                                                               : "it is not JSON";
+}
+
 class Parser {
 public:
     Trace parse(std::FILE* input) {
@@ -223,9 +232,7 @@ public:
             std::ignore = json::parse(input, std::ref(*this));
         } catch (const json::exception& error) {
             is_cut_off = std::feof(input) != 0;
-            if (!version_)
-                fail("is no trace: {}",
-                     error.id == 101 && std::ftell(input) == 0 ? "it is empty" : "it is not JSON");
+            if (!version_) fail("is no trace: {}", why_not_json(input));
             if (!is_cut_off) fail("is damaged: {}", without_code(error));
         }
         if (!version_) fail("is no trace of Chorus's. A run with --trace FILE writes one");

@@ -57,6 +57,15 @@ TEST(Options, ABadValueIsNamedWithItsSource) {
     EXPECT_ERROR(Options::from_environment(), "CHORUS_VERBOSE must be 1 or 0, not 'loud'");
 }
 
+TEST(Options, AMisspeltVariableIsNamedAndTheUsersOwnIsNot) {
+    const ScopedVariable slip("CHORUS_VERFY", "1");
+    const ScopedVariable inverse("CHORUS_CACHE", "0");
+    const ScopedVariable own("CHORUS_ROOT", "/opt");
+    EXPECT_THAT(misspelt_variables(),
+                testing::UnorderedElementsAre("CHORUS_VERFY has no effect. Did you mean CHORUS_VERIFY?",
+                                              "CHORUS_CACHE has no effect. Did you mean CHORUS_NO_CACHE?"));
+}
+
 TEST(Options, TheManualListsEveryOne) {
     const std::string manual = read_file(CHORUS_SOURCE_DIR "/docs/options.md", mebibyte);
     for (const OptionSpec& spec : option_table()) {

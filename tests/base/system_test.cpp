@@ -20,6 +20,17 @@ TEST(Process, EachWayToFailIsNamed) {
     EXPECT_ERROR(run_filter(folder.script("hangs", "exec sleep 600"), "", 0.05), "hangs took more than");
 }
 
+TEST(Files, ReplacingKeepsLinksAndPermissions) {
+    namespace fs = std::filesystem;
+    const TemporaryFolder folder;
+    fs::create_symlink("real", folder.path() / "link");
+    replace_file_durably(folder.path() / "link", "first");
+    fs::permissions(folder.path() / "real", fs::perms{0664});
+    replace_file_durably(folder.path() / "link", "second");
+    EXPECT_EQ(read_file(folder.path() / "real", kibibyte), "second");
+    EXPECT_EQ(fs::status(folder.path() / "real").permissions(), fs::perms{0664});
+}
+
 TEST(Memory, StreamingCopiesAndFillsTouchExactlyTheirBytes) {
     std::vector<std::uint8_t> source(400);
     std::iota(source.begin(), source.end(), 1);

@@ -101,11 +101,13 @@ public:
             {{type, type, 1, true}, {type, type, 1, false}}};
         const detail::Declared in = reads(from, each().halo(1));
         const detail::Declared out = overwrites(to, each());
-        launch({"smooth", "", pointees, start}, count,
+        launch({"smooth", "", pointees, build, start}, count,
                std::array{detail::argument(in), detail::argument(out), detail::argument(count)});
     }
 
 private:
+    static std::uint64_t build(Backend& /*backend*/) { return 64; }
+
     static Backend::Started start(Backend& backend, const Backend::Order& order,
                                   const detail::BackendKernel::Piece& piece) {
         auto& lazy = static_cast<LazyBackend&>(backend);

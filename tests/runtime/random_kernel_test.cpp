@@ -116,6 +116,7 @@ TEST(RandomKernels, TouchOnlyWhatIsInferredAndAllThatIsSaidToBeOverwritten) {
             if (!trial) continue;
             const Inference inference = trial->infer(summaries[index]);
             ++strategies[inference.strategy()];
+            ASSERT_FALSE(inference.mistake) << kernels[index].source() << trial->describe();
             const std::uint64_t slices = inference.footprint.shape.slices();
             std::array<std::uint64_t, 4> cuts{0, random() % slices, 0, slices};
             cuts[2] = cuts[1] + 1 + random() % 2 * (random() % (slices - cuts[1]));

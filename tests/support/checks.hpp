@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.hpp"
+#include "base/temporary_folder.hpp"
 
 #include <chorus/error.hpp>
 
@@ -37,37 +37,20 @@ std::string error_of(Action action) {
     EXPECT_THAT(::chorus::test::error_of([&] { statement; }), ::testing::HasSubstr(text))
 
 /// Its name has a space and an accent, as users' folders do.
-class TemporaryFolder {
+class TemporaryFolder : public chorus::TemporaryFolder {
 public:
-    TemporaryFolder() {
-        std::string name = (std::filesystem::temp_directory_path() / "chorus café XXXXXX").string();
-        if (::mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
-        path_ = name;
-    }
-
-    TemporaryFolder(const TemporaryFolder&) = delete;
-    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-    ~TemporaryFolder() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path_, ignored);
-    }
-
-    const std::filesystem::path& path() const { return path_; }
+    TemporaryFolder() : chorus::TemporaryFolder("chorus café ") {}
 
     std::filesystem::path write(const std::string& name, std::string_view contents) const {
-        EXPECT_TRUE(replace_file(path_ / name, contents));
-        return path_ / name;
+        EXPECT_TRUE(replace_file(path() / name, contents));
+        return path() / name;
     }
 
     std::filesystem::path script(const std::string& name, const std::string& commands) const {
         std::filesystem::permissions(write(name, "#!/bin/sh\n" + commands + '\n'),
                                      std::filesystem::perms::owner_all);
-        return path_ / name;
+        return path() / name;
     }
-
-private:
-    std::filesystem::path path_;
 };
 
 class ScopedVariable {

@@ -153,6 +153,52 @@ TEST(SyclRuntimes, VerifyingFindsAFootprintThatIsTooSmall) {
     EXPECT_THAT([&] { launch(0); }, ThrowsMessage<Error>(HasSubstr("reads more than is declared")));
 }
 
+TEST(SyclRuntimes, VerifyingPassesOverPadding) {
+    struct Padded {
+        char tag;
+        int value;
+    };
+    Options options = apart();
+    options.verify = true;
+    const SyclRuntime runtime(queues(), options);
+    const Buffer<sycl::float3> points(runtime, 4096);
+    const Buffer<Padded> records(runtime, 4096);
+    const Buffer<float> numbers(runtime, 4 * 4096);
+    runtime.parallel_for("pad", 4096, overwrites(points, each()), overwrites(records, each()),
+                         overwrites(numbers, each(4)),
+                         [](std::size_t at, sycl::float3* point, Padded* record, sycl::float4* four) {
+                             point[at].x() = point[at].y() = point[at].z() = 2;
+                             record[at].tag = 'a';
+                             record[at].value = 3;
+                             four[at] = sycl::float4(4);
+                         });
+    EXPECT_EQ(
+        points.read().back().z() + static_cast<float>(records.read().back().value) + numbers.read().back(),
+        9);
+}
+
+TEST(SyclRuntimes, SubGroupsHaveTheSizeAskedForOrTheLaunchAloneIsRefused) {
+    const SyclRuntime runtime(queues(), apart());
+    const Buffer<int> sizes(runtime, 1024);
+    const sycl::nd_range<1> range(1024, 64);
+    runtime.parallel_for("count", range, overwrites(sizes, each()), [](NdItem<1, 32> item, int* to) {
+        to[item.get_global_id(0)] = sycl::reduce_over_group(item.get_sub_group(), 1, sycl::plus<>());
+    });
+    EXPECT_THAT([&] { runtime.parallel_for("odd", range, sizes, [](NdItem<1, 3>, int*) {}); },
+                ThrowsMessage<BuildError>(HasSubstr("no device can run odd")));
+    EXPECT_EQ(runtime.reduce(sizes, Op::sum), 32 * 1024);
+}
+
+TEST(SyclRuntimes, ARangeMayHaveMoreItemsThanAnIntCounts) {
+    const SyclRuntime runtime({queues().front()}, {.cache = false, .slice_time = 0});
+    const Buffer<std::uint64_t> last(runtime, 1);
+    constexpr std::size_t count = (std::size_t{1} << 31U) + 64;
+    runtime.parallel_for("far", count, last, [](std::size_t at, std::uint64_t* to) {
+        if (at == count - 1) *to = at;
+    });
+    EXPECT_EQ(last.read().front(), count - 1);
+}
+
 TEST(SyclRuntimes, ATraceHasTheKernelsAndCopies) {
     Options options = apart();
     options.trace = testing::TempDir() + "chorus-sycl-" + std::to_string(::getpid()) + ".json";

@@ -72,6 +72,26 @@ TEST_F(Programs, MistakesAreNamed) {
     EXPECT_THAT(shell("chorus-example-vadd --fast"), HasSubstr("there is no option --fast"));
 }
 
+TEST_F(Programs, SlipsGetASuggestionAndLoseNothing) {
+    EXPECT_EQ(shell("chorus devcies"),
+              "chorus: 'devcies' is not expected. Did you mean devices?\nstatus 2\n");
+    EXPECT_THAT(shell("chorus devices --jsn"), HasSubstr("Did you mean --json?"));
+    EXPECT_THAT(shell("chorus run --verfy true"), HasSubstr("Did you mean --verify?"));
+    EXPECT_EQ(shell("CHORUS_DEVICE=gpu chorus run --quiet sh -c 'chorus --version >/dev/null'"),
+              "chorus: warning: CHORUS_DEVICE has no effect. Did you mean CHORUS_DEVICES?\n");
+    for (const std::string command : {"chorus run --trace --verify true", "chorus devices --trace --verify"})
+        EXPECT_THAT(shell(command), HasSubstr("--trace needs a value"));
+
+    folder.script("mine", "echo kept");
+    EXPECT_THAT(shell("chorus run --report ./mine input.txt"), HasSubstr("./mine is a program"));
+    EXPECT_EQ(shell("./mine"), "kept\n");
+    EXPECT_THAT(shell("chorus run --trace ./mine"), HasSubstr("no program follows ./mine"));
+    EXPECT_THAT(shell("chorus run mine"), HasSubstr("Did you mean ./mine?"));
+    EXPECT_THAT(shell("sed -i 's/$/\\r/' mine; chorus run ./mine"), HasSubstr("CRLF"));
+    EXPECT_THAT(shell("chorus view '" CHORUS_SOURCE_DIR "/tests/trace/trace-1.json' -o mine"),
+                HasSubstr("mine is not replaced"));
+}
+
 TEST_F(Programs, ExplainSaysHowAKernelSplitsOrWhichLinePreventsIt) {
     folder.write("my headers/pitch.h", "#define PITCH (view.width + MARGIN)\n");
     folder.write("été.cl",
@@ -90,6 +110,7 @@ TEST_F(Programs, ExplainSaysHowAKernelSplitsOrWhichLinePreventsIt) {
 
     EXPECT_THAT(shell(draw + "wide"),
                 AllOf(HasSubstr("'wide' is no value for argument 2"), HasSubstr("status 1")));
+    EXPECT_THAT(shell(draw + "64 --arg out=10"), HasSubstr("writes past the 10 elements"));
     EXPECT_THAT(shell(explain + "--arg height=1"), HasSubstr("no such parameter"));
     EXPECT_THAT(shell(explain + "--global 0"), HasSubstr("--global must be"));
     EXPECT_THAT(shell(explain + "--kernel paint"), HasSubstr("It has: draw, append"));

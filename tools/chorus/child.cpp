@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <array>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 
 namespace chorus::command_line {
 namespace {
@@ -82,6 +84,20 @@ int wait_passing_signals(pid_t child, const sigset_t& signals, const Witness& wi
     }
 }
 
+/// The system's own words often blame the wrong thing.
+std::string why_not_started(const std::string& program, int error) {
+    std::error_code ignored;
+    if (std::filesystem::is_directory(program, ignored)) return "it is a folder";
+    if (error != ENOENT || !std::filesystem::exists(program, ignored))
+        return std::generic_category().message(error);
+    if (program.find('/') == std::string::npos)
+        return "it is not on the PATH. Did you mean ./" + program + '?';
+    std::string line;
+    std::getline(std::ifstream(program), line);
+    return line.starts_with("#!") && line.ends_with('\r') ? "its lines end in CRLF. Save it with LF"
+                                                          : "its interpreter is missing";
+}
+
 }  // namespace
 
 Ending run_child(std::vector<char*> command) {
@@ -115,7 +131,7 @@ Ending run_child(std::vector<char*> command) {
     const int status = wait_passing_signals(child, signals, witness);
     if (!started) {
         fmt::print(stderr, "chorus: cannot start {}: {}\n", command.front(),
-                   std::generic_category().message(cause));
+                   why_not_started(command.front(), cause));
         return {false, cause == ENOENT ? not_found : not_executable, 0};
     }
     if (WIFSIGNALED(status)) return {true, first_signal_status + WTERMSIG(status), WTERMSIG(status)};

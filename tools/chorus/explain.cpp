@@ -114,6 +114,7 @@ Json explain_kernel(const KernelSummary& kernel, const LaunchWords& words) {
                       : advice_for(inference);
         if (!advice.empty()) result["advice"] = advice;
     }
+    if (inference.mistake) result["mistake"] = describe(*inference.mistake, kernel);
     result["buffers"] = explain_buffers(kernel, call, inference.footprint);
     return result;
 }
@@ -127,6 +128,9 @@ void print_explanation(const Json& kernel) {
         {"whole", "It runs on one device."}};
     fmt::print("{}: {}. {}\n", text(kernel["kernel"]), text(kernel["strategy"]),
                meanings.at(text(kernel["strategy"])));
+    if (!kernel["assumed"].empty())
+        fmt::print("  Assumed: {}\n", join(kernel["assumed"].get<std::vector<std::string>>(), " "));
+    if (kernel.contains("mistake")) fmt::print("  Warning: it {}.\n", text(kernel["mistake"]));
     if (kernel.contains("reason")) fmt::print("  That is because {}.\n", text(kernel["reason"]));
     if (kernel.contains("advice")) fmt::print("  {}\n", text(kernel["advice"]));
     if (kernel.contains("slices")) {
@@ -138,8 +142,6 @@ void print_explanation(const Json& kernel) {
         for (const Json& use : buffer["uses"])
             fmt::print("  {}: {}\n", text(buffer["name"]), text(use["footprint"]));
     }
-    if (!kernel["assumed"].empty())
-        fmt::print("  Assumed: {}\n", join(kernel["assumed"].get<std::vector<std::string>>(), " "));
 }
 
 }  // namespace

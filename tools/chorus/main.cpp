@@ -5,6 +5,7 @@
 #include "doctor.hpp"
 #include "explain.hpp"
 #include "run.hpp"
+#include "usage.hpp"
 #include "view.hpp"
 
 #include <unistd.h>
@@ -22,6 +23,7 @@ namespace {
     arguments.front() = program.data();
     arguments.push_back(nullptr);
     ::execv(program.c_str(), arguments.data());
+    if (errno == ENOENT) fail("{} is missing. It comes with the package choruscl-bench", program);
     fail("cannot start {}: {}", program, std::generic_category().message(errno));
 }
 
@@ -97,7 +99,7 @@ int run(int argc, char** argv) {
         app.add_subcommand("doctor", "Check the installation, and measure each device");
     examines->add_flag("--json", json, "Print a JSON object");
     app.add_subcommand("bench", "Time the example jobs against single devices and baselines");
-    CLI11_PARSE(app, argc, argv);
+    if (const auto status = parse(app, argc, argv)) return *status;
 
     if (devices->parsed()) {
         list_devices(options, json);

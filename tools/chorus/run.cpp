@@ -4,10 +4,11 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/option_table.hpp"
+#include "base/spelling.hpp"
+#include "base/temporary_folder.hpp"
 #include "child.hpp"
 #include "device/opencl/vendors.hpp"
 #include "run_report.hpp"
-#include "runtime/run_environment.hpp"
 #include "trace/trace_file.hpp"
 
 #include <fcntl.h>
@@ -44,8 +45,7 @@ RunRequest read_words(std::span<char* const> words) {
         const std::string_view flag = word.substr(0, word.find('='));
         const auto value = [&](std::string_view expected) -> std::string {
             if (flag != word) return std::string(word.substr(flag.size() + 1));
-            if (next == words.end() || std::string_view(*next) == "--")
-                fail("{} needs a value: {}", flag, expected);
+            if (next == words.end() || !is_value(*next)) fail("{} needs a value: {}", flag, expected);
             return *next++;
         };
         const auto table = option_table();
@@ -63,7 +63,10 @@ RunRequest read_words(std::span<char* const> words) {
         } else if (word == "--help" || word == "-h") {
             request.help = true;
         } else {
-            fail("run has no option {}. See chorus run --help", word);
+            std::vector<std::string> flags{"--report", "--quiet", "--help"};
+            for (const OptionSpec& known : table) flags.push_back(known.flag());
+            const std::string hint = suggestion(flag, flags);
+            fail("run has no option {}{}", word, hint.empty() ? ". See chorus run --help" : hint);
         }
     }
     request.command.assign(next, words.end());
@@ -71,28 +74,6 @@ RunRequest read_words(std::span<char* const> words) {
     if (Options::from_environment().cluster) fail("only OpenCL kernels on the C++ API can run on a cluster");
     return request;
 }
-
-class TemporaryFolder {
-public:
-    TemporaryFolder() {
-        const std::string parent = environment("TMPDIR").value_or("/tmp");
-        std::string pattern = std::filesystem::absolute(parent) / "chorus-run-XXXXXX";
-        if (::mkdtemp(pattern.data()) == nullptr)
-            fail("cannot make a folder in {}: {}", parent, std::generic_category().message(errno));
-        path_ = pattern;
-    }
-    TemporaryFolder(const TemporaryFolder&) = delete;
-    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-    ~TemporaryFolder() {
-        std::error_code ignored;
-        std::filesystem::remove_all(path_, ignored);
-    }
-
-    const std::filesystem::path& path() const { return path_; }
-
-private:
-    std::filesystem::path path_;
-};
 
 /// Shows the loader Chorus alone, and tells Chorus what the loader would have seen.
 void register_driver(const std::filesystem::path& folder) {
@@ -116,6 +97,10 @@ public:
         : path_(std::move(path)),
           file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
         if (!file_) fail_to_write();
+        // After `--report` with its value forgotten, this is the user's program.
+        if (!path_.starts_with("/dev/") && !path_.ends_with(".json") && ::access(path_.c_str(), X_OK) == 0 &&
+            ::lseek(file_.get(), 0, SEEK_END) > 0)
+            fail("{} is a program, so it is not replaced by the report. Name a file after --report", path_);
     }
 
     void write(std::string_view text) const {
@@ -150,13 +135,13 @@ Ending run_and_report(const RunRequest& request) {
         std::filesystem::equivalent(*request.report, Options::from_environment().trace, absent))
         fail("the report and the trace cannot both be {}", *request.report);
     const std::shared_ptr<trace::TraceFile> trace = share_trace();
-    const TemporaryFolder folder;
+    const TemporaryFolder folder("chorus-run-");
     register_driver(folder.path());
     Ending ending = run_child(request.command);
     if (trace) trace->append("");  // which closes the JSON, if a process was killed while it wrote
     const RunReport report(folder.path());
     if (!request.quiet && ending.started) Descriptor(::dup(STDERR_FILENO)).write_all(report.summary());
-    if (file) file->write(report.json());
+    if (file && ending.started) file->write(report.json());
     if (report.failed_verifications() > 0 && ending.status == 0) ending.status = 1;
     return ending;
 }
@@ -173,6 +158,8 @@ std::filesystem::path driver_library() {
 int run_program(std::span<char* const> words) {
     const RunRequest request = read_words(words);
     if (request.help || request.command.empty()) {
+        if (!request.help && !words.empty())
+            fmt::print(stderr, "chorus: no program follows {}\n\n", words.back());
         fmt::print(request.help ? stdout : stderr, "{}{}", usage, Options::help());
         return request.help ? 0 : 2;
     }

@@ -80,6 +80,21 @@ public:
         });
     }
 
+    /// Gives the most work-items that a group may have. Throws if the device cannot run the kernel.
+    template <class Body>
+    std::uint64_t build() const {
+#ifdef __ACPP__  // it has no kernel bundles
+        return UINT64_MAX;
+#else
+        const sycl::kernel_id id = sycl::get_kernel_id<Body>();
+        if (!sycl::is_compatible({id}, device_))
+            throw Error("it lacks what the kernel uses, such as double precision or its size of sub-group");
+        return sycl::get_kernel_bundle<sycl::bundle_state::executable>(context_, {device_}, {id})
+            .get_kernel(id)
+            .template get_info<sycl::info::kernel_device_specific::work_group_size>(device_);
+#endif
+    }
+
     template <class Command>
     Started submit(const Order& order, const Command& command) {
         const sycl::event event = queues_[order.queue].submit([&](sycl::handler& handler) {

@@ -41,11 +41,13 @@ private:
     sycl::range<count> range_;
 };
 
-/// Like `sycl::nd_item`, for the whole launch.
-template <int count>
+/// Like `sycl::nd_item`, for the whole launch. `lanes` is the size of the sub-groups, if the lambda needs
+/// any: attributes on the lambda do not reach the kernel, and all devices must agree.
+template <int count, std::size_t lanes = 0>
 class NdItem {
 public:
     static constexpr int dimensions = count;
+    static constexpr std::size_t sub_group_size = lanes;
 
     NdItem(const sycl::nd_item<count>& in_piece, const Item<count>& item, const Item<count>& group)
         : in_piece_(in_piece), item_(item), group_(group) {}
@@ -70,7 +72,10 @@ public:
     /// For barriers and group algorithms. Do not ask it for its id or the number of groups: those are the
     /// piece's.
     sycl::group<count> local_group() const { return in_piece_.get_group(); }
-    sycl::sub_group get_sub_group() const { return in_piece_.get_sub_group(); }
+    sycl::sub_group get_sub_group() const {
+        static_assert(lanes > 0, "state the size of the sub-groups, as in chorus::NdItem<1, 32>");
+        return in_piece_.get_sub_group();
+    }
 
 private:
     sycl::nd_item<count> in_piece_;

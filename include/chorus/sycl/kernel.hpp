@@ -2,7 +2,8 @@
 #pragma once
 
 #include <chorus/sycl/backend.hpp>
-#include <chorus/sycl/items.hpp>
+#include <chorus/sycl/bodies.hpp>
+#include <chorus/sycl/ranges.hpp>
 
 #include <bit>
 #include <tuple>
@@ -10,46 +11,32 @@
 
 namespace chorus::detail {
 
-// SYCL's last dimension runs fastest, and Chorus's first.
-template <int count>
-Range range_of(const sycl::range<count>& range) {
-    if constexpr (count == 1) return {range[0]};
-    if constexpr (count == 2) return {range[1], range[0]};
-    if constexpr (count == 3) return {range[2], range[1], range[0]};
-}
-
-template <int count>
-Range range_of(const sycl::nd_range<count>& range) {
-    const Range all = range_of(range.get_global_range());
-    const auto [x, y, z] = range_of(range.get_local_range()).global_size();
-    const Range::Sizes& sizes = all.global_size();
-    if (x * y * z == 0 || sizes[0] % x + sizes[1] % y + sizes[2] % z != 0)
-        throw Error("an nd_range's local range must divide its global range");
-    if constexpr (count == 1) return all.local(x);
-    if constexpr (count == 2) return all.local(x, y);
-    if constexpr (count == 3) return all.local(x, y, z);
-}
-
-template <int count>
-sycl::range<count> in_sycl(const Range::Sizes& sizes) {
-    if constexpr (count == 1) return {sizes[0]};
-    if constexpr (count == 2) return {sizes[1], sizes[0]};
-    if constexpr (count == 3) return {sizes[2], sizes[1], sizes[0]};
-}
-
 /// `--verify` lets floating-point numbers differ by rounding, so it must know them in vectors too.
 template <class T>
 constexpr BackendKernel::Pointee pointee_of() {
+    static_assert(alignof(T) <= 128, "buffers are aligned to 128 bytes");
     using Plain = std::remove_cv_t<T>;
-    if constexpr (requires {
-                      typename Plain::value_type;
-                      Plain().size();
-                  }) {
-        using Lane = typename Plain::value_type;
-        if constexpr (std::is_arithmetic_v<Lane>)
-            return {type_of<Plain>(), type_of<Lane>(), sizeof(T) / sizeof(Lane), std::is_const_v<T>};
+    constexpr auto made_of = []<class Lane>(std::type_identity<Lane>,
+                                            std::size_t lanes) -> BackendKernel::Pointee {
+        constexpr Type lane =
+            std::is_same_v<Lane, sycl::half> ? Type{Type::Kind::floating, 2} : type_of<Lane>();
+        if (lane.kind == Type::Kind::record)
+            return {type_of<Plain>(), type_of<Plain>(), 1, std::is_const_v<T>};
+        return {type_of<Plain>(), lane, lanes, std::is_const_v<T>};
+    };
+    if constexpr (requires { std::type_identity<typename Plain::value_type>(), Plain::size(); }) {
+        return made_of(std::type_identity<typename Plain::value_type>(), Plain::size());
+    } else if constexpr (
+        requires(Plain array) { std::tuple_size<Plain>::value, array.data(); } ||
+        requires(Plain complex) {
+            complex.imag();
+            std::type_identity<typename Plain::value_type>();
+        }) {
+        return made_of(std::type_identity<typename Plain::value_type>(),
+                       sizeof(T) / sizeof(typename Plain::value_type));
+    } else {
+        return made_of(std::type_identity<Plain>(), 1);
     }
-    return {type_of<Plain>(), type_of<Plain>(), 1, std::is_const_v<T>};
 }
 
 template <class T, class Argument>
@@ -72,24 +59,23 @@ T* pointer_from(const sycl::local_accessor<std::remove_const_t<T>>& memory, std:
     return memory.template get_multi_ptr<sycl::access::decorated::no>().get();
 }
 
-/// An offset in the fastest dimension makes vectorised code several percent slower, so the kernels that need
-/// none are compiled without.
-template <bool in_fastest, int count>
-sycl::id<count> shifted(sycl::id<count> id, const sycl::id<count>& offset) {
-    for (int dimension = 0; dimension < (in_fastest ? count : count - 1); ++dimension)
-        id[dimension] += offset[dimension];
-    return id;
-}
-
 template <class Result, class Lambda, class WorkItem, class... T>
-std::tuple<T*...> pointers_of(Result (Lambda::*)(WorkItem, T*...) const);
+std::pair<std::remove_cvref_t<WorkItem>, std::tuple<T*...>> parameters_of(Result (Lambda::*)(WorkItem, T*...)
+                                                                              const);
 
-template <class WorkItem, class Lambda, class... Arguments>
+template <int count, bool has_groups, class Lambda, class... Arguments>
 class SyclKernel {
     static_assert(
-        requires { pointers_of(&Lambda::operator()); },
+        requires { parameters_of(&Lambda::operator()); },
         "the lambda takes a work-item and then pointers, all with their types written out");
-    using Pointers = decltype(pointers_of(&Lambda::operator()));
+    using Asked = typename decltype(parameters_of(&Lambda::operator()))::first_type;
+    using Pointers = typename decltype(parameters_of(&Lambda::operator()))::second_type;
+    using WorkItem = std::conditional_t<has_groups, Asked, Item<count>>;
+    static_assert(!has_groups ||
+                      std::is_constructible_v<Asked, sycl::nd_item<count>, Item<count>, Item<count>>,
+                  "for an nd_range, the lambda takes a chorus::NdItem of as many dimensions");
+    static_assert(has_groups || std::is_convertible_v<Item<count>, Asked>,
+                  "for a range, the lambda takes a sycl::id, an index or a chorus::Item");
     static_assert(std::tuple_size_v<Pointers> == sizeof...(Arguments),
                   "the lambda takes one pointer for each buffer");
     static_assert(std::is_trivially_copyable_v<Lambda>,
@@ -98,9 +84,6 @@ class SyclKernel {
     template <std::size_t index>
     using Pointee = std::remove_pointer_t<std::tuple_element_t<index, Pointers>>;
 
-    static constexpr int count = WorkItem::dimensions;
-    static constexpr bool has_groups = std::is_same_v<WorkItem, NdItem<count>>;
-
 public:
     /// Without a footprint, a work-item may touch any element.
     template <std::size_t index, class T>
@@ -108,6 +91,7 @@ public:
         if constexpr (std::is_const_v<Pointee<index>>) {
             return reads(buffer, all());
         } else {
+            static_assert(!std::is_const_v<T>, "for a Buffer<const T>, the lambda takes a pointer to const");
             return updates(buffer, all());
         }
     }
@@ -130,52 +114,75 @@ public:
         static constexpr auto pointees = []<std::size_t... index>(std::index_sequence<index...>) {
             return std::array<BackendKernel::Pointee, sizeof...(index)>{pointee_of<Pointee<index>>()...};
         }(Indices());
-        return {name, typeid(SyclKernel).name(), pointees, start};
+        return {name, typeid(SyclKernel).name(), pointees, build, start};
     }
 
 private:
     using Indices = std::index_sequence_for<Arguments...>;
 
-    static Backend::Started start(Backend& backend, const Backend::Order& order,
-                                  const BackendKernel::Piece& piece) {
-        return static_cast<SyclBackend&>(backend).submit(order, [&](sycl::handler& handler) {
-            piece.chunk.begin[0] == 0 ? run<false>(handler, piece, Indices())
-                                      : run<true>(handler, piece, Indices());
-        });
-    }
-
-    template <bool in_fastest, std::size_t... index>
-    static void run(sycl::handler& handler, const BackendKernel::Piece& piece,
-                    std::index_sequence<index...>) {
+    /// The lambda with its pointers.
+    template <std::size_t... index>
+    static auto bind(sycl::handler& handler, const BackendKernel::Piece& piece,
+                     std::index_sequence<index...>) {
         std::array<std::byte, sizeof(Lambda)> bytes{};
         std::copy_n(piece.function, bytes.size(), bytes.begin());
-        const auto call = [lambda = std::bit_cast<Lambda>(bytes),
-                           ... handles = handle_of<Pointee<index>, Arguments>(handler, piece.windows[index]),
-                           ... biases = piece.windows[index].bias](const WorkItem& item) {
+        return [lambda = std::bit_cast<Lambda>(bytes),
+                ... handles = handle_of<Pointee<index>, Arguments>(handler, piece.windows[index]),
+                ... biases = piece.windows[index].bias](const WorkItem& item) {
             // Indexing an array in the lambda would otherwise keep all that is captured here out of
             // registers.
             Lambda own = lambda;
             own(item, pointer_from<Pointee<index>>(handles, biases)...);
         };
+    }
 
+    template <bool in_fastest>
+    static auto body(sycl::handler& handler, const BackendKernel::Piece& piece) {
+        const auto call = bind(handler, piece, Indices());
+        using Call = std::remove_const_t<decltype(call)>;
         const sycl::range<count> whole = in_sycl<count>(piece.global);
         const sycl::range<count> before = in_sycl<count>(piece.chunk.begin);
-        const sycl::range<count> size = in_sycl<count>(piece.chunk.end) - before;
-        const sycl::id<count> first = before;
         if constexpr (has_groups) {
             const sycl::range<count> local = in_sycl<count>(piece.local);
-            const sycl::id<count> first_group = before / local;
-            handler.parallel_for(
-                sycl::nd_range<count>(size, local), [=, groups = whole / local](sycl::nd_item<count> item) {
-                    call({item,
-                          {shifted<in_fastest>(item.get_global_id(), first), whole},
-                          {shifted<in_fastest>(item.get_group().get_group_id(), first_group), groups}});
-                });
+            using Body = GroupBody<Call, in_fastest, count>;
+            const Body in_groups{call, before, whole, before / local, whole / local};
+            if constexpr (WorkItem::sub_group_size > 0) {
+                return SubGroupBody<Body, count, WorkItem::sub_group_size>{in_groups};
+            } else {
+                return in_groups;
+            }
         } else {
-            handler.parallel_for(size, [=](sycl::id<count> id) {
-                call({shifted<in_fastest>(id, first), whole});
-            });
+            return ItemBody<Call, in_fastest, count>{call, before, whole};
         }
+    }
+
+    template <bool in_fastest>
+    static std::uint64_t build_body(const SyclBackend& backend) {
+        return backend.build<decltype(body<in_fastest>(std::declval<sycl::handler&>(),
+                                                       std::declval<BackendKernel::Piece>()))>();
+    }
+
+    static std::uint64_t build(Backend& backend) {
+        const auto& own = static_cast<SyclBackend&>(backend);
+        return std::min(build_body<false>(own), build_body<true>(own));
+    }
+
+    template <bool in_fastest>
+    static void run(sycl::handler& handler, const BackendKernel::Piece& piece) {
+        const sycl::range<count> size = in_sycl<count>(piece.chunk.end) - in_sycl<count>(piece.chunk.begin);
+        if constexpr (has_groups) {
+            handler.parallel_for(sycl::nd_range<count>(size, in_sycl<count>(piece.local)),
+                                 body<in_fastest>(handler, piece));
+        } else {
+            handler.parallel_for(size, body<in_fastest>(handler, piece));
+        }
+    }
+
+    static Backend::Started start(Backend& backend, const Backend::Order& order,
+                                  const BackendKernel::Piece& piece) {
+        return static_cast<SyclBackend&>(backend).submit(order, [&](sycl::handler& handler) {
+            piece.chunk.begin[0] == 0 ? run<false>(handler, piece) : run<true>(handler, piece);
+        });
     }
 };
 

@@ -46,16 +46,24 @@ public:
         while (fold_one_fact()) {
         }
         starts = limit(address_, starts);
-        const Bounds bytes = Bounds{starts.least, starts.most + access_.size} &
-                             Bounds{access_.limits.begin, access_.limits.end};
+        const Wide end = starts.most + access_.size;
+        const Bounds bytes = Bounds{starts.least, end} & Bounds{access_.limits.begin, access_.limits.end};
         if (starts.empty() || bytes.least >= bytes.most) return std::nullopt;
 
         Sweep sweep = Sweep::still(active, {static_cast<Bytes>(bytes.least), static_cast<Bytes>(bytes.most)});
         if (!lay_out(sweep)) return Reach{sweep, false, doubt};
-        return Reach{std::move(sweep), exact_ && unused_.empty(), doubt};
+        const bool exact = exact_ && unused_.empty();
+        const bool overruns = exact && access_.writes && end > access_.limits.end &&
+                              meets(sweep, {access_.limits.end, static_cast<Bytes>(end)});
+        return Reach{std::move(sweep), exact, doubt, overruns};
     }
 
 private:
+    static bool meets(Sweep sweep, ByteRange range) {
+        sweep.bounds = range;
+        return !sweep.bytes(sweep.active).empty();
+    }
+
     /// How far one slice's accesses reach into the next one's, or how far apart they are if there is no step.
     Wide overhang(const Linear& value) const {
         const Wide step = magnitude(value.factor_of(slice_variable));

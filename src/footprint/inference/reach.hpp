@@ -10,6 +10,7 @@ struct Reach {
     Sweep sweep;
     bool exact = false;  ///< Whenever its guard holds, it touches all of them.
     Doubt doubt = Doubt::none;
+    bool overruns = false;  ///< It is exact, and the access goes on past the end of its argument.
 };
 
 /// An access with its address worked out.

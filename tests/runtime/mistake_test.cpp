@@ -1,0 +1,48 @@
+/// Calls that the kernel's source shows to be wrong.
+#include "support/drivers.hpp"
+
+namespace chorus::test {
+namespace {
+
+TEST(Mistakes, AWritePastTheEndIsRefusedUnderVerifying) {
+    Options options = apart(2);
+    options.verify = true;
+    const Runtime runtime(options);
+    const Kernel fill = kernel_of(
+        runtime,
+        "kernel void k(global int* b, int n) {\n if (get_global_id(0) < n) b[get_global_id(0)] = 1; }");
+    const Buffer<int> values(runtime, 1000);
+    EXPECT_ERROR(fill(2048, values, 1001),
+                 "writes past the 1000 elements of argument 1 (global int* b) at <source>:2");
+    EXPECT_ERROR(fill(2048, overwrites(values, each()), 2048), "writes past the 1000 elements");
+    EXPECT_THAT(contents(values), Each(0));
+    EXPECT_THAT(fill(2048, values, 1000).wait().notes, IsEmpty());
+    EXPECT_THAT(contents(values), Each(1));
+}
+
+TEST(Mistakes, AWriteToWhatIsDeclaredAsReadIsWarnedOfOnce) {
+    const Kernel fill =
+        kernel_of(clones(), "kernel void k(global int* b, int on) { if (on) b[get_global_id(0)] = 1; }");
+    const Buffer<int> values(clones(), 1024);
+    testing::internal::CaptureStderr();
+    EXPECT_THAT(fill(1024, reads(values, each()), 0).wait().notes, IsEmpty());
+    for (const int count : {1024, 512})
+        EXPECT_THAT(fill(count, reads(values, each()), 1).wait().notes,
+                    Contains(HasSubstr("said only to read it")));
+    const std::string warnings = testing::internal::GetCapturedStderr();
+    EXPECT_THAT(warnings, testing::StartsWith("chorus: warning: k writes argument 1"));
+    EXPECT_EQ(std::ranges::count(warnings, '\n'), 1);
+}
+
+TEST(Mistakes, AtomicsOfAnotherKindThanTheOperatorAreWarnedOf) {
+    const Kernel count = kernel_of(clones(), "kernel void k(global uint* total) { atomic_inc(total); }");
+    testing::internal::CaptureStderr();
+    EXPECT_THAT(LongJob(count, 0, 1000).accumulate<unsigned>(Op::sum, 1).values, ElementsAre(1000));
+    EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+    testing::internal::CaptureStderr();
+    LongJob(count, 0, 1000).accumulate<unsigned>(Op::max, 1);
+    EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("of another kind than the operator"));
+}
+
+}  // namespace
+}  // namespace chorus::test
