@@ -10,9 +10,9 @@ namespace {
 using Mode = Hazards::Mode;
 
 constexpr std::size_t most_unfinished = 1024;
-constexpr Seconds short_spin = 300 * microsecond;
-/// On a core that nothing else wants. Past this, waking from sleep costs less than a fiftieth of the wait.
-constexpr Seconds long_spin = 10 * millisecond;
+/// Past this, waking from sleep costs less than a fiftieth of the wait. A caller that spins yields, so it
+/// takes next to nothing from a CPU device on its core.
+constexpr Seconds longest_spin = 10 * millisecond;
 
 /// With so few steps left, sleeping callers are woken to spin: waking can take longer than those steps do.
 constexpr std::size_t final_steps = 4;
@@ -25,9 +25,8 @@ constexpr Seconds tracing_interval = 0.1;
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.execution.clock),
       recorder_(settings.execution.recorder),
-      caller_spin_(settings.execution.lanes_may_spin ? long_spin
-                   : settings.callers_are_awaited    ? 0
-                                                     : short_spin),
+      has_spare_core_(settings.execution.lanes_may_spin),
+      caller_spin_(settings.callers_are_awaited && !has_spare_core_ ? 0 : longest_spin),
       own_work_(devices.size()),
       machinery_(devices, settings.policy, settings.execution, settings.log,
                  [this](std::span<Completion> completions) { deliver(completions); }) {
@@ -199,7 +198,7 @@ void Engine::recheck() {
 
 bool Engine::needs_all_cores() {
     const Lock lock(mutex_);
-    return caller_spin_ < long_spin && unfinished_steps_ > 0;
+    return !has_spare_core_ && unfinished_steps_ > 0;
 }
 
 std::vector<DeviceWork> Engine::work() {

@@ -13,6 +13,7 @@ namespace {
 // later knows more.
 constexpr Seconds look_ahead = 4 * millisecond;
 constexpr std::size_t most_in_flight = 256;
+constexpr Seconds short_launch = 100 * microsecond;
 
 // Unless the user asks for more, old bytes are saved only where that takes about a hundredth of the launch's
 // time.
@@ -62,9 +63,7 @@ bool LaunchOperation::site_is_full() const {
 /// them. So their caller stays within what can be planned at once, and the two work side by side.
 std::optional<std::size_t> LaunchOperation::most_planned_ahead() const {
     const Placement* const last = request_.spec->site->last.get();
-    return last != nullptr && real(most_in_flight) * last->predicted < look_ahead
-               ? std::optional(most_in_flight)
-               : std::nullopt;
+    return last != nullptr && last->predicted < short_launch ? std::optional(most_in_flight) : std::nullopt;
 }
 
 bool LaunchOperation::may_begin() {
