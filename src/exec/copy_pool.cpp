@@ -1,11 +1,14 @@
 #include "exec/copy_pool.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace chorus {
 namespace {
 
-constexpr Bytes part_size = 512 * kibibyte;
+// A task goes to all threads if it gives each a part worth having.
+constexpr Bytes smallest_part = 128 * kibibyte;
+constexpr Bytes largest_part = 512 * kibibyte;
 
 /// While a transfer streams, the next task is at most this far away.
 constexpr Seconds spin_between_tasks = 100 * microsecond;
@@ -30,7 +33,7 @@ void CopyPool::post(Ticket ticket, Task task) {
         queue_.push_back(std::make_shared<Posted>(Posted{std::move(task), {ticket}}));
         has_work_ = true;
     }
-    if (size > part_size) {
+    if (size > smallest_part) {
         wake_.notify_all();
     } else {
         wake_.notify_one();
@@ -58,7 +61,9 @@ void CopyPool::serve() {
         const std::shared_ptr<Posted> posted = queue_.front();
         const Bytes offset = posted->handed_out;
         if (offset == 0) posted->began = steady_now();
-        const Bytes size = std::min(round_up(part_size, posted->task.grain), posted->task.size - offset);
+        const Bytes part =
+            std::clamp(std::bit_floor(posted->task.size / thread_count_), smallest_part, largest_part);
+        const Bytes size = std::min(round_up(part, posted->task.grain), posted->task.size - offset);
         posted->handed_out += size;
         if (posted->handed_out == posted->task.size) queue_.pop_front();
         has_work_ = !queue_.empty();
