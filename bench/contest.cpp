@@ -67,7 +67,7 @@ void tune(Contest::Entry& entry, const std::vector<std::string>& settings) {
 }  // namespace
 
 void Contest::Entry::focus_in(const Runtime& runtime, std::string job) {
-    recorder = Buffer<char>(runtime, 1).raw().state().runtime->engine().recorder();
+    recorder = detail::Inside::raw(Buffer<char>(runtime, 1)).state().runtime->engine().recorder();
     focus = std::move(job);
 }
 

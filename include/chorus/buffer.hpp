@@ -64,6 +64,17 @@ private:
     std::shared_ptr<BufferState> state_;
 };
 
+/// How Chorus gets at what its handles keep from their users.
+struct Inside {
+    static const RawBuffer& raw(const auto& buffer) { return buffer.raw_; }
+    static const auto& state(const auto& handle) { return *handle.state_; }
+
+    template <class Handle>
+    static Handle make(const auto& state) {
+        return Handle(state);
+    }
+};
+
 }  // namespace detail
 
 /// An array that every device and the host see alike. Copies of a Buffer are the same array.
@@ -140,14 +151,12 @@ public:
                    std::size_t count = to_end)
         requires std::is_same_v<std::remove_const_t<Source>, T>
     {
-        raw_.copy_from(source.raw(), from, to, count);
+        raw_.copy_from(detail::Inside::raw(source), from, to, count);
     }
-
-    /// For Chorus's own templates.
-    const detail::RawBuffer& raw() const { return raw_; }
 
 private:
     friend class Stream;
+    friend struct detail::Inside;
     explicit Buffer(detail::RawBuffer raw) : raw_(std::move(raw)) {}
 
     static std::span<T> typed(std::span<std::byte> bytes) {

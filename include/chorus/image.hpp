@@ -4,6 +4,10 @@
 
 namespace chorus {
 
+namespace detail {
+struct ImageState;
+}
+
 /// How one channel of a pixel is stored. Kernels read the `norm` types as floats, from 0 or -1 to 1.
 enum class Channel {
     unorm8,
@@ -27,20 +31,17 @@ class CHORUS_API Image {
 public:
     template <class Pixel>
     Image(const Buffer<Pixel>& pixels, std::size_t width, std::size_t height, Channel channel)
-        : Image(pixels.raw(), width, height, channel) {}
-
-    /// For Chorus's own use.
-    struct State;
-    const State& state() const { return *state_; }
+        : Image(detail::Inside::raw(pixels), width, height, channel) {}
 
     // Moving copies, so that no handle is ever empty.
     Image(const Image&) = default;
     Image& operator=(const Image&) = default;
 
 private:
+    friend struct detail::Inside;
     Image(const detail::RawBuffer& pixels, std::size_t width, std::size_t height, Channel channel);
 
-    std::shared_ptr<const State> state_;
+    std::shared_ptr<const detail::ImageState> state_;
 };
 
 /// The argument for a `sampler_t` parameter.

@@ -66,7 +66,7 @@ Argument argument(const T& value) {
 
 template <class T>
 Argument argument(const Buffer<T>& buffer) {
-    return {.buffer = &buffer.raw()};
+    return {.buffer = &Inside::raw(buffer)};
 }
 
 inline Argument argument(const Declared& declared) {
@@ -90,21 +90,21 @@ inline Argument argument(const Sampler& sampler) {
 /// The kernel only reads `buffer`, and only within `footprint`.
 template <class T>
 detail::Declared reads(const Buffer<T>& buffer, Footprint footprint) {
-    return {buffer.raw(), detail::RawBuffer::Access::read, std::move(footprint), nullptr};
+    return {detail::Inside::raw(buffer), detail::RawBuffer::Access::read, std::move(footprint), nullptr};
 }
 
 /// The kernel may read and write within `footprint`. Elements that it leaves alone keep their values.
 template <class T>
     requires(!std::is_const_v<T>)
 detail::Declared updates(const Buffer<T>& buffer, Footprint footprint) {
-    return {buffer.raw(), detail::RawBuffer::Access::update, std::move(footprint), nullptr};
+    return {detail::Inside::raw(buffer), detail::RawBuffer::Access::update, std::move(footprint), nullptr};
 }
 
 /// The kernel writes every element of `footprint` without looking at its old value, so none is uploaded.
 template <class T>
     requires(!std::is_const_v<T>)
 detail::Declared overwrites(const Buffer<T>& buffer, Footprint footprint) {
-    return {buffer.raw(), detail::RawBuffer::Access::overwrite, std::move(footprint), nullptr};
+    return {detail::Inside::raw(buffer), detail::RawBuffer::Access::overwrite, std::move(footprint), nullptr};
 }
 
 /// The argument for a `local T*` parameter: `count` elements in each work-group.

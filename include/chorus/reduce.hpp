@@ -75,8 +75,8 @@ std::shared_ptr<const Combiner> standard_combiner(Op op) {
 template <class T>
 std::vector<std::remove_const_t<T>> reduce_columns(const Buffer<T>& buffer, std::size_t columns,
                                                    const Operator<std::remove_const_t<T>>& op) {
-    const detail::RawBuffer reduced =
-        detail::reduce(buffer.raw(), columns, {&op.identity, op.expression, op.type, op.declarations});
+    const detail::RawBuffer reduced = detail::reduce(detail::Inside::raw(buffer), columns,
+                                                     {&op.identity, op.expression, op.type, op.declarations});
     const auto bytes = reduced.access(detail::RawBuffer::Access::read, 0, to_end);
     const auto* const first = reinterpret_cast<const T*>(bytes.data());
     return {first, first + columns};
@@ -107,13 +107,14 @@ detail::Declared accumulates(const Buffer<T>& buffer, const std::type_identity_t
                              Combine combine) {
     static_assert(std::is_trivially_destructible_v<Combine>,
                   "Chorus's threads drop the function, so it may own nothing: capture by reference");
-    return {buffer.raw(), detail::RawBuffer::Access::update, all(),
+    return {detail::Inside::raw(buffer), detail::RawBuffer::Access::update, all(),
             detail::combiner_of<T>(identity, std::nullopt, combine)};
 }
 
 template <class T>
 detail::Declared accumulates(const Buffer<T>& buffer, Op op) {
-    return {buffer.raw(), detail::RawBuffer::Access::update, all(), detail::standard_combiner<T>(op)};
+    return {detail::Inside::raw(buffer), detail::RawBuffer::Access::update, all(),
+            detail::standard_combiner<T>(op)};
 }
 
 }  // namespace chorus

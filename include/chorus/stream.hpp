@@ -20,6 +20,7 @@ namespace chorus {
 namespace detail {
 class FrameState;
 class StreamState;
+enum class Role : std::uint8_t { input, scratch, output };
 }  // namespace detail
 
 struct StreamOptions {
@@ -52,9 +53,6 @@ class CHORUS_API Frame {
     using Access = detail::RawBuffer::Access;
 
 public:
-    /// For Chorus's own use.
-    explicit Frame(const detail::FrameState& state) : state_(state) {}
-    const detail::FrameState& state() const { return state_; }
     Frame(const Frame&) = delete;
     Frame& operator=(const Frame&) = delete;
 
@@ -64,23 +62,26 @@ public:
     /// Of an output with a counter, only the elements in use.
     template <class T>
     std::span<const T> read(const Buffer<T>& buffer) const {
-        return typed<const T>(access(buffer.raw(), Access::read));
+        return typed<const T>(access(detail::Inside::raw(buffer), Access::read));
     }
 
     template <class T>
         requires(!std::is_const_v<T>)
     std::span<T> edit(const Buffer<T>& buffer) {
-        return typed<T>(access(buffer.raw(), Access::update));
+        return typed<T>(access(detail::Inside::raw(buffer), Access::update));
     }
 
     /// Like `edit`, but the span holds whatever an earlier frame left in that memory.
     template <class T>
         requires(!std::is_const_v<T>)
     std::span<T> overwrite(const Buffer<T>& buffer) {
-        return typed<T>(access(buffer.raw(), Access::overwrite));
+        return typed<T>(access(detail::Inside::raw(buffer), Access::overwrite));
     }
 
 private:
+    friend struct detail::Inside;
+    explicit Frame(const detail::FrameState& state) : state_(&state) {}
+
     std::span<std::byte> access(const detail::RawBuffer& buffer, Access access) const;
 
     template <class T>
@@ -88,7 +89,7 @@ private:
         return {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
     }
 
-    const detail::FrameState& state_;
+    const detail::FrameState* state_;
 };
 
 /// A chain of kernels and host stages that is written once, and runs on frame after frame. Copies of a Stream
@@ -129,13 +130,13 @@ public:
     /// The same, but only as many elements come back as the first element of `counter` says.
     template <class T, std::integral Count>
     Buffer<T> output(std::size_t capacity, const Buffer<Count>& counter) {
-        return Buffer<T>(add(Role::output, detail::type_of<T>(), capacity, &counter.raw()));
+        return Buffer<T>(add(Role::output, detail::type_of<T>(), capacity, &detail::Inside::raw(counter)));
     }
 
     /// An input as the source filled it for the frame before. Frame 0 sees zeros.
     template <class T>
     Buffer<const T> previous(const Buffer<T>& input) {
-        return Buffer<const T>(add_previous(input.raw()));
+        return Buffer<const T>(add_previous(detail::Inside::raw(input)));
     }
 
     /// Appends a kernel to the chain. The call is checked now, and its values are copied.
@@ -149,7 +150,7 @@ public:
     /// buffers named are fetched for it ahead of time, and any others when it asks.
     template <class... T>
     void on_host(const Stage& stage, const Buffer<T>&... wanted) {
-        add_host_stage(stage, {&wanted.raw()...});
+        add_host_stage(stage, {&detail::Inside::raw(wanted)...});
     }
 
     /// Returns when the source has ended and the sink has had every frame, or after `stop` is requested, but
@@ -157,10 +158,9 @@ public:
     /// order. Throws FrameError.
     StreamReport run(const Source& source, const Stage& sink, const std::stop_token& stop = {});
 
-    /// For Chorus's own use.
-    enum class Role : std::uint8_t { input, scratch, output };
-
 private:
+    using Role = detail::Role;
+
     detail::RawBuffer add(Role role, detail::Type type, std::size_t count, const detail::RawBuffer* counter);
     detail::RawBuffer add_previous(const detail::RawBuffer& input);
     void add_launch(const std::shared_ptr<detail::KernelState>& kernel, const Range& range,

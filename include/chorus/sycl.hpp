@@ -46,7 +46,7 @@ public:
                                   Combine combine) const {
         using Value = std::remove_const_t<T>;
         const detail::RawBuffer result =
-            detail::reduce_by_levels(buffer.raw(), 1, [&](const detail::Level& level) {
+            detail::reduce_by_levels(detail::Inside::raw(buffer), 1, [&](const detail::Level& level) {
                 parallel_for("reduce", sycl::range<1>(level.results), level.in, level.out,
                              [=, rows = level.rows, fan_in = level.fan_in](std::size_t index, const Value* in,
                                                                            Value* out) {

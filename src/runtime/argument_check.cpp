@@ -68,7 +68,7 @@ std::string check_buffer(const Parameter& parameter, const Argument& argument, b
 
 std::string check_image(const Parameter& parameter, const Argument& argument) {
     if (argument.image == nullptr) return "needs a chorus::Image, but was given " + what_is(argument);
-    return argument.image->state().pixels.state().read_only && !parameter.is_const
+    return Inside::state(*argument.image).pixels.state().read_only && !parameter.is_const
                ? "is written, but its buffer is const"
                : "";
 }

@@ -20,12 +20,13 @@ Image::Image(const detail::RawBuffer& pixels, std::size_t width, std::size_t hei
     if (width == 0 || height == 0 || saturating_multiply(width, height) != pixels.size())
         fail("an image of {}x{} pixels cannot be made of a buffer of {}", width, height, pixels.size());
     const cl_channel_order order = pixel_size == each ? CL_R : pixel_size == 2 * each ? CL_RG : CL_RGBA;
-    state_ = std::make_shared<const State>(State{pixels,
-                                                 {ImageLayout::Kind::plane,
-                                                  order,
-                                                  types.at(static_cast<std::size_t>(channel)),
-                                                  pixel_size,
-                                                  {width, height, 1}}});
+    state_ = std::make_shared<const detail::ImageState>(
+        detail::ImageState{pixels,
+                           {ImageLayout::Kind::plane,
+                            order,
+                            types.at(static_cast<std::size_t>(channel)),
+                            pixel_size,
+                            {width, height, 1}}});
 }
 
 SamplerState state_of(const Sampler& sampler) {

@@ -5,7 +5,7 @@
 
 namespace chorus {
 
-struct Image::State {
+struct detail::ImageState {
     detail::RawBuffer pixels;
     ImageLayout layout;
 };

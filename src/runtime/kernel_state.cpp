@@ -19,7 +19,7 @@ constexpr std::size_t specs_kept = 16;
 Operand operand_of(const Argument& argument) {
     if (argument.sampler != nullptr) return {.sampler = state_of(*argument.sampler)};
     if (argument.image != nullptr) {
-        const auto& [pixels, layout] = argument.image->state();
+        const auto& [pixels, layout] = Inside::state(*argument.image);
         return {.buffer = &pixels.state(), .range = {0, layout.bytes()}, .image = &layout};
     }
     if (argument.local != nullptr)
@@ -37,7 +37,7 @@ std::uint64_t hash_of_numbers(std::span<const Argument> arguments) {
     for (const Argument& argument : arguments) {
         if (argument.value != nullptr) hash = mix(hash, hash_of_number(argument.type, argument.value));
         if (argument.local != nullptr) hash = mix(hash, argument.local->count);
-        if (argument.image != nullptr) hash = mix(hash, argument.image->state().layout.channel_type);
+        if (argument.image != nullptr) hash = mix(hash, Inside::state(*argument.image).layout.channel_type);
         if (const Sampler* sampler = argument.sampler)
             hash = mix(mix(hash, sampler->outside), std::array{sampler->linear, sampler->normalized});
         if (argument.declared != nullptr && argument.declared->combiner)

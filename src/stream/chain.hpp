@@ -14,7 +14,7 @@ namespace chorus::detail {
 struct Chain {
     /// Each frame has one of these.
     struct Buffer {
-        Stream::Role role;
+        Role role;
         Bytes size;
         Bytes element = 1;
         std::optional<std::size_t> counter{};  ///< The buffer whose first element says how many are in use.

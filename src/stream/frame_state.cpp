@@ -16,7 +16,7 @@ FrameState::FrameState(Engine& engine, const Chain& chain) : engine_(engine), ch
     for (std::size_t index = 0; index < chain.buffers.size(); ++index) {
         const auto wants = [&](const Chain::Leg& leg) { return std::ranges::count(leg.wanted, index) > 0; };
         const bool travels =
-            chain.buffers[index].role != Stream::Role::scratch || std::ranges::any_of(chain.legs, wants);
+            chain.buffers[index].role != Role::scratch || std::ranges::any_of(chain.legs, wants);
         allocations.push_back(engine.host_pool().allocate(
             chain.buffers[index].size, travels ? HostPool::Kind::fastest : HostPool::Kind::pageable));
     }
@@ -33,7 +33,7 @@ FrameState::~FrameState() {
 void FrameState::clear(bool keeps_inputs) const {
     only_inputs_filled = true;
     for (std::size_t index = 0; index < buffers_.size(); ++index) {
-        if (keeps_inputs && chain_.buffers[index].role == Stream::Role::input) continue;
+        if (keeps_inputs && chain_.buffers[index].role == Role::input) continue;
         engine_.fill(buffers_[index].id, ByteRange{0, chain_.buffers[index].size}, zero_);
     }
 }
@@ -68,8 +68,7 @@ std::span<std::byte> FrameState::access(Chain::Reference reference, Access acces
     const Chain::Buffer& described = chain_.buffers[reference.buffer];
     if (described.remembered && access != Access::read && !with_source)
         fail("only the source may change an input that the next frame reads");
-    if (with_source && access != Access::read && described.role != Stream::Role::input)
-        only_inputs_filled = false;
+    if (with_source && access != Access::read && described.role != Role::input) only_inputs_filled = false;
     const Bytes size = access == Access::read ? bytes_in_use(reference.buffer) : described.size;
     if (size > 0) engine_.access(buffers_[reference.buffer].id, ByteRange{0, size}, access);
     return {buffers_[reference.buffer].memory, size};
@@ -78,11 +77,11 @@ std::span<std::byte> FrameState::access(Chain::Reference reference, Access acces
 }  // namespace detail
 
 std::uint64_t Frame::number() const {
-    return state_.number;
+    return state_->number;
 }
 
 std::span<std::byte> Frame::access(const detail::RawBuffer& buffer, Access access) const {
-    return state_.access(state_.chain().identify(buffer), detail::access_of(access));
+    return state_->access(state_->chain().identify(buffer), detail::access_of(access));
 }
 
 }  // namespace chorus

@@ -20,7 +20,7 @@ bool has_counted(const Chain& chain, const Chain::Leg& leg) {
                                [&](std::size_t buffer) { return chain.buffers[buffer].counter.has_value(); });
 }
 
-Bytes frame_size(const Chain& chain, std::optional<Stream::Role> role = {}) {
+Bytes frame_size(const Chain& chain, std::optional<Role> role = {}) {
     Bytes size = 0;
     for (const Chain::Buffer& buffer : chain.buffers) {
         if (!role || (buffer.role == role && !buffer.counter)) size += buffer.size;
@@ -33,8 +33,8 @@ FrameDealer dealer_for(const Engine& engine, const Chain& chain, bool low_latenc
     std::vector<FrameDealer::Hand> hands;
     for (const DeviceIndex index : chain.eligible) {
         const DeviceTraits& device = engine.devices()[index];
-        const Seconds up = real(frame_size(chain, Stream::Role::input)) / device.link.upload_rate;
-        const Seconds down = real(frame_size(chain, Stream::Role::output)) / device.link.download_rate;
+        const Seconds up = real(frame_size(chain, Role::input)) / device.link.upload_rate;
+        const Seconds down = real(frame_size(chain, Role::output)) / device.link.download_rate;
         hands.push_back({device.nominal_speed,
                          device.in_place   ? 0
                          : device.overlaps ? std::max(up, down)
@@ -221,7 +221,7 @@ bool Pipeline::call_source(Lock& lock) {
         frame->number = number;
         frame->previous = previous;
         frame->with_source = true;
-        Frame view(*frame);
+        auto view = Inside::make<Frame>(*frame);
         const trace::Scope scope(engine_.recorder(), trace::Activity::stage, "source", number);
         filled = (*source_)(view);
         frame->with_source = false;
@@ -334,7 +334,7 @@ bool Pipeline::call_stage(std::size_t leg, Lock& lock) {
     if (frame == nullptr) return false;
     frame->phase = Phase::at_stage;
     const bool done = attempt(frame->number, lock, [&] {
-        Frame view(*frame);
+        auto view = Inside::make<Frame>(*frame);
         const trace::Scope scope(engine_.recorder(), trace::Activity::stage, fmt::format("stage {}", leg + 1),
                                  frame->number);
         chain_.legs[leg].stage(view);
@@ -353,7 +353,7 @@ bool Pipeline::call_sink(Lock& lock) {
     frame->phase = Phase::at_stage;
     Flight* const spent = remembers_ ? last_delivered_ : frame;
     const bool received = attempt(frame->number, lock, [&] {
-        Frame view(*frame);
+        auto view = Inside::make<Frame>(*frame);
         const trace::Scope scope(engine_.recorder(), trace::Activity::stage, "sink", frame->number);
         (*sink_)(view);
         spent->clear();

@@ -48,7 +48,7 @@ public:
         chain_.identify = [this](const RawBuffer& buffer) { return identify(buffer.state()); };
     }
 
-    RawBuffer add(Stream::Role role, Type type, std::size_t count, const RawBuffer* counter) {
+    RawBuffer add(Role role, Type type, std::size_t count, const RawBuffer* counter) {
         if (count == 0) fail("a stream's buffer needs at least one element");
         Chain::Buffer buffer{role, checked_size(type, count), type.size};
         if (counter != nullptr) {
@@ -65,7 +65,7 @@ public:
 
     RawBuffer add_previous(const RawBuffer& input) {
         const std::size_t index = identify(input.state()).buffer;
-        if (input.state().read_only || chain_.buffers[index].role != Stream::Role::input)
+        if (input.state().read_only || chain_.buffers[index].role != Role::input)
             fail("previous() takes one of the stream's inputs");
         if (is_written_[index]) fail("a kernel may write this input, so the next frame cannot read it");
         RawBuffer made = stand_in(input.state().type, input.state().bytes(), {index, true});
@@ -93,7 +93,7 @@ public:
         chain_.eligible = std::move(eligible);
         for (const auto& [slot, reference] : launch.substitutes) {
             if (!spec.footprint->written_hull(slot).empty()) is_written_[reference.buffer] = true;
-            if (is_written_[reference.buffer] && chain_.buffers[reference.buffer].role == Stream::Role::input)
+            if (is_written_[reference.buffer] && chain_.buffers[reference.buffer].role == Role::input)
                 chain_.is_repeatable = false;
         }
         if (spec.stateful) chain_.is_repeatable = false;
@@ -120,7 +120,7 @@ public:
             std::vector<std::size_t>& wanted = chain_.legs.back().wanted;
             wanted.clear();
             for (std::size_t index = 0; index < chain_.buffers.size(); ++index) {
-                if (chain_.buffers[index].role == Stream::Role::output) wanted.push_back(index);
+                if (chain_.buffers[index].role == Role::output) wanted.push_back(index);
             }
             pipeline_.emplace(runtime_->engine(), chain_, options_);
         }

@@ -135,7 +135,7 @@ TEST_F(Ranks, ARankHoldsOnlyItsPartOfABuffer) {
 /// The limit of a message is made small here. `DISABLED_...Over2GiB` has the real one.
 TEST_F(Ranks, WhatIsTooLargeForOneMessageGoesInSeveral) {
     const Buffer<std::uint8_t> buffer(runtime, 9000);
-    const detail::BufferState& state = buffer.raw().state();
+    const detail::BufferState& state = detail::Inside::raw(buffer).state();
     cluster::Team& team = *state.runtime->team;
     cluster::Courier courier(team, state.runtime->engine(), 700);
     const auto portions = [&](const std::function<ByteSet(Bytes)>& of) {

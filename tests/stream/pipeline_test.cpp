@@ -21,8 +21,8 @@ public:
     Conveyor(Rig& rig, std::uint64_t words, Seconds per_frame, std::size_t host_stages = 0,
              bool remembers = false)
         : rig_(rig), kernel_(rig.kernel(per_frame / real(words))) {
-        chain.buffers = {{Stream::Role::input, words * sizeof(Rig::Word), sizeof(Rig::Word), {}, remembers},
-                         {Stream::Role::output, words * sizeof(Rig::Word), sizeof(Rig::Word)}};
+        chain.buffers = {{detail::Role::input, words * sizeof(Rig::Word), sizeof(Rig::Word), {}, remembers},
+                         {detail::Role::output, words * sizeof(Rig::Word), sizeof(Rig::Word)}};
         kernel_.code.body = [remembers](const SimulatedChunk& chunk) {
             for (std::uint64_t id = chunk.ids.begin[0]; id < chunk.ids.end[0]; ++id)
                 chunk.at<Rig::Word>(1, id) +=
@@ -41,7 +41,7 @@ public:
     }
 
     static std::span<Rig::Word> words_of(const Frame& frame, std::size_t buffer, Access access) {
-        const std::span<std::byte> bytes = frame.state().access({buffer}, access);
+        const std::span<std::byte> bytes = detail::Inside::state(frame).access({buffer}, access);
         return {reinterpret_cast<Rig::Word*>(bytes.data()), bytes.size() / sizeof(Rig::Word)};
     }
 
