@@ -54,6 +54,13 @@ build chorus-example-sycl-blur examples/sycl/blur.cpp "${support[@]}"
 wait $tests
 "$compiler" -std=c++20 "${sycl_flags[@]}" -fsyntax-only -Iinclude -Itests build/tests/snippets/sycl.cpp
 
+# The project's own build cannot see these sources. The linter reads them as plain C++, on the compiler's headers.
+if command -v clang-tidy-22 >/dev/null && [[ -f $prefix/include/sycl/sycl.hpp ]]; then
+    printf '%s\0' "$PWD"/{tests,examples,bench}/sycl/*.cpp |
+        xargs -0 -P "$(nproc)" -I SOURCE clang-tidy-22 --quiet --config-file .clang-tidy SOURCE -- \
+            -std=c++20 -w -isystem "$prefix/include" "-I$PWD/include" "-I$PWD/examples"
+fi
+
 "${in_its_environment[@]}" build/bin/chorus-sycl-tests --gtest_brief=1
 (cd build && "${in_its_environment[@]}" bin/chorus-example-sycl-blur --no-zero-copy --split always --no-cache)
 if (($# == 1)); then

@@ -37,6 +37,7 @@ struct Gaussian {
         }
         const float scale = sum[3] > 0 ? 1 / sum[3] : 0;
         const auto rounded = [](float value) {
+            // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and blur.cl rounds alike
             return static_cast<std::uint8_t>(sycl::min(static_cast<int>(value + 0.5F), 255));
         };
         out[y * width + x] = {rounded(sum[0] * scale), rounded(sum[1] * scale), rounded(sum[2] * scale),

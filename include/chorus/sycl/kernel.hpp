@@ -27,7 +27,7 @@ constexpr BackendKernel::Pointee pointee_of() {
     if constexpr (requires { std::type_identity<typename Plain::value_type>(), Plain::size(); }) {
         return made_of(std::type_identity<typename Plain::value_type>(), Plain::size());
     } else if constexpr (
-        requires(Plain array) { std::tuple_size<Plain>::value, array.data(); } ||
+        requires(Plain array) { array.fill(array.front()); } ||
         requires(Plain complex) {
             complex.imag();
             std::type_identity<typename Plain::value_type>();
@@ -68,8 +68,8 @@ class SyclKernel {
     static_assert(
         requires { parameters_of(&Lambda::operator()); },
         "the lambda takes a work-item and then pointers, all with their types written out");
-    using Asked = typename decltype(parameters_of(&Lambda::operator()))::first_type;
-    using Pointers = typename decltype(parameters_of(&Lambda::operator()))::second_type;
+    using Asked = decltype(parameters_of(&Lambda::operator()))::first_type;
+    using Pointers = decltype(parameters_of(&Lambda::operator()))::second_type;
     using WorkItem = std::conditional_t<has_groups, Asked, Item<count>>;
     static_assert(!has_groups ||
                       std::is_constructible_v<Asked, sycl::nd_item<count>, Item<count>, Item<count>>,
@@ -145,7 +145,7 @@ private:
         if constexpr (has_groups) {
             const sycl::range<count> local = in_sycl<count>(piece.local);
             using Body = GroupBody<Call, in_fastest, count>;
-            const Body in_groups{call, before, whole, before / local, whole / local};
+            Body in_groups{call, before, whole, before / local, whole / local};
             if constexpr (WorkItem::sub_group_size > 0) {
                 return SubGroupBody<Body, count, WorkItem::sub_group_size>{in_groups};
             } else {
