@@ -10,9 +10,9 @@ namespace {
 using Mode = Hazards::Mode;
 
 constexpr std::size_t most_unfinished = 1024;
-/// Past this, waking from sleep costs less than a fiftieth of the wait. A caller that spins yields, so it
-/// takes next to nothing from a CPU device on its core.
-constexpr Seconds longest_spin = 10 * millisecond;
+/// Past this, waking from sleep costs less than a fiftieth of the wait.
+constexpr Seconds long_spin = 10 * millisecond;
+constexpr Seconds short_spin = 300 * microsecond;
 
 /// With so few steps left, sleeping callers are woken to spin: waking can take longer than those steps do.
 constexpr std::size_t final_steps = 4;
@@ -20,13 +20,22 @@ constexpr std::size_t final_steps = 4;
 /// The most that a killed process loses of its trace.
 constexpr Seconds tracing_interval = 0.1;
 
+/// A caller that spins yields, and so takes next to nothing from a CPU device on its core. But where lanes
+/// compute, each of its turns enters the driver.
+Seconds spin_of_callers(std::span<Device* const> devices, const Engine::Settings& settings) {
+    if (settings.execution.lanes_may_spin) return long_spin;
+    if (settings.callers_are_awaited) return 0;
+    const auto lane_computes = [](const Device* device) { return device->manner().takes_a_hand; };
+    return std::ranges::any_of(devices, lane_computes) ? short_spin : long_spin;
+}
+
 }  // namespace
 
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.execution.clock),
       recorder_(settings.execution.recorder),
       has_spare_core_(settings.execution.lanes_may_spin),
-      caller_spin_(settings.callers_are_awaited && !has_spare_core_ ? 0 : longest_spin),
+      caller_spin_(spin_of_callers(devices, settings)),
       own_work_(devices.size()),
       machinery_(devices, settings.policy, settings.execution, settings.log,
                  [this](std::span<Completion> completions) { deliver(completions); }) {
