@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <complex>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
@@ -151,6 +152,18 @@ TEST(SyclRuntimes, VerifyingFindsAFootprintThatIsTooSmall) {
     launch(1);
     EXPECT_EQ(out.read()[4094], 4);
     EXPECT_THAT([&] { launch(0); }, ThrowsMessage<Error>(HasSubstr("reads more than is declared")));
+}
+
+TEST(SyclRuntimes, TheNumbersInAnElementAreKnown) {
+    const auto lanes = [](detail::BackendKernel::Pointee pointee) {
+        EXPECT_EQ(pointee.lane.kind, detail::Type::Kind::floating);
+        return std::pair(pointee.lanes, pointee.lane.size);
+    };
+    using Lanes = std::pair<std::size_t, std::size_t>;
+    EXPECT_EQ(lanes(detail::pointee_of<sycl::float3>()), Lanes(3, 4));
+    EXPECT_EQ(lanes(detail::pointee_of<const sycl::half>()), Lanes(1, 2));
+    EXPECT_EQ(lanes(detail::pointee_of<std::complex<double>>()), Lanes(2, 8));
+    EXPECT_EQ(lanes(detail::pointee_of<std::array<float, 5>>()), Lanes(5, 4));
 }
 
 TEST(SyclRuntimes, VerifyingPassesOverPadding) {

@@ -11,31 +11,41 @@
 
 namespace chorus::detail {
 
+/// A `vec` or an `marray`, which may end in padding.
+template <class T>
+concept Vector = requires {
+    typename T::value_type;
+    T::size();
+};
+
+template <class T>
+concept Array = requires(T array) { array.fill(array.front()); };
+
+template <class T>
+concept Complex = requires(T number) {
+    typename T::value_type;
+    number.imag();
+};
+
+template <class T, class Lane>
+constexpr BackendKernel::Pointee made_of(std::size_t lanes) {
+    constexpr Type whole = type_of<std::remove_cv_t<T>>();
+    constexpr Type lane = std::is_same_v<Lane, sycl::half> ? Type{Type::Kind::floating, 2} : type_of<Lane>();
+    if (lane.kind == Type::Kind::record) return {whole, whole, 1, std::is_const_v<T>};
+    return {whole, lane, lanes, std::is_const_v<T>};
+}
+
 /// `--verify` lets floating-point numbers differ by rounding, so it must know them in vectors too.
 template <class T>
 constexpr BackendKernel::Pointee pointee_of() {
     static_assert(alignof(T) <= 128, "buffers are aligned to 128 bytes");
     using Plain = std::remove_cv_t<T>;
-    constexpr auto made_of = []<class Lane>(std::type_identity<Lane>,
-                                            std::size_t lanes) -> BackendKernel::Pointee {
-        constexpr Type lane =
-            std::is_same_v<Lane, sycl::half> ? Type{Type::Kind::floating, 2} : type_of<Lane>();
-        if (lane.kind == Type::Kind::record)
-            return {type_of<Plain>(), type_of<Plain>(), 1, std::is_const_v<T>};
-        return {type_of<Plain>(), lane, lanes, std::is_const_v<T>};
-    };
-    if constexpr (requires { std::type_identity<typename Plain::value_type>(), Plain::size(); }) {
-        return made_of(std::type_identity<typename Plain::value_type>(), Plain::size());
-    } else if constexpr (
-        requires(Plain array) { array.fill(array.front()); } ||
-        requires(Plain complex) {
-            complex.imag();
-            std::type_identity<typename Plain::value_type>();
-        }) {
-        return made_of(std::type_identity<typename Plain::value_type>(),
-                       sizeof(T) / sizeof(typename Plain::value_type));
+    if constexpr (Vector<Plain>) {
+        return made_of<T, typename Plain::value_type>(Plain::size());
+    } else if constexpr (Array<Plain> || Complex<Plain>) {
+        return made_of<T, typename Plain::value_type>(sizeof(T) / sizeof(typename Plain::value_type));
     } else {
-        return made_of(std::type_identity<Plain>(), 1);
+        return made_of<T, Plain>(1);
     }
 }
 
