@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the named stages, or else format, release, install, clients, asan, tsan, tidy, sycl and fetch. `separate` runs only when named.
+# Runs the named stages, or else all but `separate`. Those that CI can spare come last, and are skipped once
+# SKIP_AFTER_SECONDS have passed, if that is set.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -15,10 +16,11 @@ build() {
     cmake --build --preset "$1" --parallel "$(nproc)" "${@:2}"
 }
 
-# Runs a test program once for each core, each time on another share of its tests.
+# Runs a test program on all cores, in more shares than there are cores, since some tests are far longer than others.
 in_shards() {
-    seq 0 $(($(nproc) - 1)) |
-        GTEST_TOTAL_SHARDS=$(nproc) xargs -P 0 -I SHARE env GTEST_SHARD_INDEX=SHARE "$@" --gtest_brief=1
+    local shares=$((4 * $(nproc)))
+    seq 0 $((shares - 1)) |
+        GTEST_TOTAL_SHARDS=$shares xargs -P "$(nproc)" -I SHARE env GTEST_SHARD_INDEX=SHARE "$@" --gtest_brief=1
 }
 
 stage_format() {
@@ -59,10 +61,14 @@ stage_clients() {
 }
 
 stage_asan() {
+    build asan --target chorus-simulated-tests
+    in_shards build-asan/bin/chorus-simulated-tests --gtest_filter="-$long_simulations"
+}
+
+stage_asan-drivers() {
     build test --target chorus-analyze
     build asan
-    in_shards build-asan/bin/chorus-simulated-tests --gtest_filter="-$long_simulations"
-    # Drivers keep their compilers' memory for good, so leaks are looked for only above, where none is loaded.
+    # Drivers keep their compilers' memory for good, so leaks are looked for only where none is loaded.
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
         ctest --test-dir build-asan --output-on-failure --parallel "$(nproc)" --exclude-regex simulated
 }
@@ -89,30 +95,26 @@ stage_tidy() {
         { grep -Ev "$tidy |^$|warnings generated" || true; }
 }
 
-# The last two stages take minutes, and run only while a whole run stays well under 25 of them.
-is_late() {
-    ((SECONDS > 18 * 60)) && echo "Skipped, for want of time. Name this stage to run it alone"
-}
-
 stage_fetch() {
-    is_late || { build test && scripts/test-install.sh --fetch; }
+    build test
+    scripts/test-install.sh --fetch
 }
 
 stage_sycl() {
-    if is_late; then
-        return
-    elif [[ -z ${SYCLCXX:-} ]] && ! command -v icpx acpp micromamba >/dev/null; then
+    if [[ -z ${SYCLCXX:-} ]] && ! command -v icpx acpp micromamba >/dev/null; then
         echo "Skipped: there is no SYCL compiler, and no micromamba to install one"
     else
         scripts/test-sycl.sh
     fi
 }
 
+needed=(format release install clients tidy)
+spare=(asan tsan asan-drivers sycl fetch)
 stages=("$@")
-((${#stages[@]} > 0)) || stages=(format release install clients asan tsan tidy sycl fetch)
+((${#stages[@]} > 0)) || stages=("${needed[@]}" "${spare[@]}")
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Usage: $0 [format|separate|release|install|clients|asan|tsan|tidy|sycl|fetch]..." >&2
+        echo "Usage: $0 [STAGE]..., of these: ${needed[*]} ${spare[*]} separate" >&2
         exit 2
     fi
 done
@@ -120,6 +122,10 @@ done
 install_missing "${test_packages[@]}"
 for stage in "${stages[@]}"; do
     echo "== $stage (at $SECONDS s)"
-    "stage_$stage"
+    if [[ " ${spare[*]} " == *" $stage "* ]] && ((SECONDS > ${SKIP_AFTER_SECONDS:-SECONDS})); then
+        echo "Skipped, for want of time"
+    else
+        "stage_$stage"
+    fi
 done
 echo "All passed, in $SECONDS s."
