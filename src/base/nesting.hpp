@@ -16,7 +16,8 @@ inline bool is_shallow(std::string_view bytes, nlohmann::json::input_format_t fo
         /// CBOR's strings of unstated length nest with no call to tell of it. Chorus writes none.
         bool may_go_on() const {
             const int next = stream.rdbuf()->sgetc();
-            return room >= 0 && !(is_cbor && (next == 0x5F || next == 0x7F));
+            const bool opens_string = is_cbor && (next == 0x5F || next == 0x7F);
+            return room >= 0 && !opens_string;
         }
 
         bool enter(std::size_t count) {

@@ -164,6 +164,7 @@ void validate(const Options& options) {
 
 std::vector<std::string> misspelt_variables() {
     std::vector<std::string> known;
+    known.reserve(specs.size());
     for (const OptionSpec& spec : specs) known.push_back(spec.variable());
     std::vector<std::string> warnings;
     constexpr std::string_view prefix = "CHORUS_";
@@ -206,8 +207,8 @@ Options Options::from_command_line(int& argc, char** argv) {
             spec->apply(options, flag, word.substr(flag.size() + 1));
         } else if (spec->value.empty()) {
             spec->apply(options, flag, "1");
-        } else if (++next < argc && is_value(argv[next])) {
-            spec->apply(options, flag, argv[next]);
+        } else if (next + 1 < argc && is_value(argv[next + 1])) {
+            spec->apply(options, flag, argv[++next]);
         } else {
             fail("{} needs a value: {}", flag, spec->expected);
         }
