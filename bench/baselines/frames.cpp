@@ -98,8 +98,7 @@ private:
 
 class TunedFrames final : public FootageContestant {
 public:
-    TunedFrames(const std::vector<Seat>& seats, const Footage& footage)
-        : FootageContestant(footage), seats_(seats) {
+    TunedFrames(const std::vector<Seat>& seats, const Footage& footage) : FootageContestant(footage) {
         const Seat& first = seats.front();
         const bool is_card = first.member.traits.needs_pinned;
         const bool in_place = first.member.traits.in_place;
@@ -157,7 +156,6 @@ private:
         std::size_t group;
     };
 
-    std::vector<Seat> seats_;  ///< They own the sub-devices.
     std::vector<Setting> settings_;
     Setting setting_{};
     std::vector<std::array<cl::CommandQueue, 3>> queues_;  ///< By device.

@@ -52,10 +52,11 @@ void CommandQueue::read_times(const Entry& entry, Completion& completion) const 
     cl_ulong nanoseconds = 0;
     cl_ulong first = 0;
     cl_ulong last = 0;
-    for (const Handle<cl_event>* event : {&entry.first_event, &entry.event}) {
-        if (!*event) continue;
-        const cl_ulong start = stamp(*event, CL_PROFILING_COMMAND_START);
-        const cl_ulong end = stamp(*event, CL_PROFILING_COMMAND_END);
+    for (std::size_t call = 0; call <= entry.earlier_events.size(); ++call) {
+        const Handle<cl_event>& event =
+            call < entry.earlier_events.size() ? entry.earlier_events[call] : entry.event;
+        const cl_ulong start = stamp(event, CL_PROFILING_COMMAND_START);
+        const cl_ulong end = stamp(event, CL_PROFILING_COMMAND_END);
         if (start == 0 || end < start) return;
         nanoseconds += end - start;
         if (first == 0) first = start;

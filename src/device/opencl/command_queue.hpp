@@ -19,7 +19,7 @@ public:
         bool timed = false;
         bool urgent = false;
         Handle<cl_event> event{};
-        Handle<cl_event> first_event{};  ///< Where a timed command took several calls.
+        std::vector<Handle<cl_event>> earlier_events{};  ///< Where a command took several calls.
         bool watched = false;
         Seconds not_before = 0;  ///< It waits for a long kernel that should end then.
     };

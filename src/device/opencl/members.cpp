@@ -7,32 +7,45 @@
 #include <algorithm>
 #include <array>
 
+#include <map>
+#include <mutex>
+
 namespace chorus::opencl {
 namespace {
 
 Member whole_device(const Listed& listed) {
-    return {&listed, listed.id, nullptr, listed.info, {}, {}};
+    return {&listed, listed.id, listed.info, {}, {}};
 }
 
-std::vector<Member> sub_devices(const Listed& listed, unsigned parts, unsigned units_each) {
-    const Api& api = listed.platform.api;
+/// Made once for each size, and never released: PoCL's queues do not hold on to their sub-device, and a
+/// worker still reads it a moment after the last command has been reported complete.
+std::vector<cl_device_id> parts_of(const Listed& listed, unsigned units_each) {
+    static constinit std::mutex mutex;
+    static auto& made = *new std::map<std::pair<cl_device_id, unsigned>, std::vector<cl_device_id>>;
+    const std::lock_guard lock(mutex);
+    if (const auto known = made.find({listed.id, units_each}); known != made.end()) return known->second;
+
     const std::array<cl_device_partition_property, 3> equally{CL_DEVICE_PARTITION_EQUALLY, units_each, 0};
     std::vector<cl_device_id> ids(listed.info.compute_units);
     cl_uint count = 0;
-    check(api.clCreateSubDevices(listed.id, equally.data(), listed.info.compute_units, ids.data(), &count),
+    check(listed.platform.api.clCreateSubDevices(listed.id, equally.data(), listed.info.compute_units,
+                                                 ids.data(), &count),
           fmt::format("dividing {} into sub-devices", listed.info.name));
+    ids.resize(count);
+    return made[{listed.id, units_each}] = ids;
+}
 
-    std::vector<Member> members(count, whole_device(listed));
-    for (cl_uint index = 0; index < count; ++index) {
+std::vector<Member> sub_devices(const Listed& listed, unsigned parts, unsigned units_each) {
+    const std::vector<cl_device_id> ids = parts_of(listed, units_each);
+    if (ids.size() < parts) fail("{} gave {} sub-devices instead of {}", listed.info.name, ids.size(), parts);
+    std::vector<Member> members(parts, whole_device(listed));
+    for (unsigned index = 0; index < parts; ++index) {
         Member& member = members[index];
         member.id = ids[index];
-        member.sub_device.reset(ids[index], api.clReleaseDevice);
         member.info.compute_units = units_each;
         member.info.memory /= parts;
         if (parts > 1) member.info.name += fmt::format(" (part {} of {})", index + 1, parts);
     }
-    if (count < parts) fail("{} gave {} sub-devices instead of {}", listed.info.name, count, parts);
-    members.resize(parts);
     return members;
 }
 

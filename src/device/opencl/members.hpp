@@ -16,10 +16,11 @@ namespace chorus::opencl {
 struct Member {
     const Listed* listed = nullptr;
     cl_device_id id = nullptr;
-    std::shared_ptr<_cl_device_id> sub_device;  ///< Owns `id`, where that is not the listed device's.
     DeviceInfo info;
     DeviceTraits traits;
     std::vector<Core> feeder_cores;
+
+    bool is_sub_device() const { return id != listed->id; }
 };
 
 /// The devices that the options select. None is opened yet.

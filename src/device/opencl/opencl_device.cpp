@@ -179,7 +179,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
 OpenclDevice::Block OpenclDevice::allocate(const command::Allocate& command) const {
     const Member& member = context_->member();
     Block made{nullptr, nullptr, command.size, command.view_of};
-    if (made.view_of == nullptr && member.sub_device && member.listed->quirks.host_memory_is_coherent) {
+    if (made.view_of == nullptr && member.is_sub_device() && member.listed->quirks.host_memory_is_coherent) {
         made.backing = allocate_pageable(command.size);
         made.view_of = made.backing.get();
     }
@@ -229,7 +229,7 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
                        CommandQueue::Entry& entry) {
     using Kind = Arguments::Entry::Kind;
     const auto keep = [&](cl_event event) {
-        if (!entry.first_event) entry.first_event = std::move(entry.event);
+        if (entry.event) entry.earlier_events.push_back(std::move(entry.event));
         entry.event = {event, {context_->api().clReleaseEvent}};
     };
     const auto copy_in = [&](const Images::Enqueue& copy) {
