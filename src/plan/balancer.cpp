@@ -90,7 +90,7 @@ std::shared_ptr<Layout> Balancer::find_layout(const Job& job) {
     SmallVector<BufferId, 8> members;
     for (const Use& use : job.footprint->uses) {
         std::shared_ptr<Layout>& layout = layouts_[job.buffers[use.slot]];
-        while (layout && layout->absorbed_by) layout = std::shared_ptr(layout->absorbed_by);
+        while (auto absorber = layout ? layout->absorbed_by.lock() : nullptr) layout = std::move(absorber);
         if (layout && follows_partition(*job.footprint, use)) members.push_back(job.buffers[use.slot]);
     }
     if (members.empty()) return nullptr;
@@ -108,7 +108,7 @@ std::vector<Seconds> Balancer::backlog(const Job& job, const Layout& own) const 
     for (const Layout* other : busy_layouts_) {
         // Work on the same buffers must be waited for wherever this launch runs.
         const auto shared = [&](BufferId id) { return layouts_[id].get() == other; };
-        if (other == &own || other->absorbed_by ||
+        if (other == &own || !other->absorbed_by.expired() ||
             std::any_of(job.buffers.begin(), job.buffers.end(), shared))
             continue;
         const double launches = own.in_flight > 0 ? 1 : real(other->in_flight);

@@ -29,10 +29,12 @@ struct Site;
 /// The partition of a group of buffers that kernels work on together. The heaviest of those kernels leads:
 /// it alone moves the partition, and the others follow so that the data stays put.
 struct Layout {
-    std::shared_ptr<Layout> absorbed_by;  ///< Set when a launch has joined its buffers to another group.
-    Partition partition;                  ///< Empty until the first measurements are in.
-    std::uint64_t moves = 0;              ///< Counts changes of the partition and of the leader.
-    Seconds regret = 0;                   ///< The time lost so far by not moving.
+    /// Set when a launch has joined its buffers to another group. If it owned that, a loop that makes a
+    /// buffer in each round would leave an endless chain.
+    std::weak_ptr<Layout> absorbed_by;
+    Partition partition;      ///< Empty until the first measurements are in.
+    std::uint64_t moves = 0;  ///< Counts changes of the partition and of the leader.
+    Seconds regret = 0;       ///< The time lost so far by not moving.
 
     const Site* leader = nullptr;  ///< Only ever compared.
     Seconds leader_weight = 0;
@@ -91,7 +93,7 @@ public:
     void reset_buffer(BufferId id, Bytes initial_contents);
 
     /// A launch with the same `footprint` object as the site's last one usually reuses its placement.
-    /// Each call is paired with one of `finished`.
+    /// Each call is paired with one of `finished` or `withdraw`.
     std::shared_ptr<const Placement> place(Site& site, const Job& job,
                                            const std::shared_ptr<const LaunchFootprint>& footprint,
                                            const std::vector<DeviceIndex>& eligible);

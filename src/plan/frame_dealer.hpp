@@ -39,7 +39,7 @@ public:
     void leg_ended(std::size_t hand, Seconds now);
     void frame_ended(std::size_t hand, Seconds in_kernels, Seconds now);
 
-    /// It gets no more frames, unless all are dropped.
+    /// It gets no more frames, unless all are dropped or the shares are fixed: then the engine reroutes them.
     void drop(std::size_t hand);
 
     /// Forgets the frames that were dealt, and keeps the speeds.
@@ -63,7 +63,7 @@ private:
         std::size_t legs = 0;
         std::uint64_t dealt = 0;
         Seconds since = 0;  ///< When it turned to its oldest frame, or ended its last.
-        Seconds busy = 0;   ///< Since it last ended a frame,
+        Seconds busy = 0;   ///< Since it last ended a frame.
         Seconds busy_counted_to = 0;
         bool on_trial = false;
         bool minor = false;  ///< It is much slower than the fastest, and all such together add little.

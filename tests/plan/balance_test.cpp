@@ -139,7 +139,7 @@ TEST(Balance, WhatWasLearnedServesTheNextRun) {
     EXPECT_FALSE(decode_history(R"({"version":2})", 2));
 }
 
-TEST(Pipeline, UploadKernelAndDownloadOverlap) {
+TEST(Overlap, UploadKernelAndDownloadOverlap) {
     constexpr std::uint64_t items = 64 * million;
     constexpr Seconds stage = items * 4 / 20e9;
     for (const bool shares_blocks : {true, false}) {
@@ -152,7 +152,7 @@ TEST(Pipeline, UploadKernelAndDownloadOverlap) {
     }
 }
 
-TEST(Pipeline, DataFourTimesTheMemoryStreamsAtNearlyFullSpeed) {
+TEST(Overlap, DataFourTimesTheMemoryStreamsAtNearlyFullSpeed) {
     constexpr std::uint64_t items = 64 * million;
     HostToHost roomy({card()}, items, 1e-11);
     HostToHost tight({card(1, 8 * items / 4)}, items, 1e-11);

@@ -125,6 +125,22 @@ TEST(Iteration, TheKernelsOfAStepShareAPartitionSoOnlyPositionsMove) {
     }
 }
 
+TEST(Iteration, ALoopThatMakesABufferInEachRoundKeepsNothingOfOldRounds) {
+    Rig rig(twins(2, card()), Rig::Mode::times_only);
+    Rig::Kernel make = rig.kernel(1e-9);
+    Rig::Kernel add = rig.kernel(1e-9);
+    const BufferId total = rig.buffer(4096);
+    std::vector<std::weak_ptr<Layout>> layouts;
+    for (int round = 0; round < 20; ++round) {
+        const BufferId part = rig.buffer(4096);
+        rig.launch(make, line_of(4096), {{part, Access::overwrite, each()}});
+        rig.run(add, line_of(4096), {{part, Access::read, each()}, {total, Access::update, each()}});
+        layouts.push_back(add.site->last->layout);
+        if (round > 0) rig.engine().withdraw_buffer(part);  // the first lies idle
+    }
+    EXPECT_TRUE(layouts[10].expired());
+}
+
 TEST(Ordering, IndependentWholeLaunchesRunSideBySide) {
     Rig rig(twins(2, card()), Rig::Mode::times_only);
     const std::array buffers{rig.buffer(1000), rig.buffer(1000)};
