@@ -34,7 +34,6 @@ Seconds spin_of_callers(std::span<Device* const> devices, const Engine::Settings
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : clock_(settings.execution.clock),
       recorder_(settings.execution.recorder),
-      has_spare_core_(settings.execution.lanes_may_spin),
       caller_spin_(spin_of_callers(devices, settings)),
       own_work_(devices.size()),
       machinery_(devices, settings.policy, settings.execution, settings.log,
@@ -207,7 +206,7 @@ void Engine::recheck() {
 
 bool Engine::needs_all_cores() {
     const Lock lock(mutex_);
-    return !has_spare_core_ && unfinished_steps_ > 0;
+    return !policy().has_spare_core && unfinished_steps_ > 0;
 }
 
 std::vector<DeviceWork> Engine::work() {

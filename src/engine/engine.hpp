@@ -128,7 +128,6 @@ private:
 
     VirtualClock* const clock_;
     trace::Recorder* const recorder_;
-    const bool has_spare_core_;
     const Seconds caller_spin_;
 
     std::mutex mutex_;

@@ -11,4 +11,15 @@ std::string LaunchSpec::why_whole() const {
     return footprint->shape.slices() == 1 ? "its range is too small to cut" : "no split would be faster";
 }
 
+SmallVector<std::size_t> LaunchRequest::first_arguments() const {
+    using Kind = Arguments::Entry::Kind;
+    SmallVector<std::size_t> first;
+    for (std::size_t index = 0; index < arguments.entries.size(); ++index) {
+        const Arguments::Entry& entry = arguments.entries[index];
+        if ((entry.kind == Kind::buffer || entry.kind == Kind::image) && entry.position == first.size())
+            first.push_back(index);
+    }
+    return first;
+}
+
 }  // namespace chorus

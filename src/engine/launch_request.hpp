@@ -78,6 +78,9 @@ struct LaunchRequest {
     bool delivers_first_slot = false;
     bool profiled = false;  ///< Its time on each device is measured, not estimated.
 
+    /// The first argument that names each slot.
+    SmallVector<std::size_t> first_arguments() const;
+
     Job job() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }
 };
 

@@ -80,7 +80,7 @@ void LeaseRunner::lead() {
             const std::uint64_t first = leases_.empty() ? standing_.next : leases_.back().ids.end;
             const std::uint64_t count = dealer_.deal(rank, work_.end - first);
             if (count == 0) continue;
-            post(rank, {Heading::lease, leases_.emplace_back(Lease{rank, {first, first + count}}).ids});
+            post(rank, {Heading::lease, leases_.emplace_back(Lease{{first, first + count}}).ids});
             dealt = true;
         }
     }

@@ -28,7 +28,6 @@ private:
     };
 
     struct Lease {
-        Rank holder;
         Ids ids;
         std::optional<Standing> report{};
     };

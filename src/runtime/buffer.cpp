@@ -12,13 +12,13 @@ namespace {
 
 constexpr Bytes largest_buffer = Bytes{1} << 46U;
 
-std::span<std::byte> at_hand(const BufferState& buffer, ByteRange range, Access access) {
-    if (range.empty()) return {};
-    buffer.runtime->engine().access(buffer.id, range, access);
-    return {buffer.memory + range.begin, range.size()};
-}
-
 }  // namespace
+
+std::span<std::byte> BufferState::on_host(ByteRange part, Access access) const {
+    if (part.empty()) return {};
+    runtime->engine().access(id, part, access);
+    return {memory + part.begin, part.size()};
+}
 
 Pattern pattern_of(std::span<const std::byte> element) {
     std::size_t period = 1;
@@ -144,7 +144,7 @@ std::span<std::byte> RawBuffer::access(Access access, std::size_t first, std::si
         const ByteRange range = buffer.range(access == Access::read ? "read" : "write", first, count);
         if (buffer.runtime->team && !range.empty())
             buffer.runtime->cluster()->share(buffer.id, range, access_of(access));
-        return at_hand(buffer, range, access_of(access));
+        return buffer.on_host(range, access_of(access));
     });
 }
 
@@ -155,7 +155,7 @@ std::span<std::byte> RawBuffer::access_part(Access access, Elements part) const 
         const ByteRange range = buffer.range(access == Access::read ? "read" : "write", part.begin,
                                              std::min(part.end - part.begin, to_end - 1));
         if (buffer.runtime->team) buffer.runtime->cluster()->share_parts(buffer.id, range, access_of(access));
-        return at_hand(buffer, range, access_of(access));
+        return buffer.on_host(range, access_of(access));
     });
 }
 

@@ -45,6 +45,9 @@ public:
     /// The bytes of some elements. Throws, naming `action`, if they are not all in the buffer.
     ByteRange range(std::string_view action, std::size_t first, std::size_t elements) const;
 
+    /// Waits until the host may touch these bytes. On a cluster, it does not fetch them from other ranks.
+    std::span<std::byte> on_host(ByteRange part, Access access) const;
+
     const std::shared_ptr<RuntimeState> runtime;
     const Type type;
     const std::size_t count;

@@ -13,8 +13,7 @@ namespace {
 constexpr std::uint64_t most_checked_parts = 256;
 
 std::span<std::byte> on_host(const BufferState& buffer, Access access) {
-    if (buffer.bytes() > 0) buffer.runtime->engine().access(buffer.id, ByteRange{0, buffer.bytes()}, access);
-    return {buffer.memory, buffer.bytes()};
+    return buffer.on_host({0, buffer.bytes()}, access);
 }
 
 void copy_buffer(const BufferState& from, const BufferState& to) {
@@ -46,13 +45,8 @@ public:
           kernel_(kernel),
           operands_(operands),
           request_(request),
-          footprint_(*request.spec->footprint) {
-        for (std::size_t index = 0; index < operands.size(); ++index) {
-            if (operands[index].buffer != nullptr &&
-                request.arguments.entries[index].position == slots_.size())
-                slots_.push_back(index);
-        }
-    }
+          footprint_(*request.spec->footprint),
+          slots_(request.first_arguments()) {}
 
     std::shared_ptr<LaunchOperation> run() {
         const bool verifies = program_.runtime.options.verify;
@@ -222,10 +216,10 @@ private:
             if (footprint_.has_private_copies(slot)) continue;
             if (hides_its_padding(kernel_.parameters[slots_[slot]]))
                 excuse_unwritten(*before[slot], *reference[slot], *poisoned[slot], *trial[slot]);
-            expect_same(slot, on_host(*trial[slot], Access::read), *reference[slot], touched[slot].written,
-                        "is {} when its chunk gets only the declared footprints, but {} after a whole run. "
-                        "The kernel reads more "
-                        "than is declared, or leaves out some of what overwrites() promises");
+            expect_same(
+                slot, on_host(*trial[slot], Access::read), *reference[slot], touched[slot].written,
+                "is {} when its chunk gets only the declared footprints, but {} after a whole run. The "
+                "kernel reads more than is declared, or leaves out some of what overwrites() promises");
         }
     }
 
@@ -236,7 +230,7 @@ private:
     const LaunchRequest& request_;
     const LaunchFootprint& footprint_;
     std::vector<DeviceWork> split_work_;
-    std::vector<std::size_t> slots_;  ///< The first argument of each.
+    const SmallVector<std::size_t> slots_;  ///< The first argument of each.
 };
 
 }  // namespace

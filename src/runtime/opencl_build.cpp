@@ -119,7 +119,7 @@ std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name,
     if (kernel) return kernel;
     if (rewritten && rewritten_ && reading_->analysis) {
         auto created = rewritten_->kernel(name, reading_->analysis->bias_count);
-        created->set_stand_in(late_original_, name);
+        if (!summary(name)->stateful) created->set_stand_in(late_original_, name);
         kernel = std::move(created);
     } else {
         kernel = original().kernel(name, 0);

@@ -41,18 +41,15 @@ public:
             spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
         settle_footprint(range);
         const Shape& shape = spec_.footprint->shape;
-        // Variables at program scope live in the original program.
-        if (spec_.whole && shape.uniform() && (shape.suits_drivers() || summary().stateful))
+        // Each program has its own variables, so a kernel that may use some never changes programs.
+        if (spec_.whole && shape.uniform() && shape.suits_drivers() && !summary().stateful)
             load_kernels(false);
         leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
 
-        for (std::size_t index = 0; index < operands_.size(); ++index) {
-            if (operands_[index].buffer != nullptr &&
-                request_.arguments.entries[index].position == spec_.slot_names.size()) {
-                spec_.slot_names.push_back(describe(summary(), index));
-                spec_.parameter_names.push_back(summary().parameters[index].name);
-            }
+        for (const std::size_t index : request_.first_arguments()) {
+            spec_.slot_names.push_back(describe(summary(), index));
+            spec_.parameter_names.push_back(summary().parameters[index].name);
         }
         spec_.stateful = summary().stateful;
         if (spec_.stateful) candidates_.resize(1);
