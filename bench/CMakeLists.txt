@@ -10,7 +10,7 @@ file(GLOB jobs CONFIGURE_DEPENDS jobs/*.cpp)
 add_executable(chorus-bench analysis.cpp contest.cpp footage.cpp job.cpp main.cpp report.cpp under_run.cpp ${jobs}
                ranks/on_cluster.cpp ranks/planning.cpp ranks/ranks.cpp
                baselines/decomposition.cpp baselines/frames.cpp baselines/hand_written.cpp baselines/plain_opencl.cpp baselines/streaming.cpp)
-target_include_directories(chorus-bench PRIVATE .)
+target_include_directories(chorus-bench PRIVATE . ../tools/chorus)
 target_link_libraries(chorus-bench PRIVATE chorus_internal chorus_example_support CLI11::CLI11 "${CHORUS_OPENCL_LOADER}")
 target_compile_options(chorus-bench PRIVATE -ffp-contract=off)  # some references must round as the kernels do
 

@@ -1,4 +1,3 @@
-#include "../tools/chorus/usage.hpp"
 #include "analysis.hpp"
 #include "base/text.hpp"
 #include "baselines/plain_opencl.hpp"
@@ -7,6 +6,7 @@
 #include "ranks/ranks.hpp"
 #include "report.hpp"
 #include "under_run.hpp"
+#include "usage.hpp"
 
 #include <CLI/CLI.hpp>
 

@@ -9,6 +9,7 @@
 #include <link.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <system_error>
 
@@ -79,6 +80,18 @@ bool replace_file(const std::filesystem::path& file, std::string_view contents) 
 void replace_file_durably(const std::filesystem::path& file, std::string_view contents) {
     if (const int error = replace_through_draft(behind_links(file), contents, true))
         fail("cannot write {}: {}", file.string(), std::generic_category().message(error));
+}
+
+bool holds_something_else(const std::filesystem::path& file,
+                          std::initializer_list<std::string_view> extensions) {
+    std::error_code absent;
+    return std::ranges::count(extensions, file.extension().string()) == 0 &&
+           std::filesystem::is_regular_file(file, absent) && !std::filesystem::is_empty(file, absent);
+}
+
+bool is_standard_stream(const std::filesystem::path& file) {
+    return file.string().starts_with("/dev/std") || file.parent_path() == "/dev/fd" ||
+           file.parent_path() == "/proc/self/fd";
 }
 
 std::string file_stamp(const std::filesystem::path& file) {

@@ -20,6 +20,14 @@ bool replace_file(const std::filesystem::path& file, std::string_view contents);
 /// failure.
 void replace_file_durably(const std::filesystem::path& file, std::string_view contents);
 
+/// Whether writing an output here would destroy something that, by its name, is no earlier output. A flag
+/// whose value was forgotten takes the user's program or input for its file.
+bool holds_something_else(const std::filesystem::path& file,
+                          std::initializer_list<std::string_view> extensions);
+
+/// Such as /dev/stdout. It may lead to a plain file, which then holds other output too.
+bool is_standard_stream(const std::filesystem::path& file);
+
 /// A text that changes when the file is replaced. Empty if there is no such file.
 std::string file_stamp(const std::filesystem::path& file);
 

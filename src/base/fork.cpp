@@ -24,8 +24,7 @@ void refuse_in_forked_child() {
     if (forked) {
         fail(
             "this process was forked from one that had loaded the OpenCL drivers, and they do not survive "
-            "that. "
-            "Fork before the first use of OpenCL, or start the child with exec");
+            "that. Fork before the first use of OpenCL, or start the child with exec");
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <sstream>
+#include <istream>
 #include <string_view>
 
 namespace chorus {
@@ -10,12 +10,15 @@ namespace chorus {
 /// The library reads binary JSON by recursion, so ask this first. It is also false for what cannot be read at
 /// all.
 inline bool is_shallow(std::string_view bytes, nlohmann::json::input_format_t format) {
-    struct Gauge final : nlohmann::json::json_sax_t {
-        Gauge(std::string_view all, bool cbor) : stream(std::string(all)), is_cbor(cbor) {}
+    struct Gauge final : nlohmann::json::json_sax_t, std::streambuf {
+        Gauge(std::string_view all, bool cbor) : is_cbor(cbor) {
+            char* const first = const_cast<char*>(all.data());  // nothing is ever put back
+            setg(first, first, first + all.size());
+        }
 
         /// CBOR's strings of unstated length nest with no call to tell of it. Chorus writes none.
-        bool may_go_on() const {
-            const int next = stream.rdbuf()->sgetc();
+        bool may_go_on() {
+            const int next = sgetc();
             const bool opens_string = is_cbor && (next == 0x5F || next == 0x7F);
             return room >= 0 && !opens_string;
         }
@@ -46,11 +49,11 @@ inline bool is_shallow(std::string_view bytes, nlohmann::json::input_format_t fo
             return false;
         }
 
-        std::istringstream stream;
         bool is_cbor;
         int room = 32;
     } gauge(bytes, format == nlohmann::json::input_format_t::cbor);
-    return gauge.may_go_on() && nlohmann::json::sax_parse(gauge.stream, &gauge, format);
+    std::istream stream(&gauge);
+    return gauge.may_go_on() && nlohmann::json::sax_parse(stream, &gauge, format);
 }
 
 }  // namespace chorus

@@ -133,6 +133,13 @@ std::string OptionSpec::flag() const {
     return fmt::format("--{}", name);
 }
 
+std::vector<std::string> option_flags(std::initializer_list<const char*> others) {
+    std::vector<std::string> flags;
+    for (const OptionSpec& spec : option_table()) flags.push_back(spec.flag());
+    flags.insert(flags.end(), others.begin(), others.end());
+    return flags;
+}
+
 std::string OptionSpec::variable() const {
     std::string result = "CHORUS_";
     for (const char c : name) result += c == '-' ? '_' : static_cast<char>(c - 'a' + 'A');

@@ -25,6 +25,9 @@ struct OptionSpec {
 
 std::span<const OptionSpec> option_table();
 
+/// The flags of the table, and then `others`.
+std::vector<std::string> option_flags(std::initializer_list<const char*> others = {});
+
 /// Whether a word can be the value of the flag before it. One that starts with two dashes needs an `=`.
 inline bool is_value(std::string_view word) {
     return !word.starts_with("--");

@@ -145,7 +145,9 @@ void BackendDevice::carry_out(const Command& command) {
     if (!started) return finished_.push_back({command.ticket});
 
     InFlight& queue = queues_[own];
-    queue.entries.push_back({command.ticket, started, command.expected, command.timed});
+    const auto* const kernel = std::get_if<command::Run>(&command.action);
+    const bool is_one_call = kernel == nullptr || kernel->shape->items(kernel->slices) <= Shape::longest_grid;
+    queue.entries.push_back({command.ticket, started, command.expected, command.timed, is_one_call});
     if (queue.entries.size() > 1) return;
     queue.busy_since = steady_now();
     const std::lock_guard lock(oldest_mutex_);
@@ -182,7 +184,8 @@ detail::Backend::Started BackendDevice::run(const Order& order, const command::R
 Completion BackendDevice::finish(const Entry& entry, InFlight& queue) const {
     Completion completion{.ticket = entry.ticket, .noticed = steady_now()};
     const Seconds on_host = completion.noticed - std::exchange(queue.busy_since, completion.noticed);
-    const auto stamps = entry.timed || traced_ ? entry.started->stamps() : std::nullopt;
+    const auto stamps =
+        (entry.timed || traced_) && entry.is_one_call ? entry.started->stamps() : std::nullopt;
     const bool is_stamped = stamps && (*stamps)[0] <= (*stamps)[1];
     if (entry.timed) completion.seconds = is_stamped ? real((*stamps)[1] - (*stamps)[0]) * 1e-9 : on_host;
     if (traced_ && is_stamped) completion.stamps = stamps_in_seconds((*stamps)[0], (*stamps)[1]);

@@ -39,6 +39,7 @@ private:
         Started started;
         Seconds expected;
         bool timed;
+        bool is_one_call;  ///< Otherwise its stamps are only those of the last.
         Seconds submitted = steady_now();
     };
 

@@ -165,8 +165,7 @@ std::string advice_for(const Inference& inference) {
             return "";
         case Finding::Kind::exchange:
             return "Atomics split if they are additions, minima, maxima or bit operations whose results are "
-                   "not used. To hand out "
-                   "positions, count in one kernel, scan, and write in another.";
+                   "not used. To hand out positions, count in one kernel, scan, and write in another.";
         case Finding::Kind::polling:
             return "Drop `volatile` if no group waits for another, or do the waiting with a second launch.";
         case Finding::Kind::mixed_atomics:

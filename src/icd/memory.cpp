@@ -98,11 +98,6 @@ std::shared_ptr<Memory> Memory::buffer(cl_mem handle) {
     return shared(handle);
 }
 
-std::shared_ptr<Memory> Memory::image(cl_mem handle) {
-    require(from(handle).layout.has_value(), CL_INVALID_MEM_OBJECT);
-    return shared(handle);
-}
-
 /// Pinning takes longer than a copy, and most buffers' bytes go past their host memory. So it is pinned only
 /// where the program says that it means to map it, and otherwise not even touched until it is needed.
 void Memory::allocate() {

@@ -25,7 +25,6 @@ public:
     ~Memory();
 
     static std::shared_ptr<Memory> buffer(cl_mem handle);
-    static std::shared_ptr<Memory> image(cl_mem handle);
 
     /// Gives it storage of its own, holding zeros.
     void allocate();

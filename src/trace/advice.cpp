@@ -54,8 +54,7 @@ public:
         if (merging.seconds > staging.seconds)
             return fmt::format(
                 "Merging the devices' private copies of '{}' took {}. Declare what each chunk writes, or "
-                "index it "
-                "so that chunks write apart; `chorus explain` shows the line that needs the merge.",
+                "index it so that chunks write apart; `chorus explain` shows the line that needs the merge.",
                 merging.name, format_seconds(merging.seconds));
         if (std::ranges::all_of(diagnosis_.devices,
                                 [](const DeviceUse& use) { return use.up.bytes + use.down.bytes == 0; }))
@@ -66,10 +65,8 @@ public:
                 staging.name, format_seconds(staging.seconds));
         return fmt::format(
             "Copying '{}' within host memory took {}. A card reaches Chorus's own memory directly, so keep "
-            "the data "
-            "in a chorus::Buffer that wraps nothing, or in OpenCL map the buffer and work in it. With cores "
-            "to "
-            "spare, raise --copy-threads.",
+            "the data in a chorus::Buffer that wraps nothing, or in OpenCL map the buffer and work in it. "
+            "With cores to spare, raise --copy-threads.",
             staging.name, format_seconds(staging.seconds));
     }
 
@@ -77,15 +74,12 @@ public:
         if (const Share stage = longest(Activity::stage); stage.seconds > diagnosis_.loss(Cause::program) / 2)
             return fmt::format(
                 "The stream's {} took {}, and the devices waited for it. Make it faster, or move part of its "
-                "work "
-                "into a kernel or into a stage of its own, which gets its own thread.",
+                "work into a kernel or into a stage of its own, which gets its own thread.",
                 stage.name, format_seconds(stage.seconds));
         return fmt::format(
             "For {} the program had given the devices nothing to do. More devices cannot shorten that. "
-            "Launch "
-            "before the host's work and read after it, move that work into a kernel, or use a stream. If it "
-            "is "
-            "only loading and saving, leave it out of the diagnosis with --from and --to.",
+            "Launch before the host's work and read after it, move that work into a kernel, or use a stream. "
+            "If it is only loading and saving, leave it out of the diagnosis with --from and --to.",
             format_seconds(diagnosis_.loss(Cause::program)));
     }
 
@@ -97,8 +91,7 @@ public:
             return seen + "The split is fixed: drop --shares and --reproducible, and Chorus balances it.";
         return seen +
                "Longer launches and more work-groups let Chorus balance more finely. If a device is far "
-               "slower "
-               "than the rest or busy with other programs, leave it out with --devices.";
+               "slower than the rest or busy with other programs, leave it out with --devices.";
     }
 
     std::string whole_launches() const {
@@ -130,16 +123,14 @@ public:
         for (const KernelUse& kernel : diagnosis_.kernels) launches += kernel.launches;
         return fmt::format(
             "The devices waited for commands to reach them. A launch computes for {} on average: make "
-            "launches "
-            "fewer and larger, and start several before waiting for any.",
+            "launches fewer and larger, and start several before waiting for any.",
             format_seconds(diagnosis_.ideal / real(std::max<std::uint64_t>(launches, 1))));
     }
 
     std::string network() const {
         return fmt::format(
             "Ranks waited for each other's bytes, longest for '{}'. Give each rank more work for the same "
-            "halo, "
-            "read only your own part, or use fewer ranks or a faster network.",
+            "halo, read only your own part, or use fewer ranks or a faster network.",
             longest(Activity::network).name);
     }
 

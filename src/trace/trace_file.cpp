@@ -1,6 +1,7 @@
 #include "trace/trace_file.hpp"
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 
@@ -72,8 +73,7 @@ TraceFile::TraceFile(const std::filesystem::path& path, Bytes limit)
 
     const TurnToWrite turn(file_);
     const bool is_trace = read(0, signature.size()) == signature;
-    // After `--trace` with its value forgotten, this is the user's program or input.
-    if (size() > 0 && !is_trace && path_.extension() != ".json")
+    if (!is_trace && holds_something_else(path_, {".json"}))
         fail("{} is no trace, so it is not replaced by one. Name a new file, or a .json", path.string());
     const bool is_alone = pass(file_, in_use, F_WRLCK, F_OFD_SETLK);
     pass(file_, in_use, F_RDLCK);

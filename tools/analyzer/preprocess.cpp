@@ -80,8 +80,8 @@ private:
 };
 
 /// Only an integer can matter to a conditional. Any other macro that is not `spelled` is defined as itself,
-/// which leaves its name
-/// in the text: then devices that merely spell M_PI differently still get the same program.
+/// which leaves its name in the text: then devices that merely spell M_PI differently still get the same
+/// program.
 std::string predefines(const AnalysisRequest& request, const std::set<std::string>& spelled) {
     std::string text;
     for (const auto& [name, value] : request.macros) {

@@ -2,12 +2,15 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <filesystem>
@@ -99,6 +102,18 @@ std::string why_not_started(const std::string& program, int error) {
 }
 
 }  // namespace
+
+bool can_be_started(const std::string& program) {
+    const auto is_program = [](const std::filesystem::path& file) {
+        std::error_code absent;
+        return std::filesystem::is_regular_file(file, absent) && ::access(file.c_str(), X_OK) == 0;
+    };
+    if (program.find('/') != std::string::npos) return is_program(program);
+    const std::string folders = environment("PATH").value_or(".:/bin:/usr/bin");
+    return std::ranges::any_of(split(folders, ':'), [&](std::string_view folder) {
+        return is_program(std::filesystem::path(folder) / program);
+    });
+}
 
 Ending run_child(std::vector<char*> command) {
     command.push_back(nullptr);

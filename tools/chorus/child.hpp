@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 namespace chorus::command_line {
@@ -9,6 +10,9 @@ struct Ending {
     int status = 0;  ///< As a shell gives it.
     int signal = 0;
 };
+
+/// Whether there is such a program, where a shell would look for it.
+bool can_be_started(const std::string& program);
 
 /// Runs a program with this process's streams, and passes on the signals that are sent to this process.
 Ending run_child(std::vector<char*> command);

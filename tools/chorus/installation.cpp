@@ -65,6 +65,12 @@ void check_vendors(std::vector<Finding>& findings) {
                                 : fmt::format("{}. Reinstall it, or remove the .icd file in {} that names it",
                                               problem, vendors_folder())});
     }
+    for (const std::filesystem::path& file : opencl::blank_icd_files(vendors_folder()))
+        findings.push_back(
+            {"vendors", false,
+             fmt::format(
+                 "{} names no driver. Write the library's path on its first line, and let all users read it",
+                 file.string())});
     if (opencl::inventory().devices.empty())
         findings.push_back(
             {"vendors", false,

@@ -63,9 +63,7 @@ RunRequest read_words(std::span<char* const> words) {
         } else if (word == "--help" || word == "-h") {
             request.help = true;
         } else {
-            std::vector<std::string> flags{"--report", "--quiet", "--help"};
-            for (const OptionSpec& known : table) flags.push_back(known.flag());
-            const std::string hint = suggestion(flag, flags);
+            const std::string hint = suggestion(flag, option_flags({"--report", "--quiet", "--help"}));
             fail("run has no option {}{}", word, hint.empty() ? ". See chorus run --help" : hint);
         }
     }
@@ -97,16 +95,16 @@ public:
         : path_(std::move(path)),
           file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
         if (!file_) fail_to_write();
-        // After `--report` with its value forgotten, this is the user's program.
-        if (!path_.starts_with("/dev/") && !path_.ends_with(".json") && ::access(path_.c_str(), X_OK) == 0 &&
-            ::lseek(file_.get(), 0, SEEK_END) > 0)
+        if (!is_standard_stream(path_) && holds_something_else(path_, {".json"}) &&
+            ::access(path_.c_str(), X_OK) == 0)
             fail("{} is a program, so it is not replaced by the report. Name a file after --report", path_);
     }
 
+    bool is_empty() const { return ::lseek(file_.get(), 0, SEEK_END) <= 0; }
+
     void write(std::string_view text) const {
-        const bool is_stream =
-            path_.starts_with("/dev/");  // it may be a file that holds the program's output
-        if ((!is_stream && ::ftruncate(file_.get(), 0) != 0 && errno != EINVAL) || !file_.write_all(text))
+        if ((!is_standard_stream(path_) && ::ftruncate(file_.get(), 0) != 0 && errno != EINVAL) ||
+            !file_.write_all(text))
             fail_to_write();
     }
 
@@ -134,14 +132,15 @@ Ending run_and_report(const RunRequest& request) {
     if (request.report &&
         std::filesystem::equivalent(*request.report, Options::from_environment().trace, absent))
         fail("the report and the trace cannot both be {}", *request.report);
-    const std::shared_ptr<trace::TraceFile> trace = share_trace();
+    // A mistyped program must not cost the trace of the run before.
+    const auto trace = can_be_started(request.command.front()) ? share_trace() : nullptr;
     const TemporaryFolder folder("chorus-run-");
     register_driver(folder.path());
     Ending ending = run_child(request.command);
     if (trace) trace->append("");  // which closes the JSON, if a process was killed while it wrote
     const RunReport report(folder.path());
     if (!request.quiet && ending.started) Descriptor(::dup(STDERR_FILENO)).write_all(report.summary());
-    if (file && ending.started) file->write(report.json());
+    if (file && (ending.started || file->is_empty())) file->write(report.json());
     if (report.failed_verifications() > 0 && ending.status == 0) ending.status = 1;
     return ending;
 }

@@ -13,8 +13,7 @@ namespace chorus::command_line {
 /// The flags and commands that may follow what was parsed.
 inline std::vector<std::string> known_words(const CLI::App& app) {
     const CLI::App& chosen = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
-    std::vector<std::string> words;
-    for (const OptionSpec& spec : option_table()) words.push_back(spec.flag());
+    std::vector<std::string> words = option_flags();
     for (const CLI::Option* option : chosen.get_options()) {
         for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
     }

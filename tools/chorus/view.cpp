@@ -2,6 +2,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "page.hpp"
 #include "trace/advice.hpp"
 
@@ -23,8 +24,7 @@ std::filesystem::path page_path(const ViewRequest& request) {
         fail("the page would replace the trace {}. Name another with -o", request.trace);
     if (page == "-" || page.extension() == ".json")
         fail("the page is HTML, so name a file such as page.html with -o, not {}", page.string());
-    if (page.extension() != ".html" && page.extension() != ".htm" && !page.string().starts_with("/dev/") &&
-        std::filesystem::is_regular_file(page, absent) && !std::filesystem::is_empty(page, absent))
+    if (!is_standard_stream(page) && holds_something_else(page, {".html", ".htm"}))
         fail("{} is not replaced by the page. Name a new file, or an .html", page.string());
     return page;
 }

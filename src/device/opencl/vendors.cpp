@@ -45,7 +45,18 @@ std::vector<std::filesystem::path> icd_files(const std::filesystem::path& folder
     return files;
 }
 
+std::string library_named_in(const std::filesystem::path& file) {
+    const std::string text = try_read_file(file, 64 * kibibyte).value_or("");
+    return std::string(split(without_byte_order_mark(text), '\n').front());
+}
+
 }  // namespace
+
+std::vector<std::filesystem::path> blank_icd_files(const std::filesystem::path& folder) {
+    std::vector<std::filesystem::path> files = icd_files(folder);
+    std::erase_if(files, [](const auto& file) { return !library_named_in(file).empty(); });
+    return files;
+}
 
 std::string standard_vendors() {
     return environment("OPENCL_VENDOR_PATH").value_or("/etc/OpenCL/vendors");
@@ -57,11 +68,7 @@ std::vector<std::string> registered_libraries() {
         if (!library.empty() && std::ranges::find(libraries, library) == libraries.end())
             libraries.emplace_back(library);
     };
-    const auto add_file = [&](const std::filesystem::path& file) {
-        const std::string text = try_read_file(file, 64 * kibibyte).value_or("");
-        add(split(without_byte_order_mark(text), '\n').front());
-    };
-
+    const auto add_file = [&](const std::filesystem::path& file) { add(library_named_in(file)); };
     // The loader's own variables may name Chorus alone, as they do under `chorus run`.
     const auto chosen = environment(vendors_variable);
     const std::string named =

@@ -2,6 +2,7 @@
 
 #include "device/opencl/api.hpp"
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ std::string standard_vendors();
 /// The drivers' libraries, as the loaders would find them: in /etc/OpenCL/vendors or where
 /// `OCL_ICD_VENDORS` says, and in `OCL_ICD_FILENAMES`.
 std::vector<std::string> registered_libraries();
+
+/// Those in the folder that cannot be read, or have nothing on their first line.
+std::vector<std::filesystem::path> blank_icd_files(const std::filesystem::path& folder);
 
 /// Loads a driver for good, since none survives being unloaded. Throws if it is no OpenCL driver.
 std::vector<Platform> load_platforms(const std::string& library);
