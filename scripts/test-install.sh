@@ -34,6 +34,11 @@ if { cat "$prefix"/lib/{cmake/chorus,pkgconfig}/* && readelf -d "$prefix"/{bin/*
     echo "The installed tree names the checkout" >&2
     exit 1
 fi
+for page in "$prefix"/share/doc/choruscl/{README.md,docs/*.md}; do
+    sed -n 's/.*](\([^#)][^#)]*\).*/\1/p' "$page" | while read -r link; do
+        [[ $link == http* || -e ${page%/*}/$link ]] || { echo "${page##*/} links to $link, which is not installed" >&2 && exit 1; }
+    done
+done
 if nm -DC --defined-only "$prefix/lib/libchorus.so.0" | grep -v 'chorus::\|CHORUS_0$'; then
     echo "The library exports more than its API" >&2
     exit 1
