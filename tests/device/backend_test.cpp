@@ -95,14 +95,14 @@ public:
         return 3 * from[at == 0 ? 0 : at - 1] + from[at + 1 < count ? at + 1 : at];
     }
 
-    void step(const Buffer<unsigned>& from, const Buffer<unsigned>& to) const {
+    Launch step(const Buffer<unsigned>& from, const Buffer<unsigned>& to) const {
         constexpr detail::Type type = detail::type_of<unsigned>();
         static constexpr std::array<detail::BackendKernel::Pointee, 2> pointees{
             {{type, type, 1, true}, {type, type, 1, false}}};
         const detail::Declared in = reads(from, each().halo(1));
         const detail::Declared out = overwrites(to, each());
-        launch({"smooth", "", pointees, build, start}, count,
-               std::array{detail::argument(in), detail::argument(out), detail::argument(count)});
+        return launch({"smooth", "", pointees, build, start}, count,
+                      std::array{detail::argument(in), detail::argument(out), detail::argument(count)});
     }
 
 private:
@@ -140,6 +140,9 @@ TEST(Backends, ACardsThreeQueuesKeepTheirOrderAndItsFailureIsMadeGood) {
                 expected[at] = Smoother::smoothed(before.data(), at);
         }
         EXPECT_TRUE(std::ranges::equal(now.read(), expected)) << failing_launch;
+        EXPECT_EQ(
+            testing::Value(runtime.step(now, next).wait().notes, Contains(HasSubstr("fell off the bus"))),
+            failing_launch > 0);
     }
 }
 

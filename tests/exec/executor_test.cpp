@@ -111,6 +111,7 @@ TEST_F(Failure, WithAHostCopyNothingIsLost) {
     add_one(0, 1);
     for (int time = 0; time < 3; ++time) add_one(1, 1, false);
     EXPECT_THAT(read(1), Each(4U));
+    EXPECT_TRUE(rig->engine().has_failed(1));
 }
 
 }  // namespace

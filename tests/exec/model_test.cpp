@@ -311,9 +311,7 @@ private:
 
 /// More seeds are a matter of --gtest_repeat with --gtest_shuffle.
 std::uint64_t first_seed() {
-    return GTEST_FLAG_GET(shuffle)
-               ? 1000 * static_cast<std::uint64_t>(testing::UnitTest::GetInstance()->random_seed())
-               : 0;
+    return std::uint64_t{1000} * shuffle_seed();
 }
 
 TEST(Model, AnyProgramOnAnyMachineGivesWhatPlainArraysGive) {

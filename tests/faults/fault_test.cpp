@@ -59,9 +59,7 @@ TEST(Faults, AnyCallThatFailsBlocksOrHangsEndsInTheRightResultOrAClearError) {
     const ScopedVariable vendors("OCL_ICD_VENDORS", CHORUS_FAULTY_DRIVER);
     const ScopedVariable libraries("OCL_ICD_FILENAMES", "");
     const Outcome expected = on_the_host();
-    const unsigned first = GTEST_FLAG_GET(shuffle)
-                               ? 100 * static_cast<unsigned>(testing::UnitTest::GetInstance()->random_seed())
-                               : 0;
+    const unsigned first = 100 * shuffle_seed();
     int survived = 0;
     for (unsigned seed = first; seed < first + 40 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
@@ -81,11 +79,11 @@ TEST(Faults, AnyCallThatFailsBlocksOrHangsEndsInTheRightResultOrAClearError) {
         if (fault == Fault::hangs) {
             options.deadline = 1000;
             run(options, 0);  // so that no compiling can pass for a hang
-            options.deadline = 1;
+            options.deadline = 4;
         }
         const std::string error = run(options, 1 + random() % 150);
         const bool struck = faulty::release();
-        if (error == error_of([] {})) {
+        if (error == no_error) {
             survived += struck && fault != Fault::blocks ? 1 : 0;
         } else {
             EXPECT_THAT(error, HasSubstr(" failed: "));

@@ -2,6 +2,7 @@
 /// find.
 #include "base/files.hpp"
 #include "base/hash.hpp"
+#include "base/nesting.hpp"
 #include "device/selector.hpp"
 #include "footprint/analysis.hpp"
 #include "footprint/wording.hpp"
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #include <map>
+#include <random>
 
 namespace chorus::test {
 namespace {
@@ -78,10 +80,74 @@ void feed_y4m(std::string_view bytes) {
     }
 }
 
+using Json = nlohmann::json;
+
+void list_values(Json& value, std::vector<Json*>& all) {
+    all.push_back(&value);
+    if (!value.is_structured()) return;
+    for (Json& part : value) list_values(part, all);
+}
+
+/// Changes one value and leaves the syntax whole, which changed bytes seldom do.
+void mutate_tree(Json& tree, std::mt19937& random) {
+    std::vector<Json*> all;
+    list_values(tree, all);
+    Json& value = *all[random() % all.size()];
+    const Json& other = *all[random() % all.size()];
+    if (value.is_number()) {
+        const auto near = static_cast<std::int64_t>(std::clamp(value.get<double>(), -1e18, 1e18));
+        const std::array<Json, 7> numbers{near + 1,
+                                          near - 1,
+                                          random() % 70,
+                                          0,
+                                          -1,
+                                          std::uint64_t{1} << random() % 64,
+                                          UINT64_MAX >> random() % 64};
+        value = numbers[random() % numbers.size()];
+    } else if (value.is_boolean()) {
+        value = !value.get<bool>();
+    } else if (value.is_array() && !value.empty()) {
+        const std::size_t index = random() % value.size();
+        random() % 2 == 0 ? value.erase(index) : value.push_back(Json(value[index]));
+    } else {
+        value = Json(other);
+    }
+}
+
+/// Empty if the bytes are no tree of this parser's.
+std::string mutated_tree(std::string_view bytes, std::string_view parser, std::mt19937& random) {
+    using Format = Json::input_format_t;
+    try {
+        Json tree;
+        if (parser == "summary" && is_shallow(bytes, Format::msgpack)) tree = Json::from_msgpack(bytes);
+        if (parser == "binary" && is_shallow(bytes, Format::cbor)) tree = Json::from_cbor(bytes);
+        if (parser == "trace" && std::ranges::count(bytes, '[') < 1000) tree = Json::parse(bytes);
+        if (tree.is_null()) return {};
+        mutate_tree(tree, random);
+        std::string result;
+        if (parser == "summary") Json::to_msgpack(tree, result);
+        if (parser == "binary") Json::to_cbor(tree, result);
+        return parser == "trace" ? tree.dump() : result;
+    } catch (const Json::exception&) {
+        return {};
+    }
+}
+
 }  // namespace
 }  // namespace chorus::test
 
-// NOLINTNEXTLINE(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t room);
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(char* data, std::size_t size, std::size_t room,
+                                               unsigned seed) {
+    static const std::string parser = chorus::environment("PARSER").value_or("");
+    std::mt19937 random(seed);
+    const std::string tree =
+        random() % 4 == 0 ? "" : chorus::test::mutated_tree({data, size}, parser, random);
+    return tree.empty() || tree.size() > room ? LLVMFuzzerMutate(data, size, room) : tree.copy(data, room);
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     using namespace chorus;
     static const auto feed = std::map<std::string, void (*)(std::string_view)>{
@@ -98,3 +164,4 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     }
     return 0;
 }
+// NOLINTEND(readability-identifier-naming)

@@ -127,6 +127,7 @@ TEST(LongJobs, AStopLeavesAStandingThatIsRight) {
 }
 
 TEST(LongJobs, NoFaultOfOneDeviceChangesTheResult) {
+    int struck = 0;
     for (std::uint64_t command = 1; command < 60; ++command) {
         std::vector specs = twins(2, card());
         for (Spec& spec : specs) spec.traits.insulated = true;
@@ -135,9 +136,11 @@ TEST(LongJobs, NoFaultOfOneDeviceChangesTheResult) {
         Rig rig(specs, Rig::Mode::with_data, {.deadline = 1});
         Trek trek(rig, 1e-9);
         BatchRunner runner = trek.start(0, 2 * billion);
-        EXPECT_EQ(error_of([&] { runner.run_for(for_ever); }), error_of([] {})) << command;
+        EXPECT_EQ(error_of([&] { runner.run_for(for_ever); }), no_error) << command;
         EXPECT_EQ(Trek::value(runner), Trek::sum_below(2 * billion));
+        struck += rig.engine().has_failed(0) ? 1 : 0;
     }
+    EXPECT_GT(struck, 30);
 }
 
 }  // namespace

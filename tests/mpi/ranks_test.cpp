@@ -189,10 +189,18 @@ TEST_F(Ranks, ASlowedRankIsGivenLess) {
     const bool is_slowed = runtime.rank() == 1;
     const Buffer<int> rounds(runtime, std::vector{is_slowed ? 4000 : 100});
     const Buffer<int> out(runtime, 8192);
-    for (int launch = 0; launch < 60; ++launch) spin(out.size(), out, rounds);
-    EXPECT_THAT(contents(out), Each(60));
-    const Elements own = runtime.own_part(1000);
-    EXPECT_TRUE(!is_slowed || own.end - own.begin < 500 / runtime.ranks()) << own.end - own.begin;
+    // Speeds are measured, so on a busy machine it takes longer.
+    int launches = 0;
+    int has_less = 0;
+    while (has_less == 0 && launches < 1200) {
+        for (int launch = 0; launch < 60; ++launch, ++launches) spin(out.size(), out, rounds);
+        runtime.wait();
+        const Elements own = runtime.own_part(1000);
+        has_less = own.end - own.begin < 500 / runtime.ranks() ? 1 : 0;
+        MPI_Bcast(&has_less, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    }
+    EXPECT_EQ(has_less, 1);
+    EXPECT_THAT(contents(out), Each(launches));
 }
 
 TEST_F(Ranks, WrappedMemoryEndsUpWholeOnEveryRank) {

@@ -111,6 +111,7 @@ TEST(Build, ErrorsShowTheUsersFileAndLine) {
     EXPECT_THAT(error("#include \"my kernel.cl\"\n"), HasSubstr("nested too deeply"));
     EXPECT_THAT(error("\xFF\xFEk"), HasSubstr("save it as UTF-8"));
     EXPECT_THROW(in_place().build("nonsense"), BuildError);
+    EXPECT_ERROR(in_place().build("blur.cl"), "which is for build_file");
     EXPECT_ERROR(in_place().build_file(folder.path() / "absent.cl"), "absent.cl: No such file");
     EXPECT_ERROR(in_place().build("kernel void a(void) {}").kernel("b"), "no kernel named 'b'. It has: a");
 }
@@ -130,6 +131,31 @@ TEST(Build, AnOptionsTextStaysText) {
               8);
     EXPECT_ERROR(in_place().build(storing_value, {"-DVALUE=1\n#error"}), "line break");
     EXPECT_ERROR(in_place().build(storing_value, {"-w -DVALUE=1"}), "a string of its own");
+    EXPECT_ERROR(in_place().build("kernel void k(global int* a) { *a = A; }", {"-DA=1 -DB=2"}),
+                 "holds ' -D'");
+}
+
+TEST(Devices, SubDevicesOutliveTheirRuntime) {
+    const auto ids = [] {
+        std::vector<cl_device_id> all;
+        for (const opencl::Member& member : opencl::choose_members({.devices = "cpu/2"}))
+            all.push_back(member.id);
+        return all;
+    };
+    const std::vector<cl_device_id> first = ids();
+    const std::vector<opencl::Member> held = opencl::choose_members({.devices = "cpu/2"});
+    EXPECT_EQ(ids(), first);
+    EXPECT_EQ(held.front().id, first.front());
+}
+
+TEST(Build, AKernelWithStateRunsOneProgramAtEverySize) {
+    const auto runtime = std::make_shared<detail::RuntimeState>(Options{.devices = "cpu"});
+    const detail::ProgramState program(
+        *runtime, make_source(R"(kernel void k() { if (get_work_dim() > 3) printf("?"); })", "k.cl", {}));
+    const auto built_for = [&](const Range& range) {
+        return program.kernel("k").prepare({range, {}}).spec->kernels[0];
+    };
+    EXPECT_EQ(built_for(Range(1024).local(64)), built_for(Range(1009).local(64)));
 }
 
 TEST(Devices, OneWithoutDoublesIsLeftOutWithAReason) {

@@ -41,19 +41,14 @@ TEST(Images, ScatteredWritesStayWhole) {
 }
 
 TEST(Images, MistakesAreNamed) {
-    const auto fails_with = [](const char* text) {
-        return testing::ThrowsMessage<Error>(testing::HasSubstr(text));
-    };
     const Buffer<float> pixels(clones(), 64);
     const Image image(pixels, 8, 8, Channel::float32);
     const Kernel kernel = kernel_of(clones(), halving);
-    EXPECT_THAT([&] { return Image(pixels, 8, 9, Channel::float32); }, fails_with("8x9 pixels"));
-    EXPECT_THAT([&] { return Image(Buffer<char>(clones(), 64), 8, 8, Channel::float32); },
-                fails_with("one, two or four"));
-    EXPECT_THAT([&] { kernel(Range(4, 4), pixels, Sampler{}, image); }, fails_with("needs a chorus::Image"));
-    EXPECT_THAT([&] { kernel(Range(4, 4), image, 0, image); }, fails_with("needs a chorus::Sampler"));
-    EXPECT_THAT([&] { kernel(Range(4, 4), image, Sampler{Sampler::Outside::repeat}, image); },
-                fails_with("normalized"));
+    EXPECT_ERROR(Image(pixels, 8, 9, Channel::float32), "8x9 pixels");
+    EXPECT_ERROR(Image(Buffer<char>(clones(), 64), 8, 8, Channel::float32), "one, two or four");
+    EXPECT_ERROR(kernel(Range(4, 4), pixels, Sampler{}, image), "needs a chorus::Image");
+    EXPECT_ERROR(kernel(Range(4, 4), image, 0, image), "needs a chorus::Sampler");
+    EXPECT_ERROR(kernel(Range(4, 4), image, Sampler{Sampler::Outside::repeat}, image), "normalized");
 }
 
 }  // namespace

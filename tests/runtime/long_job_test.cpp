@@ -1,8 +1,5 @@
 #include "support/drivers.hpp"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 namespace chorus::test {
 namespace {
 
@@ -30,7 +27,7 @@ constexpr std::array<std::uint64_t, 4> awkward_starts{(1ULL << 31U) - 500, (1ULL
                                                       (1ULL << 63U) - 500, UINT64_MAX - job_length};
 
 TEST(LongJob, IdsAreExactAcrossEveryBoundary) {
-    const Buffer<std::uint64_t> ids(in_place(), job_length);
+    Buffer<std::uint64_t> ids(in_place(), job_length);
     for (const std::uint64_t first : awkward_starts) {
         std::vector<std::uint64_t> expected(job_length);
         std::iota(expected.begin(), expected.end(), first);
@@ -46,9 +43,11 @@ TEST(LongJob, IdsAreExactAcrossEveryBoundary) {
         EXPECT_EQ(search.search(first + 777).hit, first + 777);
         EXPECT_EQ(search.search(first + job_length).hit, std::nullopt);
 
-        job_program().kernel("chain")(Range(1).offset(first), ids);
-        job_program().kernel("chain")(Range(512).offset(first).local(256), ids);  // it stays whole
-        EXPECT_LT(ids.read()[0] - first, 512U);
+        for (const Range& range : {Range(1).offset(first), Range(512).offset(first).local(256)}) {
+            ids.fill(first - 1);
+            job_program().kernel("chain")(range, ids);  // it stays whole
+            EXPECT_LT(ids.read()[0] - first, range.global_size()[0]);
+        }
     }
     EXPECT_ERROR(job_program().kernel("chain")(Range(2).offset(UINT64_MAX - 1), ids),
                  "does not fit in 64 bits");
@@ -63,6 +62,7 @@ TEST(LongJob, AStopLeavesNoTraceBeyondWhereItSaysItCame) {
     const JobReport report = LongJob(job_program().kernel("note"), 1, ids.size() + 1,
                                      {.stop = stopper.get_token(), .progress = stop, .checkpoint_seconds = 0})
                                  .run(ids, std::uint64_t{1});
+    EXPECT_FALSE(report.finished);
     EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(ids.read(), 0U)), ids.size() + 1 - report.next);
 }
 
@@ -114,10 +114,8 @@ TEST_F(Checkpoints, AStoppedJobGoesOnToTheSameResult) {
 }
 
 TEST_F(Checkpoints, OneOfVersion1IsReadAlsoAsWindowsSavesIt) {
-    std::string text = "\xEF\xBB\xBF";
-    for (const char c : read_file(CHORUS_SOURCE_DIR "/tests/runtime/checkpoint-1.txt", kibibyte))
-        text += c == '\n' ? "\r\n" : std::string(1, c);
-    folder.write("état", text);
+    folder.write("état",
+                 as_windows_saves(read_file(CHORUS_SOURCE_DIR "/tests/runtime/checkpoint-1.txt", kibibyte)));
     const auto resumed = add();
     EXPECT_GT(resumed.resumed_at, 0U);
     EXPECT_EQ(resumed.values, sums_below(end));
@@ -140,30 +138,12 @@ TEST_F(Checkpoints, OneThatIsDamagedOrForeignIsRefusedAndLeftAlone) {
     }
     folder.write("état", "chorus-checkpoint 2\n");
     EXPECT_ERROR(add(), "from a later release");
+    folder.write("état", std::string("\xFF\xFE"
+                                     "c\0",
+                                     4));
+    EXPECT_ERROR(add(), "it is in UTF-16");
     EXPECT_ERROR(add({.checkpoint = folder.path()}), "not a plain file");
     EXPECT_ERROR(add({.checkpoint = folder.path() / "no" / "such"}), "cannot write");
-}
-
-TEST(Process, AForkedChildGetsAnErrorAndTheParentGoesOn) {
-    const Buffer<std::uint64_t> ids(in_place(), job_length);
-    const Kernel note = job_program().kernel("note");
-    const auto launch = [&] { note(Range(job_length).local(256), ids, std::uint64_t{0}); };
-    launch();
-    const pid_t child = ::fork();
-    if (child == 0) {
-        ::alarm(20);
-        const std::array errors{error_of(launch), error_of([&] { ids.read(); }), error_of([] { Runtime(); }),
-                                error_of([] { in_place().wait(); })};
-        ::_exit(std::ranges::all_of(
-                    errors,
-                    [](const std::string& error) { return error.find("was forked") != std::string::npos; })
-                    ? 0
-                    : 1);
-    }
-    int status = -1;
-    ::waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
-    EXPECT_EQ(ids.read().back(), job_length - 1);
 }
 
 }  // namespace

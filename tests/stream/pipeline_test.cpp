@@ -219,9 +219,9 @@ void check_any_stream(Rig::Mode mode) {
             if (ending == stop && received == length) stopper.request_stop();
         };
         const std::string error = error_of([&] { pipeline.run(source, sink, stopper.get_token()); });
-        RC_ASSERT(error == (ending == drain || ending == stop
-                                ? error_of([] {})
-                                : "frame " + std::to_string(length) + ": planned"));
+        RC_ASSERT(
+            error ==
+            (ending == drain || ending == stop ? no_error : "frame " + std::to_string(length) + ": planned"));
         RC_ASSERT(received.load() == length);
     }
 }

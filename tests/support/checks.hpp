@@ -22,6 +22,8 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
+inline constexpr const char* no_error = "(nothing was thrown)";
+
 /// The message of the chorus::Error that `action` throws.
 template <class Action>
 std::string error_of(Action action) {
@@ -30,11 +32,24 @@ std::string error_of(Action action) {
     } catch (const Error& error) {
         return error.what();
     }
-    return "(nothing was thrown)";
+    return no_error;
 }
 
 #define EXPECT_ERROR(statement, text) \
     EXPECT_THAT(::chorus::test::error_of([&] { statement; }), ::testing::HasSubstr(text))
+
+/// 0, so that every run tries the same cases, unless the tests are shuffled.
+inline unsigned shuffle_seed() {
+    return GTEST_FLAG_GET(shuffle) ? static_cast<unsigned>(testing::UnitTest::GetInstance()->random_seed())
+                                   : 0;
+}
+
+/// With a byte-order mark and CRLF.
+inline std::string as_windows_saves(std::string_view text) {
+    std::string saved = "\xEF\xBB\xBF";
+    for (const char c : text) saved += c == '\n' ? "\r\n" : std::string(1, c);
+    return saved;
+}
 
 /// Its name has a space and an accent, as users' folders do.
 class TemporaryFolder : public chorus::TemporaryFolder {

@@ -14,7 +14,6 @@ struct RandomKernel::Item {
     int& steps_left;
     Sizes index;
     std::array<int, 32> variables{};
-    unsigned sum = 0;
     Flow flow = Flow::on;
 };
 
@@ -38,7 +37,7 @@ Number as_uint(Number value) {
 
 void note(Item& item, Kind kind, Number index) {
     if (--item.steps_left < 0 || std::abs(index) > 100'000) throw Unfit();
-    item.events.push_back({kind, index, item.index, item.sum + static_cast<unsigned>(item.index[0])});
+    item.events.push_back({kind, index, item.index});
 }
 
 /// Every expression is an `int`.
@@ -206,11 +205,8 @@ private:
         const Expression index = expression(1 + pick(2));
         const int choice = pick(10);
         if (choice < 3) {
-            return {fmt::format("sum += kept(in[base + {}]) - base;", index.text), [index](Item& item) {
-                        const int at = index.value(item);
-                        note(item, Kind::load, at);
-                        item.sum += static_cast<unsigned>(at);
-                    }};
+            return {fmt::format("sum += kept(in[base + {}]) - base;", index.text),
+                    [index](Item& item) { note(item, Kind::load, index.value(item)); }};
         }
         const Kind kind = choice < 8 ? Kind::store : choice == 8 ? Kind::add : Kind::count;
         const int width = choice == 7 ? 3 : 1;

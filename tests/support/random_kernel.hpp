@@ -33,7 +33,6 @@ public:
         Kind kind;
         std::int64_t index;  ///< Without `base`.
         Sizes item;          ///< Without the offset.
-        unsigned value;
 
         std::size_t parameter() const { return kind == Kind::add ? 0 : static_cast<std::size_t>(kind); }
     };

@@ -43,8 +43,8 @@ TEST_F(Programs, RunPassesOnStreamsStatusAndSignals) {
 
 TEST_F(Programs, RunAddsUpTheFiguresOfEveryProcess) {
     const std::string printed = shell(
-        "chorus run --devices cpu --clone 2 --split always --report 'é r.json' -- sh -c '\"$0\" \"$1\" & "
-        "\"$0\" \"$1\"; wait' "
+        "chorus run --devices cpu --clone 2 --split always --report 'é r.json' -- "
+        "sh -c '\"$0\" \"$1\" & \"$0\" \"$1\"; wait' "
         "/usr/bin/python3 '" CHORUS_SOURCE_DIR "/examples/unmodified.py'");
     EXPECT_THAT(printed, AllOf(HasSubstr("837799 takes the most Collatz steps, 524"),
                                HasSubstr("2 of 2 launches were split")));
@@ -90,6 +90,25 @@ TEST_F(Programs, SlipsGetASuggestionAndLoseNothing) {
     EXPECT_THAT(shell("sed -i 's/$/\\r/' mine; chorus run ./mine"), HasSubstr("CRLF"));
     EXPECT_THAT(shell("chorus view '" CHORUS_SOURCE_DIR "/tests/trace/trace-1.json' -o mine"),
                 HasSubstr("mine is not replaced"));
+}
+
+TEST_F(Programs, AProgramThatCannotStartLeavesEarlierOutputsAlone) {
+    folder.write("t.json", "the last trace");
+    folder.write("r.json", "the last report");
+    for (const std::string program : {"./typo", "no-such-program", "."})
+        EXPECT_THAT(shell("chorus run --trace t.json --report r.json " + program), HasSubstr("cannot start"));
+    EXPECT_EQ(shell("cat t.json r.json"), "the last tracethe last report");
+    shell("chorus run --report new.json ./typo");
+    EXPECT_THAT(json::parse(shell("cat new.json")).at("kernels"), testing::IsEmpty());
+}
+
+TEST_F(Programs, AReportReplacesAFileAndIsAddedToAStream) {
+    const std::string twice = shell(
+        "f=$(mktemp -p /dev/shm || mktemp); for run in 1 2; do chorus run --quiet --report $f true; done; "
+        "cat $f; rm $f");
+    EXPECT_TRUE(json::accept(twice)) << twice;
+    EXPECT_THAT(shell("{ chorus run --quiet --report /dev/stdout echo mine >out; }; cat out"),
+                testing::StartsWith("mine\n{"));
 }
 
 TEST_F(Programs, ExplainSaysHowAKernelSplitsOrWhichLinePreventsIt) {
@@ -192,7 +211,7 @@ TEST_F(Programs, TheBlurTakesOtherKindsOfPngAndLosesNothingOnBadOnes) {
 
     folder.write("cut.png", read_file(folder.path() / "grey.png", kibibyte).substr(0, 40));
     EXPECT_THAT(shell("chorus-example-blur cut.png out.png"),
-                AllOf(HasSubstr("cannot read cut.png"), HasSubstr("status 1")));
+                AllOf(HasSubstr("cannot read cut.png as a PNG: it is cut off"), HasSubstr("status 1")));
     EXPECT_EQ(example::load_png(folder.path() / "out.png").width, 1);
     EXPECT_THAT(shell("chorus-example-blur grey.png absent/out.png"),
                 HasSubstr("cannot write absent/out.png"));
@@ -213,14 +232,19 @@ TEST_F(Programs, TheSearchStopsOnCtrlCAndGoesOnAfterAKill) {
                     std::to_string(std::stoull(answer) - 1000) + " 2>/dev/null; }"),
               "none\n");
 
-    // Each signal comes once the checkpoint is there. The job may be over by then, on a fast enough machine.
-    const std::string saved = search + "--checkpoint 'é c' ";
-    const auto interrupted = [&](const std::string& signal) {
-        return shell("{ " + saved + "& while [ ! -e 'é c' ]; do sleep 0.01; done; sleep 0.7; kill -" +
-                     signal + " $!; wait $!; }");
+    const auto signalled = [&](const std::string& command, const std::string& moment,
+                               const std::string& signal) {
+        return shell("{ " + command + " & until " + moment + "; do sleep 0.01; done; kill -" + signal +
+                     " $!; wait $!; }");
     };
-    EXPECT_THAT(interrupted("INT"), testing::AnyOf(HasSubstr("status 130"), HasSubstr(answer)));
-    EXPECT_THAT(interrupted("KILL"), testing::AnyOf(HasSubstr("status 137"), HasSubstr(answer)));
+    const std::string endless =
+        "rm -f before; cp far before 2>/dev/null; chorus-example-search --from 1 --bits 64 --checkpoint far";
+    const std::string has_advanced = "grep -qs '^next [0-9][0-9]' far && ! cmp -s far before";
+    EXPECT_THAT(signalled(endless, has_advanced, "KILL"), HasSubstr("status 137"));
+    EXPECT_THAT(signalled(endless, has_advanced, "INT"), HasSubstr("status 130"));
+
+    const std::string saved = search + "--checkpoint 'é c' ";
+    signalled(saved, "grep -qs ^next 'é c' && ! grep -q '^next 4294000000$' 'é c'", "KILL");
     EXPECT_THAT(shell(saved + "--clone 2"), AllOf(HasSubstr("Went on from"), HasSubstr("\n" + answer)));
     EXPECT_THAT(shell(saved + "--bits 29"),
                 AllOf(HasSubstr("é c: it belongs to a job with"), HasSubstr("status 1")));

@@ -45,9 +45,8 @@ TEST_F(Tracing, EveryDoorWritesATrace) {
 
 TEST_F(Tracing, AKilledRunLeavesATrace) {
     shell(
-        "{ chorus-example-search --bits 64 --trace t.json & until grep -qs '\"compute\"' t.json; do sleep "
-        "0.01; "
-        "done; kill -KILL $!; wait; }");
+        "{ chorus-example-search --bits 64 --trace t.json & "
+        "until grep -qs '\"compute\"' t.json; do sleep 0.01; done; kill -KILL $!; wait; }");
     EXPECT_GT(diagnosis("t.json").kernels.at(0).items, 0U);
 }
 
@@ -126,10 +125,12 @@ TEST_F(Programs, TheDoctorMeasuresEachDevice) {
 
 TEST_F(Programs, TheDoctorNamesWhatIsBroken) {
     folder.write("vendors/gone.icd", "libgone.so\n");
+    folder.write("vendors/blank.icd", "");
     folder.write("vendors/stale.icd", "/gone/libpocl.so.2\n");
     EXPECT_THAT(shell("OCL_ICD_FILENAMES= OCL_ICD_VENDORS=vendors CHORUS_ANALYZER=/bin/false chorus doctor "
                       "--cache-dir /dev/null/cache"),
-                AllOf(HasSubstr("libgone.so"), HasSubstr("libpocl.so.2 is present, but not registered"),
+                AllOf(HasSubstr("libgone.so"), HasSubstr("blank.icd names no driver"),
+                      HasSubstr("libpocl.so.2 is present, but not registered"),
                       HasSubstr("PROBLEM  analyzer"), HasSubstr("PROBLEM  cache"), HasSubstr("status 1")));
 }
 

@@ -87,16 +87,14 @@ TEST_F(TraceFiles, AnotherFileIsNotReplaced) {
 
 TEST_F(TraceFiles, OneSavedByAnEditorIsRead) {
     record(opened(), 3);
-    std::string saved = "\xEF\xBB\xBF";
-    for (const char c : nlohmann::json::parse(text()).dump(2))
-        saved += c == '\n' ? "\r\n" : std::string(1, c);
-    folder.write(file.filename(), saved);
+    folder.write(file.filename(), as_windows_saves(nlohmann::json::parse(text()).dump(2)));
     EXPECT_EQ(events(), 3U);
 }
 
 TEST_F(TraceFiles, WhatIsNoTraceIsNamed) {
     EXPECT_THAT(complaint(""), HasSubstr("bad.json is no trace: it is empty"));
     EXPECT_THAT(complaint("kernel void k() {}"), HasSubstr("it is not JSON"));
+    EXPECT_THAT(complaint(std::string("\xFF\xFE{\0}\0", 6)), HasSubstr("it is in UTF-16"));
     EXPECT_THAT(complaint(R"({"traceEvents":[]})"), HasSubstr("is no trace of Chorus's"));
     EXPECT_THAT(complaint(std::string(100'000, '[')), HasSubstr("nested over 32 deep"));
     EXPECT_THAT(complaint(R"({"otherData":{"chorus_trace":2}})"), HasSubstr("version 2"));
