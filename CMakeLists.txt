@@ -33,6 +33,7 @@ add_link_options(LINKER:--as-needed)
 if(CHORUS_SANITIZE)
     add_compile_options(-fsanitize=${CHORUS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${CHORUS_SANITIZE})
+    add_compile_definitions(CHORUS_SANITIZED)
 endif()
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")

@@ -1,6 +1,7 @@
 #include "engine/engine.hpp"
 
 #include "base/error.hpp"
+#include "base/recycler.hpp"
 
 #include <algorithm>
 
@@ -169,7 +170,8 @@ std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
 }
 
 std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
-    auto operation = std::make_shared<LaunchOperation>(machinery_, std::move(request));
+    auto operation =
+        std::allocate_shared<LaunchOperation>(Recycler<LaunchOperation>(), machinery_, std::move(request));
     operation->observer = std::move(observer);
     if (!is_simulated()) machinery_.executor.help_lanes(false);
     Lock lock(mutex_);

@@ -18,6 +18,12 @@ constexpr Seconds idle_spin = 500 * microsecond;
 constexpr Seconds callback_patience = 100 * millisecond;
 constexpr Seconds idle_sleep = 3600;
 
+// A driver's worker that is given short commands one by one falls asleep between them, and waking it takes
+// longer than they do. So they gather while the device has others, whose end will bring the lane to send
+// them.
+constexpr Seconds short_command = 50 * microsecond;
+constexpr Seconds longest_gathered = 400 * microsecond;
+
 /// The further from the expected moment, the longer the sleep. So the delay stays a small part of the
 /// command's own time, whether the expectation was good or not. `quiet` is the time since anything happened.
 Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
@@ -56,12 +62,20 @@ void Lane::stop() {
 
 void Lane::post(const Command& command) {
     const std::lock_guard lock(posted_mutex_);
+    posted_time_ = (posted_.empty() ? 0 : posted_time_) + command.expected;
+    may_gather_ = (posted_.empty() || may_gather_) && !command.urgent && command.expected < short_command &&
+                  posted_time_ < longest_gathered;
     posted_.push_back(command);
     needs_kick_ = true;
 }
 
 void Lane::kick() {
-    if (!needs_kick_ || !needs_kick_.exchange(false)) return;
+    if (needs_kick_ && !(manner_.submits_at_once && manner_.signals && may_gather_ && in_flight_ > 0))
+        send_off();
+}
+
+void Lane::send_off() {
+    if (!needs_kick_.exchange(false)) return;
     if (manner_.submits_at_once) {
         const std::lock_guard lock(device_mutex_);
         submit_posted();
@@ -76,9 +90,15 @@ bool Lane::submit_posted() {
         batch_.swap(posted_);
     }
     if (batch_.empty()) return false;
+    in_flight_ += batch_.size();
     device_.submit(batch_);
     batch_.clear();
     return true;
+}
+
+void Lane::collect(std::vector<Completion>& completions) {
+    device_.collect(completions);
+    in_flight_ -= completions.size();
 }
 
 bool Lane::advance() {
@@ -86,7 +106,7 @@ bool Lane::advance() {
     {
         const std::lock_guard lock(device_mutex_);
         submitted = submit_posted();
-        device_.collect(completions_);
+        collect(completions_);
     }
     if (any_left_ && !is_awaited()) deliver_left();
     if (completions_.empty()) return submitted;
@@ -114,6 +134,7 @@ void Lane::deliver_left() {
 }
 
 void Lane::help(bool is_waiting) {
+    if (is_waiting && needs_kick_) send_off();
     if (any_left_) deliver_left();
     if (!manner_.signals && may_spin_)
         awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
@@ -121,7 +142,7 @@ void Lane::help(bool is_waiting) {
         !(manner_.takes_a_hand ? is_waiting : device_.signal()->raised()))
         return;
     std::vector<Completion> completions;
-    if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) device_.collect(completions);
+    if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) collect(completions);
     if (!completions.empty()) deliver_(completions);
 }
 

@@ -27,16 +27,21 @@ public:
 
     /// Queues a command, cheaply enough to be done under a lock. It goes nowhere until `kick`.
     void post(const Command& command);
+    /// Sends off what is queued, unless it is short and the device is still busy.
     void kick();
 
     /// Submits what is queued and delivers what has finished. False if there was nothing to do.
     bool advance();
 
     /// Delivers what has finished without waiting for the lane's thread to wake. Any thread may call it.
+    /// For one that `is_waiting`, nothing stays queued.
     void help(bool is_waiting);
 
 private:
+    void send_off();
     bool submit_posted();
+    /// Into an empty list. Whoever delivers them must `kick` afterwards, as `Deliver` does.
+    void collect(std::vector<Completion>& completions);
     bool is_awaited() const;
     void deliver_left();
     void wait();
@@ -48,10 +53,13 @@ private:
 
     std::mutex posted_mutex_;
     std::vector<Command> posted_;
+    Seconds posted_time_ = 0;
+    std::atomic<bool> may_gather_ = false;
     std::atomic<bool> needs_kick_ = false;
 
     std::mutex device_mutex_;  ///< Taken before `posted_mutex_`, so that commands stay in order.
     std::vector<Command> batch_;
+    std::atomic<std::size_t> in_flight_ = 0;
 
     std::vector<Completion> completions_;
     std::optional<Seconds> last_news_;  ///< When its thread first slept after it last had something to do.

@@ -48,6 +48,18 @@ TEST_F(ArgumentErrors, WhatNoDeviceCanRunIsRefusedWithTheSizes) {
     EXPECT_ERROR(Range(-1), "negative");
 }
 
+TEST(Arguments, ABufferThatTakesThePlaceOfOneThatHasGoneIsTheOneUsed) {
+    const Kernel add =
+        kernel_of(clones(), "kernel void k(global int* v, int n) { v[get_global_id(0)] += n; }");
+    for (int round = 0; round < 40; ++round) {
+        const Buffer<int> values(clones(), std::vector<int>(std::size_t{256} << (round % 3), round));
+        add(256, values, round / 2);
+        add(256, values, round / 2);
+        EXPECT_THAT(std::vector(values.read().begin(), values.read().begin() + 256),
+                    Each(round + round / 2 * 2));
+    }
+}
+
 TEST(Arguments, VectorsAndConstantsArrive) {
     using Float4 = std::array<float, 4>;
     const Kernel kernel =

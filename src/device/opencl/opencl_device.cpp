@@ -127,6 +127,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
                    [&](const command::Allocate& c) {
                        if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
                        blocks_[c.block] = allocate(c);
+                       blocks_[c.block].serial = ++blocks_made_;
                    },
                    [&](const command::Release& c) {
                        images_.block_released(c.block);
@@ -247,23 +248,26 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
     std::vector<Images::Use> images;
     for (std::size_t index = 0; index < run.arguments->entries.size(); ++index) {
         const Arguments::Entry& argument = run.arguments->entries[index];
-        const auto set_handle = [&](const void* handle) {
-            kernel.set_argument(index, sizeof handle, &handle);
-        };
         if (argument.kind == Kind::buffer) {
             const Binding& binding = run.bindings[argument.position];
-            Handle<cl_mem> part = kernel.takes_biases() ? nullptr : part_of_block(argument, binding);
-            set_handle(part ? parts.emplace_back(std::move(part)).get() : block(binding.block));
+            if (Handle<cl_mem> part = kernel.takes_biases() ? nullptr : part_of_block(argument, binding)) {
+                kernel.update_object(index, parts.emplace_back(std::move(part)).get());
+            } else {
+                kernel.update_object(index, block(binding.block),
+                                     binding.block == no_block ? 0 : blocks_[binding.block].serial);
+            }
         } else if (argument.kind == Kind::image) {
-            set_handle(images_.before_kernel(images.emplace_back(image_use(run, argument)), queue, copy_in));
+            kernel.update_object(
+                index, images_.before_kernel(images.emplace_back(image_use(run, argument)), queue, copy_in));
         } else if (argument.kind == Kind::sampler) {
-            set_handle(images_.sampler(run.arguments->samplers[argument.position]));
+            kernel.update_object(index, images_.sampler(run.arguments->samplers[argument.position]));
         } else if (argument.kind == Kind::null_buffer) {
-            set_handle(nullptr);
+            kernel.update_object(index, nullptr);
+        } else if (argument.kind == Kind::local) {
+            kernel.set_argument(index, argument.size, nullptr);
         } else {
-            kernel.set_argument(
-                index, argument.size,
-                argument.kind == Kind::local ? nullptr : &run.arguments->values[argument.position]);
+            kernel.update_value(index,
+                                std::span(run.arguments->values).subspan(argument.position, argument.size));
         }
     }
     const auto enqueue = [&](const Grid& grid) {

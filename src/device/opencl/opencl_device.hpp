@@ -29,6 +29,7 @@ private:
         Handle<cl_mem> memory;
         Bytes size = 0;
         std::byte* view_of = nullptr;
+        std::uint64_t serial = 0;
     };
 
     CommandQueue& queue_of(const Command& command);
@@ -46,6 +47,7 @@ private:
     std::shared_ptr<const Context> context_;
     DeviceTraits traits_;
     std::vector<Block> blocks_;
+    std::uint64_t blocks_made_ = 0;
     Images images_{*context_};
     std::deque<CommandQueue> queues_;  ///< By Queue, or just one where nothing overlaps.
     std::vector<cl_event> waits_;

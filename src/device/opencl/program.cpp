@@ -127,6 +127,22 @@ void Kernel::set_argument(std::size_t index, Bytes size, const void* value) {
     if (status != CL_SUCCESS) check(status, fmt::format("setting argument {}", index + 1));
 }
 
+bool Kernel::take_mark(std::size_t index, std::span<const std::byte> mark) {
+    if (index >= marks_.size()) marks_.resize(index + 1);
+    if (std::ranges::equal(marks_[index], mark)) return false;
+    marks_[index].assign(mark.begin(), mark.end());
+    return true;
+}
+
+void Kernel::update_value(std::size_t index, std::span<const std::byte> value) {
+    if (take_mark(index, value)) set_argument(index, value.size(), value.data());
+}
+
+void Kernel::update_object(std::size_t index, const void* handle, std::uint64_t serial) {
+    if (take_mark(index, std::as_bytes(std::span(&serial, 1))) || serial == 0)
+        set_argument(index, sizeof handle, &handle);
+}
+
 void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid& grid,
                      std::span<const cl_event> after, cl_event* event) {
     if (!chunk_.empty()) {
@@ -138,7 +154,7 @@ void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid
                 chunk_[next++] = run.bindings[entry.position].bias - entry.origin;
             if (entry.kind == Arguments::Entry::Kind::null_buffer) chunk_[next++] = 0;
         }
-        set_argument(run.arguments->entries.size(), chunk_.size() * sizeof chunk_[0], chunk_.data());
+        update_value(run.arguments->entries.size(), std::as_bytes(std::span(chunk_)));
     }
     // Only an original kernel, which runs whole, gets the driver's offset.
     const bool with_offset = chunk_.empty() && run.shape->offset != Sizes{};

@@ -46,13 +46,22 @@ public:
 
     void set_argument(std::size_t index, Bytes size, const void* value);
 
+    /// These spare the driver what it has already. A handle may be given out again for another object, so
+    /// `serial` tells which it is. With 0, it is set regardless.
+    void update_value(std::size_t index, std::span<const std::byte> value);
+    void update_object(std::size_t index, const void* handle, std::uint64_t serial = 0);
+
     /// Sets the chunk parameter, if there is one, and enqueues the grid.
     void enqueue(cl_command_queue queue, const command::Run& run, const Grid& grid,
                  std::span<const cl_event> after, cl_event* event);
 
 private:
+    /// False if the argument has this mark already.
+    bool take_mark(std::size_t index, std::span<const std::byte> mark);
+
     std::shared_ptr<const Context> context_;
     Handle<cl_kernel> kernel_;
+    std::vector<std::vector<std::byte>> marks_;  ///< By argument: its value, or its object's serial.
     std::vector<std::uint64_t> chunk_;
 
     std::shared_ptr<LateProgram> original_;
