@@ -75,6 +75,7 @@ private:
     Dealer make_dealer();
     bool must_keep_quiet(const Share& share) const;
     void learn_rate(const Share& share);
+    Seconds cost_of_a_cut(DeviceIndex index) const;
     bool worth_adapting() const;
     std::optional<bool> went_as_expected() const;
     bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice,

@@ -9,14 +9,14 @@
 namespace chorus {
 namespace {
 
-// An adaptive deal costs each device several round trips, which a launch of this many can afford. Even work
+// An adaptive deal costs each device several cuts, which a launch as long as this many can afford. Even work
 // has less to gain.
-constexpr double round_trips_to_adapt = 30;
-constexpr double round_trips_to_adapt_if_even = 80;
+constexpr double cuts_to_adapt = 30;
+constexpr double cuts_to_adapt_if_even = 80;
 
-/// Uneven work is cut into pieces of this many round trips on average, however uneven it seems. Smaller ones
+/// Uneven work is cut into pieces as long as this many cuts on average, however uneven it seems. Smaller ones
 /// would cost more than they gain, and their noisy timings would make even work look uneven for ever.
-constexpr double round_trips_per_piece = 15;
+constexpr double cuts_per_piece = 15;
 
 /// Nothing starts until the first pieces are planned, so a fixed deal plans no more than keeps a pipeline
 /// full.
@@ -35,6 +35,16 @@ std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
 
 }  // namespace
 
+/// What each further piece costs. Beside the round trip, a CPU's cores end their last groups at different
+/// times, and all wait for the latest. Where work is uneven, nobody knows how long a group takes.
+Seconds LaunchPlan::cost_of_a_cut(DeviceIndex index) const {
+    const DeviceTraits& device = planner_.devices()[index];
+    const bool has_a_group_per_unit = device.busy_items == 1;
+    if (!has_a_group_per_unit || !site_.history->even() || placement_->probing) return device.link.round_trip;
+    const Seconds per_group = placement_->per_item[index] * real(placement_->workload.group_items);
+    return device.link.round_trip + per_group * real(device.units - 1) / 2;
+}
+
 bool LaunchPlan::worth_adapting() const {
     if (placement_->fixed || together_ || shares_.size() < 2) return false;
     if (placement_->probing) return true;
@@ -42,13 +52,13 @@ bool LaunchPlan::worth_adapting() const {
     if (placement_->workload.border > 0 && site_.history->even()) return false;
 
     const Workload& workload = placement_->workload;
-    const double round_trips = site_.history->even() ? round_trips_to_adapt_if_even : round_trips_to_adapt;
+    const double cuts = site_.history->even() ? cuts_to_adapt_if_even : cuts_to_adapt;
     return std::all_of(shares_.begin(), shares_.end(), [&](const Share& share) {
         const DeviceTraits& device = planner_.devices()[share.device];
         const Seconds moving = CostModel::upload_seconds(
             device, workload,
             workload.held.per_slice - workload.uploaded.per_slice - workload.downloaded.per_slice);
-        return placement_->predicted > round_trips * device.link.round_trip &&
+        return placement_->predicted > cuts * cost_of_a_cut(share.device) &&
                4 * moving < placement_->predicted / real(share.home.size());
     });
 }
@@ -116,10 +126,9 @@ Dealer::Hand LaunchPlan::make_hand(Share& share) {
 
     hand.overlaps = device.overlaps;
     hand.depth = device.overlaps && links.sum() > compute / 4 ? 4 : 2;
-    hand.overhead = device.link.round_trip;
+    hand.overhead = cost_of_a_cut(share.device);
     hand.compute = measured ? compute : 0;
-    const double affordable =
-        compute * real(share.home.size()) / (round_trips_per_piece * device.link.round_trip);
+    const double affordable = compute * real(share.home.size()) / (cuts_per_piece * hand.overhead);
     if (hand.compute > 0)
         hand.affordable = static_cast<std::uint64_t>(real(share.home.size()) / std::max(affordable, 2.0));
     hand.transfer = device.overlaps ? links.longest() : links.sum();

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <map>
 #include <random>
 
@@ -94,7 +95,7 @@ void mutate_tree(Json& tree, std::mt19937& random) {
     list_values(tree, all);
     Json& value = *all[random() % all.size()];
     const Json& other = *all[random() % all.size()];
-    if (value.is_number()) {
+    if (value.is_number() && !std::isnan(value.get<double>())) {
         const auto near = static_cast<std::int64_t>(std::clamp(value.get<double>(), -1e18, 1e18));
         const std::array<Json, 7> numbers{near + 1,
                                           near - 1,

@@ -139,6 +139,19 @@ TEST(Balance, WhatWasLearnedServesTheNextRun) {
     EXPECT_FALSE(decode_history(R"({"version":2})", 2));
 }
 
+TEST(Balance, EvenWorkInLongGroupsIsCutLessOftenOnACpuOfManyCores) {
+    const auto pieces_on = [](std::uint64_t cores) {
+        Spec spec = processor();
+        spec.traits.units = cores;
+        spec.traits.busy_items = spec.traits.efficient_items = 1;
+        HostToHost job(twins(2, spec), 64 * 400, 10 * microsecond);
+        for (int launch = 0; launch < 20; ++launch) job.once();
+        EXPECT_LT(job.once(), 1.03 * real(job.items) * 10 * microsecond / 2);
+        return job.rig.device(0).timeline().size();
+    };
+    EXPECT_LT(pieces_on(4), pieces_on(1) * 2 / 3);
+}
+
 TEST(Overlap, UploadKernelAndDownloadOverlap) {
     constexpr std::uint64_t items = 64 * million;
     constexpr Seconds stage = items * 4 / 20e9;
