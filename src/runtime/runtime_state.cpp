@@ -138,7 +138,7 @@ Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices)
     settings.execution.lanes_may_spin = cores > std::max(computing_cores, 1U);
     settings.execution.copy_threads = options.copy_threads != 0
                                           ? options.copy_threads
-                                          : std::clamp(cores * 3 / 4, 1U, most_useful_copy_threads);
+                                          : std::clamp(cores - cores / 4, 1U, most_useful_copy_threads);
     settings.policy = {options.split,          options.shares,
                        options.piece_size,     settings.execution.copy_threads * copy_rate_per_thread,
                        options.slice_time,     options.deadline,
