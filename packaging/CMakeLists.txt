@@ -6,7 +6,7 @@ install(TARGETS chorus_icd LIBRARY DESTINATION lib COMPONENT core)
 install(DIRECTORY ../include/chorus DESTINATION include COMPONENT core)
 install(FILES chorus.icd DESTINATION share/chorus COMPONENT core)
 install(FILES ../README.md ../LICENSE DESTINATION share/doc/choruscl COMPONENT core)
-install(DIRECTORY ../docs ../examples DESTINATION share/doc/choruscl COMPONENT core PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY ../docs ../examples DESTINATION share/doc/choruscl COMPONENT core)
 
 install(EXPORT chorus NAMESPACE chorus:: FILE chorus-config.cmake DESTINATION lib/cmake/chorus COMPONENT core)
 write_basic_package_version_file(chorus-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -34,8 +34,9 @@ if { cat "$prefix"/lib/{cmake/chorus,pkgconfig}/* && readelf -d "$prefix"/{bin/*
     echo "The installed tree names the checkout" >&2
     exit 1
 fi
+fence='```'
 for page in "$prefix"/share/doc/choruscl/{README.md,docs/*.md}; do
-    sed -n 's/.*](\([^#)][^#)]*\).*/\1/p' "$page" | while read -r link; do
+    sed "/^$fence/,/^$fence/d" "$page" | { grep -oP '\]\(\K[^#)]+' || true; } | while read -r link; do
         [[ $link == http* || -e ${page%/*}/$link ]] || { echo "${page##*/} links to $link, which is not installed" >&2 && exit 1; }
     done
 done
@@ -46,6 +47,9 @@ fi
 PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs chorus |
     xargs c++ -std=c++20 "$root/tests/consumer/main.cpp" -o by-pkg-config
 LD_LIBRARY_PATH=$prefix/lib ./by-pkg-config
+cmake -S "$prefix/share/doc/choruscl/examples" -B examples -G Ninja "-DCMAKE_PREFIX_PATH=$prefix" >/dev/null
+cmake --build examples --target chorus-example-vadd >/dev/null
+examples/bin/chorus-example-vadd 1000 >/dev/null
 
 completed() {
     # shellcheck source=packaging/completion.bash
