@@ -95,7 +95,10 @@ TEST_F(Programs, SlipsGetASuggestionAndLoseNothing) {
 TEST_F(Programs, AProgramThatCannotStartLeavesEarlierOutputsAlone) {
     folder.write("t.json", "the last trace");
     folder.write("r.json", "the last report");
-    for (const std::string program : {"./typo", "no-such-program", "."})
+    folder.write("crlf", "#!/bin/sh\r\ntrue\r\n");
+    folder.write("orphan", "#! /no/such/shell -e\n");
+    shell("chmod +x crlf orphan");
+    for (const std::string program : {"./typo", "no-such-program", ".", "./crlf", "./orphan"})
         EXPECT_THAT(shell("chorus run --trace t.json --report r.json " + program), HasSubstr("cannot start"));
     EXPECT_EQ(shell("cat t.json r.json"), "the last tracethe last report");
     shell("chorus run --report new.json ./typo");

@@ -87,6 +87,22 @@ int wait_passing_signals(pid_t child, const sigset_t& signals, const Witness& wi
     }
 }
 
+bool is_executable(const std::filesystem::path& file) {
+    std::error_code absent;
+    return std::filesystem::is_regular_file(file, absent) && ::access(file.c_str(), X_OK) == 0;
+}
+
+/// What the system would run a script with, or else nothing. To the system, a CR is part of the name.
+std::string interpreter_of(const std::filesystem::path& file) {
+    constexpr std::size_t longest_line = 256;
+    std::array<char, longest_line> start{};
+    std::ifstream(file).get(start.data(), start.size());
+    std::string_view line = start.data();
+    if (!line.starts_with("#!")) return {};
+    line.remove_prefix(std::min(line.find_first_not_of(" \t", 2), line.size()));
+    return std::string(line.substr(0, line.find_first_of(" \t")));
+}
+
 /// The system's own words often blame the wrong thing.
 std::string why_not_started(const std::string& program, int error) {
     std::error_code ignored;
@@ -95,18 +111,17 @@ std::string why_not_started(const std::string& program, int error) {
         return std::generic_category().message(error);
     if (program.find('/') == std::string::npos)
         return "it is not on the PATH. Did you mean ./" + program + '?';
-    std::string line;
-    std::getline(std::ifstream(program), line);
-    return line.starts_with("#!") && line.ends_with('\r') ? "its lines end in CRLF. Save it with LF"
-                                                          : "its interpreter is missing";
+    return interpreter_of(program).ends_with('\r') ? "its lines end in CRLF. Save it with LF"
+                                                   : "its interpreter is missing";
 }
 
 }  // namespace
 
 bool can_be_started(const std::string& program) {
     const auto is_program = [](const std::filesystem::path& file) {
-        std::error_code absent;
-        return std::filesystem::is_regular_file(file, absent) && ::access(file.c_str(), X_OK) == 0;
+        if (!is_executable(file)) return false;
+        const std::string interpreter = interpreter_of(file);
+        return interpreter.empty() || is_executable(interpreter);
     };
     if (program.find('/') != std::string::npos) return is_program(program);
     const std::string folders = environment("PATH").value_or(".:/bin:/usr/bin");
