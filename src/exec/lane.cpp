@@ -70,8 +70,9 @@ void Lane::post(const Command& command) {
 }
 
 void Lane::kick() {
-    if (needs_kick_ && !(manner_.submits_at_once && manner_.signals && may_gather_ && in_flight_ > 0))
-        send_off();
+    if (!needs_kick_) return;
+    const bool gathers = manner_.submits_at_once && manner_.signals && may_gather_ && in_flight_ > 0;
+    if (!gathers) send_off();
 }
 
 void Lane::send_off() {
