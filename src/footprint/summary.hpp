@@ -49,12 +49,16 @@ struct KernelSummary {
                                  ///< or ends.
     bool uses_fp64 = false;
     bool uses_sub_groups = false;
-    bool stateful = false;     ///< It may print, or keep values from one launch to the next.
+    bool prints = false;
+    /// It may use variables at program scope. Each build of a source has its own, so it keeps to one build.
+    bool keeps_values = false;
     Bytes alignment = 128;     ///< The strictest that any of its accesses to a buffer assumes.
     std::string whole_reason;  ///< Empty if nothing in the source forbids splitting.
 
     AccessProgram accesses;
     std::string unread_reason;  ///< Why that is not complete.
+
+    bool is_stateful() const { return prints || keeps_values; }
 };
 
 /// The parameter that the analyzer appends to every function, up to its last field: `long bias[]`, which

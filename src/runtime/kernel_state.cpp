@@ -187,7 +187,7 @@ std::string KernelState::why_not_in_parts() const {
     if (!summary_.asks_of_launch.empty())
         return fmt::format("it calls {}, whose answer would differ from batch to batch. Use get_global_id",
                            summary_.asks_of_launch);
-    return summary_.stateful ? summary_.whole_reason : std::string();
+    return summary_.is_stateful() ? summary_.whole_reason : std::string();
 }
 
 LaunchRequest KernelState::prepare(const Invocation& call) {

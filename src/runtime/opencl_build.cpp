@@ -34,8 +34,10 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const S
         const bool may_keep_state = options.find("-cl-std=CL2") != std::string::npos ||
                                     options.find("-cl-std=CL3") != std::string::npos;
         const auto prints = [](const Source& unit) { return unit.text.find("printf") != std::string::npos; };
-        for (KernelSummary& kernel : kernels_)
-            kernel.stateful = may_keep_state || prints(source) || std::ranges::any_of(source.linked, prints);
+        for (KernelSummary& kernel : kernels_) {
+            kernel.prints = prints(source) || std::ranges::any_of(source.linked, prints);
+            kernel.keeps_values = may_keep_state;
+        }
         return;
     }
 
@@ -100,18 +102,25 @@ std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool 
     if (kernel) return kernel;
     const std::optional<Analysis>& analysis = reading_->analysis;
     const Analysis* const biased = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
-    if (!for_large_groups_.contains({rewritten, items})) {
-        const std::string option = ' ' + opencl::option_for_groups(*context_, items);
-        for_large_groups_.emplace(
-            std::pair(rewritten, items),
-            describes_itself_ ? with_argument_info(option)
-                              : opencl::Program(context_, biased != nullptr ? biased->rewritten : text(),
-                                                join(source_.compiler_options, " ") + option, &cache_));
-    }
-    kernel =
-        for_large_groups_.at({rewritten, items}).kernel(name, biased != nullptr ? biased->bias_count : 0);
+    // A kernel that keeps values cannot move to another build, so it takes its chance as it would natively.
+    const opencl::Program& program = !summary(name)->keeps_values ? for_groups(items, biased)
+                                     : biased != nullptr          ? *rewritten_
+                                                                  : original();
+    kernel = program.kernel(name, biased != nullptr ? biased->bias_count : 0);
     kernel->limits.items = items;
     return kernel;
+}
+
+const opencl::Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* biased) {
+    const std::pair key(biased != nullptr, items);
+    if (!for_large_groups_.contains(key)) {
+        const std::string option = ' ' + opencl::option_for_groups(*context_, items);
+        for_large_groups_.emplace(
+            key, describes_itself_ ? with_argument_info(option)
+                                   : opencl::Program(context_, biased != nullptr ? biased->rewritten : text(),
+                                                     join(source_.compiler_options, " ") + option, &cache_));
+    }
+    return for_large_groups_.at(key);
 }
 
 std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name, bool rewritten) {
@@ -119,7 +128,7 @@ std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name,
     if (kernel) return kernel;
     if (rewritten && rewritten_ && reading_->analysis) {
         auto created = rewritten_->kernel(name, reading_->analysis->bias_count);
-        if (!summary(name)->stateful) created->set_stand_in(late_original_, name);
+        if (!summary(name)->keeps_values) created->set_stand_in(late_original_, name);
         kernel = std::move(created);
     } else {
         kernel = original().kernel(name, 0);

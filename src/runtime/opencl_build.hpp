@@ -38,6 +38,8 @@ private:
     opencl::Program with_argument_info(const std::string& more_options = {}) const;
     std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
     const opencl::Program& original();
+    /// Built with few enough registers for such groups: the rewritten text if `biased`, or else the original.
+    const opencl::Program& for_groups(std::uint64_t items, const Analysis* biased);
 
     const std::shared_ptr<const opencl::Context> context_;
     const Source& source_;

@@ -41,8 +41,7 @@ public:
             spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
         settle_footprint(range);
         const Shape& shape = spec_.footprint->shape;
-        // Each program has its own variables, so a kernel that may use some never changes programs.
-        if (spec_.whole && shape.uniform() && shape.suits_drivers() && !summary().stateful)
+        if (spec_.whole && shape.uniform() && shape.suits_drivers() && !summary().keeps_values)
             load_kernels(false);
         leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
@@ -51,7 +50,7 @@ public:
             spec_.slot_names.push_back(describe(summary(), index));
             spec_.parameter_names.push_back(summary().parameters[index].name);
         }
-        spec_.stateful = summary().stateful;
+        spec_.stateful = summary().is_stateful();
         if (spec_.stateful) candidates_.resize(1);
         for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
         const std::string identity =

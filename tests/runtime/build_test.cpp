@@ -148,10 +148,11 @@ TEST(Devices, SubDevicesOutliveTheirRuntime) {
     EXPECT_EQ(held.front().id, first.front());
 }
 
-TEST(Build, AKernelWithStateRunsOneProgramAtEverySize) {
+TEST(Build, AKernelWithVariablesRunsOneProgramAtEverySize) {
     const auto runtime = std::make_shared<detail::RuntimeState>(Options{.devices = "cpu"});
     const detail::ProgramState program(
-        *runtime, make_source(R"(kernel void k() { if (get_work_dim() > 3) printf("?"); })", "k.cl", {}));
+        *runtime, make_source("global int n; kernel void k() { atomic_inc(&n); }", "k.cl",
+                              {"-cl-std=" + version_with_variables(runtime->infos.front())}));
     const auto built_for = [&](const Range& range) {
         return program.kernel("k").prepare({range, {}}).spec->kernels[0];
     };

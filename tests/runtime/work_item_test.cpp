@@ -182,11 +182,31 @@ TEST(Whole, SoDoesWhatOnlyTheDeviceCanReadOrHold) {
     };
     EXPECT_THAT(notes("#if __has_builtin(__builtin_expect)\n#endif", "1", "CL1.2"),
                 Contains(HasSubstr("__has_builtin")));
-    const std::string version =
-        runtime.devices().front().driver.starts_with("3.") ? "CL2.0" : "CL3.0";  // as PoCL has them
+    const std::string version = version_with_variables(runtime.devices().front());
     EXPECT_THAT(notes("global int n; global int* constant p = &n;", "atomic_inc(p)", version),
                 Contains(HasSubstr("program-scope variable n")));
     EXPECT_THAT(notes("", "1", "CL1.1"), IsEmpty());
+}
+
+// Only a card has further builds: one for large groups, and the original for a kernel that keeps running
+// whole.
+TEST(Whole, AVariableAtProgramScopeIsTheSameInEveryLaunchOnACard) {
+    if (std::ranges::count(clones().devices(), "gpu", &DeviceInfo::type) == 0) GTEST_SKIP() << "no card";
+    const Runtime runtime({.devices = "gpu"});
+    const Program program = runtime.build(R"(
+        global int items;
+        kernel void count(void) { atomic_inc(&items); }
+        kernel void tell(global int* total) { *total = items; })",
+                                          {"-cl-std=CL2.0"});
+    const Kernel count = program.kernel("count");
+    constexpr int rounds = 20;
+    for (int round = 0; round < rounds; ++round) {
+        for (const Range& range : {Range(64).local(64), Range(512).local(512), Range(1009).local(64)})
+            count(range).wait();
+    }
+    const Buffer<int> total(runtime, 1);
+    program.kernel("tell")(1, total);
+    EXPECT_EQ(total.read()[0], rounds * (64 + 512 + 1009));
 }
 
 }  // namespace

@@ -38,6 +38,11 @@ inline Kernel kernel_of(const Runtime& runtime, std::string_view source,
     return runtime.build(source, options).kernel("k");
 }
 
+/// The language in which this PoCL has variables at program scope.
+inline std::string version_with_variables(const DeviceInfo& cpu) {
+    return cpu.driver.starts_with("3.") ? "CL2.0" : "CL3.0";
+}
+
 inline std::size_t devices_used(const LaunchReport& report) {
     return static_cast<std::size_t>(
         std::ranges::count_if(report.devices, [](const DeviceWork& work) { return work.work_items > 0; }));

@@ -176,7 +176,7 @@ private:
         const auto mentions = [&](const char* part) { return name.find(part) != std::string::npos; };
         if (name == "printf") {
             keep_whole(call, "calls printf");
-            summary_.stateful = true;
+            summary_.prints = true;
         }
         if (name == "enqueue_kernel") keep_whole(call, "enqueues kernels");
         if (!callee->isImplicit()) keep_whole(call, "calls " + name + ", which is defined elsewhere,");
@@ -205,7 +205,7 @@ private:
             if (variable->hasGlobalStorage() && type.getAddressSpace() == LangAS::opencl_global &&
                 !type.isConstant(context_)) {
                 keep_whole(statement, "uses the program-scope variable " + variable->getNameAsString());
-                summary_.stateful = true;
+                summary_.keeps_values = true;
             }
         }
     }
