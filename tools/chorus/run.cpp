@@ -118,9 +118,10 @@ private:
 };
 
 /// While it is held open here, each of the program's processes adds to it, from whichever folder.
-std::shared_ptr<trace::TraceFile> share_trace() {
+std::shared_ptr<trace::TraceFile> share_trace(const std::string& program) {
     const std::string path = Options::from_environment().trace;
-    if (path.empty()) return nullptr;
+    // A mistyped program must not cost the trace of the run before.
+    if (path.empty() || !can_be_started(program)) return nullptr;
     set_variable("CHORUS_TRACE", std::filesystem::absolute(path));
     return trace::TraceFile::open(path);
 }
@@ -132,8 +133,7 @@ Ending run_and_report(const RunRequest& request) {
     if (request.report &&
         std::filesystem::equivalent(*request.report, Options::from_environment().trace, absent))
         fail("the report and the trace cannot both be {}", *request.report);
-    // A mistyped program must not cost the trace of the run before.
-    const auto trace = can_be_started(request.command.front()) ? share_trace() : nullptr;
+    const auto trace = share_trace(request.command.front());
     const TemporaryFolder folder("chorus-run-");
     register_driver(folder.path());
     Ending ending = run_child(request.command);
