@@ -7,10 +7,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
+#include <future>
 #include <list>
 #include <mutex>
 #include <stdexcept>
+#include <thread>
 
 namespace chorus::cluster {
 namespace {
@@ -49,18 +52,51 @@ void refuse_another_make() {
             "the program uses another MPI than Chorus was built for. Build Chorus with the program's");
 }
 
+/// MPI must end on the thread that started it. The thread that first joins a cluster may be gone by then, and
+/// any other may be the one that exits, so a thread of Chorus's own does both and sleeps in between.
+class MainThread {
+public:
+    MainThread()
+        : thread_([this] {
+              int provided = 0;
+              const int status = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+              sigset_t all;
+              sigfillset(&all);
+              pthread_sigmask(SIG_BLOCK, &all, nullptr);
+              started_.set_value(status);
+              exit_.wait();
+              int finalized = 0;
+              if (status == MPI_SUCCESS && MPI_Finalized(&finalized) == MPI_SUCCESS && finalized == 0)
+                  MPI_Finalize();
+          }) {}
+
+    void wait_for_start() { check(status_.get()); }
+
+    void finalize() {
+        if (::getpid() != process_) return;  // a forked child has no such thread
+        exiting_.set_value();
+        thread_.join();
+    }
+
+private:
+    const pid_t process_ = ::getpid();
+    std::promise<int> started_;
+    std::future<int> status_ = started_.get_future();
+    std::promise<void> exiting_;
+    std::future<void> exit_ = exiting_.get_future();
+    std::thread thread_;
+};
+
 void start_mpi() {
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
     refuse_another_make();
     if (says_yes(MPI_Finalized)) throw std::runtime_error("MPI_Finalize has been called");
     if (says_yes(MPI_Initialized)) return;
-    int provided = 0;
-    check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
-    static const pid_t process = ::getpid();
-    static_cast<void>(std::atexit([] {
-        if (::getpid() == process && !says_yes(MPI_Finalized)) MPI_Finalize();
-    }));
+    static MainThread* main_thread = nullptr;  // never destroyed, since it is used while statics are
+    main_thread = new MainThread;
+    main_thread->wait_for_start();
+    static_cast<void>(std::atexit([] { main_thread->finalize(); }));
 }
 
 /// Where each peer's bytes lie, as MPI takes that.

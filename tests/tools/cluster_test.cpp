@@ -67,6 +67,10 @@ TEST_F(Clusters, ARuntimeMayOutliveTheProgramsOwnMpi) {
     EXPECT_EQ(on_ranks(2, "chorus-misfit finalize"), "the last is 127\nthe last is 127\n");
 }
 
+TEST_F(Clusters, MpiEndsOnTheThreadThatStartedIt) {
+    EXPECT_EQ(on_ranks(2, "chorus-misfit thread"), "ends where it began\nends where it began\n");
+}
+
 TEST_F(Clusters, TheRanksTracesAreOneTimeline) {
     on_ranks(3, "chorus-example-heat 300 20 --cluster --trace t.json");
     const trace::Trace trace = trace::read_trace(folder.path() / "t.json");

@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include <future>
 #include <iostream>
 #include <string>
 
@@ -15,6 +16,8 @@ kernel void smooth(global const int* in, global int* out, int n) {
 }
 kernel void other(global const int* in, global int* out, int n) { out[get_global_id(0)] = in[n - 1]; }
 )";
+
+bool tells_of_finalize = false;
 
 void go_wrong(const std::string& way, chorus::Buffer<int>& buffer) {
     if (way == "error") buffer.read(5000);
@@ -55,11 +58,20 @@ int loop(const std::string& way) {
 
 }  // namespace
 
+/// MPI's profiling interface lets a program stand in for any of its functions.
+extern "C" int MPI_Finalize() {  // NOLINT(readability-identifier-naming)
+    int is_main = 0;
+    MPI_Is_thread_main(&is_main);
+    if (tells_of_finalize) std::cout << (is_main != 0 ? "ends where it began\n" : "ends on another thread\n");
+    return PMPI_Finalize();
+}
+
 int main(int argc, char** argv) {
     try {
         const std::string way = argc > 1 ? argv[1] : "";
         if (way == "finalize") MPI_Init(&argc, &argv);
-        return loop(way);
+        tells_of_finalize = way == "thread";
+        return way == "thread" ? std::async(std::launch::async, loop, way).get() : loop(way);
     } catch (const std::exception& error) {
         std::cerr << error.what() << '\n';
         return 1;
