@@ -8,6 +8,9 @@ namespace chorus {
 /// Rows of equal length at equal distances: what one rectangular copy moves. A plain range is a box of one
 /// row.
 struct Box {
+    /// Cards' copy engines hold a pitch in 32 bits, so Chorus makes no wider one by itself.
+    static constexpr Bytes widest_pitch = gibibyte;
+
     ByteRange first;
     std::uint64_t rows = 1;
     Bytes pitch = 0;  ///< From the start of one row to that of the next. More than a row's length.
