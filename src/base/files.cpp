@@ -94,6 +94,12 @@ bool is_standard_stream(const std::filesystem::path& file) {
            file.parent_path() == "/proc/self/fd";
 }
 
+std::filesystem::path working_folder() {
+    std::error_code deleted;
+    const std::filesystem::path folder = std::filesystem::current_path(deleted);
+    return deleted ? "/proc/self/cwd" : folder;
+}
+
 std::string file_stamp(const std::filesystem::path& file) {
     struct stat status {};
     if (::stat(file.c_str(), &status) != 0) return {};

@@ -28,6 +28,9 @@ bool holds_something_else(const std::filesystem::path& file,
 /// Such as /dev/stdout. It may lead to a plain file, which then holds other output too.
 bool is_standard_stream(const std::filesystem::path& file);
 
+/// A folder that has been deleted has no path any more, so then this is the kernel's link to it.
+std::filesystem::path working_folder();
+
 /// A text that changes when the file is replaced. Empty if there is no such file.
 std::string file_stamp(const std::filesystem::path& file);
 

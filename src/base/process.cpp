@@ -80,7 +80,7 @@ std::string run_filter(const std::filesystem::path& program, std::string_view in
     while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
     const std::string name = program.filename().string();
-    if (!output) fail("{} took more than {} s", name, limit);
+    if (!output) throw TimeLimitError(fmt::format("{} took more than {} s", name, limit));
     if (WIFSIGNALED(status)) fail("{} was ended by signal {}", name, WTERMSIG(status));
     if (WEXITSTATUS(status) != 0) fail("{} ended with status {}", name, WEXITSTATUS(status));
     return *output;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "base/units.hpp"
 
 #include <filesystem>
@@ -8,6 +9,11 @@
 #include <string_view>
 
 namespace chorus {
+
+class TimeLimitError : public Error {
+public:
+    using Error::Error;
+};
 
 /// Runs `program` with no shell, feeds it `input`, and returns its standard output.
 /// Its standard error is discarded. Throws if it cannot start, fails, or is still running after `limit`.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -89,7 +90,7 @@ std::string format_rate(double bytes_per_second) {
     return fmt::format("{:.{}f} GB/s", bytes_per_second / 1e9, bytes_per_second < 1e9 ? 3 : 1);
 }
 
-std::string printable(std::string_view text) {
+std::string printable_lines(std::string_view text) {
     std::string result;
     for (const char c : text) {
         const auto code = static_cast<unsigned char>(c);
@@ -97,9 +98,16 @@ std::string printable(std::string_view text) {
             code < 0xA0) {  // the second set of controls, in UTF-8
             result.back() = ' ';
         } else {
-            result += code < ' ' || code == 0x7F ? ' ' : c;
+            result += (code < ' ' && c != '\n' && c != '\t') || code == 0x7F ? ' ' : c;
         }
     }
+    return result;
+}
+
+std::string printable(std::string_view text) {
+    std::string result = printable_lines(text);
+    std::ranges::replace_if(
+        result, [](char c) { return c == '\n' || c == '\t'; }, ' ');
     return result;
 }
 

@@ -32,6 +32,8 @@ std::string format_rate(double bytes_per_second);
 
 /// With a blank for each character that could control a terminal.
 std::string printable(std::string_view text);
+/// The same, but line feeds and tabs stay.
+std::string printable_lines(std::string_view text);
 
 /// As indented lines that fit a terminal.
 std::string wrapped(std::string_view text, std::string_view indent);

@@ -3,7 +3,6 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "icd/build_options.hpp"
-#include "runtime/analyzer_client.hpp"
 
 #include <algorithm>
 
@@ -47,24 +46,15 @@ void check_options_of(const Source& unit) {
 }
 
 /// Makes a unit independent of the files that it includes.
-void keep_headers(Source& unit) {
-    if (unit.text.find("include") == std::string::npos) return;
-    const detail::RuntimeState& runtime = *Ensemble::get().runtime;
-    std::map<std::string, std::string> found;
-    for (const auto& device : Ensemble::get().runtime->open().contexts) {
-        try {
-            if (device)
-                found.merge(analyze(
-                                unit, device->member(), [&] { return device; }, runtime.cache)
-                                .files);
-        } catch (const Error& error) {
-            runtime.log("the headers of a program are not kept in its binary: {}", error.what());
-        }
+void keep_headers(Source& unit, const detail::HeaderDigests& headers) {
+    for (const auto& header : headers) {
+        if (auto text = try_read_file(header.first, largest_source))
+            unit.headers.emplace(header.first, std::move(*text));
     }
-    for (const auto& [path, contents] : found) {
-        if (auto text = contents.empty() ? std::nullopt : try_read_file(path, largest_source))
-            unit.headers.emplace(path, std::move(*text));
-    }
+}
+
+bool may_include(const Source& unit) {
+    return unit.text.find("include") != std::string::npos;
 }
 
 void make_executable(Program::Build& build) {
@@ -131,8 +121,7 @@ Source Program::unit_of_source(const std::string& options) const {
     Source unit = make_source(source.value_or(""), "<source>", words);
     // Headers are looked for in the current folder anyway. Named, it is the same one wherever a binary is
     // loaded.
-    if (unit.text.find("include") != std::string::npos)
-        unit.include_folders.push_back(std::filesystem::current_path().string());
+    if (may_include(unit)) unit.include_folders.push_back(working_folder().string());
     return unit;
 }
 
@@ -140,7 +129,7 @@ cl_int Program::build(const std::string& options) {
     return attempt(options, {CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE}, [&](Build& build) {
         if (source) build.contents.units = {unit_of_source(options)};
         make_executable(build);
-        if (source) keep_headers(build.contents.units.front());
+        if (source) keep_headers(build.contents.units.front(), build.executable->headers);
     });
 }
 
@@ -153,7 +142,9 @@ cl_int Program::compile(const std::string& options, const Headers& headers) {
         if (!headers.empty()) unit.include_folders.emplace(unit.include_folders.begin(), embedded_folder);
         for (const auto& [name, text] : headers)
             unit.headers.emplace(fmt::format("{}/{}", embedded_folder, name), text);
-        keep_headers(unit);
+        if (may_include(unit))
+            keep_headers(unit,
+                         detail::headers_in(detail::read_for_each_device(*Ensemble::get().runtime, unit)));
         try {
             on_any_device(
                 [&](const auto& device) { opencl::compile_unit(*device, unit.unprocessed_unit()); });

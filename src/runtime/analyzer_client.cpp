@@ -8,6 +8,7 @@
 #include "device/opencl/program.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 namespace chorus {
 namespace {
@@ -23,6 +24,22 @@ bool files_unchanged(const Analysis& analysis) {
         const auto contents = try_read_file(entry.first, largest_source);
         return contents && digest({*contents}) == entry.second;
     });
+}
+
+/// A source that has run into the time limit once would do so again, for any device and with any headers.
+std::string run_analyzer(const std::filesystem::path& analyzer, const AnalysisRequest& request) {
+    static constinit std::mutex mutex;
+    static auto& timed_out =
+        *new std::map<std::string, std::string>;  // it is used while statics are destroyed
+    const std::string key = digest({file_stamp(analyzer), request.source, request.directives});
+    if (const std::lock_guard lock(mutex); timed_out.contains(key)) throw Error(timed_out[key]);
+    try {
+        return run_filter(analyzer, encode(request), analysis_time_limit);
+    } catch (const TimeLimitError& error) {
+        const std::lock_guard lock(mutex);
+        timed_out[key] = error.what();
+        throw;
+    }
 }
 
 Analysis accepted(Analysis analysis) {
@@ -47,7 +64,7 @@ Analysis analyze(const Source& source, const opencl::Member& member,
         source.text, source.file_name, source.directives, source.include_folders, source.compiler_options,
         {},          source.headers};
     // A relative name finds its headers from the working folder.
-    const std::string folder = std::filesystem::absolute(source.file_name).parent_path().string();
+    const std::string folder = (working_folder() / source.file_name).parent_path().string();
     const bool may_include = source.text.find("include") != std::string::npos;
     const std::string key = digest({"analysis", file_stamp(analyzer), member.listed->identity,
                                     may_include ? folder : "", encode(request)});
@@ -57,7 +74,7 @@ Analysis analyze(const Source& source, const opencl::Member& member,
     }
 
     for (int round = 0; round < most_question_rounds; ++round) {
-        const std::string answer = run_filter(analyzer, encode(request), analysis_time_limit);
+        const std::string answer = run_analyzer(analyzer, request);
         Analysis analysis = decode_analysis(answer);
         if (analysis.questions.empty()) {
             cache.store(key, answer);

@@ -6,7 +6,49 @@
 #include "runtime/analyzer_client.hpp"
 #include "runtime/kernel_state.hpp"
 
+#include <set>
+
 namespace chorus::detail {
+
+/// Devices with the same driver and model define the same macros, so they share one reading.
+Readings read_for_each_device(RuntimeState& runtime, const Source& source) {
+    const auto& contexts = runtime.open().contexts;
+    std::vector<std::optional<std::size_t>> first_alike(contexts.size());
+    std::map<std::string_view, std::size_t> first_by_identity;
+    for (DeviceIndex device = 0; device < contexts.size(); ++device) {
+        if (contexts[device] && !runtime.engine().has_failed(device))
+            first_alike[device] =
+                first_by_identity.emplace(runtime.members[device].listed->identity, device).first->second;
+    }
+
+    Readings readings(contexts.size());
+    in_parallel(contexts.size(), [&](std::size_t device) {
+        if (first_alike[device] != device) return;
+        Reading reading;
+        try {
+            if (!source.linked.empty()) fail("it is linked from several units");
+            reading.analysis = analyze(
+                source, runtime.members[device], [&] { return contexts[device]; }, runtime.cache);
+        } catch (const Error& error) {
+            reading.failure = error.what();
+        }
+        readings[device] = std::make_shared<const Reading>(std::move(reading));
+    });
+    for (std::size_t device = 0; device < contexts.size(); ++device)
+        readings[device] = readings[first_alike[device].value_or(device)];
+    return readings;
+}
+
+HeaderDigests headers_in(const Readings& readings) {
+    HeaderDigests headers;
+    for (const auto& reading : readings) {
+        if (!reading || !reading->analysis) continue;
+        for (const auto& [path, contents] : reading->analysis->files) {
+            if (!contents.empty()) headers.emplace(path, contents);
+        }
+    }
+    return headers;
+}
 
 ProgramState::ProgramState(RuntimeState& owner, Source source)
     : runtime(owner),
@@ -21,13 +63,8 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     if (std::ranges::none_of(failures, &std::string::empty))
         fail("cannot build {}: no device is left\n  {}", source_.file_name, join(failures, "\n  "));
     const trace::Scope scope(runtime.engine().recorder(), trace::Activity::build, source_.file_name);
-    const auto readings = read_for_each_device();
-    for (const auto& reading : readings) {
-        if (!reading || !reading->analysis) continue;
-        for (const auto& [path, contents] : reading->analysis->files) {
-            if (!contents.empty()) headers_.insert(contents);
-        }
-    }
+    const Readings readings = read_for_each_device(runtime, source_);
+    headers = headers_in(readings);
     std::vector<std::string> logs(builds.size());
     in_parallel(builds.size(), [&](std::size_t device) {
         if (!readings[device]) return;
@@ -64,36 +101,6 @@ void ProgramState::list_kernels() {
 
 ProgramState::~ProgramState() = default;
 
-/// Devices with the same driver and model define the same macros, so they share one reading.
-std::vector<std::shared_ptr<const Reading>> ProgramState::read_for_each_device() {
-    const auto& contexts = runtime.open().contexts;
-    std::vector<std::size_t> first_alike(contexts.size());
-    std::map<std::string_view, std::size_t> first_by_identity;
-    for (std::size_t device = 0; device < contexts.size(); ++device) {
-        first_alike[device] =
-            failures[device].empty()
-                ? first_by_identity.emplace(runtime.members[device].listed->identity, device).first->second
-                : device;
-    }
-
-    std::vector<std::shared_ptr<const Reading>> readings(contexts.size());
-    in_parallel(contexts.size(), [&](std::size_t device) {
-        if (!failures[device].empty() || first_alike[device] != device) return;
-        Reading reading;
-        try {
-            if (!source_.linked.empty()) fail("it is linked from several units");
-            reading.analysis = analyze(
-                source_, runtime.members[device], [&] { return contexts[device]; }, runtime.cache);
-        } catch (const Error& error) {
-            reading.failure = error.what();
-        }
-        readings[device] = std::make_shared<const Reading>(std::move(reading));
-    });
-    for (std::size_t device = 0; device < contexts.size(); ++device)
-        readings[device] = readings[first_alike[device]];
-    return readings;
-}
-
 void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
     std::string message = fmt::format("cannot build {}", source_.file_name);
     std::string_view last_identity;
@@ -113,8 +120,10 @@ void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
 std::string ProgramState::source_digest() const {
     std::string text(without_byte_order_mark(source_.text));
     std::erase(text, '\r');
+    std::set<std::string> contents;
+    for (const auto& header : headers) contents.insert(header.second);
     return digest({text, source_.directives, join(source_.compiler_options, " "),
-                   join(std::vector(headers_.begin(), headers_.end()), " ")});
+                   join(std::vector(contents.begin(), contents.end()), " ")});
 }
 
 std::vector<std::string> ProgramState::kernel_names() const {

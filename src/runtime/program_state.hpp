@@ -6,13 +6,20 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
 namespace chorus::detail {
 
 class KernelState;
+
+/// By device. Null for one that is not open, or has failed.
+using Readings = std::vector<std::shared_ptr<const Reading>>;
+Readings read_for_each_device(RuntimeState& runtime, const Source& source);
+
+/// The digest of each included file's contents, by its path.
+using HeaderDigests = std::map<std::string, std::string>;
+HeaderDigests headers_in(const Readings& readings);
 
 /// A program on all of a runtime's devices. Whoever holds it must keep the runtime alive.
 class ProgramState {
@@ -37,14 +44,13 @@ public:
     RuntimeState& runtime;
     std::vector<std::unique_ptr<DeviceBuild>> builds;  ///< By device. Null where it is left out,
     std::vector<std::string> failures;                 ///< and here is why.
+    HeaderDigests headers;
 
 private:
-    std::vector<std::shared_ptr<const Reading>> read_for_each_device();
     void list_kernels();
     [[noreturn]] void fail_everywhere(const std::vector<std::string>& logs) const;
 
     const Source source_;
-    std::set<std::string> headers_;  ///< The digests of their contents.
     std::map<std::string, std::unique_ptr<KernelState>, std::less<>> kernels_;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/source.hpp"
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "footprint/analysis.hpp"
 
@@ -48,7 +49,7 @@ Source make_source(std::string_view text, std::string file_name, const std::vect
         if (argument.empty() && ++next != options.end()) argument = *next;
         if (argument.empty()) fail("the build option {} needs a value", option);
         if (option[1] == 'I') {
-            source.include_folders.push_back(std::filesystem::absolute(argument).string());
+            source.include_folders.push_back((working_folder() / argument).string());
         } else {
             source.directives += directive(option[1], argument);
         }
@@ -73,7 +74,7 @@ opencl::Unit Source::unprocessed_unit() const {
 
 std::string Source::unprocessed_options() const {
     std::vector<std::string> folders = include_folders;
-    folders.insert(folders.begin(), std::filesystem::absolute(file_name).parent_path().string());
+    folders.insert(folders.begin(), (working_folder() / file_name).parent_path().string());
 
     std::string result = join(compiler_options, " ") + " -cl-kernel-arg-info";
     for (const std::string& folder : folders) {

@@ -95,5 +95,21 @@ TEST_F(Programs, AGroupMayBeAsLargeAsTheDeviceSaysAndAsksForItsOwnLocalMemory) {
     EXPECT_EQ(contents(values).back(), count - group);
 }
 
+TEST_F(Programs, TheyBuildInAWorkingFolderThatHasBeenDeleted) {
+    const std::filesystem::path before = std::filesystem::current_path();
+    std::string folder = std::filesystem::temp_directory_path() / "deleted XXXXXX";
+    ASSERT_NE(::mkdtemp(folder.data()), nullptr);
+    std::ofstream(folder + "/first.h") << "#define FIRST 5\n";
+    std::filesystem::create_directory(folder + "/gone");
+    std::filesystem::current_path(folder + "/gone");
+    std::filesystem::remove(folder + "/gone");
+    const cl::Program program(context, std::string("#include <first.h>\n") + numbers);
+    const cl_int status = status_of([&] { program.build("-I .."); });
+    std::filesystem::current_path(before);
+    std::filesystem::remove_all(folder);
+    ASSERT_EQ(status, CL_SUCCESS) << log_of(program);
+    EXPECT_EQ(run(program), counting(count, 5));
+}
+
 }  // namespace
 }  // namespace chorus::client

@@ -1,5 +1,6 @@
 #include "runtime/kernel_state.hpp"
 #include "runtime/runtime_state.hpp"
+#include "support/analysis.hpp"
 #include "support/drivers.hpp"
 
 namespace chorus::test {
@@ -65,6 +66,8 @@ TEST_F(Cache, TruncatedEntriesAreBuiltAgain) {
 TEST_F(Cache, AnotherDriverMissesIt) {
     opencl::Member member = opencl::choose_members(options).front();
     opencl::Listed updated = *member.listed;
+    updated.quirks.compiles_all_for_binary = false;
+    member.listed = &updated;
     const auto entries_after_building = [&] {
         const DiskCache cache(options);
         const opencl::Program program(std::make_shared<opencl::Context>(member), "kernel void k(void) {}", "",
@@ -76,7 +79,6 @@ TEST_F(Cache, AnotherDriverMissesIt) {
     EXPECT_THAT(updated.identity,
                 AllOf(HasSubstr(updated.info.driver), HasSubstr(updated.platform.library_stamp)));
     updated.identity += " and a half";
-    member.listed = &updated;
     EXPECT_EQ(entries_after_building(), 2);
 }
 
@@ -114,6 +116,67 @@ TEST(Build, ErrorsShowTheUsersFileAndLine) {
     EXPECT_ERROR(in_place().build("blur.cl"), "which is for build_file");
     EXPECT_ERROR(in_place().build_file(folder.path() / "absent.cl"), "absent.cl: No such file");
     EXPECT_ERROR(in_place().build("kernel void a(void) {}").kernel("b"), "no kernel named 'b'. It has: a");
+}
+
+TEST(Build, NoPragmaHidesTheDevicesMacros) {
+    const TemporaryFolder folder;
+    const std::string choice =
+        "#if __OPENCL_VERSION__ >= 120\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\n";
+    folder.write("system.h", "#pragma GCC system_header\n" + choice);
+    for (const std::string& head : {"#pragma GCC diagnostic ignored \"-Wundef\"\n" + choice,
+                                    "_Pragma(\"clang diagnostic ignored \\\"-Weverything\\\"\")\n" + choice,
+                                    "# 1 \"marked.h\" 3\n" + choice, std::string("#include \"system.h\"\n"),
+                                    "#pragma clang diagnostic fatal \"-Wundef\"\n#if "
+                                    "!__ENDIAN_LITTLE__\n#include \"absent.h\"\n#endif\n" +
+                                        choice})
+        EXPECT_EQ(stored_by(in_place(), in_place().build(head + storing_value, {"-I", folder.path()})), 1)
+            << head;
+}
+
+TEST(Build, AMacroThatRunsAwayIsRefusedByALimit) {
+    const auto doubling = [](const std::string& leaf) {
+        std::string macros = "#define A0 " + leaf + '\n';
+        for (int level = 0; level < 40; ++level)
+            macros += fmt::format("#define A{} A{} A{}\n", level + 1, level, level);
+        return macros;
+    };
+    const auto nested = [](const std::string& macro) {
+        std::string use = "a";
+        for (int level = 0; level < 40; ++level) use = fmt::format("D({})", use);
+        return macro + '\n' + use;
+    };
+    for (const std::string& source :
+         {doubling("") + "A40", doubling("+1") + "#if 1 A40\n#endif", nested("#define D(x) x x")})
+        EXPECT_ERROR(in_place().build(source), "over the limit of 2000000 tokens");
+    EXPECT_ERROR(in_place().build(nested("#define Q(x) #x\n#define D(x) Q(x x)")),
+                 "over the limit of 64 KiB");
+    // The device does not take this branch.
+    const std::string unused = doubling("") + "#ifndef __OPENCL_VERSION__\nA40\n#endif\n#define VALUE 3\n";
+    EXPECT_EQ(stored_by(in_place(), in_place().build(unused + storing_value)), 3);
+}
+
+TEST(Build, RecursionIsFoundWithoutFollowingIt) {
+    const auto kernels = summaries_of(R"(int odd(int n);
+        int even(int n) { return n == 0 ? 1 : odd(n - 1); }
+        int odd(int n) { return n == 0 ? 0 : even(n - 1); }
+        kernel void recursive(global int* v) { *v = even(*v); }
+        kernel void plain(global int* v) { *v = 1; })");
+    EXPECT_THAT(kernels.at(0).unread_reason, HasSubstr("recursive"));
+    EXPECT_EQ(kernels.at(1).unread_reason, "");
+}
+
+TEST(Build, ASourceCannotSendControlCharactersToTheTerminal) {
+    const std::string named = "#line 1 \"\\033[2Jk.cl\"\n";
+    for (const char* fault : {"#error \033[2J", "kernel void k(void) { nonsense; }"})
+        EXPECT_THAT(error_of([&] { in_place().build(named + fault); }),
+                    AllOf(HasSubstr("k.cl"), Not(HasSubstr("\033"))));
+    const Buffer<int> out(in_place(), 640);
+    for (const char* body : {"*v = atomic_xchg(v, 1);", "if (*v < 0) printf(\"never\");"}) {
+        const Kernel kernel =
+            kernel_of(in_place(), fmt::format("{}kernel void k(global int* v) {{ {} }}", named, body));
+        EXPECT_THAT(kernel(640, out).wait().notes,
+                    AllOf(Contains(HasSubstr("k.cl:1")), Each(Not(HasSubstr("\033")))));
+    }
 }
 
 TEST(Build, FilesAsPeopleSaveThemBuildAndSplit) {

@@ -2,6 +2,7 @@
 
 #include "analyzer/builtin.hpp"
 #include "analyzer/lowering.hpp"
+#include "base/text.hpp"
 #include "footprint/launch_footprint.hpp"
 
 #include <llvm/Analysis/ValueTracking.h>
@@ -31,11 +32,11 @@ std::string place_of(const llvm::Instruction& instruction) {
         if (candidate == nullptr) continue;
         const llvm::DebugLoc& location = candidate->getDebugLoc();
         if (location && location.getLine() != 0)
-            return location->getFilename().str() + ':' + std::to_string(location.getLine());
+            return printable(location->getFilename()) + ':' + std::to_string(location.getLine());
         near.insert(near.end(), candidate->value_op_begin(), candidate->value_op_end());
     }
     const llvm::DISubprogram* const kernel = instruction.getFunction()->getSubprogram();
-    return kernel->getFilename().str() + ':' + std::to_string(kernel->getLine());
+    return printable(kernel->getFilename()) + ':' + std::to_string(kernel->getLine());
 }
 
 std::optional<Reduction> reduction_of(StringRef operation, bool is_signed) {

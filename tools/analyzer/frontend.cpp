@@ -1,6 +1,7 @@
 #include "analyzer/frontend.hpp"
 
-#include <clang/Basic/DiagnosticLex.h>
+#include "base/text.hpp"
+
 #include <clang/Basic/FileManager.h>
 #include <clang/Basic/SourceManager.h>
 #include <clang/Tooling/Tooling.h>
@@ -10,34 +11,30 @@ namespace {
 
 class Diagnostics final : public clang::DiagnosticConsumer {
 public:
-    explicit Diagnostics(std::vector<std::string>* undefined) : undefined_(undefined) {}
-
     void HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& info) override {
-        if (info.getID() == clang::diag::warn_pp_undef_identifier && undefined_ != nullptr) {
-            undefined_->push_back(info.getArgIdentifier(0)->getName().str());
-        }
         if (level < clang::DiagnosticsEngine::Error) return;
 
         llvm::SmallString<256> message;
         info.FormatDiagnostic(message);
         if (!errors.empty()) errors += '\n';
-        if (info.hasSourceManager() && info.getLocation().isValid()) {
-            const clang::SourceManager& sources = info.getSourceManager();
-            errors += sources.getFileLoc(info.getLocation()).printToString(sources) + ": ";
-        }
-        errors += "error: " + message.str().str();
+        errors += error_at(info.hasSourceManager() ? &info.getSourceManager() : nullptr, info.getLocation(),
+                           message.str());
     }
 
     std::string errors;
-
-private:
-    std::vector<std::string>* undefined_;
 };
 
 }  // namespace
 
-std::string run_clang(std::unique_ptr<clang::FrontendAction> action, const Input& input,
-                      std::vector<std::string>* undefined) {
+std::string error_at(const clang::SourceManager* sources, clang::SourceLocation location,
+                     std::string_view message) {
+    const std::string place = sources != nullptr && location.isValid()
+                                  ? sources->getFileLoc(location).printToString(*sources) + ": "
+                                  : "";
+    return printable(place + "error: " + std::string(message));
+}
+
+std::string run_clang(std::unique_ptr<clang::FrontendAction> action, const Input& input) {
     const llvm::IntrusiveRefCntPtr layers(new llvm::vfs::OverlayFileSystem(input.files));
     const llvm::IntrusiveRefCntPtr memory(new llvm::vfs::InMemoryFileSystem);
     layers->pushOverlay(memory);
@@ -51,7 +48,7 @@ std::string run_clang(std::unique_ptr<clang::FrontendAction> action, const Input
     command.insert(command.end(), input.arguments.begin(), input.arguments.end());
     command.push_back(name);
 
-    Diagnostics diagnostics(undefined);
+    Diagnostics diagnostics;
     clang::tooling::ToolInvocation invocation(command, std::move(action), files.get());
     invocation.setDiagnosticConsumer(&diagnostics);
     if (!invocation.run() && diagnostics.errors.empty()) return "error: Clang could not start";

@@ -16,9 +16,12 @@ struct Input {
     llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files;
 };
 
-/// Runs Clang over the input, and returns its errors as "file:line:column: error: ..." lines.
-/// Macros that a conditional took for 0 because they are not defined go to `undefined`.
-std::string run_clang(std::unique_ptr<clang::FrontendAction> action, const Input& input,
-                      std::vector<std::string>* undefined = nullptr);
+/// As a "file:line:column: error: ..." line. A source names its own files and errors, so the line is made
+/// printable.
+std::string error_at(const clang::SourceManager* sources, clang::SourceLocation location,
+                     std::string_view message);
+
+/// Runs Clang over the input, and returns its errors, a line for each.
+std::string run_clang(std::unique_ptr<clang::FrontendAction> action, const Input& input);
 
 }  // namespace chorus::analyzer

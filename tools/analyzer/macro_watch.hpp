@@ -4,23 +4,24 @@
 
 #include <clang/Lex/PPCallbacks.h>
 
-#include <memory>
+#include <functional>
 #include <set>
 #include <string>
-#include <vector>
 
 namespace chorus::analyzer {
 
 /// Where a program's text depends on what only the device's compiler knows.
 struct DeviceDependence {
-    std::vector<std::string>
-        tested;                     ///< Macros that conditionals test, and that the program has not defined.
+    std::set<std::string> tested;   ///< Macros that conditionals test, and that the program has not defined.
     std::set<std::string> spelled;  ///< Names that may be the device's macros, and that reach # or ##.
     std::string compiler_query;     ///< The first use of `__has_builtin` or its kind.
 };
 
+/// Hears of a macro that is past a limit. Clang cannot be stopped in mid-expansion, so it must not return.
+using Refuse = std::function<void(clang::SourceLocation, const std::string& message)>;
+
 /// Also passes on to `printer` the directives that may act on the device's macros.
-std::unique_ptr<clang::PPCallbacks> watch_macros(const clang::SourceManager& sources, TokenPrinter& printer,
-                                                 DeviceDependence& found);
+void watch_macros(clang::Preprocessor& preprocessor, TokenPrinter& printer, DeviceDependence& found,
+                  Refuse refuse);
 
 }  // namespace chorus::analyzer

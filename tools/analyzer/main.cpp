@@ -1,5 +1,6 @@
 /// chorus-analyze reads one request on standard input, and writes its analysis to standard output.
 /// It is a process of its own because two versions of LLVM in one process, its and a driver's, can crash.
+#include "analyzer/answer.hpp"
 #include "analyzer/preprocess.hpp"
 #include "analyzer/rewrite.hpp"
 
@@ -20,7 +21,7 @@ int main(int argc, char** /*argv*/) {
         chorus::analyzer::preprocess(request, analysis);
         if (analysis.questions.empty() && analysis.preprocessor_errors.empty())
             chorus::analyzer::rewrite(request, analysis);
-        return std::cout << chorus::encode(analysis) << std::flush ? 0 : 1;
+        chorus::analyzer::answer_and_exit(analysis);
     } catch (const std::exception& error) {
         std::cerr << "chorus-analyze: " << error.what() << '\n';
         return 1;

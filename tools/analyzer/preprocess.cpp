@@ -1,8 +1,10 @@
 #include "analyzer/preprocess.hpp"
 
+#include "analyzer/answer.hpp"
 #include "analyzer/frontend.hpp"
 #include "analyzer/macro_watch.hpp"
 #include "analyzer/token_printer.hpp"
+#include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
 
@@ -40,6 +42,10 @@ public:
         auto result = ProxyFileSystem::status(path);
         if (!result) record_[absolute(path)] = "";
         return result;
+    }
+
+    llvm::ErrorOr<std::string> getCurrentWorkingDirectory() const override {
+        return working_folder().string();
     }
 
 private:
@@ -93,17 +99,34 @@ std::string predefines(const AnalysisRequest& request, const std::set<std::strin
     return text + "#line 1 \"<options>\"\n" + request.directives;
 }
 
+/// Says what has to be asked of the device before the text, or its errors, can be believed.
+void note_dependence(const AnalysisRequest& request, DeviceDependence& found, Analysis& analysis) {
+    found.spelled.merge(found.tested);
+    for (const std::string& name : found.spelled) {
+        if (!request.macros.contains(name)) analysis.questions.push_back(name);
+    }
+    if (!found.compiler_query.empty())
+        analysis.declined = "only the device's compiler can answer " + found.compiler_query;
+}
+
 class PrintAction final : public clang::PreprocessorFrontendAction {
 public:
-    PrintAction(const AnalysisRequest& request, std::string& text, DeviceDependence& found)
-        : request_(request), text_(text), found_(found) {}
+    PrintAction(const AnalysisRequest& request, Analysis& analysis, DeviceDependence& found)
+        : request_(request), analysis_(analysis), found_(found) {}
 
 private:
+    [[noreturn]] void refuse(clang::SourceLocation location, const std::string& message) {
+        analysis_.preprocessor_errors =
+            error_at(&getCompilerInstance().getSourceManager(), location, message);
+        note_dependence(request_, found_, analysis_);
+        answer_and_exit(analysis_);
+    }
+
     void ExecuteAction() override {
         clang::Preprocessor& preprocessor = getCompilerInstance().getPreprocessor();
         TokenPrinter& printer = printer_.emplace(preprocessor);
         preprocessor.setPredefines(predefines(request_, found_.spelled));
-        preprocessor.addPPCallbacks(watch_macros(preprocessor.getSourceManager(), printer, found_));
+        watch_macros(preprocessor, printer, found_, std::bind_front(&PrintAction::refuse, this));
         for (const std::string space : {"", "clang", "GCC"}) {  // the preprocessor owns its handlers
             preprocessor.AddPragmaHandler(
                 space, new PragmaEcho(space.empty() ? "#pragma" : "#pragma " + space, printer));
@@ -113,20 +136,15 @@ private:
         Token token{};
         for (preprocessor.Lex(token); token.isNot(clang::tok::eof); preprocessor.Lex(token)) {
             printer.print(token);
-            if (printer.text().size() > largest_source) {
-                clang::DiagnosticsEngine& diagnostics = preprocessor.getDiagnostics();
-                diagnostics.Report(token.getLocation(),
-                                   diagnostics.getCustomDiagID(clang::DiagnosticsEngine::Error,
-                                                               "the source expands to over the limit of %0"))
-                    << format_bytes(largest_source);
-                return;
-            }
+            if (printer.text().size() > largest_source)
+                refuse(token.getLocation(),
+                       "the source expands to over the limit of " + format_bytes(largest_source));
         }
-        text_ = printer.text() + '\n';
+        analysis_.original = printer.text() + '\n';
     }
 
     const AnalysisRequest& request_;
-    std::string& text_;
+    Analysis& analysis_;
     DeviceDependence& found_;
     std::optional<TokenPrinter> printer_;
 };
@@ -140,7 +158,7 @@ void preprocess(const AnalysisRequest& request, Analysis& analysis) {
     files->pushOverlay(headers);
     for (const auto& [path, text] : request.headers)
         headers->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(text));
-    Input input{request.file_name, request.source, {"-Wundef"}, files};
+    Input input{request.file_name, request.source, {}, files};
     if (std::ranges::count(request.compiler_options, "-Werror") > 0)
         input.arguments.emplace_back("-Werror=#warnings");
     for (const std::string& folder : request.include_folders)
@@ -151,14 +169,9 @@ void preprocess(const AnalysisRequest& request, Analysis& analysis) {
     for (std::size_t known = SIZE_MAX; std::exchange(known, found.spelled.size()) != found.spelled.size();) {
         found.tested.clear();
         analysis.preprocessor_errors =
-            run_clang(std::make_unique<PrintAction>(request, analysis.original, found), input, &found.tested);
+            run_clang(std::make_unique<PrintAction>(request, analysis, found), input);
     }
-    found.spelled.insert(found.tested.begin(), found.tested.end());
-    for (const std::string& name : found.spelled) {
-        if (!request.macros.contains(name)) analysis.questions.push_back(name);
-    }
-    if (!found.compiler_query.empty())
-        analysis.declined = "only the device's compiler can answer " + found.compiler_query;
+    note_dependence(request, found, analysis);
 }
 
 }  // namespace chorus::analyzer

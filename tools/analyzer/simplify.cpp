@@ -12,29 +12,51 @@
 #include <llvm/Transforms/Utils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include <map>
+
 namespace chorus::analyzer {
 namespace {
 
 constexpr std::size_t most_inlined_instructions = 500'000;
 
+/// The calls of functions that have a body.
+std::vector<llvm::CallBase*> calls_in(llvm::Function& function) {
+    std::vector<llvm::CallBase*> calls;
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+        auto* const call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+        if (call != nullptr && call->getCalledFunction() != nullptr &&
+            !call->getCalledFunction()->isDeclaration())
+            calls.push_back(call);
+    }
+    return calls;
+}
+
+/// How many instructions inlining all of a function's calls would add, or one over the limit. A function has
+/// that in `known` while its own calls are being followed, so recursion is over the limit too.
+std::size_t inlined_size(llvm::Function& function, std::map<const llvm::Function*, std::size_t>& known) {
+    constexpr std::size_t too_many = most_inlined_instructions + 1;
+    if (const auto [entry, is_new] = known.try_emplace(&function, too_many); !is_new) return entry->second;
+    std::size_t size = 0;
+    for (llvm::CallBase* call : calls_in(function)) {
+        llvm::Function& callee = *call->getCalledFunction();
+        size += callee.getInstructionCount() + inlined_size(callee, known);
+        if (size >= too_many) return too_many;
+    }
+    return known[&function] = size;
+}
+
 bool inline_calls(llvm::Function& kernel) {
-    std::size_t inlined = 0;
-    for (std::vector<llvm::CallBase*> calls;; calls.clear()) {
-        for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
-            auto* const call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-            if (call != nullptr && call->getCalledFunction() != nullptr &&
-                !call->getCalledFunction()->isDeclaration())
-                calls.push_back(call);
-        }
-        if (calls.empty()) return true;
-        for (llvm::CallBase* call : calls) {
-            inlined += call->getCalledFunction()->getInstructionCount();
+    std::map<const llvm::Function*, std::size_t> known;
+    if (inlined_size(kernel, known) > most_inlined_instructions) return false;
+    for (auto calls = calls_in(kernel); !calls.empty(); calls = calls_in(kernel)) {
+        // Inlining splits the block at the call, which moves all that follows it. So the last call goes
+        // first.
+        for (llvm::CallBase* call : llvm::reverse(calls)) {
             llvm::InlineFunctionInfo info;
-            if (call->getCalledFunction() == &kernel || inlined > most_inlined_instructions ||
-                !llvm::InlineFunction(*call, info).isSuccess())
-                return false;
+            if (!llvm::InlineFunction(*call, info).isSuccess()) return false;
         }
     }
+    return true;
 }
 
 /// Moves out of the loop those parts of `value` that are the same in every round. The code never runs, so

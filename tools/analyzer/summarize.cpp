@@ -1,5 +1,7 @@
 #include "analyzer/summarize.hpp"
 
+#include "base/text.hpp"
+
 #include <clang/AST/Attr.h>
 #include <clang/AST/Expr.h>
 #include <clang/Basic/SourceManager.h>
@@ -146,7 +148,7 @@ private:
         if (!summary_.whole_reason.empty()) return;
         const clang::PresumedLoc place = context_.getSourceManager().getPresumedLoc(statement.getBeginLoc());
         summary_.whole_reason =
-            "it " + what + " at " + place.getFilename() + ':' + std::to_string(place.getLine());
+            "it " + what + " at " + printable(place.getFilename()) + ':' + std::to_string(place.getLine());
     }
 
     /// Literals do not count as using doubles: a device without them reads 0.5 as a float.

@@ -5,7 +5,13 @@
 namespace chorus::analyzer {
 
 void TokenPrinter::move_to(clang::SourceLocation location) {
-    const clang::PresumedLoc place = preprocessor_.getSourceManager().getPresumedLoc(location);
+    // Clang may count a presumed place's column by walking back along the line, so it is asked once for each.
+    const clang::SourceManager& sources = preprocessor_.getSourceManager();
+    const auto [file, offset] = sources.getDecomposedExpansionLoc(location);
+    const std::pair physical_line(file, sources.getLineNumber(file, offset));
+    if (std::exchange(physical_line_, physical_line) == physical_line && !at_line_start()) return;
+
+    const clang::PresumedLoc place = sources.getPresumedLoc(location);
     if (place.isInvalid()) return;
 
     constexpr unsigned most_empty_lines = 8;
@@ -25,11 +31,13 @@ void TokenPrinter::print(const clang::Token& token) {
     move_to(token.getLocation());
     const clang::SourceLocation spelling = sources.getSpellingLoc(token.getLocation());
     if (at_line_start()) {
-        text_.append(sources.getExpansionColumnNumber(token.getLocation()) - 1, ' ');
+        constexpr unsigned deepest_indent = 256;
+        text_.append(std::min(sources.getExpansionColumnNumber(token.getLocation()) - 1, deepest_indent),
+                     ' ');
     } else if (spelling != last_end_) {
         text_ += ' ';  // tokens that were not written side by side might fuse
     }
-    text_ += preprocessor_.getSpelling(token);
+    text_ += preprocessor_.getSpelling(token, spelling_);
     last_end_ = spelling.getLocWithOffset(static_cast<int>(token.getLength()));
 }
 

@@ -27,6 +27,8 @@ private:
     std::string text_;
     std::string file_;
     unsigned line_ = 0;
+    std::pair<clang::FileID, unsigned> physical_line_;  ///< Of the last token, whatever #line says.
+    llvm::SmallString<64> spelling_;
     clang::SourceLocation last_end_;  ///< Where the last token's spelling ends.
 };
 

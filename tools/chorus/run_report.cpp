@@ -62,9 +62,8 @@ std::string RunReport::summary() const {
     }
     for (const Kernel& kernel : std::span(kernels_).first(std::min(kernels_.size(), most_listed))) {
         text += fmt::format("  {}: {} of {} split", kernel.name, kernel.split_launches, kernel.launches);
-        text += kernel.stayed_whole()
-                    ? fmt::format(", because {}\n", kernel.reason.substr(0, kernel.reason.find('\n')))
-                    : fmt::format(" ({})\n", name_of(kernel.strategy));
+        text += kernel.stayed_whole() ? fmt::format(", because {}\n", printable(first_line(kernel.reason)))
+                                      : fmt::format(" ({})\n", name_of(kernel.strategy));
     }
     if (kernels_.size() > most_listed)
         text += fmt::format("  and {} more kernels, which --report lists\n", kernels_.size() - most_listed);

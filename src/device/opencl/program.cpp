@@ -41,7 +41,7 @@ void check_build(const Context& context, cl_program program, cl_int status) {
                                         : query<std::string>(context.api().clGetProgramBuildInfo, program,
                                                              context.member().id,
                                                              cl_program_build_info{CL_PROGRAM_BUILD_LOG});
-    throw BuildError(trim(log).empty() ? error_name(status) : std::string(trim(log)));
+    throw BuildError(trim(log).empty() ? error_name(status) : printable_lines(trim(log)));
 }
 
 /// Some drivers mix up the builds of two devices unless their options differ.
@@ -170,6 +170,8 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
     : context_(std::move(context)) {
     const Listed& listed = *context_->member().listed;
     options = distinct(*context_, options);
+
+    if (listed.quirks.compiles_all_for_binary) cache = nullptr;
 
     const std::string key = digest({"binary", listed.identity, options, text});
     if (const auto stored = cache != nullptr ? cache->load(key) : std::nullopt;

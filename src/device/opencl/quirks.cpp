@@ -18,14 +18,17 @@ constexpr Quirks pocl_threads{.host_memory_is_coherent = true,
                               .shares_buffers = true,
                               .lightweight = true,
                               .lists_start_workers = true,
-                              .needs_distinct_builds = true};
+                              .needs_distinct_builds = true,
+                              .compiles_all_for_binary = true};
+constexpr Quirks pocl_other{.needs_distinct_builds = true, .compiles_all_for_binary = true};
 
 // Add a driver only after the tests have passed on it with its row in place. The first match counts.
 constexpr std::array known_drivers{
     // PoCL's single-threaded device runs commands inside the call that enqueues them.
-    KnownDriver{"Portable Computing Language", "cpu-minimal", true, {.needs_distinct_builds = true}},
-    KnownDriver{"Portable Computing Language", "basic", true, {.needs_distinct_builds = true}},
+    KnownDriver{"Portable Computing Language", "cpu-minimal", true, pocl_other},
+    KnownDriver{"Portable Computing Language", "basic", true, pocl_other},
     KnownDriver{"Portable Computing Language", "", true, pocl_threads},
+    KnownDriver{"Portable Computing Language", "", false, {.compiles_all_for_binary = true}},
     KnownDriver{"NVIDIA CUDA", "", false, {.shares_buffers = true, .understates_groups = true, .lanes = 128}},
 };
 

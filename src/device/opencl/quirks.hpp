@@ -17,6 +17,8 @@ struct Quirks {
     bool lists_start_workers = false;
     /// One build running on two devices at once can abort the process.
     bool needs_distinct_builds = false;
+    /// Asking for a program's binary makes it compile every kernel, used or not. It has a cache of its own.
+    bool compiles_all_for_binary = false;
     /// It gives every kernel a limit of 256 work-items a group. The true limit follows from the registers
     /// used.
     bool understates_groups = false;
