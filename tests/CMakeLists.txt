@@ -34,6 +34,9 @@ if(CHORUS_BUILD_PROGRAMS)
     find_package(PNG REQUIRED)
     chorus_add_tests(chorus-program-tests tools/*.cpp)
     target_link_libraries(chorus-program-tests PRIVATE chorus_example_support PNG::PNG)
+    add_library(chorus_aborting_driver MODULE faults/driver/aborting_driver.cpp)
+    add_dependencies(chorus-program-tests chorus_aborting_driver)
+    target_compile_definitions(chorus-program-tests PRIVATE CHORUS_ABORTING_DRIVER="$<TARGET_FILE:chorus_aborting_driver>")
 endif()
 
 if(MPI_CXX_FOUND)
@@ -54,7 +57,7 @@ if(MPI_CXX_FOUND)
     endif()
 endif()
 
-# An OpenCL program like any other. It sees Chorus alone, as three devices with memories of their own.
+# An OpenCL program like any other. It sees Chorus alone, and splits every launch unless it says otherwise.
 find_library(CHORUS_OPENCL_LOADER OpenCL REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS icd/*.cpp)
 add_executable(chorus-client-tests ${sources})
@@ -63,11 +66,16 @@ target_include_directories(chorus-client-tests SYSTEM PRIVATE "${CHORUS_OPENCL_I
 target_link_libraries(chorus-client-tests PRIVATE GTest::gmock_main "${CHORUS_OPENCL_LOADER}")
 target_compile_definitions(chorus-client-tests PRIVATE CHORUS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(chorus-client-tests PRIVATE -O0)
-foreach(devices IN ITEMS CHORUS_CLONE=3 CHORUS_DEVICES=cpu/2)
-    add_test(NAME chorus-client-tests:${devices} COMMAND chorus-client-tests --gtest_brief=1)
-    set_tests_properties(chorus-client-tests:${devices} PROPERTIES TIMEOUT 900 ENVIRONMENT
-        "OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/vendors/;CHORUS_VENDORS=/etc/OpenCL/vendors;CHORUS_DEVICES=cpu;CHORUS_SPLIT=always;${devices}")
-endforeach()
+function(chorus_add_client_test name filter)
+    add_test(NAME chorus-client-tests:${name} COMMAND chorus-client-tests --gtest_brief=1 --gtest_filter=${filter})
+    set_tests_properties(chorus-client-tests:${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
+        "OCL_ICD_VENDORS=${PROJECT_BINARY_DIR}/vendors/;CHORUS_VENDORS=/etc/OpenCL/vendors;CHORUS_DEVICES=cpu;CHORUS_SPLIT=always;${ARGN}")
+endfunction()
+chorus_add_client_test(clones * CHORUS_CLONE=3)
+chorus_add_client_test(in-place * CHORUS_DEVICES=cpu/2)
+chorus_add_client_test(unforced Model.* CHORUS_CLONE=2 CHORUS_SPLIT=auto)
+chorus_add_client_test(evicting Model.* CHORUS_CLONE=2 CHORUS_MEMORY_LIMIT=40K)
+chorus_add_client_test(verifying Model.* CHORUS_CLONE=2 CHORUS_VERIFY=1)
 
 include(docs/Snippets.cmake)
 file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/*.md)

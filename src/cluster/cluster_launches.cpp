@@ -74,7 +74,7 @@ std::shared_ptr<LaunchOperation> Cluster::launch(const Call& call) {
     const bool is_shared = participants(sharing->division.partition) > 1;
     std::vector<JointResult> joint;
     for (const Use& use : spec.footprint->uses) {
-        const ByteRange range = use.elements(spec.footprint->shape.whole());
+        const ByteRange range = use.elements(spec.footprint->shape.whole()).hull();
         if (!is_shared || !needs_private_copy(use.access) || range.empty()) continue;
         const Cargo target = cargo(request.buffers[use.slot], spec.parameter_names[use.slot]);
         courier_.carry(target, planner_.provide_to_all(target.id, range));

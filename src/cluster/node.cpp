@@ -11,8 +11,7 @@ namespace chorus::cluster {
 namespace {
 
 /// Empty for a CPU. Ranks may each be shown other cards, so a number means the same only for want of better.
-std::string card_name(const Selection& selection) {
-    const DeviceInfo& info = opencl::inventory().devices[selection.device].info;
+std::string card_name(const DeviceInfo& info) {
     if (info.type == "cpu") return {};
     return !info.uuid.empty()          ? info.uuid
            : !info.pci_address.empty() ? info.pci_address
@@ -73,7 +72,10 @@ std::vector<opencl::Member> take_share_of_node(Team& team, const Options& option
     opencl::suggest_cpu_threads(allowed_cores().size());
     std::vector<Selection> selections = opencl::select(options);
     std::vector<std::string> names;
-    std::ranges::transform(selections, std::back_inserter(names), card_name);
+    const auto name_of_card = [&](const Selection& selection) {
+        return card_name(opencl::inventory(options.devices).devices[selection.device].info);
+    };
+    std::ranges::transform(selections, std::back_inserter(names), name_of_card);
 
     std::vector<Choice> choices;
     std::size_t position = 0;
@@ -87,12 +89,13 @@ std::vector<opencl::Member> take_share_of_node(Team& team, const Options& option
     }
     const auto kept = deal_cards(choices);
     std::erase_if(selections, [&](const Selection& selection) {
-        return !card_name(selection).empty() && std::ranges::count(kept[position], card_name(selection)) == 0;
+        const std::string name = name_of_card(selection);
+        return !name.empty() && std::ranges::count(kept[position], name) == 0;
     });
 
     std::vector<opencl::Member> members = opencl::members_of(selections, options);
     for (opencl::Member& member : members) {
-        const std::string name = card_name({member.listed->info.index});
+        const std::string name = card_name(member.listed->info);
         const auto users =
             name.empty() ? std::ssize(choices) : std::ranges::count_if(kept, [&](const auto& cards) {
                 return std::ranges::count(cards, name) > 0;

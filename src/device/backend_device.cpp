@@ -92,7 +92,7 @@ HostMemory BackendDevice::allocate_pinned(Bytes size) {
     }
 }
 
-void BackendDevice::submit(std::span<const Command> commands) {
+bool BackendDevice::submit(std::span<const Command> commands) {
     const bool was_idle = !next_due();
     for (const Command& command : commands) {
         try {
@@ -102,6 +102,7 @@ void BackendDevice::submit(std::span<const Command> commands) {
         }
     }
     if (was_idle || !finished_.empty()) signal()->raise();
+    return false;
 }
 
 void BackendDevice::carry_out(const Command& command) {

@@ -24,7 +24,7 @@ public:
     DeviceTraits traits() const override { return traits_; }
     Manner manner() const override;
 
-    void submit(std::span<const Command> commands) override;
+    bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
     std::optional<Seconds> next_due() const override;
     bool work_on_oldest(Seconds least) override;

@@ -143,6 +143,12 @@ struct Completion {
     // For a trace.
     std::optional<Span> stamps{};  ///< On the device's own clock.
     Seconds noticed = 0;           ///< On the host's, if that was before its delivery.
+
+    bool skipped = false;  ///< It failed before it could touch any memory.
+
+    static Completion of_skipped(Ticket ticket, std::string cause) {
+        return {.ticket = ticket, .error = std::move(cause), .skipped = true};
+    }
 };
 
 }  // namespace chorus

@@ -31,8 +31,9 @@ public:
     virtual DeviceTraits traits() const = 0;
     virtual Manner manner() const = 0;
 
-    /// Never throws: every command gets exactly one completion, which may hold an error.
-    virtual void submit(std::span<const Command> commands) = 0;
+    /// Never throws: every command gets exactly one completion, which may hold an error. True if some are
+    /// ready already and the signal was not raised for them, so that the caller must collect.
+    virtual bool submit(std::span<const Command> commands) = 0;
 
     /// Appends the completions that are ready, without waiting.
     virtual void collect(std::vector<Completion>& completions) = 0;

@@ -31,13 +31,30 @@ bool matches_pci(std::string_view address, std::string_view wanted) {
     return !address.empty() && (address == wanted || address.substr(address.find(':') + 1) == wanted);
 }
 
+bool is_kind(std::string_view term) {
+    return term == "gpu" || term == "cpu" || term == "accelerator";
+}
+
+std::string term_of(std::string_view written) {
+    return lower_case(trim(written.substr(written.starts_with('!') ? 1 : 0)));
+}
+
+/// The file's path, its name, or with `by_stem` also what is left of that without "lib" and the extensions.
+bool names_file(const std::string& term, std::string_view path, bool by_stem) {
+    const std::string name = lower_case(path.substr(path.rfind('/') + 1));
+    const std::string stem = name.substr(0, name.find('.'));
+    return term == lower_case(path) || term == name ||
+           (term.ends_with(".so") && name.starts_with(term + '.')) ||
+           (by_stem && !is_kind(term) && (term == stem || "lib" + term == stem));
+}
+
 std::vector<std::size_t> match(const std::string& term, std::span<const DeviceInfo> available,
                                bool every_cpu) {
     const auto index = parse_number<std::size_t>(term);
     if (index && *index < available.size()) return {*index};
     if (index && term.size() < 3) return {};  // a wrong index, where "4090" is part of a name
 
-    const bool by_type = term == "all" || term == "gpu" || term == "cpu" || term == "accelerator";
+    const bool by_type = term == "all" || is_kind(term);
     const auto mentions = [&](const std::string& text) {
         return lower_case(text).find(term) != std::string::npos;
     };
@@ -75,21 +92,41 @@ unsigned take_parts(std::string& term) {
 
 }  // namespace
 
-std::vector<Selection> select_devices(std::string_view selector, std::span<const DeviceInfo> available) {
+/// A driver that is not loaded shifts the devices' indices. A stem such as "nvidia" also names devices, so in
+/// a list that has an index it does only that.
+bool excludes_driver(std::string_view selector, std::span<const std::string> files) {
+    const std::vector<std::string_view> terms = split(selector, ',');
+    const bool has_index = std::ranges::any_of(terms, [](std::string_view written) {
+        const std::string term = term_of(written);
+        return parse_number<std::size_t>(trim(std::string_view(term).substr(0, term.find('/')))).has_value();
+    });
+    return std::ranges::any_of(terms, [&](std::string_view written) {
+        return written.starts_with('!') && std::ranges::any_of(files, [&](const std::string& file) {
+                   return names_file(term_of(written), file, !has_index);
+               });
+    });
+}
+
+std::vector<Selection> select_devices(std::string_view selector, std::span<const DeviceInfo> available,
+                                      bool excludes_drivers) {
     std::map<std::size_t, unsigned> chosen;
     std::vector<std::size_t> excluded;
+    bool has_wishes = false;
     for (const std::string_view written : split(selector, ',')) {
         const bool excludes = written.starts_with('!');
-        std::string term = lower_case(trim(written.substr(excludes ? 1 : 0)));
+        std::string term = term_of(written);
         const unsigned parts = excludes ? 0 : take_parts(term);
         if (term.empty())
             fail_listing(fmt::format("the device list '{}' has an empty term", selector), available);
 
         const std::vector<std::size_t> found = match(term, available, excludes);
-        // "!gpu" means the same on a machine without one. A misspelt name does not.
-        if (found.empty() && !(excludes && (term == "gpu" || term == "cpu" || term == "accelerator"))) {
+        // "!gpu" means the same on a machine without one. A misspelt name does not, but it cannot be told
+        // from that of a device whose driver was not loaded.
+        const bool may_be_absent =
+            excludes ? is_kind(term) || excludes_drivers : is_kind(term) && excludes_drivers;
+        if (found.empty() && !may_be_absent)
             fail_listing(fmt::format("no device matches '{}'", written), available);
-        }
+        has_wishes = has_wishes || !excludes;
         for (const std::size_t device : found) {
             if (parts > 0 && available[device].type != "cpu") {
                 fail("'{}' asks for sub-devices of {}, but only a CPU has them", written,
@@ -102,7 +139,7 @@ std::vector<Selection> select_devices(std::string_view selector, std::span<const
             }
         }
     }
-    if (chosen.empty()) {
+    if (!has_wishes) {
         for (const std::size_t device : match("all", available, false)) chosen[device] = 0;
     }
     for (const std::size_t device : excluded) chosen.erase(device);

@@ -15,8 +15,12 @@ struct Selection {
     bool operator==(const Selection&) const = default;
 };
 
+/// Whether a `--devices` list excludes a driver by one of its files' names, so that it need not be loaded.
+bool excludes_driver(std::string_view selector, std::span<const std::string> files);
+
 /// The devices that a `--devices` list names, in the order of `available`. Throws, listing what there is,
-/// if a term matches nothing or nothing is left.
-std::vector<Selection> select_devices(std::string_view selector, std::span<const DeviceInfo> available);
+/// if a term matches nothing or nothing is left. `excludes_drivers` says that some were not loaded.
+std::vector<Selection> select_devices(std::string_view selector, std::span<const DeviceInfo> available,
+                                      bool excludes_drivers = false);
 
 }  // namespace chorus

@@ -111,6 +111,25 @@ void Engine::hand_back_buffer(BufferId id, Bytes size) {
     withdraw_buffer(id);
 }
 
+void Engine::share_with_host(BufferId id, HostSharing sharing) {
+    const Lock lock(mutex_);
+    machinery_.planner.share_with_host(id, sharing);
+}
+
+void Engine::wait_for_host_memory(BufferId id, ByteRange range) {
+    const auto operation = std::make_shared<SimpleOperation>(
+        Claim{id, range, Mode::write}, Effect{id, {}, {}},
+        [this, id, range] { machinery_.planner.follow_host_uses(id, range); });
+    Lock lock(mutex_);
+    submit(lock, operation);
+    wait_until(lock, [&] { return operation->finished; });
+}
+
+void Engine::inspect(const std::function<void()>& action) {
+    const Lock lock(mutex_);
+    action();
+}
+
 std::shared_ptr<Operation> Engine::host_access(BufferId id, const ByteSet& bytes, Access access) {
     return std::make_shared<SimpleOperation>(
         Claim{id, bytes.hull(), access == Access::read ? Mode::read : Mode::write},
@@ -319,6 +338,10 @@ void Engine::advance(Lock& lock) {
 void Engine::plan(Operation& operation, Seconds now) {
     const bool refused = !std::exchange(operation.begun, true) && !machinery_.losses.lets_begin(operation);
     operation.planned = refused || operation.plan(now);
+    if (operation.planned && !refused) {
+        for (const Claim& claim : operation.claims)
+            machinery_.planner.return_shared_bytes(claim.buffer, claim.range);
+    }
     hand_over_steps(operation);
     if (!operation.planned) return;
     if (!policy().keep_host_copy) admission_.planned(operation);
@@ -346,6 +369,7 @@ void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
     } else if (operation.error.empty() && !operation.infallible) {
         operation.error = node.completion.error;
     }
+    machinery_.host_copies.step_finished(node);
     operation.step_finished(node, now);
     --operation.unfinished_steps;
     --unfinished_steps_;

@@ -59,6 +59,16 @@ public:
     /// The buffer whose offsets are the program's addresses, for the outer end of a `Transfer`.
     BufferId address_space() const { return machinery_.address_space; }
 
+    /// From now on each command leaves what it does to this buffer in the host's memory, and trusts no other
+    /// copy.
+    void share_with_host(BufferId id, HostSharing sharing);
+
+    /// Waits for all earlier commands that use this part of the buffer's host memory. It moves no bytes.
+    void wait_for_host_memory(BufferId id, ByteRange range);
+
+    /// Calls `action` under the lock, which guards the sites' histories.
+    void inspect(const std::function<void()>& action);
+
     /// Waits until the host may touch the bytes. Throws if any that it needs are lost.
     void access(BufferId id, const ByteSet& bytes, Access access);
     /// The same without waiting.

@@ -113,11 +113,41 @@ std::shared_ptr<const Placement> LaunchOperation::place() {
     return placed;
 }
 
+/// In the order in which PrivateCopies asks for them.
+std::vector<HostMemory> LaunchOperation::allocate_private_copies(std::size_t devices) const {
+    std::vector<HostMemory> memories;
+    for (std::size_t share = 0; share < devices; ++share) {
+        for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
+            if (request_.spec->footprint->has_private_copies(slot))
+                memories.push_back(
+                    allocate_pageable(machinery_.planner.directory(request_.buffers[slot]).size));
+        }
+    }
+    return memories;
+}
+
 void LaunchOperation::begin(Seconds now) {
     const LaunchSpec& spec = *request_.spec;
-    plan_.emplace(machinery_.planner, machinery_.balancer, *spec.site, request_.job(), place(), now);
+    std::shared_ptr<const Placement> placement = place();
+    std::vector<HostMemory> private_memories;
+    if (spec.footprint->has_private_copies() && participants(placement->partition) > 1) {
+        try {
+            private_memories = allocate_private_copies(participants(placement->partition));
+        } catch (const Error& refusal) {
+            report_.notes.push_back(fmt::format(
+                "it ran on one device, because a split needs private copies and {}", refusal.what()));
+            machinery_.balancer.withdraw(*placement);
+            placement = machinery_.balancer.confine(*spec.site, spec.footprint, request_.job(),
+                                                    largest_share(placement->partition));
+        }
+    }
+    std::vector<SliceRange> computed;
+    std::ranges::transform(kept_, std::back_inserter(computed), &PieceProgress::computed);
+    plan_.emplace(machinery_.planner, machinery_.balancer, *spec.site, request_.job(), std::move(placement),
+                  now, std::move(computed));
     if (machinery_.devices.size() > 1) save_what_changes();
-    if (spec.footprint->has_private_copies()) plan_->provide_private_copies(private_copy_maker());
+    if (!private_memories.empty())
+        plan_->provide_private_copies(private_copy_maker(std::move(private_memories)));
     for (const Claim& claim : wanted_early_) host_wants(claim);
 }
 
@@ -128,6 +158,11 @@ void LaunchOperation::save_what_changes() {
     const Bytes most = machinery_.balancer.policy().keep_host_copy
                            ? UINT64_MAX
                            : std::max(affordable, placement.probing ? saved_while_probing : always_saved);
+    // Where all devices work in place, the host's copy is what they change.
+    bool uploads = false;
+    for (DeviceIndex device = 0; device < placement.partition.size(); ++device)
+        uploads =
+            uploads || (placement.partition[device] > 0 && !machinery_.planner.devices()[device].in_place);
     const LaunchFootprint& footprint = *request_.spec->footprint;
     for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
         const auto changes = [&](const Use& use) { return use.slot == slot && use.access != Access::read; };
@@ -138,20 +173,38 @@ void LaunchOperation::save_what_changes() {
         if ((buffer.on_host.empty() && buffer.fills.empty()) ||
             std::ranges::none_of(footprint.uses, changes) || std::ranges::none_of(footprint.uses, needs))
             continue;
-        if (buffer.fills.empty() && footprint.written_hull(slot).size() > most) continue;
+        if (!uploads && buffer.fills.empty() && footprint.written_hull(slot).size() > most) continue;
         const Touched touched = footprint.touched(slot, footprint.shape.whole());
-        saved_.save(machinery_, request_.buffers[slot], touched.needed & touched.written, most);
+        saved_.save(machinery_, request_.buffers[slot], touched.needed & touched.written, most, uploads);
     }
 }
 
-std::vector<Effect> LaunchOperation::effects() const {
-    const LaunchFootprint& footprint = *request_.spec->footprint;
+std::vector<Effect> LaunchOperation::effects_of(std::span<const SliceRange> parts) const {
     std::vector<Effect> effects;
     for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
-        Touched touched = footprint.touched(slot, footprint.shape.whole());
+        Touched touched = request_.spec->footprint->touched(slot, parts);
         effects.push_back({request_.buffers[slot], std::move(touched.needed), std::move(touched.written)});
     }
     return effects;
+}
+
+std::vector<Effect> LaunchOperation::effects() const {
+    std::vector<SliceRange> left{request_.spec->footprint->shape.whole()};
+    for (const PieceProgress& piece : kept_) {
+        const std::uint64_t end = std::exchange(left.back().end, piece.computed.begin);
+        left.push_back({piece.computed.end, end});
+    }
+    return effects_of(left);
+}
+
+/// Only pieces that each have bytes of their own can be told apart.
+void LaunchOperation::keep_finished_pieces(const std::function<bool(std::span<const Effect>)>& may_keep) {
+    const LaunchFootprint& footprint = *request_.spec->footprint;
+    if (footprint.has_private_copies() || footprint.entangled() || request_.only) return;
+    for (const PieceProgress& piece : pieces_) {
+        if (!piece.computed.empty() && may_keep(effects_of({&piece.computed, 1}))) kept_.push_back(piece);
+    }
+    std::ranges::sort(kept_, {}, [](const PieceProgress& piece) { return piece.computed.begin; });
 }
 
 std::string LaunchOperation::obstacle() const {
@@ -176,15 +229,16 @@ std::vector<BufferId> LaunchOperation::rewind() {
     plan_.reset();
     pieces_.clear();
     std::ranges::fill(work_, DeviceWork{});
+    for (const PieceProgress& piece : kept_) work_[piece.device].work_items += items(piece.computed);
     report_ = {};
     saved_ = {};
     blended_ = false;
     return left;
 }
 
-PrivateCopies::Maker LaunchOperation::private_copy_maker() {
-    return {[this](Bytes size) {
-                return machinery_.add_buffer({allocate_pageable(size), false}, size, nullptr);
+PrivateCopies::Maker LaunchOperation::private_copy_maker(std::vector<HostMemory> memories) {
+    return {[this, memories = std::move(memories), next = std::size_t{0}](Bytes size) mutable {
+                return machinery_.add_buffer({std::move(memories[next++]), false}, size, nullptr);
             },
             [this](const Use& use) {
                 if (use.merging.reduction) return identity_of(use.merging);
@@ -203,7 +257,7 @@ bool LaunchOperation::plan(Seconds now) {
     for (const BufferId id : plan_->private_copies()) machinery_.remove_buffer(id);
     const bool keeps_copy = machinery_.balancer.policy().keep_host_copy;
     if (keeps_copy || request_.delivers_first_slot) {
-        for (const Effect& effect : effects()) {
+        for (const Effect& effect : effects_of(std::array{request_.spec->footprint->shape.whole()})) {
             if (keeps_copy || effect.buffer == request_.buffers.front())
                 planner.host_access(effect.buffer, effect.written, Access::read);
         }
@@ -231,8 +285,11 @@ void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
     if (node.step.piece == Step::no_piece) return;
 
     PieceProgress& piece = pieces_[node.step.piece];
-    if (std::holds_alternative<step::Run>(node.step.action) && plan_->timed())
-        piece.compute = node.completion.seconds;
+    if (const auto* run = std::get_if<step::Run>(&node.step.action)) {
+        if (plan_->timed()) piece.compute = node.completion.seconds;
+        if (node.completion.error.empty()) piece.computed = run->slices;
+        piece.device = node.step.device;
+    }
     if (--piece.unfinished_steps == 0) plan_->piece_finished(node.step.piece, piece.compute, now);
 }
 

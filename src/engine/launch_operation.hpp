@@ -31,7 +31,11 @@ public:
     std::vector<Effect> effects() const override;
     bool is_repeatable() const override { return !request_.spec->stateful; }
     std::string obstacle() const override;
-    std::vector<std::pair<BufferId, ByteSet>> restore() override { return saved_.restore(machinery_); }
+    bool has_overwritten_its_input() const override { return saved_.is_incomplete(); }
+    void keep_finished_pieces(const std::function<bool(std::span<const Effect>)>& may_keep) override;
+    std::vector<std::pair<BufferId, ByteSet>> restore() override {
+        return saved_.restore(machinery_, effects());
+    }
     std::vector<BufferId> rewind() override;
 
     /// How far its caller should run ahead, where that is less than usual.
@@ -47,11 +51,16 @@ private:
     struct PieceProgress {
         std::size_t unfinished_steps = 0;
         std::optional<Seconds> compute;
+        SliceRange computed;  ///< Empty until its kernel has run well.
+        DeviceIndex device = 0;
     };
 
     Command command(const Step& step, const step::Run& run) const override;
     std::span<const BufferId> buffers(DeviceIndex device) const override;
     bool writes(std::size_t slot) const override;
+    ByteSet written(std::size_t slot, SliceRange slices) const override {
+        return request_.spec->footprint->touched(slot, slices).written;
+    }
     void describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const override;
     CopyPool::Task merge(const step::Merge& merge, std::byte* target,
                          SmallVector<const std::byte*> sources) const override;
@@ -63,7 +72,9 @@ private:
     std::shared_ptr<const Placement> place();
     void begin(Seconds now);
     void save_what_changes();
-    PrivateCopies::Maker private_copy_maker();
+    std::vector<Effect> effects_of(std::span<const SliceRange> parts) const;
+    std::vector<HostMemory> allocate_private_copies(std::size_t devices) const;
+    PrivateCopies::Maker private_copy_maker(std::vector<HostMemory> memories);
 
     Machinery& machinery_;
     LaunchRequest request_;
@@ -72,6 +83,7 @@ private:
     std::vector<Claim> wanted_early_;
     std::optional<LaunchPlan> plan_;
     SmallVector<PieceProgress> pieces_;
+    std::vector<PieceProgress> kept_;  ///< Pieces that ran before a failure, and do not run again. In order.
     mutable std::atomic<bool> blended_ = false;  ///< Copy threads set it.
     SmallVector<DeviceWork, 2> work_;            ///< By device.
     LaunchReport report_;

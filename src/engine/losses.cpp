@@ -47,6 +47,27 @@ bool Losses::can_run_again(const Operation& operation, std::span<Operation* cons
     });
 }
 
+/// A kept piece comes before all work that is redone. So it must have no hazard with the work that earlier
+/// operations redo, and its results must have survived.
+void Losses::keep_finished_pieces(std::span<Operation* const> interrupted) {
+    std::map<BufferId, Touched> redone;
+    const auto may_keep = [&](std::span<const Effect> effects) {
+        return std::ranges::all_of(effects, [&](const Effect& effect) {
+            const Touched& earlier = redone[effect.buffer];
+            return (effect.needed & earlier.written).empty() && (effect.written & earlier.written).empty() &&
+                   (effect.written & earlier.needed).empty() &&
+                   (effect.written & records_[effect.buffer].lost).empty();
+        });
+    };
+    for (Operation* operation : interrupted) {
+        operation->keep_finished_pieces(may_keep);
+        for (const Effect& effect : operation->effects()) {
+            redone[effect.buffer].needed.add(effect.needed);
+            redone[effect.buffer].written.add(effect.written);
+        }
+    }
+}
+
 std::vector<DeviceIndex> Losses::take_stock(std::span<Operation* const> interrupted) {
     any_ = true;
     const Executor::Wreckage wreckage = machinery_.executor.clear_wreckage();
@@ -55,6 +76,8 @@ std::vector<DeviceIndex> Losses::take_stock(std::span<Operation* const> interrup
     for (const auto& [id, damage] : wreckage.damage) planner.distrust(id, damage.on_host, damage.on_devices);
     for (BufferId id = 0; id < records_.size(); ++id) lose(id, planner.adopt_orphans(id), wreckage.cause);
 
+    if (std::ranges::any_of(interrupted, &Operation::has_overwritten_its_input))
+        keep_finished_pieces(interrupted);
     for (std::size_t index = interrupted.size(); index-- > 0;) {
         Operation& operation = *interrupted[index];
         // What failed without a device to blame would only fail again.

@@ -17,6 +17,9 @@ struct Machinery;
 /// the operations that it interrupted are undone, last first: what one was to write is lost, unless it has
 /// saved the old bytes. All of them start again in their order, and each succeeds if nothing that it needs is
 /// lost. Writing lost bytes anew heals them.
+///
+/// A launch that has overwritten part of its input cannot start again from the beginning. Then the pieces
+/// that ran well are kept, and only the rest is undone and redone.
 class Losses {
 public:
     explicit Losses(Machinery& machinery) : machinery_(machinery) {}
@@ -48,6 +51,7 @@ private:
 
     bool check(Operation& operation);
     void lose(BufferId id, const ByteSet& bytes, const std::string& cause);
+    void keep_finished_pieces(std::span<Operation* const> interrupted);
     bool can_run_again(const Operation& operation, std::span<Operation* const> later) const;
     std::string describe_loss(BufferId id) const;
 

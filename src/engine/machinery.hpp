@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/log.hpp"
+#include "engine/host_copy_tracker.hpp"
 #include "engine/losses.hpp"
 #include "exec/executor.hpp"
 #include "plan/balancer.hpp"
@@ -32,6 +33,7 @@ struct Machinery {
     std::vector<HostMemory> memories;  ///< By buffer.
     std::vector<HostMemory> released;  ///< Freeing can be slow, so it waits until the lock is let go.
     Losses losses{*this};
+    HostCopyTracker host_copies{planner};
     std::uint64_t next_sequence = 0;  ///< Numbers the operations.
     Executor executor;
     /// The buffer whose offsets are the program's addresses.

@@ -67,7 +67,12 @@ public:
     virtual std::span<const DeviceWork> work() const { return {}; }
 
     // These are asked only once something has failed.
+    /// Of the work that it has not kept.
     virtual std::vector<Effect> effects() const = 0;
+    /// Whether it has destroyed old values that it counted on, so that it cannot simply start again.
+    virtual bool has_overwritten_its_input() const { return false; }
+    /// Takes out of its work each piece that has run well, if `may_keep` accepts that piece's effects.
+    virtual void keep_finished_pieces(const std::function<bool(std::span<const Effect>)>& /*may_keep*/) {}
     virtual bool is_repeatable() const { return true; }
     /// Why it cannot be planned, whatever its buffers hold.
     virtual std::string obstacle() const { return {}; }

@@ -4,37 +4,57 @@
 
 namespace chorus {
 
-void SavedBytes::save(Machinery& machinery, BufferId id, const ByteSet& bytes, Bytes most) {
+void SavedBytes::save(Machinery& machinery, BufferId id, const ByteSet& bytes, Bytes most, bool tracks) {
+    const Directory& buffer = machinery.planner.directory(id);
     ByteSet rest = bytes;
-    for (const Filled& filled : machinery.planner.directory(id).fills) {
+    for (const Filled& filled : buffer.fills) {
         if (ByteSet part = rest & filled.bytes; !part.empty())
             parts_.push_back({id, std::move(part), filled.pattern});
         rest.remove(filled.bytes);
     }
-    if (rest.empty() || rest.size() > most || !machinery.planner.lies_ready_on_host(id, rest)) return;
-
-    HostMemory copy;
-    try {
-        copy = allocate_pageable(rest.size());
-    } catch (const Error&) {
-        return;  // the launch needs it only if a device fails, and then says what is lost
-    }
-    std::byte* next = copy.get();
-    for (const ByteRange range : rest)
-        next = std::copy_n(machinery.memories[id].get() + range.begin, range.size(), next);
-    parts_.push_back({id, std::move(rest), nullptr, std::move(copy)});
+    if (rest.empty() || (rest.size() <= most && take_copy(machinery, id, rest)) || !tracks) return;
+    rest = rest & buffer.on_host;
+    if (rest.empty()) return;
+    if (auto tracked =
+            machinery.host_copies.track(id, std::move(rest), machinery.executor.next_step_sequence()))
+        parts_.push_back({.id = id, .bytes = {}, .tracked = std::move(tracked)});
 }
 
-std::vector<std::pair<BufferId, ByteSet>> SavedBytes::restore(Machinery& machinery) {
+bool SavedBytes::take_copy(Machinery& machinery, BufferId id, const ByteSet& bytes) {
+    if (!machinery.planner.lies_ready_on_host(id, bytes)) return false;
+    HostMemory copy;
+    try {
+        copy = allocate_pageable(bytes.size());
+    } catch (const Error&) {
+        return false;  // the launch needs it only if a device fails, and then says what is lost
+    }
+    std::byte* next = copy.get();
+    for (const ByteRange range : bytes)
+        next = std::copy_n(machinery.memories[id].get() + range.begin, range.size(), next);
+    parts_.push_back({id, bytes, nullptr, std::move(copy)});
+    return true;
+}
+
+bool SavedBytes::is_incomplete() const {
+    return std::ranges::any_of(parts_,
+                               [](const Part& part) { return part.tracked && part.tracked->overwritten; });
+}
+
+std::vector<std::pair<BufferId, ByteSet>> SavedBytes::restore(Machinery& machinery,
+                                                              std::span<const Effect> effects) {
     std::vector<std::pair<BufferId, ByteSet>> restored;
     for (const Part& part : std::exchange(parts_, {})) {
+        const ByteSet wanted = (part.tracked ? part.tracked->intact : part.bytes) &
+                               std::ranges::find(effects, part.id, &Effect::buffer)->written;
         const std::byte* next = part.copy.get();
-        for (const ByteRange range : part.pattern ? ByteSet() : part.bytes) {
-            std::copy_n(next, range.size(), machinery.memories[part.id].get() + range.begin);
-            next += range.size();
+        for (const ByteRange saved : part.copy ? part.bytes : ByteSet()) {
+            for (const ByteRange range : wanted& saved)
+                std::copy_n(next + (range.begin - saved.begin), range.size(),
+                            machinery.memories[part.id].get() + range.begin);
+            next += saved.size();
         }
-        machinery.planner.restored(part.id, part.bytes, part.pattern);
-        restored.emplace_back(part.id, part.bytes);
+        machinery.planner.restored(part.id, wanted, part.pattern);
+        restored.emplace_back(part.id, wanted);
     }
     return restored;
 }

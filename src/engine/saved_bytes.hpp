@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/machinery.hpp"
+#include "engine/operation.hpp"
 
 #include <vector>
 
@@ -9,19 +10,29 @@ namespace chorus {
 /// The old values of bytes that a launch changes in place, without which it could not run a second time.
 class SavedBytes {
 public:
-    /// Keeps those that are a pattern, and those that lie ready on the host unless they are more than `most`.
-    void save(Machinery& machinery, BufferId id, const ByteSet& bytes, Bytes most);
+    /// Keeps those that are a pattern, and copies those that lie ready on the host unless they are more than
+    /// `most`. With `tracks`, any others on the host are relied on for as long as nothing overwrites them
+    /// there.
+    void save(Machinery& machinery, BufferId id, const ByteSet& bytes, Bytes most, bool tracks);
 
-    /// Puts back what was kept, says what that is, and forgets it. No step may be under way.
-    std::vector<std::pair<BufferId, ByteSet>> restore(Machinery& machinery);
+    /// Whether bytes that were relied on have been overwritten.
+    bool is_incomplete() const;
+
+    /// Puts back what it has of the bytes that these effects write, says what that is, and forgets all. No
+    /// step may be under way.
+    std::vector<std::pair<BufferId, ByteSet>> restore(Machinery& machinery, std::span<const Effect> effects);
 
 private:
+    /// It has one of a pattern, a copy and a tracker.
     struct Part {
         BufferId id;
         ByteSet bytes;
-        Pattern pattern;
-        HostMemory copy{};  ///< The ranges one after another, unless there is a pattern.
+        Pattern pattern{};
+        HostMemory copy{};  ///< The ranges one after another.
+        std::shared_ptr<const HostCopyTracker::Copy> tracked{};
     };
+
+    bool take_copy(Machinery& machinery, BufferId id, const ByteSet& bytes);
 
     std::vector<Part> parts_;
 };

@@ -4,10 +4,16 @@ namespace chorus {
 
 TransferOperation::TransferOperation(Machinery& machinery, Transfer transfer)
     : machinery_(machinery), transfer_(std::move(transfer)) {
-    const Passage& first = transfer_.passages.front();
-    const Passage& last = transfer_.passages.back();
-    claims = {{first.source, first.from.hull().hull(last.from.hull()), Hazards::Mode::read},
-              {first.target, first.to.hull().hull(last.to.hull()), Hazards::Mode::write}};
+    const auto claim = [&](BufferId id, ByteRange range, Hazards::Mode mode) {
+        auto* const known =
+            std::ranges::find_if(claims, [&](const Claim& c) { return c.buffer == id && c.mode == mode; });
+        if (known == claims.end()) return claims.push_back({id, range, mode});
+        known->range = known->range.hull(range);
+    };
+    for (const Passage& passage : transfer_.passages) {
+        claim(passage.source, passage.from.hull(), Hazards::Mode::read);
+        claim(passage.target, passage.to.hull(), Hazards::Mode::write);
+    }
 }
 
 bool TransferOperation::plan(Seconds /*now*/) {
@@ -37,10 +43,14 @@ bool TransferOperation::plan(Seconds /*now*/) {
 }
 
 std::vector<Effect> TransferOperation::effects() const {
-    std::vector<Effect> effects{{claims[0].buffer, {}, {}}, {claims[1].buffer, {}, {}}};
-    for (const Passage& passage : transfer_.passages) {
-        effects[0].needed.add(ByteSet(passage.from));
-        effects[1].written.add(ByteSet(passage.to));
+    std::vector<Effect> effects;
+    for (const Claim& claim : claims) {
+        Effect& effect = effects.emplace_back(Effect{claim.buffer, {}, {}});
+        const bool reads = claim.mode == Hazards::Mode::read;
+        for (const Passage& passage : transfer_.passages) {
+            if (reads && passage.source == claim.buffer) effect.needed.add(ByteSet(passage.from));
+            if (!reads && passage.target == claim.buffer) effect.written.add(ByteSet(passage.to));
+        }
     }
     return effects;
 }
@@ -48,7 +58,9 @@ std::vector<Effect> TransferOperation::effects() const {
 bool TransferOperation::reads_source(const Step& step) const {
     const auto* const copy = std::get_if<step::Copy>(&step.action);
     return copy != nullptr && copy->from.space == Location::Space::host &&
-           copy->source == transfer_.passages.front().source;
+           std::ranges::any_of(claims, [&](const Claim& claim) {
+               return claim.buffer == copy->source && claim.mode == Hazards::Mode::read;
+           });
 }
 
 void TransferOperation::step_added(const Step& step) {

@@ -5,7 +5,8 @@
 
 namespace chorus {
 
-/// A copy that was asked for. Its passages all have the same source and the same target.
+/// A copy that was asked for. The program's end may lie in several buffers, so the passages need not all name
+/// the same two.
 struct Transfer {
     enum class Kind : std::uint8_t {
         copy,

@@ -34,7 +34,8 @@ Device* first_to_need_pinning(std::span<Device* const> devices) {
 }  // namespace
 
 Executor::Executor(std::span<Device* const> devices, const Settings& settings, const Deliver& deliver)
-    : host_pool_(first_to_need_pinning(devices), settings.recorder),
+    : clock_(settings.clock),
+      host_pool_(first_to_need_pinning(devices), settings.recorder),
       tracer_(settings.recorder != nullptr ? std::make_unique<StepTracer>(*settings.recorder) : nullptr),
       copy_pool_(settings.clock == nullptr ? settings.copy_threads : 0, deliver) {
     if (settings.clock != nullptr && settings.simulated_copy_rate > 0)
@@ -76,12 +77,37 @@ bool Executor::advance_lanes() {
     return advanced;
 }
 
+/// Drivers' time stamps are sometimes wild. A command cannot have taken longer than the host has waited for
+/// it, and a device's kernels take turns, so the stamps are dropped where the host's clock leaves no room for
+/// them.
+void Executor::check_stamps(const StepGraph::Node& node, Completion& completion) {
+    constexpr double slowest_host_clock = 0.95;
+    constexpr Seconds coarsest_tick = 100 * microsecond;
+    const auto ends_in_time = [&, latest = now() + coarsest_tick](Seconds start, Seconds length) {
+        return start + slowest_host_clock * length <= latest;
+    };
+    if (completion.stamps && !ends_in_time(node.posted_at, completion.stamps->length()))
+        completion.stamps.reset();
+    if (!completion.seconds) return;
+
+    Seconds& computed_until = devices_[node.step.device].computed_until;
+    const Seconds start = std::max(computed_until, node.posted_at);
+    if (ends_in_time(start, *completion.seconds)) {
+        computed_until = start + slowest_host_clock * *completion.seconds;
+    } else {
+        completion.seconds.reset();
+        completion.stamps.reset();
+    }
+}
+
 void Executor::complete(Completion&& completion) {
     const DeviceIndex index = graph_.node(completion.ticket).step.device;
     if (is_abandoned(index)) return;
     if (index != the_host) {
         --devices_[index].unfinished;
         devices_[index].silent_watches = 0;
+        if (completion.seconds || (tracer_ && completion.stamps))
+            check_stamps(graph_.node(completion.ticket), completion);
     }
     if (!completion.error.empty()) {
         note_failure(index, completion.error);
@@ -96,8 +122,10 @@ const StepGraph::Node* Executor::next_finished() {
     StepGraph::Node* const done = graph_.next_finished();
     if (done == nullptr || !has_wreckage()) return done;
 
-    // It may have been in its device's queue already when the failure became known.
-    if (is_doomed(*done)) done->completion.error = wreckage_.cause;
+    // It may have been in its device's queue behind the command that failed. On any other device, a step that
+    // was started had sound inputs, since it starts only when those from elsewhere have finished.
+    if (done->step.device != the_host && has_failed(done->step.device))
+        done->completion.error = wreckage_.cause;
     if (!done->completion.error.empty()) spoil_outputs(*done);
     return done;
 }
@@ -107,13 +135,14 @@ void Executor::start(StepGraph::Node& node) {
     // Memory is still given back after a failure, if only so that no view outlives what it shows.
     const bool skippable = !std::holds_alternative<step::Release>(node.step.action) || is_abandoned(device);
     if (has_wreckage() && skippable && is_doomed(node)) {
-        graph_.complete({node.step.ticket, std::nullopt, wreckage_.cause});
+        graph_.complete(Completion::of_skipped(node.step.ticket, wreckage_.cause));
     } else if (device == the_host) {
         if (tracer_) tracer_->started(node.step.ticket, 0);
         start_on_host(node);
     } else {
         Command command = command_for(node);
         if (tracer_) tracer_->started(node.step.ticket, command.expected);
+        if (command.timed || tracer_) node.posted_at = now();
         command.after = node.step.after;
         command.expected += devices_[device].link.command;
         ++devices_[device].unfinished;

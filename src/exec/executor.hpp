@@ -26,6 +26,7 @@ public:
     virtual std::span<const BufferId> buffers(DeviceIndex device) const = 0;
     virtual std::uint64_t items(SliceRange slices) const = 0;
     virtual bool writes(std::size_t slot) const = 0;
+    virtual ByteSet written(std::size_t slot, SliceRange slices) const = 0;
     /// Fills in the kernel, its work-items and how it was placed.
     virtual void describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const = 0;
     /// The work of a merge step, given where its buffers are. Any thread may do any part of it.
@@ -102,6 +103,7 @@ public:
     bool is_abandoned(DeviceIndex device) const { return device != the_host && devices_[device].abandoned; }
 
     void add(Step&& step, StepOwner& owner) { graph_.add(std::move(step), owner); }
+    std::uint64_t next_step_sequence() const { return graph_.next_sequence(); }
     void complete(Completion&& completion);
 
     /// Starts what can start, and returns a finished step if there is one. It is good until the next `add`.
@@ -126,10 +128,14 @@ private:
         bool abandoned = false;
         std::size_t unfinished = 0;  ///< Commands.
         unsigned silent_watches = 0;
+        Seconds computed_until =
+            0;  ///< On the host's clock, the earliest that its last timed kernel can have ended.
 
         explicit DeviceEntry(Device& entered) : device(&entered), link(entered.traits().link) {}
     };
 
+    Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
+    void check_stamps(const StepGraph::Node& node, Completion& completion);
     void start(StepGraph::Node& node);
     void start_on_host(const StepGraph::Node& node);
     Command command_for(const StepGraph::Node& node);
@@ -139,6 +145,7 @@ private:
     bool is_doomed(const StepGraph::Node& node) const;
     void spoil_outputs(const StepGraph::Node& node);
 
+    const VirtualClock* const clock_;
     HostPool host_pool_;
     std::vector<std::byte*> memories_;  ///< By buffer.
     std::deque<DeviceEntry> devices_;

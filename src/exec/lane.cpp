@@ -77,24 +77,33 @@ void Lane::kick() {
 
 void Lane::send_off() {
     if (!needs_kick_.exchange(false)) return;
-    if (manner_.submits_at_once) {
-        const std::lock_guard lock(device_mutex_);
-        submit_posted();
-    } else {
-        device_.signal()->raise();
+    if (!manner_.submits_at_once) return device_.signal()->raise();
+
+    // Allocations and releases are over at once, and waking the lane's thread for them would cost more than
+    // they do. Delivering may send more, so only the outermost call does it, which bounds the depth of the
+    // stack.
+    thread_local bool is_delivering = false;
+    std::vector<Completion> completions;
+    if (const std::lock_guard lock(device_mutex_); submit_posted() == Submitted::some_finished) {
+        if (is_delivering) return device_.signal()->raise();
+        collect(completions);
     }
+    if (completions.empty()) return;
+    is_delivering = true;
+    deliver_(completions);
+    is_delivering = false;
 }
 
-bool Lane::submit_posted() {
+Lane::Submitted Lane::submit_posted() {
     {
         const std::lock_guard lock(posted_mutex_);
         batch_.swap(posted_);
     }
-    if (batch_.empty()) return false;
+    if (batch_.empty()) return Submitted::nothing;
     in_flight_ += batch_.size();
-    device_.submit(batch_);
+    const bool some_finished = device_.submit(batch_);
     batch_.clear();
-    return true;
+    return some_finished ? Submitted::some_finished : Submitted::all_in_flight;
 }
 
 void Lane::collect(std::vector<Completion>& completions) {
@@ -106,7 +115,7 @@ bool Lane::advance() {
     bool submitted = false;
     {
         const std::lock_guard lock(device_mutex_);
-        submitted = submit_posted();
+        submitted = submit_posted() != Submitted::nothing;
         collect(completions_);
     }
     if (any_left_ && !is_awaited()) deliver_left();

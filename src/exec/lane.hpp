@@ -38,8 +38,10 @@ public:
     void help(bool is_waiting);
 
 private:
+    enum class Submitted : std::uint8_t { nothing, all_in_flight, some_finished };
+
     void send_off();
-    bool submit_posted();
+    Submitted submit_posted();
     /// Into an empty list. Whoever delivers them must `kick` afterwards, as `Deliver` does.
     void collect(std::vector<Completion>& completions);
     bool is_awaited() const;

@@ -21,11 +21,12 @@ public:
         Step step;
         StepOwner* owner = nullptr;
         Completion completion;
+        std::uint64_t sequence = 0;  ///< Counts the steps in the order of their planning.
+        Seconds posted_at = 0;       ///< On the host's clock. Only a command that gets time stamps has it.
 
     private:
         friend class StepGraph;
         std::vector<Node*> dependents;
-        std::uint64_t sequence = 0;
         unsigned blocking = 0;    ///< Earlier steps that keep it from starting.
         unsigned unfinished = 0;  ///< Earlier steps that keep it from counting as finished.
         bool submitted = false;
@@ -34,6 +35,7 @@ public:
 
     /// All of `step.after` must be unfinished steps of this graph.
     void add(Step&& step, StepOwner& owner);
+    std::uint64_t next_sequence() const { return added_; }
     Node& node(Ticket ticket) { return nodes_[ticket.slot]; }
 
     /// The step that was planned first among those that may start. Follow with `submitted`, or go straight to

@@ -105,11 +105,14 @@ Inference infer_one(const Call& call, const Shape& shape, std::uint64_t& thicken
     for (const BufferArgument& buffer : call.buffers) {
         if (std::ranges::find(call.buffers, buffer.slot, &BufferArgument::slot) != &buffer) continue;
         touches.clear();
+        inference::ArgumentBytes arguments;
         for (const BufferArgument& alias : call.buffers) {
-            if (alias.slot == buffer.slot)
-                find_touches(evaluator, *call.program, alias, touches, result.mistake);
+            if (alias.slot != buffer.slot) continue;
+            find_touches(evaluator, *call.program, alias, touches, result.mistake);
+            arguments.all.add(alias.range);
+            if (!alias.read_only) arguments.writable.add(alias.range);
         }
-        if (const auto finding = add_uses(touches, buffer, result.footprint))
+        if (const auto finding = add_uses(touches, buffer, arguments, result.footprint))
             result.findings.push_back(*finding);
     }
     thickening = evaluator.thickening();

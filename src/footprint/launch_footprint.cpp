@@ -3,10 +3,10 @@
 #include <algorithm>
 
 namespace chorus {
-ByteRange Use::elements(SliceRange slices) const {
+ByteSet Use::elements(SliceRange slices) const {
     const ByteRange hull = extent.hull(slices);
-    return {round_down(hull.begin, merging.widest_store),
-            std::min(merging.buffer_size, round_up(hull.end, merging.widest_store))};
+    return merging.writable &
+           ByteRange{round_down(hull.begin, merging.widest_store), round_up(hull.end, merging.widest_store)};
 }
 
 LaunchFootprint LaunchFootprint::part(SliceRange slices) const {
@@ -16,12 +16,18 @@ LaunchFootprint LaunchFootprint::part(SliceRange slices) const {
 }
 
 Touched LaunchFootprint::touched(Slot slot, SliceRange slices) const {
+    return touched(slot, std::span(&slices, 1));
+}
+
+Touched LaunchFootprint::touched(Slot slot, std::span<const SliceRange> parts) const {
     Touched result;
     for (const Use& use : uses) {
         if (use.slot != slot) continue;
-        const ByteSet bytes = use.extent.bytes(slices);
-        if (use.access != Access::overwrite) result.needed.add(bytes);
-        if (use.access != Access::read) result.written.add(bytes);
+        for (const SliceRange slices : parts) {
+            const ByteSet bytes = use.extent.bytes(slices);
+            if (use.access != Access::overwrite) result.needed.add(bytes);
+            if (use.access != Access::read) result.written.add(bytes);
+        }
     }
     return result;
 }
@@ -64,7 +70,7 @@ std::optional<std::size_t> LaunchFootprint::overlapping_write() const {
             return false;
         // Each byte of a private copy starts, and goes back, in one way.
         return (other.access != Access::read && !needs_private_copy(other.access)) ||
-               writer.elements(shape.whole()).overlaps(other.elements(shape.whole()));
+               !(writer.elements(shape.whole()) & other.elements(shape.whole())).empty();
     };
     for (std::size_t index = 0; index < uses.size(); ++index) {
         if (uses[index].access == Access::read) continue;

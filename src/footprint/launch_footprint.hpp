@@ -36,7 +36,9 @@ struct Merging {
     Bytes element = 1;  ///< Every store and atomic is of whole, aligned elements of this size.
     Bytes widest_store =
         1;  ///< Where it is more than that, the changes of two devices could blend within one.
-    Bytes buffer_size = UINT64_MAX;
+    /// The bytes that the launch's writable arguments cover. Nothing outside them is merged, because the
+    /// program may be writing to a mapped sub-buffer that lies between two arguments.
+    ByteSet writable = ByteRange{0, UINT64_MAX};
     std::optional<Reduction> reduction{};  ///< None for `accumulate` if the launch brings its own operator.
 
     bool operator==(const Merging&) const = default;
@@ -52,8 +54,8 @@ struct Use {
     std::size_t argument = 0;  ///< The first that it comes through.
     Merging merging{};
 
-    /// The extent's hull, in whole elements.
-    ByteRange elements(SliceRange slices) const;
+    /// The extent's hull in whole elements, as far as that is writable.
+    ByteSet elements(SliceRange slices) const;
 
     bool may_blend() const { return access == Access::merge && merging.widest_store > merging.element; }
 
@@ -76,6 +78,7 @@ struct LaunchFootprint {
     LaunchFootprint part(SliceRange slices) const;
 
     Touched touched(Slot slot, SliceRange slices) const;
+    Touched touched(Slot slot, std::span<const SliceRange> parts) const;
     ByteRange hull(Slot slot, SliceRange slices) const;
     ByteRange written_hull(Slot slot) const;
     bool irregular() const;

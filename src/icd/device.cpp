@@ -32,7 +32,7 @@ const std::map<cl_device_info, Combined>& combined_queries() {
         add(sizeof(cl_uint), Rule::sum, {CL_DEVICE_MAX_COMPUTE_UNITS});
         add(sizeof(cl_uint), Rule::least,
             {CL_DEVICE_MAX_CONSTANT_ARGS, CL_DEVICE_ADDRESS_BITS, CL_DEVICE_ERROR_CORRECTION_SUPPORT,
-             CL_DEVICE_HOST_UNIFIED_MEMORY, CL_DEVICE_ENDIAN_LITTLE});
+             CL_DEVICE_ENDIAN_LITTLE});
         add(sizeof(cl_uint), Rule::least_given,
             {CL_DEVICE_MAX_READ_IMAGE_ARGS, CL_DEVICE_MAX_WRITE_IMAGE_ARGS, CL_DEVICE_MAX_SAMPLERS,
              CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE, CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF,
@@ -201,6 +201,8 @@ Info device_info(cl_device_id device, cl_device_info what) {
             return type_of(device);
         case CL_DEVICE_PLATFORM:
             return the_platform();
+        case CL_DEVICE_HOST_UNIFIED_MEMORY:
+            return truth(has_unified_memory());
         case CL_DEVICE_NAME:
             return device_name();
         case CL_DEVICE_VENDOR:
@@ -273,6 +275,10 @@ std::uint64_t device_limit(cl_device_info what) {
         result = result ? combine(combined.rule, *result, own) : own;
     }
     return result.value_or(0);
+}
+
+bool has_unified_memory() {
+    return std::ranges::all_of(members(), [](const opencl::Member& member) { return member.info.in_place; });
 }
 
 void add_device_functions(cl_icd_dispatch& table) {

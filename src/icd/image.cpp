@@ -95,6 +95,12 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
     require(description->buffer == nullptr,
             layout.kind == ImageKind::plane ? CL_INVALID_OPERATION : CL_INVALID_IMAGE_DESCRIPTOR);
     if (flags == 0) image->flags = CL_MEM_READ_WRITE;
+    const bool is_packed =
+        pitches.row == image->host_pitches.row && pitches.slice == image->host_pitches.slice;
+    if ((flags & CL_MEM_USE_HOST_PTR) != 0 && is_packed && has_unified_memory()) {
+        image->adopt(pointer);
+        return image->hand_out();
+    }
     image->allocate();
     if (pointer != nullptr)
         load_contents({image->storage->id, 0, image->host_pitches}, pointer, pitches, extent);

@@ -4,9 +4,10 @@
 namespace chorus::icd {
 namespace {
 
-/// An image keeps its pixels packed, so memory that the program lent it is only a mirror of them.
+/// An image keeps its pixels packed, so memory that the program lent it may be only a mirror of them.
 bool is_mirrored(const Memory& memory) {
-    return memory.layout && !memory.parent && memory.host_pointer != nullptr;
+    return memory.layout && !memory.parent && memory.host_pointer != nullptr &&
+           memory.host_pointer != memory.storage->memory;
 }
 
 Event::Work access_on_host(Part part, const Sizes& extent, Access access) {

@@ -88,7 +88,7 @@ void on_memory_end(cl_mem memory, Farewells<cl_mem>::Function function, void* da
 
 /// The storage goes first: a farewell is the program's leave to free the memory that it lent.
 Memory::~Memory() {
-    if (storage && !parent) forget_exposed(*this);
+    forget_exposed(*this);
     storage.reset();
     farewells.say(handle());
 }
@@ -116,9 +116,7 @@ void Memory::allocate() {
 void Memory::adopt(void* memory) {
     host_pointer = static_cast<std::byte*>(memory);
     // Reads and writes of this memory that are under way know nothing of the buffer, so they must end first.
-    const auto address = reinterpret_cast<std::uintptr_t>(memory);
-    the_engine().access(the_engine().address_space(), ByteRange{address, saturating_add(address, size)},
-                        Access::overwrite);
+    wait_for_transfers(memory, size);
     const HostPool::Allocation lent{HostMemory(HostMemory(), host_pointer)};
     storage = std::make_shared<detail::BufferState>(Ensemble::get().runtime, lent, size, true);
     note_exposed(*this);

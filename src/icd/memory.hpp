@@ -54,6 +54,9 @@ public:
     std::optional<ImageLayout> layout;
     Pitches host_pitches;  ///< Of an image at `host_pointer`.
 
+    std::once_flag exposure;
+    bool is_exposed = false;  ///< The program knows where its storage is.
+
     Farewells<cl_mem> farewells;
 
 private:

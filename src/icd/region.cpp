@@ -57,6 +57,12 @@ SmallVector<Passage, 1> passages(const Lattice& from, const Lattice& to, const S
         }
     }
     levels.resize(3, {1, 0, 0});
+    // Each passage is a command. So a region of many thin slices is taken across them, one passage for each
+    // row.
+    constexpr std::uint64_t thin = 16;
+    if (levels[1].count < thin && levels[2].count > 4 * levels[1].count &&
+        std::max(levels[2].from_pitch, levels[2].to_pitch) <= Box::widest_pitch)
+        std::swap(levels[1], levels[2]);
 
     SmallVector<Passage, 1> result;
     for (std::uint64_t slice = 0; slice < levels[2].count; ++slice) {

@@ -110,19 +110,7 @@ Event::Work host_transfer(Transfer::Kind kind, Part part, const void* pointer, P
     require(Lattice{0, reinterpret_cast<std::uintptr_t>(pointer), pitches}.hull(extent).end < UINT64_MAX,
             CL_INVALID_VALUE);
     return [kind, extent, part = std::move(part), pointer, pitches](std::unique_ptr<Observer> observer) {
-        const HostEnd host = host_end(pointer, pitches, extent);
-        const bool reads = kind == Direction::read;
-        Transfer transfer{kind, reads ? passages(part.place, host.place, extent)
-                                      : passages(host.place, part.place, extent)};
-        // To read a buffer into the very memory that it uses is the specification's way to bring that up to
-        // date.
-        const auto in_place = [](const Passage& passage) {
-            return passage.source == passage.target && passage.from == passage.to;
-        };
-        if (!std::ranges::all_of(transfer.passages, in_place))
-            return the_engine().transfer(std::move(transfer), std::move(observer));
-        the_engine().access(part.place.buffer, part.place.bytes(extent),
-                            reads ? Access::read : Access::overwrite, std::move(observer));
+        transfer_with_host(kind, part.place, pointer, pitches, extent, std::move(observer));
     };
 }
 

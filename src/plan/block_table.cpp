@@ -34,23 +34,30 @@ BlockId BlockTable::add_view(BufferId owner, ByteRange range) {
 }
 
 BlockId BlockTable::allocate(BufferId owner, Bytes size, std::optional<Location> view_of) {
-    if (unused_.empty()) {
-        unused_.push_back(static_cast<BlockId>(blocks_.size()));
+    // Taking a number whose release is still to come would make this wait for the kernels that use the old
+    // block.
+    auto id = static_cast<BlockId>(blocks_.size());
+    if (unused_.empty() || schedule_.book().pending(unused_.front().second)) {
         blocks_.emplace_back();
+    } else {
+        id = unused_.front().first;
+        unused_.pop_front();
     }
-    const BlockId id = unused_.back();
-    unused_.pop_back();
     Block& block = blocks_[id];
     block.size = size;
     block.view = view_of.has_value();
     block.owner = owner;
     use(id);
 
-    // The room counted as free is only really free once the releases have happened.
-    std::erase_if(releases_, [&](Ticket ticket) { return !schedule_.book().pending(ticket); });
-    for (const Ticket ticket : releases_) schedule_.follow(ticket);
+    // The room counted as free is only really free once the releases have happened. An allocation that
+    // follows them stands for them all from then on.
+    const bool follows_releases = !block.view && !releases_.empty();
+    if (follows_releases) {
+        for (const Ticket ticket : std::exchange(releases_, {})) schedule_.follow(ticket);
+    }
     schedule_.touch(block.hazards, Schedule::everything, Hazards::Mode::write);
-    schedule_.add(device_, step::Allocate{id, size, view_of});
+    const Ticket allocation = schedule_.add(device_, step::Allocate{id, size, view_of});
+    if (follows_releases) releases_.push_back(allocation);
     return id;
 }
 
@@ -81,11 +88,12 @@ Ticket BlockTable::release(BlockId id) {
     block.size = 0;
     block.owner.reset();
     std::erase(spares_, id);
-    unused_.push_back(id);
 
     schedule_.touch(block.hazards, Schedule::everything, Hazards::Mode::write);
-    releases_.push_back(schedule_.add(device_, step::Release{id}));
-    return releases_.back();
+    const Ticket release = schedule_.add(device_, step::Release{id});
+    unused_.emplace_back(id, release);
+    if (!block.view) releases_.push_back(release);
+    return release;
 }
 
 }  // namespace chorus

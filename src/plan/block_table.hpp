@@ -47,7 +47,7 @@ private:
     Bytes capacity_;
     Schedule& schedule_;
     std::deque<Block> blocks_;  ///< A deque, because the schedule points at hazards while blocks are added.
-    std::vector<BlockId> unused_;
+    std::deque<std::pair<BlockId, Ticket>> unused_;  ///< With their releases, oldest first.
     std::vector<BlockId> spares_;
     std::vector<Ticket> releases_;
     Bytes used_ = 0;

@@ -17,6 +17,9 @@ constexpr double reprobe_patience = 1000;
 /// A second look at a device that finished its pieces in no time costs little, however long the launch.
 constexpr Seconds first_vague_wait = 10 * millisecond;
 
+/// Private copies that take less than this are worth making just to measure the devices.
+constexpr Seconds unnoticed_copying = 5 * millisecond;
+
 /// The further behind an arm is expected to be, the less likely it is to win, and the longer it waits.
 constexpr double patience_per_slowdown = 20;
 
@@ -153,6 +156,11 @@ bool Chooser::is_free(const Partition& partition) const {
 std::vector<DeviceIndex> Chooser::unmeasured() const {
     std::vector<DeviceIndex> result;
     if (!limits_.splittable) return result;
+    // Measuring means splitting. Where private copies would take longer than the launch, that must wait until
+    // the kernel has run long enough to bear them.
+    const Seconds copying = limits_.must_split ? 0 : model_.private_copy_seconds(limits_.devices.size());
+    const Seconds least_wait =
+        copying > std::max(weight(), unnoticed_copying) ? retrial_patience * copying : 0;
     const Seconds launch = adopted_.empty() ? 0 : model_.seconds(adopted_);
     for (const DeviceIndex device : limits_.devices) {
         const History::Rate& rate = history_.rates[device];
@@ -170,9 +178,7 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
         const Seconds wait = rate.vague
                                  ? std::ldexp(first_vague_wait, static_cast<int>(history_.vague_probes))
                                  : probe * patience;
-        if (rate.per_item.empty() || idle > wait) {
-            result.push_back(device);
-        }
+        if ((rate.per_item.empty() || idle > wait) && idle >= least_wait) result.push_back(device);
     }
     return result;
 }

@@ -108,17 +108,19 @@ Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices, cons
                     ? std::max(total + 2 * traits.link.command, exchange)
                     : total + exchange;
     }
-    // Private copies are made and merged on the host, for one device after another, while no kernel runs.
-    const double devices = real(company.size);
-    const auto of_all = [&](const Volume& volume) {
-        return devices * volume.once + volume.per_slice * real(workload_.slices);
-    };
     return total + traits.link.round_trip +
-           devices * (host_time_per_device + workload_.rows * host_time_per_row) +
-           of_all(workload_.duplicated) / duplication_rate +
+           real(company.size) * (host_time_per_device + workload_.rows * host_time_per_row) +
+           private_copy_seconds(company.size) +
            upload_seconds(traits, workload_, workload_.duplicated.of(slices)) +
-           download_seconds(traits, workload_, workload_.merged.of(slices)) +
-           of_all(workload_.merged) / merge_rate;
+           download_seconds(traits, workload_, workload_.merged.of(slices));
+}
+
+/// Private copies are made and merged on the host, for one device after another, while no kernel runs.
+Seconds CostModel::private_copy_seconds(std::size_t devices) const {
+    const auto of_all = [&](const Volume& volume) {
+        return real(devices) * volume.once + volume.per_slice * real(workload_.slices);
+    };
+    return of_all(workload_.duplicated) / duplication_rate + of_all(workload_.merged) / merge_rate;
 }
 
 Seconds CostModel::seconds(const Partition& partition) const {

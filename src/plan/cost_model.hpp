@@ -69,6 +69,9 @@ public:
     /// The fastest partition over two or more of `devices`, or over all of them if `use_all`.
     Partition best_split(std::span<const DeviceIndex> devices, bool use_all) const;
 
+    /// What the host spends on making and merging the private copies of so many devices.
+    Seconds private_copy_seconds(std::size_t devices) const;
+
     const std::vector<Seconds>& per_item() const { return per_item_; }
     bool has_backlog() const;
 

@@ -107,7 +107,7 @@ bool Dealer::better_left_to_another(const Seat& seat, std::uint64_t slices, Seco
 std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
     const std::uint64_t smallest =
         std::max(seat.busy, std::min(seat.efficient, total_ / (8 * seats_.size())));
-    if (seat.compute == 0) return seat.in_flight == 0 ? smallest : 0;
+    if (seat.compute == 0) return seat.in_flight > 0 ? 0 : seat.longest > 0 ? seat.busy : smallest;
 
     double total_speed = 0;
     double slices_ahead = real(undealt_);
@@ -140,13 +140,13 @@ std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
     return better_left_to_another(seat, wanted, now) ? 0 : size;
 }
 
-/// A small piece says little about a large one, so sizes grow by steps. 0: wait for a first timing.
+/// Work-items may be of any weight, so the first piece is the least that fills the device. A small piece says
+/// little about a large one, so sizes grow by steps. 0: wait for a timing.
 std::uint64_t Dealer::bounded_size(const Seat& seat) {
     constexpr std::uint64_t fastest_growth = 64;
-    if (seat.compute == 0 && seat.in_flight > 0) return 0;
+    if (seat.compute == 0) return seat.in_flight > 0 ? 0 : seat.busy;
     const std::uint64_t by_steps =
         std::max(seat.efficient, saturating_multiply(seat.dealt_from_run, fastest_growth));
-    if (seat.compute == 0) return by_steps;
     const std::uint64_t by_time =
         std::max(seat.busy, round_down(whole_slices(seat.longest / seat.compute), seat.busy));
     if (seat.timed_pieces != 1 || seat.measured_before) return by_time;
@@ -193,12 +193,20 @@ void Dealer::deal(std::size_t hand, SliceRange slices, Seconds now) {
     ++in_flight_;
 }
 
+void Dealer::skip(std::size_t hand, SliceRange slices) {
+    seats_[hand].own.begin = slices.end;
+    undealt_ -= slices.size();
+}
+
 void Dealer::finished(std::size_t hand, SliceRange slices, std::optional<Seconds> compute, Seconds now) {
     Seat& seat = seats_[hand];
     --in_flight_;
     --seat.in_flight;
     seat.slices_in_flight -= slices.size();
-    seat.since = now;
+    const Seconds on_host = now - std::exchange(seat.since, now);
+    // Without usable stamps, the host's clock still bounds the time of a piece that ran alone.
+    if (!compute && seat.timed_pieces < 2 && seat.in_flight == 0 && (adaptive_ || seat.longest > 0))
+        compute = on_host;
     if (!compute) return;
 
     const double counted = real(std::max(slices.size(), seat.busy));

@@ -41,6 +41,8 @@ public:
     /// The slices that `hand` should take now. Follow with `deal` for them or for their first few.
     std::optional<SliceRange> offer(std::size_t hand, Seconds now);
     void deal(std::size_t hand, SliceRange slices, Seconds now);
+    /// Drops the first slices of an offer, which need not run.
+    void skip(std::size_t hand, SliceRange slices);
     void finished(std::size_t hand, SliceRange slices, std::optional<Seconds> compute, Seconds now);
 
     bool open() const { return undealt_ > 0; }

@@ -47,6 +47,15 @@ ByteSet Directory::absent_from_host(ByteSet bytes) const {
     return without_fills(std::move(bytes));
 }
 
+bool Directory::is_unfragmented(ByteRange range) const {
+    constexpr std::size_t most_stretches = 64;
+    const auto is_fragmented = [&](const ByteSet& held) {
+        return held.has_more_ranges_in(range, most_stretches);
+    };
+    return !is_fragmented(on_host) && std::ranges::none_of(windows, is_fragmented, &Window::current) &&
+           std::ranges::none_of(fills, [&](const Filled& fill) { return fill.bytes.overlaps(range); });
+}
+
 ByteSet Directory::held_only_by(const Window& window) const {
     ByteSet bytes = absent_from_host(window.current);
     for (const Window& other : windows) {

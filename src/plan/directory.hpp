@@ -24,6 +24,14 @@ struct Filled {
     Pattern pattern;
 };
 
+/// Whether the program uses a buffer's host memory as it would under a CPU's own driver, with no maps or
+/// copies.
+enum class HostSharing : std::uint8_t {
+    none,
+    input,  ///< Kernels only read it, so it may lie in pages that nothing can be downloaded to.
+    full,
+};
+
 /// Which places hold the current value of each byte of one buffer, once all planned steps have run.
 /// Invariant: every byte is on the host, in a window, or filled.
 struct Directory {
@@ -34,6 +42,7 @@ struct Directory {
     Hazards host_hazards{};
     std::list<Window> windows{};  ///< A list, because planning holds on to windows while it evicts others.
     std::vector<Filled> fills{};
+    HostSharing sharing = HostSharing::none;
 
     /// Makes `holder`, which is `on_host` or a window's `current`, the only place that has these bytes.
     void written(const ByteSet& bytes, ByteSet& holder);
@@ -44,6 +53,9 @@ struct Directory {
     /// Those of `bytes` that would have to cross the link to `device`.
     ByteSet absent_from(DeviceIndex device, ByteSet bytes) const;
     ByteSet absent_from_host(ByteSet bytes) const;
+
+    /// Whether each place holds `range` in a few stretches at most, and none of it is only a pattern.
+    bool is_unfragmented(ByteRange range) const;
 
     /// The bytes that would be lost with this window.
     ByteSet held_only_by(const Window& window) const;

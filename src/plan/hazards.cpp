@@ -23,10 +23,7 @@ void Hazards::collect(const Box& box, Mode mode, const TicketBook& book, Tickets
         std::erase_if(entries,
                       [&](const Entry& entry) { return entry.box.empty() || !book.pending(entry.work); });
         for (const Entry& entry : entries) {
-            if (entry.box.may_overlap(box) &&
-                std::find(after.begin(), after.end(), entry.work) == after.end()) {
-                after.push_back(entry.work);
-            }
+            if (entry.box.may_overlap(box)) add_ticket(after, entry.work);
         }
     };
     scan(writes_);
@@ -53,7 +50,7 @@ void Hazards::collapse(Mode mode, Ticket join, Tickets& after) {
         ByteRange hull;
         for (const Entry& entry : entries) {
             hull = hull.hull(entry.box.hull());
-            if (std::ranges::find(after, entry.work) == after.end()) after.push_back(entry.work);
+            add_ticket(after, entry.work);
         }
         entries.assign(1, {hull, join});
     };

@@ -23,12 +23,14 @@ bool is_to_be_timed(const Site& site, const Placement& placement) {
 }  // namespace
 
 LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const Job& job,
-                       std::shared_ptr<const Placement> placement, Seconds now)
+                       std::shared_ptr<const Placement> placement, Seconds now,
+                       std::vector<SliceRange> finished)
     : planner_(planner),
       balancer_(balancer),
       site_(site),
       job_(job),
       placement_(std::move(placement)),
+      finished_(std::move(finished)),
       started_(now),
       timed_(is_to_be_timed(site, *placement_)),
       together_(job.footprint->entangled()),
@@ -74,6 +76,20 @@ std::span<const BufferId> LaunchPlan::buffers(DeviceIndex device) const {
         static_cast<std::size_t>(std::ranges::find(shares_, device, &Share::device) - shares_.begin()));
 }
 
+/// True if the offer begins with finished slices, which then count as dealt. Otherwise it is cut short of
+/// them.
+bool LaunchPlan::skip_finished(std::size_t index, SliceRange& slices) {
+    const auto first =
+        std::ranges::find_if(finished_, [&](SliceRange done) { return done.overlaps(slices); });
+    if (first == finished_.end()) return false;
+    if (first->begin > slices.begin) {
+        slices.end = first->begin;
+        return false;
+    }
+    dealer_.skip(index, slices & *first);
+    return true;
+}
+
 Piece LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
     Share& share = shares_[index];
     ++share.in_flight;
@@ -111,9 +127,10 @@ void LaunchPlan::deal(Seconds now) {
     for (bool dealt = true; dealt && dealer_.open();) {
         dealt = false;
         for (std::size_t index = 0; index < shares_.size(); ++index) {
-            const auto slices = must_keep_quiet(shares_[index]) ? std::nullopt : dealer_.offer(index, now);
+            auto slices = must_keep_quiet(shares_[index]) ? std::nullopt : dealer_.offer(index, now);
             if (!slices) continue;
             dealt = true;
+            if (skip_finished(index, *slices)) continue;
             Piece piece = take(index, *slices, now);
             Job job = job_;
             job.buffers = buffers(piece.device);

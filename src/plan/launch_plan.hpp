@@ -34,9 +34,11 @@ public:
         Seconds finished_at = 0;
     };
 
-    /// `placement` is what the balancer has just given for this launch.
+    /// `placement` is what the balancer has just given for this launch. `finished` has the slices that ran
+    /// before a failure, in order. They are left out.
     LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const Job& job,
-               std::shared_ptr<const Placement> placement, Seconds now);
+               std::shared_ptr<const Placement> placement, Seconds now,
+               std::vector<SliceRange> finished = {});
 
     const Placement& placement() const { return *placement_; }
     /// A footprint that has private copies needs this before the first deal. They are merged after the last.
@@ -78,14 +80,14 @@ private:
     Seconds cost_of_a_cut(DeviceIndex index) const;
     bool worth_adapting() const;
     std::optional<bool> went_as_expected() const;
-    bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice,
-                          std::uint64_t efficient) const;
+    bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice, std::uint64_t busy) const;
     void shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds compute) const;
     Dealer::Hand make_hand(Share& share);
     std::uint64_t slices_that_fit(Share& share);
     std::uint64_t slices_per_piece(const Share& share) const;
     double counted_items(DeviceIndex device, SliceRange slices) const;
 
+    bool skip_finished(std::size_t index, SliceRange& slices);
     Piece take(std::size_t index, SliceRange slices, Seconds now);
     void send_results_back(const Piece& piece, const Share& share);
     void send_halo_ahead(SliceRange slices, const Share& share);
@@ -95,6 +97,7 @@ private:
     Site& site_;
     Job job_;
     std::shared_ptr<const Placement> placement_;
+    std::vector<SliceRange> finished_;
     Seconds started_;
     bool timed_;
     bool adaptive_ = false;

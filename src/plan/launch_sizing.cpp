@@ -64,13 +64,13 @@ bool LaunchPlan::worth_adapting() const {
 }
 
 bool LaunchPlan::needs_time_bound(const Share& share, std::optional<Seconds> per_slice,
-                                  std::uint64_t efficient) const {
+                                  std::uint64_t busy) const {
     const Seconds slice_time = balancer_.policy().slice_time;
     if (slice_time == 0 || job_.unbiased) return false;
     if (adaptive_) return true;
     if (together_ && shares_.size() > 1)
         return false;  // the pieces of an entangled launch would wait for each other
-    return per_slice ? *per_slice * real(share.home.size()) > slice_time / 2 : share.home.size() > efficient;
+    return per_slice ? *per_slice * real(share.home.size()) > slice_time / 2 : share.home.size() > busy;
 }
 
 void LaunchPlan::shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds compute) const {
@@ -85,6 +85,7 @@ void LaunchPlan::shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds comp
         shape.is_part() &&
         (balancer_.policy().has_spare_core || compute * real(share.home.size()) > longest_wait_for_a_core);
     if ((shares_.size() > 1 || other_ranks_gain) && !together_ && !share.pipelined && !share.streams &&
+        finished_.empty() &&
         CostModel::borders_first(device, workload, share.home.size(), compute * real(share.home.size()))) {
         share.borders_first = true;
         hand.lower_border = share.home.begin > 0 || shape.items_before > 0 ? workload.border : 0;
@@ -109,7 +110,7 @@ Dealer::Hand LaunchPlan::make_hand(Share& share) {
         slices_for(std::max(device.efficient_items, 4 * (device.units - 1) * workload.group_items), workload);
     const History::Rate& rate = site_.history->rates[share.device];
     const bool measured = !rate.per_item.empty() && !rate.doubtful;
-    if (needs_time_bound(share, measured ? std::optional(compute) : std::nullopt, hand.efficient)) {
+    if (needs_time_bound(share, measured ? std::optional(compute) : std::nullopt, hand.busy)) {
         hand.longest = balancer_.policy().slice_time;
         hand.compute = measured ? compute : 0;
         cut_by_time_ = true;

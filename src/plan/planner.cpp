@@ -55,12 +55,25 @@ void Planner::remove_buffer(BufferId id) {
     buffer = {};
 }
 
+void Planner::return_shared_bytes(BufferId id, ByteRange range) {
+    Directory& buffer = buffers_[id];
+    if (buffer.sharing == HostSharing::none) return;
+    if (buffer.sharing == HostSharing::full) mover_.to_host(id, buffer, range);
+    for (const Filled& filled : buffer.fills) mover_.to_host(id, buffer, filled.bytes & range);
+    buffer.invalidate(buffer.on_host & range, &buffer.on_host);
+}
+
 void Planner::host_access(BufferId id, const ByteSet& bytes, Access access) {
     Directory& buffer = buffers_[id];
     if (access != Access::overwrite) mover_.to_host(id, buffer, bytes);
     if (access != Access::read) buffer.written(bytes, buffer.on_host);
     mover_.touch({id, buffer}, bytes.hull(),
                  access == Access::read ? Hazards::Mode::read : Hazards::Mode::write);
+    schedule_.add(the_host, step::Join{});
+}
+
+void Planner::follow_host_uses(BufferId id, ByteRange range) {
+    mover_.touch({id, buffers_[id]}, range, Hazards::Mode::write);
     schedule_.add(the_host, step::Join{});
 }
 
@@ -193,7 +206,7 @@ void Planner::run(std::span<const Job> jobs, std::span<Piece> pieces) {
             const Touched& touched = touched_[next++];
             if (request.window == nullptr) continue;
             const Place place{request.id, buffers_[request.id], request.window};
-            binding = {request.window->block, request.window->range.begin};
+            binding = {request.window->block, request.window->range.begin, request.window->view};
 
             for (const Box& box : touched.written.boxes()) mover_.touch(place, box, Hazards::Mode::write);
             if (touched.needed != touched.written) {

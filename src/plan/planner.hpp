@@ -4,6 +4,7 @@
 #include "plan/directory.hpp"
 #include "plan/forecast.hpp"
 #include "plan/mover.hpp"
+#include "plan/passage.hpp"
 #include "plan/residency.hpp"
 #include "plan/schedule.hpp"
 
@@ -34,14 +35,6 @@ struct Piece {
     Ticket run{};  ///< Going in, the run that this one is to follow. Coming out, its own.
 };
 
-/// Bytes on their way from one buffer to another. The two boxes differ only in position and pitch.
-struct Passage {
-    BufferId source = 0;
-    Box from;
-    BufferId target = 0;
-    Box to;
-};
-
 /// Keeps every buffer coherent. Each call appends to `schedule()` the steps that carry it out, and assumes
 /// that the steps of all earlier calls will be carried out too.
 class Planner {
@@ -66,8 +59,15 @@ public:
     void remove_buffer(BufferId id);
     void reuse(BufferId id) { unused_.push_back(id); }
 
+    /// From now on the program may touch this buffer's host memory between commands without saying so.
+    void share_with_host(BufferId id, HostSharing sharing) { buffers_[id].sharing = sharing; }
+    /// Call after planning a command on these bytes. If they are shared, it leaves them on the host alone.
+    void return_shared_bytes(BufferId id, ByteRange range);
+
     /// After its steps the host may touch these bytes.
     void host_access(BufferId id, const ByteSet& bytes, Access access);
+    /// Its step ends after all that use this part of the buffer's host memory.
+    void follow_host_uses(BufferId id, ByteRange range);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
     void copy(const Passage& passage);
@@ -112,7 +112,11 @@ public:
     void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
 
 private:
+    void copy_rows(const Passage& passage);
+    void copy_rows_on_host(const Passage& passage);
     bool copy_on_device(const Window& holder, const Passage& passage);
+    void take_in_rows(const Passage& passage);
+    void give_out_rows(const Passage& passage);
     Forecast::Needs likely_needs(BufferId id);
     bool roomy(DeviceIndex device) const;
     void gather(const Job& job, const Piece& piece);

@@ -8,8 +8,10 @@
 namespace chorus {
 namespace {
 
+constexpr Bytes narrow_row = kibibyte;
+
 /// The part of a passage of one row that starts from these bytes.
-Passage leaving(const Passage& whole, const Box& part) {
+Passage part_from(const Passage& whole, const Box& part) {
     const Bytes position = part.first.begin - whole.from.first.begin + whole.to.first.begin;
     return {whole.source, part, whole.target, part.at(position)};
 }
@@ -17,6 +19,20 @@ Passage leaving(const Passage& whole, const Box& part) {
 /// The part that ends in these.
 Box origin_of(const Passage& whole, ByteRange landing) {
     return Box(landing).at(landing.begin - whole.to.first.begin + whole.from.first.begin);
+}
+
+/// Noting where each row of such a box is would take longer than moving it, and would leave the buffer in
+/// fragments that every later command has to go through.
+bool has_many_narrow_rows(const Box& box) {
+    constexpr std::uint64_t many_rows = 16;
+    return box.rows >= many_rows && box.first.size() <= narrow_row;
+}
+
+/// The bytes to note as written for a copy into this box. Where the rows lie so close that the gaps are
+/// cheaper to move than to keep track of, it is the hull, and the caller must first bring that to where the
+/// copy lands.
+ByteSet landing_of(const Box& box) {
+    return has_many_narrow_rows(box) && box.pitch <= narrow_row ? box.hull() : ByteSet(box);
 }
 
 /// A pattern's phase counts from the start of its buffer.
@@ -33,20 +49,13 @@ Pattern moved(const Pattern& pattern, Bytes from, Bytes to) {
 
 void Planner::copy(const Passage& passage) {
     Directory& from = buffers_[passage.source];
-    if (passage.from.rows > 1) {
-        const ByteSet rows(passage.from);
-        const auto holder = std::ranges::find_if(
-            from.windows, [&](const Window& window) { return window.current.contains(rows); });
-        if (holder != from.windows.end() && copy_on_device(*holder, passage)) return;
-        mover_.to_host(passage.source, from, rows);
-        return copy_on_host(passage);
-    }
+    if (passage.from.rows > 1) return copy_rows(passage);
 
     ByteSet rest = passage.from.first;
     for (const Filled& filled : std::vector(from.fills)) {  // the list may change on the way
         const Pattern pattern = moved(filled.pattern, passage.from.first.begin, passage.to.first.begin);
         for (const ByteRange part : (rest & filled.bytes))
-            fill(passage.target, leaving(passage, part).to.first, pattern);
+            fill(passage.target, part_from(passage, part).to.first, pattern);
         rest.remove(filled.bytes);
     }
     // What a device holds is copied there, unless it is in many parts. Making room may evict the other
@@ -59,10 +68,42 @@ void Planner::copy(const Passage& passage) {
         if (holder == from.windows.end()) break;
         const ByteRange part = *(untried & holder->current).begin();
         untried.remove(part);
-        if (copy_on_device(*holder, leaving(passage, part))) rest.remove(part);
+        if (copy_on_device(*holder, part_from(passage, part))) rest.remove(part);
     }
     mover_.to_host(passage.source, from, rest);
-    for (const Box& box : rest.boxes()) copy_on_host(leaving(passage, box));
+    for (const Box& box : rest.boxes()) copy_on_host(part_from(passage, box));
+}
+
+/// Rows that several devices hold are cut where the holders meet, so that each device copies its own.
+void Planner::copy_rows(const Passage& passage) {
+    Directory& from = buffers_[passage.source];
+    SmallVector<Passage, 3> parts;
+    ByteSet rest = passage.from.hull();
+    if (has_many_narrow_rows(passage.from) && from.is_unfragmented(rest.hull())) {
+        for (const Window& window : from.windows) {
+            for (const ByteRange held : rest& window.current)
+                std::ranges::copy(passage.leaving(held), std::back_inserter(parts));
+            rest.remove(window.current);
+        }
+    }
+    for (const ByteRange range : rest) std::ranges::copy(passage.leaving(range), std::back_inserter(parts));
+
+    for (const Passage& part : parts) {
+        const ByteSet rows(part.from);
+        const auto holder = std::ranges::find_if(
+            from.windows, [&](const Window& window) { return window.current.contains(rows); });
+        if (holder != from.windows.end() && copy_on_device(*holder, part)) continue;
+        mover_.to_host(part.source, from, rows);
+        copy_rows_on_host(part);
+    }
+}
+
+void Planner::copy_rows_on_host(const Passage& passage) {
+    Directory& to = buffers_[passage.target];
+    const ByteSet landing = landing_of(passage.to);
+    if (landing.size() > passage.to.size()) mover_.to_host(passage.target, to, landing);
+    mover_.copy({passage.source, buffers_[passage.source]}, passage.from, {passage.target, to}, passage.to);
+    to.written(landing, to.on_host);
 }
 
 void Planner::copy_on_host(const Passage& passage) {
@@ -87,8 +128,11 @@ bool Planner::copy_on_device(const Window& holder, const Passage& passage) {
     residency_.provide(device, requests);
     const Place source{passage.source, buffers_[passage.source], requests[0].window};
     mover_.to_window(source, ByteSet(passage.from));
-    mover_.copy(source, passage.from, {passage.target, to, requests[1].window}, passage.to);
-    to.written(ByteSet(passage.to), requests[1].window->current);
+    const Place target{passage.target, to, requests[1].window};
+    const ByteSet written = landing_of(passage.to);
+    if (written.size() > passage.to.size()) mover_.to_window(target, written);
+    mover_.copy(source, passage.from, target, passage.to);
+    to.written(written, target.window->current);
     return true;
 }
 
@@ -112,9 +156,10 @@ Forecast::Needs Planner::likely_needs(BufferId id) {
 }
 
 void Planner::take_in(const Passage& passage, bool may_guess) {
-    if (passage.to.rows > 1 || !may_guess) return copy_on_host(passage);
-    const Place program{passage.source, buffers_[passage.source]};
     Directory& to = buffers_[passage.target];
+    if (!may_guess || to.sharing != HostSharing::none) return copy_on_host(passage);
+    if (passage.to.rows > 1) return take_in_rows(passage);
+    const Place program{passage.source, buffers_[passage.source]};
     const ByteRange range = passage.to.first;
     to.invalidate(range);
 
@@ -142,12 +187,54 @@ void Planner::take_in(const Passage& passage, bool may_guess) {
     to.on_host.add(for_host);
 }
 
-void Planner::give_out(const Passage& passage) {
+/// Narrow rows go to every place that holds the bytes around them, so the directory stays as it is.
+void Planner::take_in_rows(const Passage& passage) {
+    Directory& to = buffers_[passage.target];
+    const ByteRange hull = passage.to.hull();
+    if (!has_many_narrow_rows(passage.to) || !to.is_unfragmented(hull)) return copy_rows_on_host(passage);
+
+    const Place program{passage.source, buffers_[passage.source]};
+    for (Window& window : to.windows) {
+        for (const ByteRange held : window.current& hull) {
+            for (const Passage& part : passage.landing(held))
+                mover_.transfer(program, part.from, {passage.target, to, &window}, part.to);
+        }
+    }
+    for (const ByteRange held : to.on_host& hull) {
+        for (const Passage& part : passage.landing(held))
+            mover_.copy(program, part.from, {passage.target, to}, part.to);
+    }
+}
+
+/// Narrow rows come straight from the places that hold them, so the source's directory stays as it is.
+void Planner::give_out_rows(const Passage& passage) {
     Directory& from = buffers_[passage.source];
-    if (passage.from.rows > 1) {
+    const ByteRange hull = passage.from.hull();
+    if (!has_many_narrow_rows(passage.from) || !from.is_unfragmented(hull)) {
         mover_.to_host(passage.source, from, ByteSet(passage.from));
         return copy_on_host(passage);
     }
+
+    Directory& program = buffers_[passage.target];
+    ByteSet remote = from.absent_from_host(hull);
+    for (const ByteRange held : from.on_host& hull) {
+        for (const Passage& part : passage.leaving(held))
+            mover_.copy({passage.source, from}, part.from, {passage.target, program}, part.to);
+    }
+    for (Window& window : from.windows) {
+        for (const ByteRange held : remote& window.current) {
+            for (const Passage& part : passage.leaving(held))
+                mover_.transfer({passage.source, from, &window}, part.from, {passage.target, program},
+                                part.to);
+        }
+        remote.remove(window.current);
+    }
+    program.written(ByteSet(passage.to), program.on_host);
+}
+
+void Planner::give_out(const Passage& passage) {
+    if (passage.from.rows > 1) return give_out_rows(passage);
+    Directory& from = buffers_[passage.source];
     const ByteSet wanted = passage.from.first;
     ByteSet remote = from.absent_from_host(wanted);
     const ByteSet near = wanted - remote;
@@ -159,7 +246,7 @@ void Planner::give_out(const Passage& passage) {
         remote.remove(held);
     }
     mover_.to_host(passage.source, from, near);
-    for (const Box& box : near.boxes()) copy_on_host(leaving(passage, box));
+    for (const Box& box : near.boxes()) copy_on_host(part_from(passage, box));
     program.written(passage.to.first, program.on_host);
 }
 

@@ -26,8 +26,7 @@ void PrivateCopies::prepare(std::size_t share, SliceRange slices) {
         const BufferId copy = copies.buffers[use.slot];
         if (copy == original) continue;
 
-        const ByteSet bytes =
-            use.access == Access::read ? use.extent.bytes(slices) : ByteSet(use.elements(slices));
+        const ByteSet bytes = use.access == Access::read ? use.extent.bytes(slices) : use.elements(slices);
         const ByteSet fresh = bytes - copies.prepared[use.slot];
         copies.prepared[use.slot].add(fresh);
         if (use.access != Access::read) copies.written[index].add(bytes);

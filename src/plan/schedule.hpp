@@ -30,9 +30,7 @@ public:
     }
 
     void follow(Ticket earlier) {
-        if (book_.pending(earlier) && std::find(after_.begin(), after_.end(), earlier) == after_.end()) {
-            after_.push_back(earlier);
-        }
+        if (book_.pending(earlier)) add_ticket(after_, earlier);
     }
 
     Ticket add(DeviceIndex device, Step::Action action) {

@@ -38,7 +38,8 @@ struct Location {
 /// Where a kernel finds one of its buffers.
 struct Binding {
     BlockId block = no_block;
-    Bytes bias = 0;  ///< The position in the buffer of the block's first byte.
+    Bytes bias = 0;        ///< The position in the buffer of the block's first byte.
+    bool is_view = false;  ///< The block is the buffer's host memory.
 };
 
 namespace step {

@@ -2,6 +2,7 @@
 
 #include "base/small_vector.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -17,6 +18,13 @@ struct Ticket {
 };
 
 using Tickets = SmallVector<Ticket>;
+
+/// Waiting twice for the same work is harmless, so a long list is searched only near its end.
+inline void add_ticket(Tickets& tickets, Ticket ticket) {
+    constexpr std::size_t most_searched = 16;
+    const auto* const first = tickets.end() - std::min(tickets.size(), most_searched);
+    if (std::find(first, tickets.cend(), ticket) == tickets.cend()) tickets.push_back(ticket);
+}
 
 class TicketBook {
 public:

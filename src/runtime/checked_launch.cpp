@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/text.hpp"
 #include "footprint/wording.hpp"
 #include "runtime/comparison.hpp"
 
@@ -12,12 +13,14 @@ namespace {
 
 constexpr std::uint64_t most_checked_parts = 256;
 
-std::span<std::byte> on_host(const BufferState& buffer, Access access) {
-    return buffer.on_host({0, buffer.bytes()}, access);
+/// The whole buffer's memory, of which only `bytes` are brought up to date.
+std::span<std::byte> on_host(const BufferState& buffer, const ByteSet& bytes, Access access) {
+    for (const ByteRange range : bytes) buffer.on_host(range, access);
+    return {buffer.memory, buffer.bytes()};
 }
 
-void copy_buffer(const BufferState& from, const BufferState& to) {
-    if (from.bytes() > 0) from.runtime->engine().copy(from.id, {0, from.bytes()}, to.id, 0);
+void copy_bytes(const BufferState& from, const BufferState& to, const ByteSet& bytes) {
+    for (const ByteRange range : bytes) from.runtime->engine().copy(from.id, range, to.id, range.begin);
 }
 
 bool hides_its_padding(const Parameter& parameter) {
@@ -26,13 +29,15 @@ bool hides_its_padding(const Parameter& parameter) {
 
 /// A byte that neither the whole run nor the trial has changed may be padding, so it loses its poison.
 void excuse_unwritten(const BufferState& before, const BufferState& reference, const BufferState& poisoned,
-                      const BufferState& trial) {
-    const std::span old = on_host(before, Access::read);
-    const std::span right = on_host(reference, Access::read);
-    const std::span spoilt = on_host(poisoned, Access::read);
-    const std::span found = on_host(trial, Access::update);
-    for (std::size_t at = 0; at < found.size(); ++at) {
-        if (right[at] == old[at] && found[at] == spoilt[at]) found[at] = right[at];
+                      const BufferState& trial, const ByteSet& bytes) {
+    const std::span old = on_host(before, bytes, Access::read);
+    const std::span right = on_host(reference, bytes, Access::read);
+    const std::span spoilt = on_host(poisoned, bytes, Access::read);
+    const std::span found = on_host(trial, bytes, Access::update);
+    for (const ByteRange range : bytes) {
+        for (Bytes at = range.begin; at < range.end; ++at) {
+            if (right[at] == old[at] && found[at] == spoilt[at]) found[at] = right[at];
+        }
     }
 }
 
@@ -71,7 +76,16 @@ private:
 
     const BufferState& buffer(Slot slot) const { return *operands_[slots_[slot]].buffer; }
     bool writes(Slot slot) const { return !footprint_.written_hull(slot).empty(); }
-    ByteSet everything(Slot slot) const { return ByteRange{0, buffer(slot).bytes()}; }
+
+    /// The bytes of a buffer that the launch's arguments cover. Checking touches no others, since they may
+    /// belong to a sub-buffer that the program has mapped.
+    ByteSet visible(Slot slot) const {
+        ByteSet bytes;
+        for (const Operand& operand : operands_) {
+            if (operand.buffer == &buffer(slot)) bytes.add(operand.range);
+        }
+        return bytes;
+    }
 
     template <class Wanted>
     Copies copies(Wanted wanted, const Copies& of = {}) const {
@@ -80,7 +94,7 @@ private:
             if (!wanted(slot)) continue;
             const BufferState& source = of.empty() ? buffer(slot) : *of[slot];
             result[slot] = std::make_unique<BufferState>(source.runtime, source.type, source.count, nullptr);
-            copy_buffer(source, *result[slot]);
+            copy_bytes(source, *result[slot], visible(slot));
         }
         return result;
     }
@@ -91,17 +105,19 @@ private:
 
     void restore(const Copies& from) const {
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
-            if (from[slot] && !buffer(slot).read_only) copy_buffer(*from[slot], buffer(slot));
+            if (from[slot] && !buffer(slot).read_only) copy_bytes(*from[slot], buffer(slot), visible(slot));
         }
     }
 
     /// The launch in one piece on one device, trusting no footprint. Null if it fits none.
     std::shared_ptr<const LaunchSpec> whole_spec(bool rewritten) const {
         auto footprint = std::make_shared<LaunchFootprint>(LaunchFootprint{footprint_.shape, {}});
-        for (Slot slot = 0; slot < slots_.size(); ++slot)
-            footprint->uses.push_back(
-                {slot, Access::update,
-                 Extent({Sweep::still(footprint_.shape.whole(), everything(slot).hull())}), slots_[slot]});
+        for (Slot slot = 0; slot < slots_.size(); ++slot) {
+            Extent::Sweeps sweeps;
+            for (const ByteRange range : visible(slot))
+                sweeps.push_back(Sweep::still(footprint_.shape.whole(), range));
+            footprint->uses.push_back({slot, Access::update, Extent(std::move(sweeps)), slots_[slot]});
+        }
         LaunchSpec spec = *request_.spec;
         spec.footprint = footprint;
         spec.whole = true;
@@ -132,17 +148,23 @@ private:
         return launch;
     }
 
+    std::optional<Difference> difference(Slot slot, const BufferState& found, const BufferState& expected,
+                                         const ByteSet& where) const {
+        return first_difference(kernel_.parameters[slots_[slot]], on_host(found, visible(slot), Access::read),
+                                on_host(expected, visible(slot), Access::read), where);
+    }
+
+    [[noreturn]] void fail_at(Slot slot, const Difference& found, std::string_view what) const {
+        throw VerificationError(fmt::format("verifying {} failed: element {} of {} {}", kernel_.name,
+                                            found.element, describe(kernel_, slots_[slot]), what),
+                                split_work_);
+    }
+
     /// Throws if the two differ in `where`. `what` is a format with the value found, and the one expected.
-    void expect_same(Slot slot, std::span<const std::byte> found, const BufferState& expected,
-                     const ByteSet& where, std::string_view what) const {
-        const Parameter& parameter = kernel_.parameters[slots_[slot]];
-        const auto difference = first_difference(parameter, found, on_host(expected, Access::read), where);
-        if (!difference) return;
-        throw VerificationError(
-            fmt::format("verifying {} failed: element {} of {} {}", kernel_.name, difference->element,
-                        describe(kernel_, slots_[slot]),
-                        fmt::format(fmt::runtime(what), difference->found, difference->expected)),
-            split_work_);
+    void expect_same(Slot slot, const BufferState& found, const BufferState& expected, const ByteSet& where,
+                     std::string_view what) const {
+        if (const auto first = difference(slot, found, expected, where))
+            fail_at(slot, *first, fmt::format(fmt::runtime(what), first->found, first->expected));
     }
 
     void verify(const Copies& before) const {
@@ -153,15 +175,15 @@ private:
         finish(with(whole, reference));
         try {
             for (Slot slot = 0; slot < slots_.size(); ++slot) {
-                expect_same(slot, on_host(*reference[slot], Access::read), *before[slot],
-                            everything(slot) - footprint_.touched(slot, footprint_.shape.whole()).written,
+                expect_same(slot, *reference[slot], *before[slot],
+                            visible(slot) - footprint_.touched(slot, footprint_.shape.whole()).written,
                             "changes from {1} to {0}, but lies outside what the kernel is said to write");
             }
             if (std::ranges::any_of(operands_,
                                     [](const Operand& operand) { return operand.declared != nullptr; }))
                 verify_declarations(before, reference);
             for (Slot slot = 0; slot < slots_.size(); ++slot) {
-                expect_same(slot, on_host(buffer(slot), Access::read), *reference[slot], everything(slot),
+                expect_same(slot, buffer(slot), *reference[slot], visible(slot),
                             "is {} after the split run, but {} after a whole one");
             }
         } catch (const Error&) {
@@ -182,44 +204,82 @@ private:
                 std::vector<SliceRange> parts;
                 for (std::uint64_t begin = first; begin < whole.end; begin += 2 * width)
                     parts.push_back(SliceRange{begin, begin + width} & whole);
-                run_alone(spec, parts, before, reference);
+                check_parts({spec, parts, before, reference});
             }
         }
     }
 
-    /// Runs the parts on buffers in which all is poisoned that they are not said to need.
-    void run_alone(const std::shared_ptr<const LaunchSpec>& spec, std::span<const SliceRange> parts,
-                   const Copies& before, const Copies& reference) const {
-        const Copies poisoned = copies(before);
-        std::vector<Touched> touched(slots_.size());
+    /// Some parts of the launch, which are to run without the others.
+    struct Parts {
+        std::shared_ptr<const LaunchSpec> spec;
+        std::span<const SliceRange> slices;
+        const Copies& before;
+        const Copies& reference;
+    };
+
+    struct Trial {
+        Copies poisoned;  ///< What the parts started from.
+        Copies result;
+    };
+
+    /// Runs the parts with all poisoned that they are not said to need: in one buffer, or else in all.
+    Trial run_poisoned(const Parts& parts, std::optional<Slot> only = std::nullopt) const {
+        Trial trial{copies(parts.before), {}};
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
-            for (const SliceRange part : parts) {
-                const Touched more = footprint_.touched(slot, part);
-                touched[slot].needed.add(more.needed);
-                touched[slot].written.add(more.written);
-            }
-            poison(kernel_.parameters[slots_[slot]], on_host(*poisoned[slot], Access::update),
-                   everything(slot) - touched[slot].needed);
+            if (slot != only.value_or(slot)) continue;
+            poison(kernel_.parameters[slots_[slot]],
+                   on_host(*trial.poisoned[slot], visible(slot), Access::update),
+                   visible(slot) - footprint_.touched(slot, parts.slices).needed);
         }
-        const Copies trial = copies(poisoned);
-        for (const SliceRange part : parts) {
-            LaunchRequest request = with(spec, trial);
-            request.only = part;
+        trial.result = copies(trial.poisoned);
+        for (const SliceRange slices : parts.slices) {
+            LaunchRequest request = with(parts.spec, trial.result);
+            request.only = slices;
             engine_.launch(std::move(request));
         }
+        return trial;
+    }
+
+    /// The first element that the parts wrote otherwise than the whole run did.
+    std::optional<Difference> wrong_output(const Parts& parts, const Trial& trial, Slot slot) const {
+        if (hides_its_padding(kernel_.parameters[slots_[slot]]))
+            excuse_unwritten(*parts.before[slot], *parts.reference[slot], *trial.poisoned[slot],
+                             *trial.result[slot], visible(slot));
+        return difference(slot, *trial.result[slot], *parts.reference[slot],
+                          footprint_.touched(slot, parts.slices).written);
+    }
+
+    /// Finds the declarations that are at fault for a wrong output, by poisoning one buffer at a time.
+    std::string blame(const Parts& parts, Slot output) const {
+        std::vector<std::string> faults;
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
-            expect_same(slot, on_host(*trial[slot], Access::read), *poisoned[slot],
-                        everything(slot) - touched[slot].written,
+            if (!wrong_output(parts, run_poisoned(parts, slot), output)) continue;
+            const auto overwrites = [&](const Use& use) {
+                return use.slot == slot && use.access == Access::overwrite;
+            };
+            const std::string name = describe(kernel_, slots_[slot]);
+            faults.push_back(
+                slot == output && std::ranges::any_of(footprint_.uses, overwrites)
+                    ? fmt::format("reads {}, or leaves out some of what overwrites() promises for it", name)
+                    : fmt::format("reads more than is declared of {}", name));
+        }
+        return faults.empty() ? "reads more than is declared of several arguments" : join(faults, ", and ");
+    }
+
+    void check_parts(const Parts& parts) const {
+        const Trial trial = run_poisoned(parts);
+        for (Slot slot = 0; slot < slots_.size(); ++slot) {
+            expect_same(slot, *trial.result[slot], *trial.poisoned[slot],
+                        visible(slot) - footprint_.touched(slot, parts.slices).written,
                         "is written by a chunk whose footprint does not hold it");
         }
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
             if (footprint_.has_private_copies(slot)) continue;
-            if (hides_its_padding(kernel_.parameters[slots_[slot]]))
-                excuse_unwritten(*before[slot], *reference[slot], *poisoned[slot], *trial[slot]);
-            expect_same(
-                slot, on_host(*trial[slot], Access::read), *reference[slot], touched[slot].written,
-                "is {} when its chunk gets only the declared footprints, but {} after a whole run. The "
-                "kernel reads more than is declared, or leaves out some of what overwrites() promises");
+            if (const auto wrong = wrong_output(parts, trial, slot))
+                fail_at(slot, *wrong,
+                        fmt::format("is {} when its chunk gets only the declared footprints, but {} after a "
+                                    "whole run. The kernel {}",
+                                    wrong->found, wrong->expected, blame(parts, slot)));
         }
     }
 

@@ -20,7 +20,7 @@ public:
     const std::string& name() const override { return name_; }
     DeviceTraits traits() const override { return {.twin = twin_}; }
     Manner manner() const override { return {}; }
-    void submit(std::span<const Command> /*commands*/) override {}
+    bool submit(std::span<const Command> /*commands*/) override { return false; }
     void collect(std::vector<Completion>& /*completions*/) override {}
     std::optional<Seconds> next_due() const override { return std::nullopt; }
     HostMemory allocate_pinned(Bytes /*size*/) override { return nullptr; }

@@ -89,7 +89,7 @@ RuntimeState::RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team>
       infos(infos_of(members)),
       sites(cache, machine_identity(members) + (team ? std::to_string(team->ranks()) : ""), members.size()) {
     check_shares();
-    for (const std::string& problem : opencl::inventory().problems) log("{}", problem);
+    for (const std::string& problem : opencl::inventory(options.devices).problems) log("{}", problem);
     if (team) open();  // all ranks must do so at the same point
 }
 
@@ -113,15 +113,16 @@ void RuntimeState::check_shares() const {
 
 RuntimeState::~RuntimeState() {
     open_.cluster.reset();
-    if (open_.engine) open_.engine->settle();
-    if (open_.engine && open_.engine->has_abandoned_a_device()) keep_for_ever(std::move(open_));
-    open_.engine.reset();
+    if (!open_.engine) return;
+    open_.engine->settle();
     keep_timings();
+    if (open_.engine->has_abandoned_a_device()) keep_for_ever(std::move(open_));
+    open_.engine.reset();
 }
 
 void RuntimeState::keep_timings() const {
     try {
-        sites.save();
+        sites.save(*open_.engine);
     } catch (const std::exception& error) {
         log("timings were not kept: {}", error.what());
     }

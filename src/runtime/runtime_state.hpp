@@ -43,7 +43,7 @@ public:
         return cluster::as_one(team.get(), call);
     }
 
-    /// For the next run. The engine must be idle.
+    /// For the next run. The devices must be open.
     void keep_timings() const;
 
     /// It is made once, and lives as long as the runtime.

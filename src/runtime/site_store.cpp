@@ -97,10 +97,17 @@ std::shared_ptr<GatedSite> SiteStore::site(const std::string& kernel_identity, s
     return site;
 }
 
-void SiteStore::save() const {
-    for (const auto& [key, site] : sites_) {
-        if (site->launches + site->confined_launches > 0) cache_.store(key, encode(*site->history));
-    }
+void SiteStore::save(Engine& engine) const {
+    std::unique_lock lock(mutex_);
+    const auto sites = sites_;
+    lock.unlock();
+    std::vector<std::pair<std::string, History>> histories;
+    engine.inspect([&] {
+        for (const auto& [key, site] : sites) {
+            if (site->launches + site->confined_launches > 0) histories.emplace_back(key, *site->history);
+        }
+    });
+    for (const auto& [key, history] : histories) cache_.store(key, encode(history));
 }
 
 }  // namespace chorus

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/disk_cache.hpp"
-#include "engine/launch_request.hpp"
+#include "engine/engine.hpp"
 
 #include <map>
 #include <memory>
@@ -26,14 +26,14 @@ public:
     /// Launches within a factor of about two in size share a site.
     std::shared_ptr<GatedSite> site(const std::string& kernel_identity, std::uint64_t items);
 
-    /// Call when no launch is under way.
-    void save() const;
+    /// Other threads may still be launching on the engine, as they can while the process exits.
+    void save(Engine& engine) const;
 
 private:
     const DiskCache& cache_;
     const std::string machine_;
     const std::size_t devices_;
-    std::mutex mutex_;
+    mutable std::mutex mutex_;
     std::map<std::string, std::shared_ptr<GatedSite>> sites_;
 };
 

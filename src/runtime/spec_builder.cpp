@@ -53,9 +53,9 @@ public:
         spec_.stateful = summary().is_stateful();
         if (spec_.stateful) candidates_.resize(1);
         for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
-        const std::string identity =
-            digest({candidates_.front().build->identity(), spec_.name,
-                    spec_.whole ? "whole" : name_of(spec_.strategy), std::to_string(shape.axis())});
+        const std::string identity = digest({candidates_.front().build->identity(), spec_.name,
+                                             spec_.whole ? "whole" : name_of(spec_.strategy),
+                                             std::to_string(shape.axis()) + private_copy_class()});
         spec_.site = runtime_.sites.site(identity, shape.items());
         for (const std::string& note : spec_.notes) runtime_.log("{}: {}", spec_.name, note);
         return std::make_shared<const LaunchSpec>(std::move(spec_));
@@ -69,6 +69,14 @@ private:
     };
 
     const KernelSummary& summary() const { return *candidates_.front().summary; }
+
+    /// What a split costs depends on the size of its private copies, so timings hold only for about one size.
+    std::string private_copy_class() const {
+        Bytes size = 0;
+        for (const Use& use : spec_.footprint->uses)
+            size += needs_private_copy(use.access) ? use.extent.size(spec_.footprint->shape.whole()) : 0;
+        return size < mebibyte ? "" : fmt::format(", 4^{}", std::bit_width(size) / 2);
+    }
 
     void find_candidates() {
         for (DeviceIndex device = 0; device < program_.builds.size(); ++device) {

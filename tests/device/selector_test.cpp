@@ -68,5 +68,15 @@ TEST(Members, EachCardGetsACoreWhileTheCpuKeepsHalf) {
     EXPECT_EQ(opencl::cores_kept_free(1, 1), 0U);
 }
 
+TEST(Selector, ADriverIsExcludedByItsFilesNames) {
+    const std::vector<std::string> files{"Mesa.icd", "/usr/lib/libMesaOpenCL.so.1"};
+    for (const char* list : {"!mesa.icd", "gpu, !MESA", "!libMesaOpenCL.so.1", "!libmesaopencl.so",
+                             "!mesaopencl", "!/usr/lib/libMesaOpenCL.so.1", "0,!mesa.icd"})
+        EXPECT_TRUE(excludes_driver(list, files)) << list;
+    for (const char* list : {"all", "mesa.icd", "!mes", "!gpu", "!lib", "!mesa,1"})
+        EXPECT_FALSE(excludes_driver(list, files)) << list;
+    EXPECT_FALSE(excludes_driver("!cpu", std::array<std::string, 1>{"cpu.icd"}));
+}
+
 }  // namespace
 }  // namespace chorus::test

@@ -114,5 +114,30 @@ TEST_F(Failure, WithAHostCopyNothingIsLost) {
     EXPECT_TRUE(rig->engine().has_failed(1));
 }
 
+/// The buffer is far too large for its old values to be saved, and the caller is already waiting for the new
+/// ones.
+TEST(Refusal, WhicheverCommandItStrikesABufferThatIsChangedInPlaceSurvives) {
+    constexpr std::uint64_t words = 2 * mebibyte;
+    for (const Spec& partner : {card(), processor()}) {
+        for (const int launches : {1, 3}) {
+            for (std::uint64_t refused = 1; refused <= 3;
+                 ++refused) {  // the allocation, an upload, the next command
+                std::vector specs = unlike({partner, card()});
+                specs[1].refuses = true;
+                specs[1].failing_command = refused;
+                Rig rig(specs, Rig::Mode::with_data, {.shares = {1, 1}});
+                const BufferId buffer = rig.buffer(words, refused == 2);
+                Rig::Kernel kernel = adding_one(rig);
+                for (int launch = 0; launch < launches; ++launch)
+                    rig.launch(kernel, line_of(words),
+                               {{buffer, Access::update, each()}, {buffer, Access::read, each()}});
+                const std::span<const Rig::Word> found = rig.host(buffer, Access::read);
+                EXPECT_EQ(std::ranges::count(found, launches), words) << refused;
+                EXPECT_TRUE(rig.engine().has_failed(1));
+            }
+        }
+    }
+}
+
 }  // namespace
 }  // namespace chorus::test

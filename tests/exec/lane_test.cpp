@@ -14,9 +14,10 @@ public:
     std::optional<Seconds> next_due() const override { return std::nullopt; }
     HostMemory allocate_pinned(Bytes /*size*/) override { return nullptr; }
 
-    void submit(std::span<const Command> commands) override {
+    bool submit(std::span<const Command> commands) override {
         batches.push_back(commands.size());
         running_ += commands.size();
+        return false;
     }
 
     void collect(std::vector<Completion>& completions) override {

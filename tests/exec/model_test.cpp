@@ -48,7 +48,8 @@ Rig any_rig(Dice& dice, Rig::Mode mode, const std::function<void(std::vector<Spe
 
 class Model {
 public:
-    Model(Rig& rig, std::uint64_t seed, Seconds per_item) : rig_(rig), dice_(seed) {
+    Model(Rig& rig, std::uint64_t seed, Seconds per_item)
+        : rig_(rig), dice_(seed), uses_rows_(seed % 2 == 0) {
         for (Mirror& mirror : mirrors_) mirror = new_buffer();
         for (Rig::Kernel& kernel : kernels_) kernel = rig.kernel(per_item * real(dice_.between(0, 10)));
     }
@@ -217,12 +218,17 @@ private:
         const std::uint64_t size = b.words.size();
         launch(8, any_part(std::min(a.words.size(), size)), {&a, &b},
                {{a.id, Access::read, each()},
-                {b.id, Access::merge, all(), nullptr, {}, {sizeof(Word), sizeof(Word), size * sizeof(Word)}}},
+                {b.id,
+                 Access::merge,
+                 all(),
+                 nullptr,
+                 {},
+                 {sizeof(Word), sizeof(Word), ByteRange{0, size * sizeof(Word)}}}},
                [=](const At& at, std::uint64_t i) { at(1, i * 7919 % size) += at(0, i) % 3; });
     }
 
     void maximise(Mirror& a, Mirror& b) {
-        const Merging merging{sizeof(Word), sizeof(Word), b.words.size() * sizeof(Word),
+        const Merging merging{sizeof(Word), sizeof(Word), ByteRange{0, b.words.size() * sizeof(Word)},
                               Reduction::unsigned_max};
         launch(
             9, any_part(a.words.size()), {&a, &b},
@@ -264,7 +270,31 @@ private:
         std::ranges::fill(std::span(a.words).subspan(begin, end - begin), value);
     }
 
+    /// Evenly spaced rows of this shape, somewhere in so many words.
+    Box any_rows(std::uint64_t width, std::uint64_t rows, std::uint64_t words) {
+        const std::uint64_t pitch = dice_.between(width, words / rows);
+        const std::uint64_t first = dice_.between(0, words - pitch * rows);
+        return {{4 * first, 4 * (first + width)}, rows, 4 * pitch};
+    }
+
+    static void copy_rows(const Mirror& a, const Box& from, Mirror& b, const Box& to) {
+        for (std::uint64_t row = 0; row < from.rows; ++row)
+            std::memcpy(&b.words[to.row(row).begin / 4], &a.words[from.row(row).begin / 4],
+                        from.first.size());
+    }
+
+    std::pair<Box, Box> any_ends(const Mirror& a, const Mirror& b) {
+        const std::uint64_t width = dice_.between(1, 4);
+        const std::uint64_t rows = dice_.between(2, 50);
+        return {any_rows(width, rows, a.words.size()), any_rows(width, rows, b.words.size())};
+    }
+
     void copy(Mirror& a, Mirror& b) {
+        if (uses_rows_ && dice_.one_in(2)) {
+            const auto [from, to] = any_ends(a, b);
+            rig_.engine().transfer({Transfer::Kind::copy, {{a.id, from, b.id, to}}}, nullptr);
+            return copy_rows(a, from, b, to);
+        }
         const bool within = dice_.one_in(4);
         Mirror& target = within ? a : b;
         const auto [begin, end] =
@@ -278,8 +308,11 @@ private:
     void relay(Mirror& a, Mirror& b) {
         const auto [begin, end] = any_part(std::min({a.words.size(), b.words.size(), relayed_.size()}));
         const std::uint64_t to = dice_.between(0, b.words.size() - (end - begin));
-        const Box taken(ByteRange{4 * begin, 4 * end});
-        const Box between = taken.at(reinterpret_cast<std::uintptr_t>(relayed_.data()));
+        Box taken(ByteRange{4 * begin, 4 * end});
+        Box landing = taken.at(4 * to);
+        if (uses_rows_ && dice_.one_in(2)) std::tie(taken, landing) = any_ends(a, b);
+        const Box between = Box(taken.first, taken.rows, taken.first.size())
+                                .at(reinterpret_cast<std::uintptr_t>(relayed_.data()));
         Engine& engine = rig_.engine();
         struct Listener final : Observer {
             std::shared_ptr<std::atomic<bool>> failed = std::make_shared<std::atomic<bool>>();
@@ -290,9 +323,8 @@ private:
         engine.transfer({Transfer::Kind::read, {{a.id, taken, engine.address_space(), between}}},
                         std::move(listener));
         if (*failed) return;
-        engine.transfer({Transfer::Kind::write, {{engine.address_space(), between, b.id, taken.at(4 * to)}}},
-                        nullptr);
-        std::memmove(&b.words[to], &a.words[begin], 4 * (end - begin));
+        engine.transfer({Transfer::Kind::write, {{engine.address_space(), between, b.id, landing}}}, nullptr);
+        copy_rows(a, taken, b, landing);
     }
 
     void replace(Mirror& a, Mirror& /*b*/) {
@@ -303,6 +335,7 @@ private:
 
     Rig& rig_;
     Dice dice_;
+    bool uses_rows_;
     std::array<Mirror, 4> mirrors_;
     std::array<Rig::Kernel, 10> kernels_;
     int launches_ = 0;
@@ -341,7 +374,7 @@ TEST(Model, SoDoSeveralThreadsAtOnceOnRealLanes) {
     }
 }
 
-/// Any command fails, blocks for a while or hangs. Whatever can be read afterwards is right.
+/// Any command fails, is refused, blocks for a while or hangs. Whatever can be read afterwards is right.
 void play_with_faults(std::uint64_t seed, Rig::Mode mode, int& with_errors) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
@@ -355,6 +388,7 @@ void play_with_faults(std::uint64_t seed, Rig::Mode mode, int& with_errors) {
             (dice.one_in(2) ? spec.failing_command : spec.stalling_command) =
                 dice.between(1, dice.one_in(2) ? 15 : 100);
             spec.stall = policy.deadline > 0 && !dice.one_in(3) ? real(dice.between(120, 400)) : millisecond;
+            spec.refuses = seed % 4 == 0;
             spec.can_pin = dice.one_in(2);
         }
         is_safe = policy.keep_host_copy && !dice.one_in(4);

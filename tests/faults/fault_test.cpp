@@ -1,4 +1,5 @@
 /// Faults in a real driver, under the whole API.
+#include "base/clock.hpp"
 #include "faulty_driver.hpp"
 #include "support/drivers.hpp"
 
@@ -54,10 +55,13 @@ Outcome on_the_devices(const Runtime& runtime, const Program& program) {
             LongJob(program.kernel("count"), 0, fault_words).accumulate<unsigned>(Op::sum, 4, in).values};
 }
 
+class Faults : public testing::Test {
+    const ScopedVariable vendors_{"OCL_ICD_VENDORS", CHORUS_FAULTY_DRIVER};
+    const ScopedVariable libraries_{"OCL_ICD_FILENAMES", ""};
+};
+
 /// More seeds are a matter of --gtest_repeat with --gtest_shuffle.
-TEST(Faults, AnyCallThatFailsBlocksOrHangsEndsInTheRightResultOrAClearError) {
-    const ScopedVariable vendors("OCL_ICD_VENDORS", CHORUS_FAULTY_DRIVER);
-    const ScopedVariable libraries("OCL_ICD_FILENAMES", "");
+TEST_F(Faults, AnyCallThatFailsBlocksOrHangsEndsInTheRightResultOrAClearError) {
     const Outcome expected = on_the_host();
     const unsigned first = 100 * shuffle_seed();
     int survived = 0;
@@ -91,6 +95,48 @@ TEST(Faults, AnyCallThatFailsBlocksOrHangsEndsInTheRightResultOrAClearError) {
         }
     }
     EXPECT_GT(survived, 5);
+}
+
+TEST_F(Faults, ARefusedUploadLosesNothingOfABufferThatIsChangedInPlace) {
+    constexpr std::size_t words = 8U << 20U;
+    for (const auto& [devices, clones] : {std::pair("gpu", 2U), std::pair("gpu,cpu", 1U)}) {
+        const Runtime runtime({.devices = devices, .clone = clones, .shares = {1, 1}, .cache = false});
+        const Kernel scale = runtime.build(fault_kernels).kernel("scale");
+        const Buffer<unsigned> values(runtime, std::vector<unsigned>(words, 3));
+        faulty::refuse_an_upload();
+        const Launch launch = scale(Range(words).local(256), values);
+        EXPECT_EQ(std::ranges::count(values.read(), 21U), words) << devices;
+        EXPECT_THAT(launch.wait().notes, Contains(HasSubstr(" failed: ")));
+    }
+}
+
+TEST_F(Faults, NoDeviceIsBusyForLongerThanTheHostsClockAllows) {
+    const Runtime runtime({.devices = "gpu", .clone = 2, .split = Split::always, .cache = false});
+    const Kernel scale = runtime.build(fault_kernels).kernel("scale");
+    const Buffer<unsigned> values(runtime, fault_words);
+    faulty::misdate_stamps(7);
+    for (int launch = 0; launch < 8; ++launch) {
+        const Seconds start = steady_now();
+        const LaunchReport report = scale(Range(fault_words).local(256), values).wait();
+        for (const DeviceWork& work : report.devices) EXPECT_LT(work.busy_seconds, steady_now() - start + 1);
+    }
+    faulty::misdate_stamps(0);
+}
+
+TEST_F(Faults, AKernelsFirstPieceIsAGroupForEachComputeUnit) {
+    const Runtime runtime({.devices = "gpu", .cache = false});
+    const Kernel scale = runtime.build(fault_kernels).kernel("scale");
+    const Buffer<unsigned> values(runtime, 1U << 20U);
+    faulty::take_requests();
+    scale(Range(values.size()).local(256), values).wait();
+    EXPECT_EQ(faulty::take_requests().first_launch_items, 256U * runtime.devices().front().compute_units);
+}
+
+TEST_F(Faults, PoclIsNotAskedForABinaryWhichWouldCompileEveryKernel) {
+    const TemporaryFolder cache;
+    faulty::take_requests();
+    Runtime({.devices = "all", .cache_dir = cache.path()}).build(fault_kernels);
+    EXPECT_EQ(faulty::take_requests().binaries, 0U);
 }
 
 }  // namespace

@@ -26,6 +26,71 @@ TEST_F(Buffers, SubBuffersAreTheirParentsBytesWhetherOrNotAKernelSplits) {
         ASSERT_EQ(found[index], (Ints{0, 1, 11, 10}[index / 1024])) << index;
 }
 
+TEST_F(Buffers, AKernelOnTwoSubBuffersLeavesTheMappedOneBetweenThemAlone) {
+    std::string many_stores;
+    for (int store = 0; store < 70; ++store)
+        many_stores += "if (at[0] < 0) a[i * " + std::to_string(store + 2) + " % 1024] = c[i * " +
+                       std::to_string(store + 2) + "] = 0;";
+    for (const std::string& stores :
+         {std::string("a[at[i]] = c[at[i]] = 1;"), std::string("if (i == 0) *a = *c = 1;"),
+          std::string("atomic_inc(a + at[i]); atomic_inc(c + at[i]);"), many_stores + "a[i] = c[i] = 1;"}) {
+        const cl::Program program = built(
+            "kernel void k(global int* a, global int* c, global const int* at) { int i = get_global_id(0); " +
+            stores + '}');
+        const cl::Buffer pool = buffer_of(Ints(3 * 1024));
+        const std::array parts{part_of(pool, 0, 1024), part_of(pool, 1024, 1024), part_of(pool, 2048, 1024)};
+        const cl::Buffer at = buffer_of(counting(1024));
+        auto* const mapped =
+            static_cast<int*>(queue.enqueueMapBuffer(parts[1], CL_TRUE, CL_MAP_WRITE, 0, 4096));
+        queue.enqueueNDRangeKernel(kernel(program, "k", parts[0], parts[2], at), cl::NullRange, 1024, 16);
+        cl::Event done;
+        queue.enqueueMarkerWithWaitList(nullptr, &done);
+        int rounds = 0;
+        for (bool is_over = false; !is_over; ++rounds) {
+            is_over = done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() == CL_COMPLETE;
+            for (int& value : std::span(mapped, 1024)) ++value;
+        }
+        queue.enqueueUnmapMemObject(parts[1], mapped);
+        EXPECT_EQ(contents(parts[1]), Ints(1024, rounds)) << stores;
+        EXPECT_EQ(contents(parts[2]).front(), 1);
+    }
+}
+
+TEST_F(Buffers, AnArrayThatLiesPartlyUnderALentBufferIsTransferredInOrder) {
+    Ints memory(2 * count);
+    const cl::Buffer stale(context, CL_MEM_USE_HOST_PTR, bytes / 2, memory.data());
+    const cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, bytes, memory.data());
+    const cl::Buffer newest(context, CL_MEM_USE_HOST_PTR, bytes / 4, &memory[8]);
+    const cl::Buffer both(context, 0, 2 * bytes);
+    for (int round = 0; round < 10; ++round) add(lent, 1);
+    queue.enqueueReadBuffer(lent, CL_FALSE, 0, bytes, memory.data());
+    queue.enqueueWriteBuffer(both, CL_FALSE, 0, 2 * bytes, memory.data());
+    for (int round = 0; round < 10; ++round) add(both, 1);
+    queue.enqueueReadBuffer(both, CL_FALSE, 0, 2 * bytes, memory.data());
+    queue.enqueueWriteBuffer(lent, CL_FALSE, 0, bytes, memory.data());
+    EXPECT_EQ(contents(lent), Ints(count, 20));
+}
+
+TEST_F(Buffers, UnifiedMemoryIsReportedOnlyWhereCopiesCanBeSkipped) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets variables
+    const bool has_copies =
+        std::getenv("CHORUS_CLONE") != nullptr || device.getInfo<CL_DEVICE_TYPE>() != CL_DEVICE_TYPE_CPU;
+    ASSERT_EQ(device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>(), !has_copies);
+    if (has_copies) return;
+    Ints memory(count + 1);
+    for (int* const start : {memory.data(), &memory[1]}) {
+        const cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, bytes, start);
+        for (const int value : {1, 2}) {
+            std::fill_n(start, count, value);
+            add(lent, 5).wait();
+            EXPECT_EQ(Ints(start, start + count), Ints(count, value + 5));
+        }
+        queue.enqueueFillBuffer(lent, 9, 0, bytes);
+        queue.finish();
+        EXPECT_EQ(Ints(start, start + count), Ints(count, 9));
+    }
+}
+
 TEST_F(Buffers, ANullBufferIsANullPointer) {
     const cl::Buffer to(context, 0, bytes);
     queue.enqueueNDRangeKernel(kernel(common_program(), "reverse", cl::Buffer(), to), cl::NullRange, count);

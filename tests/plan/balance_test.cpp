@@ -173,5 +173,75 @@ TEST(Overlap, DataFourTimesTheMemoryStreamsAtNearlyFullSpeed) {
     EXPECT_LE(tight.rig.device(0).peak_memory(), 8 * items / 4);
 }
 
+TEST(Balance, WildTimeStampsLeaveEqualCardsWithEqualShares) {
+    std::vector specs = twins(2, card());
+    specs[1].reported_time = [stamps = 0](Seconds taken) mutable {
+        return ++stamps % 7 == 1 ? taken + 5 : taken;
+    };
+    HostToHost job(specs, million, 0.1 * microsecond);
+    for (int launch = 0; launch < 30; ++launch) {
+        job.once();
+        EXPECT_NEAR(real(job.report.devices[1].work_items) / million, 0.5, 0.05) << launch;
+        EXPECT_LT(job.report.devices[1].busy_seconds, 1);
+    }
+}
+
+TEST(Balance, TheFirstPieceOfHeavyItemsOnlyFillsTheCard) {
+    Spec small = card();
+    small.traits.units = 2;
+    small.traits.busy_items = 512;
+    small.traits.efficient_items = 4096;
+    for (const std::size_t cards : {1U, 2U}) {
+        for (const std::uint64_t items : {4096U, 65'536U}) {
+            HostToHost job(twins(cards, small), items, 5.0 / 65'536);
+            job.once();
+            for (const SimulatedDevice::Event& event : job.rig.device(0).timeline())
+                EXPECT_LT(event.end - event.start, 1.3 * Policy().slice_time) << cards << " cards, " << items;
+        }
+    }
+}
+
+/// A few work-items that may write anywhere in a large buffer.
+struct Scatter {
+    Scatter(std::uint64_t words, Seconds per_item, Policy policy = {})
+        : rig(twins(3, card()), times_only, std::move(policy), {.copy_rate = 10e9}),
+          kernel(rig.kernel(per_item)),
+          target(rig.buffer(words)) {}
+
+    std::size_t devices_used() {
+        const Merging merging{4, 4};
+        const LaunchReport report =
+            rig.run(kernel, line_of(4096), {{target, Access::merge, all(), nullptr, {}, merging}});
+        return static_cast<std::size_t>(std::ranges::count_if(
+            report.devices, [](const DeviceWork& work) { return work.work_items > 0; }));
+    }
+
+    Rig rig;
+    Rig::Kernel kernel;
+    BufferId target;
+};
+
+TEST(Balance, AScatterIsSplitOnlyIfItOutweighsItsPrivateCopies) {
+    Scatter light(40 * million, 1e-9);
+    for (int launch = 0; launch < 300; ++launch) ASSERT_EQ(light.devices_used(), 1U) << launch;
+
+    Scatter heavy(8 * million, millisecond);
+    for (int launch = 0; launch < 2; ++launch) heavy.devices_used();
+    EXPECT_EQ(heavy.devices_used(), 3U);
+}
+
+TEST(Balance, WithNoRoomForPrivateCopiesALaunchRunsOnOneDevice) {
+    Rig rig(twins(3, card()), times_only, {.split = Split::always});
+    // No address space has room for three such buffers. Only the first words of this one are ever touched.
+    const BufferId small = rig.buffer(64);
+    Rig::Kernel kernel = rig.kernel(1e-9);
+    LaunchRequest request =
+        rig.request(kernel, line_of(4096), {{small, Access::merge, all(), nullptr, {}, {4, 4}}});
+    request.buffers[0] = rig.engine().add_buffer({allocate_pageable(256), false}, Bytes{1} << 56U);
+    const LaunchReport report = rig.engine().wait(*rig.engine().launch(request));
+    EXPECT_THAT(report.notes, Contains(HasSubstr("private copies and the host has no memory")));
+    EXPECT_THAT(report.devices, Contains(testing::Field(&DeviceWork::work_items, 4096)));
+}
+
 }  // namespace
 }  // namespace chorus::test

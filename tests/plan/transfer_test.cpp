@@ -1,5 +1,6 @@
 /// Reads and writes of the program's own memory, on the simulated clock.
 #include "support/checks.hpp"
+#include "support/properties.hpp"
 #include "support/rig.hpp"
 
 #include <numeric>
@@ -59,6 +60,77 @@ TEST_F(Transfers, GoWhereTheLastLaunchNeededThemEvenInANewBuffer) {
         rig.time([&] { launch(buffer); });
         EXPECT_EQ(rig.moved(0, Queue::upload) + rig.moved(1, Queue::upload), 0U);
     }
+}
+
+TEST_F(Transfers, NarrowRowsGoStraightToTheCardsThatHoldThemAndBack) {
+    Rig rig(twins(2, card()), Rig::Mode::with_data, {.shares = {1, 1}});
+    const BufferId buffer = rig.buffer(words, false);
+    Rig::Kernel kernel = rig.kernel(1e-9);
+    const auto launch = [&] { rig.launch(kernel, line_of(words), {{buffer, Access::update, each()}}); };
+    const auto commands = [&] { return rig.device(0).timeline().size() + rig.device(1).timeline().size(); };
+    launch();
+
+    constexpr std::uint64_t rows = size / 64;
+    const Box column({0, 4}, rows, 64);
+    const Box packed = Box({0, 4}, rows, 4).at(program_side().first.begin);
+    const BufferId program = rig.engine().address_space();
+    rig.time([&] {
+        rig.engine().transfer({Transfer::Kind::write, {{program, packed, buffer, column}}}, nullptr);
+    });
+    EXPECT_EQ(rig.moved(0, Queue::upload), column.size() / 2);
+    EXPECT_EQ(commands(), 2U);
+    rig.time(launch);
+    EXPECT_EQ(rig.moved(0, Queue::upload) + rig.moved(1, Queue::upload), 0U);
+
+    std::ranges::fill(memory, 0);
+    rig.time([&] {
+        rig.engine().transfer({Transfer::Kind::read, {{buffer, column, program, packed}}}, nullptr);
+    });
+    EXPECT_EQ(rig.moved(1, Queue::download), column.size() / 2);
+    EXPECT_EQ(commands(), 2U);
+    EXPECT_EQ(memory[rows - 1], rows - 1);
+}
+
+TEST(Passage, ItsPartsHoldExactlyTheBytesAskedFor) {
+    EXPECT_TRUE(rc::check([] {
+        const Bytes width = any_of(1, 5);
+        const std::uint64_t rows = any_of(1, 6);
+        const Passage whole{0, Box({7, 7 + width}, rows, any_of(width, 9)), 1,
+                            Box({0, width}, rows, any_of(width, 9))};
+        const ByteRange range{any_of(0, 70), any_of(0, 70)};
+        ByteSet taken;
+        for (const Passage& part : whole.leaving(range)) {
+            RC_ASSERT((taken & ByteSet(part.from)).empty());
+            taken.add(ByteSet(part.from));
+            // A byte has as many of the passage's before it at one end as at the other.
+            for (std::uint64_t row = 0; row < part.from.rows; ++row)
+                RC_ASSERT((ByteSet(whole.from) & ByteRange{0, part.from.row(row).end}).size() ==
+                          (ByteSet(whole.to) & ByteRange{0, part.to.row(row).end}).size());
+        }
+        RC_ASSERT(taken == (ByteSet(whole.from) & range));
+    }));
+}
+
+TEST(SharedMemory, EveryCommandLeavesItsResultsInItAndSeesWhatTheProgramWrote) {
+    // The memory is not aligned for the kernel, so even a CPU works on a copy.
+    Rig rig({processor()}, Rig::Mode::with_data);
+    const BufferId buffer = rig.buffer(64);
+    const std::span<Rig::Word> memory = rig.host(buffer, Access::read);
+    rig.engine().share_with_host(buffer, HostSharing::full);
+    Rig::Kernel kernel = rig.kernel(1e-9);
+    kernel.code.body = [](const SimulatedChunk& chunk) { ++chunk.at<Rig::Word>(0, 0); };
+    for (const Rig::Word start : {10U, 20U}) {
+        memory[0] = start;
+        LaunchRequest request = rig.request(kernel, line_of(64), {{buffer, Access::update, each()}});
+        std::const_pointer_cast<LaunchSpec>(request.spec)->alignment = gibibyte;
+        rig.time([&] { rig.engine().launch(request); });
+        EXPECT_GT(rig.moved(0, Queue::upload), 0U);
+        EXPECT_EQ(memory[0], start + 1);
+    }
+    rig.time([&] {
+        rig.engine().fill(buffer, ByteRange{0, 4}, std::make_shared<std::vector<std::byte>>(1));
+    });
+    EXPECT_EQ(memory[0], 0U);
 }
 
 }  // namespace

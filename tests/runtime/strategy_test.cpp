@@ -111,10 +111,14 @@ TEST(Verify, NamesAWrongDeclarationWhateverTheSchedule) {
     EXPECT_ERROR(launch(each(), 1, 0),
                  "verifying k failed: element 15 of argument 2 (global float* out) is 1 when");
     EXPECT_EQ(out.read()[15], 17);
-    EXPECT_ERROR(launch(each(), 512, 0), "The kernel reads more than is declared");
+    EXPECT_ERROR(launch(each(), 512, 0),
+                 "The kernel reads more than is declared of argument 1 (const global float* in)");
     EXPECT_ERROR(launch(all(), 1, 1),
                  "element 1024 of argument 2 (global float* out) changes from 5 to 1025");
-    EXPECT_ERROR(launch(all(), 0, 0), "element 700 of argument 2 (global float* out) is 0 when");
+    EXPECT_THAT(
+        error_of([&] { launch(all(), 0, 0); }),
+        AllOf(HasSubstr("element 700 of argument 2 (global float* out) is 0 when"),
+              HasSubstr("leaves out some of what overwrites() promises"), Not(HasSubstr("argument 1"))));
 }
 
 TEST(Verify, AllowsRoundingAndIgnoresPadding) {

@@ -134,5 +134,29 @@ TEST_F(Programs, TheDoctorNamesWhatIsBroken) {
                       HasSubstr("PROBLEM  analyzer"), HasSubstr("PROBLEM  cache"), HasSubstr("status 1")));
 }
 
+TEST_F(Programs, ADriverThatAbortsIsNamedByTheDoctorAndCanBeExcluded) {
+    folder.write("vendors/pocl.icd", "libpocl.so.2\n");
+    folder.write("vendors/crash.icd", CHORUS_ABORTING_DRIVER "\n");
+    const std::string with_it = "OCL_ICD_FILENAMES= OCL_ICD_VENDORS=vendors chorus ";
+    EXPECT_THAT(shell(with_it + "doctor"), AllOf(HasSubstr("aborting_driver.so does not work"),
+                                                 HasSubstr("signal 6"), HasSubstr("--devices '!crash.icd'"),
+                                                 HasSubstr("needs no copies"), HasSubstr("status 1\n")));
+    for (const std::string list : {"!crash.icd", "cpu,!crash", "!libchorus_aborting_driver.so"}) {
+        EXPECT_THAT(shell(with_it + "devices --devices '" + list + "'"),
+                    AllOf(HasSubstr("(cpu)"), Not(HasSubstr("status"))));
+    }
+    EXPECT_THAT(shell(with_it + "run --devices '!crash.icd' clinfo -l"), HasSubstr("Chorus ("));
+}
+
+TEST_F(Programs, ASourceIsAnalysedOnceForAllDevicesOfOneKind) {
+    folder.script("counter", R"(printf . >> "$WORK/runs"; exit 1)");
+    folder.write("build.py", R"(import pyopencl as cl
+cl._cl._Program(cl.create_some_context(False), "/* include */ kernel void k() {}")._build(options=b""))");
+    EXPECT_EQ(
+        shell(
+            R"(CHORUS_ANALYZER="$WORK/counter" chorus run --quiet --devices cpu --clone 3 /usr/bin/python3 build.py; cat runs)"),
+        ".");
+}
+
 }  // namespace
 }  // namespace chorus::test

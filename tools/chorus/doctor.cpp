@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "device/opencl/link_probe.hpp"
+#include "driver_trial.hpp"
 #include "installation.hpp"
 #include "runtime/kernel_state.hpp"
 
@@ -101,11 +102,13 @@ void print_tables(const std::vector<Finding>& findings, const std::vector<Examin
 
 }  // namespace
 
-bool doctor(const Options& options, bool json) {
+bool doctor(Options options, bool json) {
+    const std::vector<Finding> trials = exclude_crashing_drivers(options);
     std::vector<Finding> findings = check_installation(options);
+    findings.insert(findings.begin() + 1, trials.begin(), trials.end());  // after the loader
     std::vector<Examined> devices;
     try {
-        if (!opencl::inventory().devices.empty()) devices = examine(options, findings);
+        if (!opencl::inventory(options.devices).devices.empty()) devices = examine(options, findings);
     } catch (const Error& error) {
         findings.push_back({"devices", false, error.what()});
     }

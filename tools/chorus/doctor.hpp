@@ -5,6 +5,6 @@
 namespace chorus::command_line {
 
 /// `chorus doctor`. False if it found a problem.
-bool doctor(const Options& options, bool json);
+bool doctor(Options options, bool json);
 
 }  // namespace chorus::command_line

@@ -51,12 +51,12 @@ std::string vendors_folder() {
     return std::filesystem::is_directory(named, absent) ? named : opencl::standard_vendors();
 }
 
-void check_vendors(std::vector<Finding>& findings) {
-    for (const opencl::Listed& listed : opencl::inventory().devices)
+void check_vendors(const opencl::Inventory& inventory, std::vector<Finding>& findings) {
+    for (const opencl::Listed& listed : inventory.devices)
         findings.push_back(
             {"vendors", true,
              fmt::format("{} {} has {}", listed.info.platform, listed.info.driver, listed.info.name)});
-    for (const std::string& problem : opencl::inventory().problems) {
+    for (const std::string& problem : inventory.problems) {
         // Images for many machines register drivers for hardware that this one lacks.
         const bool is_harmless = problem.ends_with(opencl::no_platform);
         findings.push_back({"vendors", is_harmless,
@@ -71,7 +71,7 @@ void check_vendors(std::vector<Finding>& findings) {
              fmt::format(
                  "{} names no driver. Write the library's path on its first line, and let all users read it",
                  file.string())});
-    if (opencl::inventory().devices.empty())
+    if (inventory.devices.empty())
         findings.push_back(
             {"vendors", false,
              "no registered driver has a device. A card needs its maker's, and the CPU pocl-opencl-icd"});
@@ -79,7 +79,8 @@ void check_vendors(std::vector<Finding>& findings) {
 
 /// They are only looked for, since a driver may have been left out because it crashes.
 void check_unregistered(std::vector<Finding>& findings) {
-    std::vector<std::string> libraries = opencl::registered_libraries();
+    std::vector<std::string> libraries;
+    for (const opencl::Driver& driver : opencl::registered_drivers()) libraries.push_back(driver.library);
     std::erase_if(libraries,
                   [](const std::string& path) { return path.starts_with('/') && file_stamp(path).empty(); });
     const std::string registered = join(libraries, "\n");
@@ -142,7 +143,7 @@ Finding check_cache(const Options& options) {
 
 std::vector<Finding> check_installation(const Options& options) {
     std::vector<Finding> findings{check_loader()};
-    check_vendors(findings);
+    check_vendors(opencl::inventory(options.devices), findings);
     check_unregistered(findings);
     findings.insert(findings.end(), {check_own_driver(), check_analyzer(), check_cache(options)});
     return findings;

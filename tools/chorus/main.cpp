@@ -1,8 +1,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/option_table.hpp"
 #include "devices.hpp"
 #include "doctor.hpp"
+#include "driver_trial.hpp"
 #include "explain.hpp"
 #include "run.hpp"
 #include "usage.hpp"
@@ -98,6 +100,8 @@ int run(int argc, char** argv) {
     CLI::App* const examines =
         app.add_subcommand("doctor", "Check the installation, and measure each device");
     examines->add_flag("--json", json, "Print a JSON object");
+    std::string tried_driver;
+    examines->add_option(std::string(try_driver_flag), tried_driver)->group("");
     app.add_subcommand("bench", "Time the example jobs against single devices and baselines");
     if (const auto status = parse(app, argc, argv)) return *status;
 
@@ -107,6 +111,8 @@ int run(int argc, char** argv) {
         explain(options, question);
     } else if (views->parsed()) {
         view(viewing);
+    } else if (!tried_driver.empty()) {
+        try_driver(tried_driver);
     } else if (examines->parsed()) {
         return doctor(options, json) ? 0 : 1;
     } else {
@@ -123,7 +129,7 @@ int main(int argc, char** argv) {
     try {
         return chorus::command_line::run(argc, argv);
     } catch (const std::exception& error) {
-        fmt::print(stderr, "chorus: {}\n", error.what());
+        chorus::Log::write(error.what());
         return 1;
     }
 }

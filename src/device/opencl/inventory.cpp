@@ -4,9 +4,12 @@
 #include "base/fork.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
+#include "device/selector.hpp"
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <mutex>
 
 namespace chorus::opencl {
 namespace {
@@ -139,10 +142,12 @@ bool same_hardware(const DeviceInfo& a, const DeviceInfo& b) {
            (!a.pci_address.empty() && a.pci_address == b.pci_address);
 }
 
-Inventory take_inventory() {
+Inventory take_inventory(std::span<const Driver> drivers, std::vector<std::string> excluded) {
     watch_for_forks();
-    Inventory result;
-    for (const std::string& library : registered_libraries()) {
+    Inventory result{.devices = {}, .problems = {}, .excluded = std::move(excluded)};
+    for (const Driver& driver : drivers) {
+        const std::string& library = driver.library;
+        if (std::ranges::count(result.excluded, library) > 0) continue;
         try {
             const std::vector<ThreadId> threads_before = process_threads();
             for (const Platform& platform : load_platforms(library)) {
@@ -178,10 +183,19 @@ Inventory take_inventory() {
 
 }  // namespace
 
-const Inventory& inventory() {
+const Inventory& inventory(std::string_view selector) {
     // Never destroyed, since a runtime in a static variable may outlive any other static.
-    static const Inventory* const found = new Inventory(take_inventory());
-    return *found;
+    static const auto& drivers = *new std::vector(registered_drivers());
+    static auto& by_exclusions = *new std::map<std::vector<std::string>, Inventory>;
+    static constinit std::mutex mutex;
+
+    std::vector<std::string> excluded;
+    for (const Driver& driver : drivers) {
+        if (excludes_driver(selector, driver.files())) excluded.push_back(driver.library);
+    }
+    const std::lock_guard lock(mutex);
+    if (!by_exclusions.contains(excluded)) by_exclusions.emplace(excluded, take_inventory(drivers, excluded));
+    return by_exclusions.at(excluded);
 }
 
 }  // namespace chorus::opencl

@@ -22,9 +22,11 @@ struct Listed {
 struct Inventory {
     std::vector<Listed> devices;        ///< Each once; cards first.
     std::vector<std::string> problems;  ///< Drivers that are registered but do not load.
+    std::vector<std::string> excluded;  ///< The libraries that were left alone.
 };
 
-/// Found on the first call, which loads every registered driver, and the same ever after.
-const Inventory& inventory();
+/// Loads every registered driver that this `--devices` list does not exclude by name. The drivers are looked
+/// for once, and the result lasts for good.
+const Inventory& inventory(std::string_view selector);
 
 }  // namespace chorus::opencl

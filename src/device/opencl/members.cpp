@@ -85,13 +85,16 @@ DeviceTraits traits_of(const Member& member, const Options& options) {
 }  // namespace
 
 std::vector<Selection> select(const Options& options) {
+    const Inventory& found = inventory(options.devices);
     std::vector<DeviceInfo> available;
-    for (const Listed& listed : inventory().devices) available.push_back(listed.info);
+    for (const Listed& listed : found.devices) available.push_back(listed.info);
     if (available.empty()) {
+        if (!found.excluded.empty())
+            fail("'{}' leaves no device, since it excludes {}", options.devices, join(found.excluded, ", "));
         fail("there is no OpenCL device. Install a driver, such as pocl-opencl-icd for the CPU{}{}",
-             inventory().problems.empty() ? "" : "\n  ", join(inventory().problems, "\n  "));
+             found.problems.empty() ? "" : "\n  ", join(found.problems, "\n  "));
     }
-    return select_devices(options.devices, available);
+    return select_devices(options.devices, available, !found.excluded.empty());
 }
 
 std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
@@ -103,7 +106,8 @@ std::vector<Member> choose_members(const Options& options) {
 }
 
 std::vector<Member> members_of(std::span<const Selection> selections, const Options& options) {
-    const auto is_card = [](const Selection& s) { return inventory().devices[s.device].info.type != "cpu"; };
+    const std::vector<Listed>& devices = inventory(options.devices).devices;
+    const auto is_card = [&](const Selection& s) { return devices[s.device].info.type != "cpu"; };
     const auto cards = static_cast<std::size_t>(std::ranges::count_if(selections, is_card));
     const std::vector<Core> cores = allowed_cores();
     const std::size_t kept_free =
@@ -111,7 +115,7 @@ std::vector<Member> members_of(std::span<const Selection> selections, const Opti
 
     std::vector<Member> members;
     for (const Selection& selection : selections) {
-        const Listed& listed = inventory().devices[selection.device];
+        const Listed& listed = devices[selection.device];
         const auto parts = is_card(selection) ? std::vector{whole_device(listed)}
                                               : divide_cpu(listed, selection.parts, cores.size() - kept_free);
         const auto twin = static_cast<DeviceIndex>(

@@ -66,21 +66,36 @@ bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t in
     return true;
 }
 
-void OpenclDevice::submit(std::span<const Command> commands) {
+bool OpenclDevice::submit(std::span<const Command> commands) {
     std::size_t next = 0;
     Seconds silence = 0;
     try {
-        for (; next < commands.size() && failure_.empty(); ++next)
-            carry_out(commands[next], needs_event(commands, next, silence));
+        while (next < commands.size() && failure_.empty()) {
+            const bool with_event = needs_event(commands, next, silence);
+            carry_out_or_report(commands[next++], with_event);
+        }
         for (CommandQueue& queue : queues_) queue.flush();
     } catch (const Error& error) {
         failure_ = error.what();
         for (CommandQueue& queue : queues_) queue.abandon(failure_, finished_);
     }
     for (const Command& command : commands.subspan(next))
-        finished_.push_back({command.ticket, std::nullopt, failure_});
-    if (!finished_.empty()) signal()->raise();
+        finished_.push_back(Completion::of_skipped(command.ticket, failure_));
     watch_queues();
+    return !finished_.empty();
+}
+
+/// Whether or not it throws, the command gets exactly one completion.
+void OpenclDevice::carry_out_or_report(const Command& command, bool with_event) {
+    try {
+        carry_out(command, with_event);
+    } catch (const Error& error) {
+        Completion& refused = finished_.emplace_back(Completion::of_skipped(command.ticket, error.what()));
+        refused.skipped =
+            !std::holds_alternative<command::Run>(command.action);  // that may take several calls
+        throw;
+    }
+    if (!waits_.empty()) queue_of(command).flush();  // so that it need not wait for the rest of the batch
 }
 
 void OpenclDevice::gather_waits(const Command& command, const CommandQueue& own) {
@@ -171,7 +186,6 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
         finished_.push_back({command.ticket});
     } else {
         queue.push(std::move(entry));
-        if (!waits_.empty()) queue.flush();  // so that it need not wait for the rest of the batch
     }
 }
 
@@ -219,8 +233,8 @@ Handle<cl_mem> OpenclDevice::part_of_block(const Arguments::Entry& argument, con
 }
 
 Images::Use OpenclDevice::image_use(const command::Run& run, const Arguments::Entry& argument) const {
-    const auto [id, bias] = run.bindings[argument.position];
-    return {{id, block(id), blocks_[id].view_of, bias},
+    const Binding& binding = run.bindings[argument.position];
+    return {{binding.block, block(binding.block), blocks_[binding.block].view_of, binding.bias},
             argument.origin,
             run.arguments->layouts[argument.layout],
             run.footprint->touched(argument.position, run.slices)};

@@ -18,7 +18,7 @@ public:
     const std::string& name() const override { return context_->member().info.name; }
     DeviceTraits traits() const override { return traits_; }
     Manner manner() const override;
-    void submit(std::span<const Command> commands) override;
+    bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
     std::optional<Seconds> next_due() const override;
     HostMemory allocate_pinned(Bytes size) override { return context_->allocate_pinned(size); }
@@ -34,6 +34,7 @@ private:
 
     CommandQueue& queue_of(const Command& command);
     bool needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence);
+    void carry_out_or_report(const Command& command, bool with_event);
     void carry_out(const Command& command, bool with_event);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);

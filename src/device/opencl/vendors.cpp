@@ -62,13 +62,17 @@ std::string standard_vendors() {
     return environment("OPENCL_VENDOR_PATH").value_or("/etc/OpenCL/vendors");
 }
 
-std::vector<std::string> registered_libraries() {
-    std::vector<std::string> libraries;
-    const auto add = [&](std::string_view library) {
-        if (!library.empty() && std::ranges::find(libraries, library) == libraries.end())
-            libraries.emplace_back(library);
+std::vector<Driver> registered_drivers() {
+    std::vector<Driver> drivers;
+    const auto add = [&](std::string_view library, const std::string& icd_file = {}) {
+        if (library.empty()) return;
+        auto driver = std::ranges::find(drivers, library, &Driver::library);
+        if (driver == drivers.end()) driver = drivers.insert(driver, {std::string(library), {}});
+        if (!icd_file.empty()) driver->icd_files.push_back(icd_file);
     };
-    const auto add_file = [&](const std::filesystem::path& file) { add(library_named_in(file)); };
+    const auto add_file = [&](const std::filesystem::path& file) {
+        add(library_named_in(file), file.filename());
+    };
     // The loader's own variables may name Chorus alone, as they do under `chorus run`.
     const auto chosen = environment(vendors_variable);
     const std::string named =
@@ -85,7 +89,7 @@ std::vector<std::string> registered_libraries() {
     } else {
         add(vendors.string());
     }
-    return libraries;
+    return drivers;
 }
 
 std::vector<Platform> load_platforms(const std::string& library) {

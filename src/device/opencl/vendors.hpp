@@ -24,9 +24,21 @@ inline constexpr const char* vendor_libraries_variable = "CHORUS_VENDOR_LIBRARIE
 /// The folder that loaders read unless they are told otherwise.
 std::string standard_vendors();
 
-/// The drivers' libraries, as the loaders would find them: in /etc/OpenCL/vendors or where
-/// `OCL_ICD_VENDORS` says, and in `OCL_ICD_FILENAMES`.
-std::vector<std::string> registered_libraries();
+struct Driver {
+    std::string library;
+    std::vector<std::string> icd_files;  ///< The names of those that register it.
+
+    /// Those, and then the library.
+    std::vector<std::string> files() const {
+        std::vector<std::string> all = icd_files;
+        all.push_back(library);
+        return all;
+    }
+};
+
+/// As the loaders would find them: in /etc/OpenCL/vendors or where `OCL_ICD_VENDORS` says, and in
+/// `OCL_ICD_FILENAMES`.
+std::vector<Driver> registered_drivers();
 
 /// Those in the folder that cannot be read, or have nothing on their first line.
 std::vector<std::filesystem::path> blank_icd_files(const std::filesystem::path& folder);

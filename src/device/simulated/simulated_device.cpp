@@ -51,10 +51,14 @@ Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
     return work + (work + traits.link.command) * std::uniform_real_distribution(0.0, spec_.jitter)(random_);
 }
 
-void SimulatedDevice::submit(std::span<const Command> commands) {
+bool SimulatedDevice::submit(std::span<const Command> commands) {
     const Link& link = spec_.traits.link;
     for (const Command& command : commands) {
         const Seconds stall = ++commands_ == spec_.stalling_command ? spec_.stall : 0;
+        if (spec_.refuses && spec_.failing_command > 0 && commands_ >= spec_.failing_command) {
+            refused_.push_back(Completion::of_skipped(command.ticket, "a simulated refusal"));
+            continue;
+        }
         Seconds start = now();
         Seconds end = start;
         if (!std::holds_alternative<command::Allocate>(command.action) &&
@@ -75,13 +79,15 @@ void SimulatedDevice::submit(std::span<const Command> commands) {
         pending_.emplace(end, Pending{command, start, end, commands_ == spec_.failing_command});
         if (clock_ != nullptr) clock_->wake_at(end);
     }
+    return false;
 }
 
 void SimulatedDevice::collect(std::vector<Completion>& completions) {
+    std::ranges::move(std::exchange(refused_, {}), std::back_inserter(completions));
     while (!pending_.empty() && pending_.begin()->first <= now()) {
         const Pending pending = pending_.extract(pending_.begin()).mapped();
         Completion& completion = completions.emplace_back(Completion{pending.command.ticket});
-        if (pending.command.timed) completion.seconds = pending.end - pending.start;
+        if (pending.command.timed) completion.seconds = spec_.reported_time(pending.end - pending.start);
         completion.stamps = {spec_.own_clock(pending.start), spec_.own_clock(pending.end)};
         try {
             pending.fails ? botch(pending) : carry_out(pending);

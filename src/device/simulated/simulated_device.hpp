@@ -51,10 +51,12 @@ public:
         std::uint64_t seed = 1;
         std::uint64_t failing_run = 0;  ///< This kernel run fails, counting from 1.
         std::uint64_t failing_command =
-            0;  ///< So does this command of any kind, and leaves garbage where it writes.
+            0;                 ///< So does this command of any kind, and leaves garbage where it writes.
+        bool refuses = false;  ///< That command and all later ones fail at once instead, and touch nothing.
         std::uint64_t stalling_command = 0;  ///< This one takes `stall` longer.
         Seconds stall = 0;
         Seconds compile_time = 0;  ///< Its first kernel waits so long, which no stamp shows.
+        std::function<Seconds(Seconds taken)> reported_time = [](Seconds taken) { return taken; };
         std::function<Seconds(Seconds now)> own_clock = [](Seconds now) { return now; };
     };
 
@@ -73,7 +75,7 @@ public:
     const std::string& name() const override { return spec_.name; }
     DeviceTraits traits() const override { return spec_.traits; }
     Manner manner() const override { return {.submits_at_once = clock_ != nullptr}; }
-    void submit(std::span<const Command> commands) override;
+    bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
     std::optional<Seconds> next_due() const override;
     HostMemory allocate_pinned(Bytes size) override {
@@ -111,6 +113,7 @@ private:
     std::mt19937_64 random_;
     std::array<Seconds, queue_count> free_at_{};
     std::multimap<Seconds, Pending> pending_;  ///< By when it ends.
+    std::vector<Completion> refused_;
     std::map<BlockId, Block> blocks_;
     std::vector<Event> timeline_;
     Bytes memory_used_ = 0;

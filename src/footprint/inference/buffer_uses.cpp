@@ -19,12 +19,13 @@ bool is_write(const Touch& touch) {
     return !is_read(touch);
 }
 
-/// Writes are joined only within one slice's own lane, so that they stay apart if they were.
-bool join(Sweep& sweep, const Sweep& other, bool writes) {
+/// A joined sweep stays within `allowed`. Writes are joined only within one slice's own lane, so that they
+/// stay apart if they were.
+bool join(Sweep& sweep, const Sweep& other, bool writes, const ByteSet& allowed) {
     if (sweep.covers(other)) return true;
-    if (!writes) return sweep.absorb(other, std::max(widest_read_gap, sweep.pace()));
     Sweep joined = sweep;
-    if (!joined.absorb(other, sweep.pace()) || (sweep.step != 0 && joined.width() > sweep.pace()))
+    if (!joined.absorb(other, writes ? sweep.pace() : std::max(widest_read_gap, sweep.pace())) ||
+        (writes && sweep.step != 0 && joined.width() > sweep.pace()) || !allowed.contains(joined.bounds))
         return false;
     sweep = std::move(joined);
     return true;
@@ -32,9 +33,11 @@ bool join(Sweep& sweep, const Sweep& other, bool writes) {
 
 class BufferUses {
 public:
-    BufferUses(const Touches& touches, const BufferArgument& buffer, LaunchFootprint& footprint)
+    BufferUses(const Touches& touches, const BufferArgument& buffer, const ArgumentBytes& arguments,
+               LaunchFootprint& footprint)
         : touches_(touches),
           buffer_(buffer),
+          arguments_(arguments),
           footprint_(footprint),
           reads_(extent_of(is_read)),
           writes_(extent_of(is_write)) {}
@@ -66,8 +69,9 @@ private:
         for (const Touch& touch : touches_) {
             if (!wanted(touch)) continue;
             const Sweep& sweep = touch.reach.sweep;
-            if (std::ranges::any_of(sweeps,
-                                    [&](Sweep& known) { return join(known, sweep, is_write(touch)); }))
+            const ByteSet& allowed = is_write(touch) ? arguments_.writable : arguments_.all;
+            if (std::ranges::any_of(
+                    sweeps, [&](Sweep& known) { return join(known, sweep, is_write(touch), allowed); }))
                 continue;
             sweeps.erase(std::remove_if(sweeps.begin(), sweeps.end(),
                                         [&](const Sweep& known) { return sweep.covers(known); }),
@@ -75,7 +79,9 @@ private:
             sweeps.push_back(sweep);
             if (sweeps.size() <= most_sweeps) continue;
             const SliceRange whole = footprint_.shape.whole();
-            sweeps = {Sweep::still(whole, Extent(sweeps).hull(whole))};
+            const ByteSet covered = allowed & Extent(sweeps).hull(whole);
+            sweeps.clear();
+            for (const ByteRange range : covered) sweeps.push_back(Sweep::still(whole, range));
         }
         return Extent(std::move(sweeps));
     }
@@ -141,7 +147,7 @@ private:
         if (!reads_.sweeps().empty()) uses.push_back(use(Access::read, reads_));
 
         const auto merging_of = [&](const Touch& touch) {
-            Merging merging{touch.access->element, touch.access->scalar, buffer_.buffer_size};
+            Merging merging{touch.access->element, touch.access->scalar, arguments_.writable};
             if (reduces && touch.kind == Kind::reduce)
                 merging.reduction = static_cast<Reduction>(touch.access->reduction);
             return merging;
@@ -149,7 +155,7 @@ private:
         const auto is_store = [&](const Touch& touch) {
             return is_write(touch) && !merging_of(touch).reduction;
         };
-        Merging stores{sizeof(std::uint64_t), 1, buffer_.buffer_size};
+        Merging stores{sizeof(std::uint64_t), 1, arguments_.writable};
         for (const Touch& touch : touches_) {
             const Merging merging = merging_of(touch);
             if (is_store(touch)) {
@@ -170,6 +176,7 @@ private:
 
     const Touches& touches_;
     const BufferArgument& buffer_;
+    const ArgumentBytes& arguments_;
     LaunchFootprint& footprint_;
     Extent reads_;
     Extent writes_;
@@ -178,8 +185,8 @@ private:
 }  // namespace
 
 std::optional<Finding> add_uses(const Touches& touches, const BufferArgument& buffer,
-                                LaunchFootprint& footprint) {
-    return BufferUses(touches, buffer, footprint).add();
+                                const ArgumentBytes& arguments, LaunchFootprint& footprint) {
+    return BufferUses(touches, buffer, arguments, footprint).add();
 }
 
 }  // namespace chorus::inference

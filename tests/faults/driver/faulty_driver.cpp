@@ -18,6 +18,10 @@ std::atomic<Fault> kind;
 std::atomic<std::int64_t> calls_left = 0;
 std::atomic<bool> struck = false;
 std::atomic<unsigned> releases = 0;
+std::atomic<bool> refuses_upload = false;
+std::atomic<unsigned> misdating_period = 0;
+std::atomic<std::uint64_t> first_launch_items = 0;
+std::atomic<unsigned> binaries = 0;
 
 /// True if this call is to fail.
 bool strikes(bool may_hang = true) {
@@ -85,8 +89,31 @@ cl_icd_dispatch make_table(bool as_card) {
         return status;
     };
     using Table = cl_icd_dispatch;
-    make_fallible<&Table::clEnqueueWriteBuffer, &Table::clEnqueueReadBuffer, &Table::clEnqueueCopyBuffer,
-                  &Table::clEnqueueFillBuffer, &Table::clSetKernelArg, &Table::clEnqueueNDRangeKernel,
+    table.clEnqueueWriteBuffer = [](auto... arguments) {
+        return refuses_upload.exchange(false) ? CL_OUT_OF_RESOURCES
+                                              : fallible<&Table::clEnqueueWriteBuffer>(arguments...);
+    };
+    table.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                                      const std::size_t* offset, const std::size_t* size, auto... rest) {
+        std::uint64_t none = 0;
+        first_launch_items.compare_exchange_strong(none, size[0]);
+        return fallible<&Table::clEnqueueNDRangeKernel>(queue, kernel, dimensions, offset, size, rest...);
+    };
+    table.clGetEventProfilingInfo = [](cl_event event, cl_profiling_info what, std::size_t room, void* value,
+                                       std::size_t* size) {
+        static std::atomic<unsigned> stamps = 0;
+        const cl_int status = real().clGetEventProfilingInfo(event, what, room, value, size);
+        if (const unsigned period = misdating_period;
+            period > 0 && what == CL_PROFILING_COMMAND_START && stamps++ % period == 0)
+            *static_cast<cl_ulong*>(value) -= 5'000'000'000;
+        return status;
+    };
+    table.clGetProgramInfo = [](cl_program program, cl_program_info what, auto... rest) {
+        if (what == CL_PROGRAM_BINARY_SIZES) ++binaries;
+        return real().clGetProgramInfo(program, what, rest...);
+    };
+    make_fallible<&Table::clEnqueueReadBuffer, &Table::clEnqueueCopyBuffer, &Table::clEnqueueWriteBufferRect,
+                  &Table::clEnqueueReadBufferRect, &Table::clEnqueueFillBuffer, &Table::clSetKernelArg,
                   &Table::clFlush, &Table::clWaitForEvents, &Table::clSetEventCallback>(table);
     if (!as_card) return table;
     table.clGetDeviceInfo = [](cl_device_id device, cl_device_info what, std::size_t room, void* value,
@@ -113,6 +140,18 @@ cl_int list_platforms(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
 void arm(Fault fault, std::uint64_t call) {
     kind = fault;
     calls_left = static_cast<std::int64_t>(call);
+}
+
+void refuse_an_upload() {
+    refuses_upload = true;
+}
+
+void misdate_stamps(unsigned one_in) {
+    misdating_period = one_in;
+}
+
+Requests take_requests() {
+    return {first_launch_items.exchange(0), binaries.exchange(0)};
 }
 
 bool release() {

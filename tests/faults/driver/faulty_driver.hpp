@@ -19,6 +19,19 @@ enum class Fault : std::uint8_t {
 /// watch a command, but pinning never hangs.
 void arm(Fault fault, std::uint64_t call);
 
+/// The next call of clEnqueueWriteBuffer fails.
+void refuse_an_upload();
+
+/// From now on, one start stamp in so many is 5 s early. 0 ends that.
+void misdate_stamps(unsigned one_in);
+
+/// What the driver has been asked for since the last call.
+struct Requests {
+    std::uint64_t first_launch_items = 0;
+    unsigned binaries = 0;
+};
+Requests take_requests();
+
 /// Disarms, and lets a call that hangs go on. False if the fault had not struck.
 bool release();
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "exec/executor.hpp"
+#include "plan/planner.hpp"
+
+#include <memory>
+#include <vector>
+
+namespace chorus {
+
+/// Tells whether the host's memory still holds the values that a launch started from.
+///
+/// The directories say where bytes will be once all planned steps have run. After a failure some never do. A
+/// card that changes a buffer in place works on its own copy, so the old values stay on the host until a step
+/// really writes there, and the launch can run again from them without having saved any.
+class HostCopyTracker {
+public:
+    struct Copy {
+        ByteSet intact;
+        std::uint64_t first_step;  ///< Earlier steps make the copy, and later ones overwrite it.
+        bool overwritten = false;  ///< Some of it is no longer intact.
+    };
+
+    explicit HostCopyTracker(const Planner& planner) : planner_(planner) {}
+
+    /// Tracks these bytes for as long as the result is held. Null if the buffer is tracked too often already.
+    std::shared_ptr<const Copy> track(BufferId id, ByteSet bytes, std::uint64_t first_step);
+
+    void step_finished(const StepGraph::Node& node);
+
+private:
+    bool is_tracked(BufferId id);
+    void note_write(const StepGraph::Node& node, BufferId id, const ByteSet& bytes);
+
+    const Planner& planner_;
+    std::vector<SmallVector<std::weak_ptr<Copy>, 2>> copies_;  ///< By buffer.
+};
+
+}  // namespace chorus
