@@ -57,18 +57,23 @@ TEST_F(Buffers, AKernelOnTwoSubBuffersLeavesTheMappedOneBetweenThemAlone) {
 }
 
 TEST_F(Buffers, AnArrayThatLiesPartlyUnderALentBufferIsTransferredInOrder) {
-    Ints memory(2 * count);
-    const cl::Buffer stale(context, CL_MEM_USE_HOST_PTR, bytes / 2, memory.data());
-    const cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, bytes, memory.data());
-    const cl::Buffer newest(context, CL_MEM_USE_HOST_PTR, bytes / 4, &memory[8]);
-    const cl::Buffer both(context, 0, 2 * bytes);
-    for (int round = 0; round < 10; ++round) add(lent, 1);
-    queue.enqueueReadBuffer(lent, CL_FALSE, 0, bytes, memory.data());
-    queue.enqueueWriteBuffer(both, CL_FALSE, 0, 2 * bytes, memory.data());
-    for (int round = 0; round < 10; ++round) add(both, 1);
-    queue.enqueueReadBuffer(both, CL_FALSE, 0, 2 * bytes, memory.data());
-    queue.enqueueWriteBuffer(lent, CL_FALSE, 0, bytes, memory.data());
-    EXPECT_EQ(contents(lent), Ints(count, 20));
+    for (const bool is_lent_twice : {false, true}) {
+        Ints memory(2 * count);
+        const cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, bytes, memory.data());
+        const cl::Buffer unused =
+            is_lent_twice ? cl::Buffer(context, CL_MEM_USE_HOST_PTR, bytes / 4, &memory[8]) : cl::Buffer();
+        const cl::Buffer both(context, 0, 2 * bytes);
+        // All commands reach the driver at once, long before the first has ended.
+        cl::UserEvent start(context);
+        for (int round = 0; round < 10; ++round) add(lent, 1, {start});
+        queue.enqueueReadBuffer(lent, CL_FALSE, 0, bytes, memory.data());
+        queue.enqueueWriteBuffer(both, CL_FALSE, 0, 2 * bytes, memory.data());
+        for (int round = 0; round < 10; ++round) add(both, 1);
+        queue.enqueueReadBuffer(both, CL_FALSE, 0, 2 * bytes, memory.data());
+        queue.enqueueWriteBuffer(lent, CL_FALSE, 0, bytes, memory.data());
+        start.setStatus(CL_COMPLETE);
+        EXPECT_EQ(contents(lent), Ints(count, 20));
+    }
 }
 
 TEST_F(Buffers, UnifiedMemoryIsReportedOnlyWhereCopiesCanBeSkipped) {

@@ -15,33 +15,40 @@ namespace {
 using Word = cl_uint;
 using WaitList = std::vector<cl::Event>;
 
+/// Each takes a while, so that the host is ahead of the devices as it is in real programs.
 constexpr const char* model_kernels = R"(
+    uint slow_id(void) {
+        uint noise = get_global_id(0);
+        for (int round = 0; round < 3000; ++round) noise = noise * noise + round;
+        volatile uint kept = noise;
+        return get_global_id(0);
+    }
     kernel void step_both(global uint* a, global uint* b, uint n) {
-        const uint i = get_global_id(0);
+        const uint i = slow_id();
         a[i] = a[i] * 3 + n;
         b[i] ^= i;
     }
     kernel void smooth(global uint* a, global uint* b, uint n) {
-        const uint i = get_global_id(0);
+        const uint i = slow_id();
         b[i] = a[max(i, 1u) - 1] * 5 + a[min(i + 1, n - 1)];
     }
     kernel void scatter_both(global uint* a, global uint* b, uint n) {
-        const uint i = get_global_id(0);
+        const uint i = slow_id();
         a[i * 7919 % n] += i;
         b[i * 7907 % n] = i;
     }
     kernel void scatter_mixed(global uint* a, global uint* b, uint n) {
-        const uint i = get_global_id(0);
+        const uint i = slow_id();
         a[i * 7919 % n] = i;
         ((global uchar*)b)[4 * (i * 7907 % n)] = i;
     }
     kernel void count_both(global uint* a, global uint* b, uint n) {
-        const uint i = get_global_id(0);
+        const uint i = slow_id();
         atomic_add(a + i * i % n, i);
         atomic_inc(b + i % 5);
     }
     kernel void swap_whole(global uint* a, global uint* b, uint n) {
-        const uint i = get_global_id(0) * 7919 % n;
+        const uint i = slow_id() * 7919 % n;
         a[i] = atomic_xchg(b + i, a[i]);
     })";
 
@@ -219,8 +226,9 @@ private:
     }
 
     /// Enqueues on any queue, with no more events than the hazards call for.
-    cl::Event submit(std::initializer_list<Use> uses,
-                     const std::function<void(const cl::CommandQueue&, const WaitList*, cl::Event*)>& enqueue) {
+    cl::Event submit(
+        std::initializer_list<Use> uses,
+        const std::function<void(const cl::CommandQueue&, const WaitList*, cl::Event*)>& enqueue) {
         const std::size_t queue = between(0, 1) * between(0, queues_.size() - 1);
         WaitList waits;
         if (gate_() != nullptr && between(0, 3) == 0) waits.push_back(gate_);
@@ -399,7 +407,7 @@ private:
     void edit_if_ready(Mapping& mapping) {
         if (!mapping.was_used || mapping.flags == CL_MAP_READ) return;
         for (std::size_t index = 0; index < mapping.words.count; index += 3)
-            model_[mapping.words.first + index] = ++mapping.pointer[index];
+            mapping.pointer[index] = ++model_[mapping.words.first + index];
     }
 
     void use(Mapping& mapping) {
