@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# Runs the named stages, or else all but `separate`. Those that CI can spare come last, and are skipped once
-# SKIP_AFTER_SECONDS have passed, if that is set.
+# With no argument, builds Chorus and runs its tests. Otherwise runs the named stages, or with --rest all the others.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -58,6 +57,7 @@ stage_install() {
 stage_clients() {
     build test --target chorus-command chorus-analyze
     /usr/bin/python3 tests/clients/clients.py --quick build/bin/chorus
+    /usr/bin/python3 tests/clients/clients.py --quick --defaults build/bin/chorus
 }
 
 stage_asan() {
@@ -65,21 +65,36 @@ stage_asan() {
     in_shards build-asan/bin/chorus-simulated-tests --gtest_filter="-$long_simulations"
 }
 
+# The analyzer is a process whose failure only keeps launches whole, so the sanitizers' reports go to files.
 stage_asan-drivers() {
-    build test --target chorus-analyze
     build asan
-    # Drivers keep their compilers' memory for good, so leaks are looked for only where none is loaded.
-    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze \
-        ctest --test-dir build-asan --output-on-failure --parallel "$(nproc)" --exclude-regex simulated
+    local reports=$PWD/build-asan/reports status=0
+    rm -rf "$reports" && mkdir "$reports"
+    # Drivers keep their compilers' memory for good, so leaks are looked for only where none is loaded. LLVM's headers
+    # poison memory that its uninstrumented library then hands out.
+    ASAN_OPTIONS="detect_leaks=0:protect_shadow_gap=0:allow_user_poisoning=0:log_path='$reports/asan'" \
+        UBSAN_OPTIONS="log_path='$reports/ubsan'" \
+        ctest --test-dir build-asan --output-on-failure --parallel "$(nproc)" --exclude-regex simulated || status=$?
+    if compgen -G "$reports/*" >/dev/null; then cat "$reports"/* && status=1; fi
+    return $status
 }
 
+# Older sanitizer runtimes cannot cope with the address randomisation of newer kernels.
+fixed_addresses=(setarch --addr-no-randomize)
+"${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
+
 stage_tsan() {
-    build tsan
-    # Older sanitizer runtimes cannot cope with the address randomisation of newer kernels.
-    local fixed_addresses=(setarch --addr-no-randomize)
-    "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
+    build tsan --target chorus-simulated-tests
     in_shards "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests \
         --gtest_filter="-$long_simulations:Model.AnyProgram*"  # its sibling does the same on several threads
+}
+
+# The OpenCL driver's own tests, which cover its event graph. PoCL is not instrumented, but its locks are seen.
+stage_tsan-icd() {
+    build test --target chorus-analyze
+    build tsan --target chorus-client-tests
+    CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze "${fixed_addresses[@]}" \
+        ctest --test-dir build-tsan --output-on-failure --parallel "$(nproc)" --tests-regex client --no-tests=error
 }
 
 # It reads the build's own units, each of which includes a target's sources, so that headers are parsed few times.
@@ -101,20 +116,15 @@ stage_fetch() {
 }
 
 stage_sycl() {
-    if [[ -z ${SYCLCXX:-} ]] && ! command -v icpx acpp micromamba >/dev/null; then
-        echo "Skipped: there is no SYCL compiler, and no micromamba to install one"
-    else
-        scripts/test-sycl.sh
-    fi
+    scripts/test-sycl.sh
 }
 
-needed=(format release install clients tidy)
-spare=(asan tsan asan-drivers sycl fetch)
-stages=("$@")
-((${#stages[@]} > 0)) || stages=("${needed[@]}" "${spare[@]}")
+rest=(format install clients tidy asan asan-drivers tsan tsan-icd sycl fetch separate)
+stages=("${@:-release}")
+[[ $* != --rest ]] || stages=("${rest[@]}")
 for stage in "${stages[@]}"; do
     if ! declare -F "stage_$stage" >/dev/null; then
-        echo "Usage: $0 [STAGE]..., of these: ${needed[*]} ${spare[*]} separate" >&2
+        echo "Usage: $0 [--rest | STAGE...], of these: release ${rest[*]}" >&2
         exit 2
     fi
 done
@@ -122,10 +132,6 @@ done
 install_missing "${test_packages[@]}"
 for stage in "${stages[@]}"; do
     echo "== $stage (at $SECONDS s)"
-    if [[ " ${spare[*]} " == *" $stage "* ]] && ((SECONDS > ${SKIP_AFTER_SECONDS:-SECONDS})); then
-        echo "Skipped, for want of time"
-    else
-        "stage_$stage"
-    fi
+    "stage_$stage"
 done
-echo "All passed, in $SECONDS s."
+echo "Passed in $SECONDS s: ${stages[*]}"

@@ -13,7 +13,7 @@ from pathlib import Path
 from suites import Job, Results, all_jobs
 
 BASELINE = Path(__file__).with_name("baseline.tsv")
-SPLIT_THREE_WAYS = ["run", "--quiet", "--devices", "cpu", "--clone", "3", "--split", "always", "--"]
+SPLIT_THREE_WAYS = ["--devices", "cpu", "--clone", "3", "--split", "always"]
 HEADING = "test\tnative\tchorus\n"
 
 Baseline = dict[str, tuple[str, str]]
@@ -33,9 +33,9 @@ def as_expected(test: str, result: str, baseline: Baseline) -> bool:
     return result == "pass" or (result == "skip" and baseline.get(test, ("", ""))[1] == "skip")
 
 
-def run_both(job: Job, chorus: Path, baseline: Baseline, record: bool) -> Baseline:
+def run_both(job: Job, under_chorus: list[str], baseline: Baseline, record: bool) -> Baseline:
     """The native run is needed only to record, or to tell Chorus's fault from the driver's own."""
-    ours = job.run([str(chorus), *SPLIT_THREE_WAYS])
+    ours = job.run(under_chorus)
     fine = all(as_expected(test, result, baseline) for test, result in ours.items())
     native: Results = ours if fine and not record else job.run([])
     return {test: (native.get(test, "fail"), ours.get(test, "fail")) for test in native.keys() | ours.keys()}
@@ -46,17 +46,18 @@ def main() -> int:
     parser.add_argument("chorus", type=Path, help="the chorus command")
     parser.add_argument("prefixes", nargs="*", help="only the jobs whose names begin so")
     parser.add_argument("--quick", action="store_true", help="only the part that CI runs")
+    parser.add_argument("--defaults", action="store_true", help="with Chorus's default options, not a forced split")
     parser.add_argument("--record", action="store_true", help="put the results in the baseline")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many to run at once")
     options = parser.parse_intermixed_args()
 
     jobs = [job for job in all_jobs(options.quick) if job.name.startswith(tuple(options.prefixes or [""]))]
     baseline = read_baseline()
-    chorus = options.chorus.resolve()
+    under_chorus = [str(options.chorus.resolve()), "run", "--quiet", *([] if options.defaults else SPLIT_THREE_WAYS), "--"]
     found: Baseline = {}
     faults = 0
     with ThreadPoolExecutor(options.jobs) as pool:
-        for results in pool.map(lambda job: run_both(job, chorus, baseline, options.record), jobs):
+        for results in pool.map(lambda job: run_both(job, under_chorus, baseline, options.record), jobs):
             found |= results
             for test, (native, ours) in sorted(results.items()):
                 if native == "pass" and not as_expected(test, ours, baseline):

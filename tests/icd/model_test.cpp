@@ -8,6 +8,7 @@
 #include <deque>
 #include <functional>
 #include <random>
+#include <thread>
 
 namespace chorus::client {
 namespace {
@@ -115,7 +116,8 @@ class HostProgram {
 public:
     HostProgram(const cl::Context& context, cl::Program program, unsigned seed)
         : context_(context), program_(std::move(program)), random_(seed) {
-        for (const cl_command_queue_properties flags : {0, 0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE})
+        for (const cl_command_queue_properties flags :
+             {0U, 0U, unsigned{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE}})
             queues_.emplace_back(context, cl::Device::getDefault(), flags);
         std::ranges::generate(memory_, std::ref(random_));
         model_ = memory_;
@@ -463,19 +465,28 @@ private:
     cl::UserEvent gate_;
 };
 
-using Model = Client;
-
-/// More seeds are a matter of --gtest_repeat with --gtest_shuffle.
-TEST_F(Model, AnyLegalHostProgramGivesWhatAPlainArrayGives) {
-    static const cl::Program program = built(model_kernels);
-    const unsigned first =
-        GTEST_FLAG_GET(shuffle)
-            ? 1000U * static_cast<unsigned>(testing::UnitTest::GetInstance()->random_seed())
-            : 0;
-    for (unsigned seed = first; seed < first + 60 && !HasFailure(); ++seed) {
-        SCOPED_TRACE(seed);
-        HostProgram(context, program, seed).play(80);
+class Model : public Client {
+protected:
+    /// More seeds are a matter of --gtest_repeat with --gtest_shuffle.
+    void play(unsigned first, unsigned seeds) const {
+        static const cl::Program program = built(model_kernels);
+        if (GTEST_FLAG_GET(shuffle))
+            first += 1000U * static_cast<unsigned>(testing::UnitTest::GetInstance()->random_seed());
+        for (unsigned seed = first; seed < first + seeds && !HasFailure(); ++seed) {
+            SCOPED_TRACE(seed);
+            HostProgram(context, program, seed).play(80);
+        }
     }
+};
+
+TEST_F(Model, AnyLegalHostProgramGivesWhatAPlainArrayGives) {
+    play(0, 60);
+}
+
+TEST_F(Model, SoDoSeveralOnThreadsOfOneContext) {
+    std::array<std::jthread, 3> threads;
+    for (unsigned index = 0; index < threads.size(); ++index)
+        threads.at(index) = std::jthread([this, index] { play(100 * (index + 1), 10); });
 }
 
 }  // namespace
