@@ -106,6 +106,9 @@ Json measure_under_run(const Request& request, const std::vector<std::string>& f
     add("resident", rounds);
     add("lockstep", rounds);
     add("tiny", tiny_launches);
+    add("buffers", 1000);
+    add("patches", 20'000);
+    add("face", 512);
     jobs["start-up"] = compare(starters, "tiny", 1, 0, &Timing::process);
     return {{"job", "run"}, {"native_device", starters.front().device}, {"programs", jobs}};
 }

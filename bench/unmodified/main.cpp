@@ -131,6 +131,53 @@ public:
         };
     }
 
+    /// Each small buffer is made, used once and released.
+    Round buffers(std::size_t count) {
+        constexpr std::size_t each = 256;
+        result.resize(count * each);
+        return [=, this, start = ramp(each, 13), stirs = kernel("stir", cl::Buffer(), 1.0F, 1)]() mutable {
+            for (std::size_t index = 0; index < count; ++index) {
+                const cl::Buffer values(context_, CL_MEM_COPY_HOST_PTR, each * sizeof(float), start.data());
+                stirs.setArg(0, values);
+                launch(stirs, each);
+                queue_.enqueueReadBuffer(values, CL_TRUE, 0, each * sizeof(float), &result[index * each]);
+            }
+        };
+    }
+
+    /// Single values are written all over a buffer, between two launches.
+    Round patches(std::size_t count) {
+        result.resize(16 * count);
+        const cl::Buffer values = buffer();
+        return [=, this, patch = ramp(count, 1000), stirs = kernel("stir", values, 0.0F, 1)] {
+            queue_.enqueueFillBuffer(values, 1.0F, 0, bytes());
+            launch(stirs, result.size());
+            for (std::size_t index = 0; index < count; ++index)
+                queue_.enqueueWriteBuffer(values, CL_FALSE, index * 7919 % result.size() * sizeof(float),
+                                          sizeof(float), &patch[index]);
+            launch(stirs, result.size());
+            read(values);
+        };
+    }
+
+    /// A face of a volume, one value thick, is written before a launch and read after it.
+    Round face(std::size_t side) {
+        constexpr std::size_t row = 16 * sizeof(float);
+        const std::size_t slice = row * (side + 2);
+        result.resize(side * side);
+        const cl::Buffer volume(context_, CL_MEM_READ_WRITE, slice * side);
+        queue_.enqueueFillBuffer(volume, 1.0F, 0, slice * side);
+        return [=, this, start = ramp(side * side, 1013), stirs = kernel("stir", volume, 0.0F, 1)] {
+            const std::array<std::size_t, 3> origin{};
+            const std::array region{sizeof(float), side, side};
+            queue_.enqueueWriteBufferRect(volume, CL_TRUE, origin, origin, region, row, slice, 0, 0,
+                                          start.data());
+            launch(stirs, slice * side / sizeof(float));
+            queue_.enqueueReadBufferRect(volume, CL_TRUE, origin, origin, region, row, slice, 0, 0,
+                                         result.data());
+        };
+    }
+
     Floats result;
 
 private:
@@ -166,6 +213,9 @@ Workbench::Round round_of(Workbench& bench, const std::string& job, std::size_t 
     if (job == "resident" || job == "lockstep")
         return bench.stir(resident_count, 100, static_cast<int>(size), job == "lockstep");
     if (job == "tiny") return bench.stir(64, static_cast<int>(size), 1, false);
+    if (job == "buffers") return bench.buffers(size);
+    if (job == "patches") return bench.patches(size);
+    if (job == "face") return bench.face(size);
     throw std::runtime_error("there is no job named " + job);
 }
 

@@ -125,6 +125,8 @@ std::shared_ptr<const Placement> Balancer::place(Site& site, const Job& job,
     std::shared_ptr<Layout> layout = find_layout(job);
 
     const Placement* const last = site.last.get();
+    // One device leaves no partition to choose, so new buffers need no layout and no decision of their own.
+    if (!layout && last != nullptr && planner_.devices().size() == 1) layout = last->layout;
     if (last != nullptr && last->footprint == footprint && last->eligible == eligible &&
         (last->layout == layout || footprint->uses.empty()) && site.last_rewritten == rewritten &&
         can_repeat(site, *last) && site.repeats < 256) {

@@ -64,8 +64,8 @@ constexpr std::array<ModelKernel, 6> kernel_models{{
          a[i] = a[i] * 3 + n;
          b[i] ^= i;
      }},
-    // NOLINTNEXTLINE(readability-non-const-parameter): all have one signature
     {"smooth",
+     // NOLINTNEXTLINE(readability-non-const-parameter): all have one signature
      [](Word* a, Word* b, Word i, Word n) { b[i] = a[std::max(i, 1U) - 1] * 5 + a[std::min(i + 1, n - 1)]; }},
     {"scatter_both",
      [](Word* a, Word* b, Word i, Word n) {
@@ -130,9 +130,6 @@ public:
             model_.insert(model_.end(), memory_.begin(), memory_.begin() + pool_words);
         }
     }
-    HostProgram(const HostProgram&) = delete;
-    HostProgram& operator=(const HostProgram&) = delete;
-    ~HostProgram() { open_gate(); }
 
     void play(int moves) {
         constexpr std::array choices{

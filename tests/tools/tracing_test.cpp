@@ -142,7 +142,7 @@ TEST_F(Programs, ADriverThatAbortsIsNamedByTheDoctorAndCanBeExcluded) {
                                                  HasSubstr("signal 6"), HasSubstr("--devices '!crash.icd'"),
                                                  HasSubstr("needs no copies"), HasSubstr("status 1\n")));
     for (const std::string list : {"!crash.icd", "cpu,!crash", "!libchorus_aborting_driver.so"}) {
-        EXPECT_THAT(shell(with_it + "devices --devices '" + list + "'"),
+        EXPECT_THAT(shell(fmt::format("{}devices --devices '{}'", with_it, list)),
                     AllOf(HasSubstr("(cpu)"), Not(HasSubstr("status"))));
     }
     EXPECT_THAT(shell(with_it + "run --devices '!crash.icd' clinfo -l"), HasSubstr("Chorus ("));

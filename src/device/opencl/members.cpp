@@ -87,6 +87,7 @@ DeviceTraits traits_of(const Member& member, const Options& options) {
 std::vector<Selection> select(const Options& options) {
     const Inventory& found = inventory(options.devices);
     std::vector<DeviceInfo> available;
+    available.reserve(found.devices.size());
     for (const Listed& listed : found.devices) available.push_back(listed.info);
     if (available.empty()) {
         if (!found.excluded.empty())
