@@ -4,13 +4,14 @@ namespace chorus {
 
 std::shared_ptr<const HostCopyTracker::Copy> HostCopyTracker::track(BufferId id, ByteSet bytes,
                                                                     std::uint64_t first_step) {
-    // Every step looks through a buffer's copies, and a loop may be hundreds of launches ahead of the
-    // devices.
-    constexpr std::size_t most_copies = 4;
+    // Each write to these bytes updates all their copies, and a loop may be hundreds of launches ahead.
+    constexpr int most_copies = 4;
     if (id >= copies_.size()) copies_.resize(id + 1);
-    if (is_tracked(id) && copies_[id].size() >= most_copies) return nullptr;
+    const ByteRange hull = bytes.hull();
+    const auto overlaps = [&](const Entry& entry) { return entry.hull.overlaps(hull); };
+    if (is_tracked(id) && std::ranges::count_if(copies_[id], overlaps) >= most_copies) return nullptr;
     auto copy = std::make_shared<Copy>(Copy{std::move(bytes), first_step});
-    copies_[id].emplace_back(copy);
+    copies_[id].push_back({hull, copy});
     return copy;
 }
 
@@ -18,14 +19,15 @@ bool HostCopyTracker::is_tracked(BufferId id) {
     if (id >= copies_.size()) return false;
     auto& copies = copies_[id];
     copies.erase(
-        std::remove_if(copies.begin(), copies.end(), [](const auto& copy) { return copy.expired(); }),
+        std::remove_if(copies.begin(), copies.end(), [](const Entry& entry) { return entry.copy.expired(); }),
         copies.end());
     return !copies.empty();
 }
 
 void HostCopyTracker::note_write(const StepGraph::Node& node, BufferId id, const ByteSet& bytes) {
-    for (const std::weak_ptr<Copy>& held : copies_[id]) {
-        const std::shared_ptr<Copy> copy = held.lock();
+    for (const Entry& entry : copies_[id]) {
+        if (!entry.hull.overlaps(bytes.hull())) continue;
+        const std::shared_ptr<Copy> copy = entry.copy.lock();
         const bool harms =
             node.sequence < copy->first_step ? !node.completion.error.empty() : !node.completion.skipped;
         if (!harms || (copy->intact & bytes).empty()) continue;

@@ -23,17 +23,22 @@ public:
 
     explicit HostCopyTracker(const Planner& planner) : planner_(planner) {}
 
-    /// Tracks these bytes for as long as the result is held. Null if the buffer is tracked too often already.
+    /// Tracks these bytes for as long as the result is held. Null if they are tracked too often already.
     std::shared_ptr<const Copy> track(BufferId id, ByteSet bytes, std::uint64_t first_step);
 
     void step_finished(const StepGraph::Node& node);
 
 private:
+    struct Entry {
+        ByteRange hull;
+        std::weak_ptr<Copy> copy;
+    };
+
     bool is_tracked(BufferId id);
     void note_write(const StepGraph::Node& node, BufferId id, const ByteSet& bytes);
 
     const Planner& planner_;
-    std::vector<SmallVector<std::weak_ptr<Copy>, 2>> copies_;  ///< By buffer.
+    std::vector<SmallVector<Entry, 2>> copies_;  ///< By buffer.
 };
 
 }  // namespace chorus

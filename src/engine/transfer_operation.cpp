@@ -2,17 +2,26 @@
 
 namespace chorus {
 
+namespace {
+
+std::pair<BufferId, Hazards::Mode> key_of(const Claim& claim) {
+    return {claim.buffer, claim.mode};
+}
+
+}  // namespace
+
+/// The program's end may lie in thousands of lent buffers, so the claims are kept sorted by their keys.
 TransferOperation::TransferOperation(Machinery& machinery, Transfer transfer)
     : machinery_(machinery), transfer_(std::move(transfer)) {
-    const auto claim = [&](BufferId id, ByteRange range, Hazards::Mode mode) {
-        auto* const known =
-            std::ranges::find_if(claims, [&](const Claim& c) { return c.buffer == id && c.mode == mode; });
-        if (known == claims.end()) return claims.push_back({id, range, mode});
-        known->range = known->range.hull(range);
-    };
+    Claims ends;
     for (const Passage& passage : transfer_.passages) {
-        claim(passage.source, passage.from.hull(), Hazards::Mode::read);
-        claim(passage.target, passage.to.hull(), Hazards::Mode::write);
+        ends.push_back({passage.source, passage.from.hull(), Hazards::Mode::read});
+        ends.push_back({passage.target, passage.to.hull(), Hazards::Mode::write});
+    }
+    std::ranges::sort(ends, {}, key_of);
+    for (const Claim& end : ends) {
+        if (claims.empty() || key_of(claims.back()) != key_of(end)) claims.push_back(end);
+        claims.back().range = claims.back().range.hull(end.range);
     }
 }
 
@@ -44,13 +53,14 @@ bool TransferOperation::plan(Seconds /*now*/) {
 
 std::vector<Effect> TransferOperation::effects() const {
     std::vector<Effect> effects;
-    for (const Claim& claim : claims) {
-        Effect& effect = effects.emplace_back(Effect{claim.buffer, {}, {}});
-        const bool reads = claim.mode == Hazards::Mode::read;
-        for (const Passage& passage : transfer_.passages) {
-            if (reads && passage.source == claim.buffer) effect.needed.add(ByteSet(passage.from));
-            if (!reads && passage.target == claim.buffer) effect.written.add(ByteSet(passage.to));
-        }
+    for (const Claim& claim : claims) effects.push_back({claim.buffer, {}, {}});
+    const auto effect_on = [&](BufferId id, Hazards::Mode mode) -> Effect& {
+        const Claim* const claim = std::ranges::lower_bound(claims, std::pair(id, mode), {}, key_of);
+        return effects[static_cast<std::size_t>(claim - claims.begin())];
+    };
+    for (const Passage& passage : transfer_.passages) {
+        effect_on(passage.source, Hazards::Mode::read).needed.add(ByteSet(passage.from));
+        effect_on(passage.target, Hazards::Mode::write).written.add(ByteSet(passage.to));
     }
     return effects;
 }
@@ -58,9 +68,7 @@ std::vector<Effect> TransferOperation::effects() const {
 bool TransferOperation::reads_source(const Step& step) const {
     const auto* const copy = std::get_if<step::Copy>(&step.action);
     return copy != nullptr && copy->from.space == Location::Space::host &&
-           std::ranges::any_of(claims, [&](const Claim& claim) {
-               return claim.buffer == copy->source && claim.mode == Hazards::Mode::read;
-           });
+           std::ranges::binary_search(claims, std::pair(copy->source, Hazards::Mode::read), {}, key_of);
 }
 
 void TransferOperation::step_added(const Step& step) {

@@ -113,10 +113,10 @@ public:
 
 private:
     void copy_rows(const Passage& passage);
-    void copy_rows_on_host(const Passage& passage);
+    void copy_rows_to_host(const Passage& passage);
     bool copy_on_device(const Window& holder, const Passage& passage);
     void take_in_rows(const Passage& passage);
-    void give_out_rows(const Passage& passage);
+    void fetch_rows(const Passage& passage);
     Forecast::Needs likely_needs(BufferId id);
     bool roomy(DeviceIndex device) const;
     void gather(const Job& job, const Piece& piece);

@@ -29,8 +29,8 @@ bool has_many_narrow_rows(const Box& box) {
 }
 
 /// The bytes to note as written for a copy into this box. Where the rows lie so close that the gaps are
-/// cheaper to move than to keep track of, it is the hull, and the caller must first bring that to where the
-/// copy lands.
+/// cheaper to move than to keep track of, it is the hull, and the gaps must be where the copy lands. They may
+/// be brought to the host, but never to a device: the program may have mapped them and be writing to them.
 ByteSet landing_of(const Box& box) {
     return has_many_narrow_rows(box) && box.pitch <= narrow_row ? box.hull() : ByteSet(box);
 }
@@ -92,17 +92,15 @@ void Planner::copy_rows(const Passage& passage) {
         const ByteSet rows(part.from);
         const auto holder = std::ranges::find_if(
             from.windows, [&](const Window& window) { return window.current.contains(rows); });
-        if (holder != from.windows.end() && copy_on_device(*holder, part)) continue;
-        mover_.to_host(part.source, from, rows);
-        copy_rows_on_host(part);
+        if (holder == from.windows.end() || !copy_on_device(*holder, part)) copy_rows_to_host(part);
     }
 }
 
-void Planner::copy_rows_on_host(const Passage& passage) {
+void Planner::copy_rows_to_host(const Passage& passage) {
     Directory& to = buffers_[passage.target];
     const ByteSet landing = landing_of(passage.to);
     if (landing.size() > passage.to.size()) mover_.to_host(passage.target, to, landing);
-    mover_.copy({passage.source, buffers_[passage.source]}, passage.from, {passage.target, to}, passage.to);
+    fetch_rows(passage);
     to.written(landing, to.on_host);
 }
 
@@ -118,6 +116,9 @@ bool Planner::copy_on_device(const Window& holder, const Passage& passage) {
     const ByteRange taken = passage.from.hull();
     const ByteRange landing = passage.to.hull();
     const Bytes size = window_around(landing).size();
+    const ByteSet written = landing_of(passage.to);
+    const bool writes_gaps = written.size() > passage.to.size();
+    if (writes_gaps && !to.absent_from(device, written).empty()) return false;
     if (passage.source == passage.target || size > devices_[device].largest_block ||
         size > devices_[device].memory - blocks_[device][holder.block].size) {
         return false;
@@ -129,8 +130,7 @@ bool Planner::copy_on_device(const Window& holder, const Passage& passage) {
     const Place source{passage.source, buffers_[passage.source], requests[0].window};
     mover_.to_window(source, ByteSet(passage.from));
     const Place target{passage.target, to, requests[1].window};
-    const ByteSet written = landing_of(passage.to);
-    if (written.size() > passage.to.size()) mover_.to_window(target, written);
+    if (writes_gaps) mover_.to_window(target, written);
     mover_.copy(source, passage.from, target, passage.to);
     to.written(written, target.window->current);
     return true;
@@ -191,7 +191,7 @@ void Planner::take_in(const Passage& passage, bool may_guess) {
 void Planner::take_in_rows(const Passage& passage) {
     Directory& to = buffers_[passage.target];
     const ByteRange hull = passage.to.hull();
-    if (!has_many_narrow_rows(passage.to) || !to.is_unfragmented(hull)) return copy_rows_on_host(passage);
+    if (!has_many_narrow_rows(passage.to) || !to.is_unfragmented(hull)) return copy_rows_to_host(passage);
 
     const Place program{passage.source, buffers_[passage.source]};
     for (Window& window : to.windows) {
@@ -206,34 +206,33 @@ void Planner::take_in_rows(const Passage& passage) {
     }
 }
 
-/// Narrow rows come straight from the places that hold them, so the source's directory stays as it is.
-void Planner::give_out_rows(const Passage& passage) {
+/// Copies to the target's host memory, and leaves the target's directory to the caller. Narrow rows come
+/// straight from the places that hold them, so the source's directory stays as it is too.
+void Planner::fetch_rows(const Passage& passage) {
     Directory& from = buffers_[passage.source];
+    const Place target{passage.target, buffers_[passage.target]};
     const ByteRange hull = passage.from.hull();
     if (!has_many_narrow_rows(passage.from) || !from.is_unfragmented(hull)) {
-        mover_.to_host(passage.source, from, ByteSet(passage.from));
-        return copy_on_host(passage);
+        if (!from.on_host.contains(hull)) mover_.to_host(passage.source, from, ByteSet(passage.from));
+        return mover_.copy({passage.source, from}, passage.from, target, passage.to);
     }
 
-    Directory& program = buffers_[passage.target];
     ByteSet remote = from.absent_from_host(hull);
     for (const ByteRange held : from.on_host& hull) {
         for (const Passage& part : passage.leaving(held))
-            mover_.copy({passage.source, from}, part.from, {passage.target, program}, part.to);
+            mover_.copy({passage.source, from}, part.from, target, part.to);
     }
     for (Window& window : from.windows) {
         for (const ByteRange held : remote& window.current) {
             for (const Passage& part : passage.leaving(held))
-                mover_.transfer({passage.source, from, &window}, part.from, {passage.target, program},
-                                part.to);
+                mover_.transfer({passage.source, from, &window}, part.from, target, part.to);
         }
         remote.remove(window.current);
     }
-    program.written(ByteSet(passage.to), program.on_host);
 }
 
 void Planner::give_out(const Passage& passage) {
-    if (passage.from.rows > 1) return give_out_rows(passage);
+    if (passage.from.rows > 1) return copy_rows_to_host(passage);
     Directory& from = buffers_[passage.source];
     const ByteSet wanted = passage.from.first;
     ByteSet remote = from.absent_from_host(wanted);

@@ -91,6 +91,23 @@ TEST_F(Transfers, NarrowRowsGoStraightToTheCardsThatHoldThemAndBack) {
     EXPECT_EQ(memory[rows - 1], rows - 1);
 }
 
+TEST_F(Transfers, ACopyOfNarrowRowsLeavesTheGapsOnTheHostToTheProgram) {
+    Rig rig({card()}, Rig::Mode::with_data);
+    const BufferId source = rig.buffer(words);
+    const BufferId target = rig.buffer(words);
+    Rig::Kernel kernel = rig.kernel(1e-9);
+    kernel.code.body = [](const SimulatedChunk& chunk) { chunk.at<Rig::Word>(0, chunk.ids.begin[0]) = 5; };
+    rig.launch(kernel, line_of(words), {{source, Access::update, each()}});
+    const std::span<Rig::Word> mapped = rig.host(target, Access::update, 1, 15);
+
+    const Box column({0, 4}, 100, 64);
+    rig.time([&] {
+        rig.engine().transfer({Transfer::Kind::copy, {{source, column, target, column}}}, nullptr);
+    });
+    mapped[0] = 7;
+    EXPECT_THAT(rig.host(target, Access::read, 0, 2), ElementsAre(5, 7));
+}
+
 TEST(Passage, ItsPartsHoldExactlyTheBytesAskedFor) {
     EXPECT_TRUE(rc::check([] {
         const Bytes width = any_of(1, 5);
@@ -109,6 +126,28 @@ TEST(Passage, ItsPartsHoldExactlyTheBytesAskedFor) {
         }
         RC_ASSERT(taken == (ByteSet(whole.from) & range));
     }));
+}
+
+TEST(Recovery, ARefusedUploadLosesNoPartOfAPoolThatManyLaunchesChangeInPlace) {
+    constexpr std::uint64_t parts = 12;
+    constexpr std::uint64_t part_words = 1 << 19;
+    std::vector<Spec> specs = twins(2, card());
+    specs[1].refuses = true;
+    specs[1].failing_command = 2;
+    Rig rig(specs, Rig::Mode::with_data, {.shares = {0, 1}});
+    const BufferId pool = rig.buffer(parts * part_words);
+    Rig::Kernel kernel = rig.kernel(1e-9);
+    kernel.code.body = [](const SimulatedChunk& chunk) {
+        for (std::uint64_t id = chunk.ids.begin[0]; id < chunk.ids.end[0]; ++id) ++chunk.at<Rig::Word>(0, id);
+    };
+    for (std::uint64_t part = 0; part < parts; ++part) {
+        Shape shape = line_of(part_words);
+        shape.offset[0] = part * part_words;
+        LaunchRequest request = rig.request(kernel, shape, {{pool, Access::update, each()}});
+        request.device = 1;
+        rig.engine().launch(request);
+    }
+    EXPECT_EQ(std::ranges::count(rig.host(pool, Access::read), 1U), parts * part_words);
 }
 
 TEST(SharedMemory, EveryCommandLeavesItsResultsInItAndSeesWhatTheProgramWrote) {

@@ -147,12 +147,23 @@ TEST(Build, AMacroThatRunsAwayIsRefusedByALimit) {
     };
     for (const std::string& source :
          {doubling("") + "A40", doubling("+1") + "#if 1 A40\n#endif", nested("#define D(x) x x")})
-        EXPECT_ERROR(in_place().build(source), "over the limit of 2000000 tokens");
+        EXPECT_ERROR(in_place().build(source), "over the limit of 16000000 tokens");
+    EXPECT_ERROR(in_place().build(doubling("+1") + "A40"), "over the limit of 1000000 tokens");
     EXPECT_ERROR(in_place().build(nested("#define Q(x) #x\n#define D(x) Q(x x)")),
                  "over the limit of 64 KiB");
     // The device does not take this branch.
     const std::string unused = doubling("") + "#ifndef __OPENCL_VERSION__\nA40\n#endif\n#define VALUE 3\n";
     EXPECT_EQ(stored_by(in_place(), in_place().build(unused + storing_value)), 3);
+}
+
+TEST(Build, AMacroMayRescanALongListHundredsOfTimes) {
+    std::string source = "#define E0(...) __VA_ARGS__\n";
+    for (int level = 0; level < 5; ++level)
+        source += fmt::format("#define E{0}(...) E{1}(E{1}(E{1}(__VA_ARGS__)))\n", level + 1, level);
+    std::string sum = "3";
+    for (int term = 0; term < 1000; ++term) sum += "+0";
+    source += "#define VALUE E5(" + sum + ")\n";
+    EXPECT_EQ(stored_by(in_place(), in_place().build(source + storing_value)), 3);
 }
 
 TEST(Build, RecursionIsFoundWithoutFollowingIt) {

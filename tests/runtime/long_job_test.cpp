@@ -56,10 +56,17 @@ TEST(LongJob, IdsAreExactAcrossEveryBoundary) {
 }
 
 TEST(LongJob, AStopLeavesNoTraceBeyondWhereItSaysItCame) {
+    // The whole job would take seconds, and the first report of progress comes after a millisecond.
+    const Kernel note = kernel_of(in_place(), R"(
+        kernel void k(global ulong* ids, ulong first) {
+            ulong value = get_global_id(0);
+            for (int round = 0; round < 20000; ++round) value = value * value + 1;
+            ids[get_global_id(0) - first] = value | 1;
+        })");
     const Buffer<std::uint64_t> ids(in_place(), 1 << 22);
     const std::stop_source stopper;
     const auto stop = [&](const Progress&) { stopper.request_stop(); };
-    const JobReport report = LongJob(job_program().kernel("note"), 1, ids.size() + 1,
+    const JobReport report = LongJob(note, 1, ids.size() + 1,
                                      {.stop = stopper.get_token(), .progress = stop, .checkpoint_seconds = 0})
                                  .run(ids, std::uint64_t{1});
     EXPECT_FALSE(report.finished);

@@ -170,6 +170,24 @@ TEST(Macros, TheDevicesOwnArePastedSpelledAndRestored) {
     EXPECT_THAT(values.read()[63], ElementsAre(18, 4, '2', 3));
 }
 
+TEST(Macros, TheDevicesOwnComeBackHoweverThePragmaIsSpelled) {
+    for (const std::string pop : {"PRAGMA(pop_macro(\"CHAR_BIT\"))", "#pragma pop_\\\nmacro(\"CHAR_BIT\")"}) {
+        const Kernel kernel = kernel_of(in_place(), R"(
+            #define PRAGMA(text) _Pragma(#text)
+            PRAGMA(push_macro("CHAR_BIT"))
+            #undef CHAR_BIT
+            )" + pop + R"(
+            kernel void k(global int* v) {
+            #if CHAR_BIT == 8
+                v[get_global_id(0)] = CHAR_BIT;
+            #endif
+            })");
+        const Buffer<int> values(in_place(), 64);
+        kernel(64, updates(values, each()));
+        EXPECT_THAT(contents(values), Each(8)) << pop;
+    }
+}
+
 TEST(Whole, SoDoesWhatOnlyTheDeviceCanReadOrHold) {
     const Runtime runtime({.devices = "cpu/2", .split = Split::always, .cache = false});
     const Buffer<int> values(runtime, 640);

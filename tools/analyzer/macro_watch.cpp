@@ -11,8 +11,10 @@ namespace {
 
 using clang::Token;
 
-/// How many tokens one use of a macro may take, counting those of every level of its expansion.
-constexpr std::size_t most_expanded_tokens = 2'000'000;
+/// How many tokens one use of a macro may take, counting those of every level of its expansion. The idiom
+/// that maps a macro over a list rescans it some hundred times.
+constexpr std::size_t most_expanded_tokens = 16'000'000;
+constexpr std::size_t most_yielded_tokens = 1'000'000;
 constexpr Bytes longest_made_token = 64 * kibibyte;
 
 /// Asking a device takes a build, so a name that is plainly the user's is not asked about.
@@ -32,6 +34,7 @@ public:
     /// warnings off.
     void token_lexed(const Token& token) {
         count_work(token);
+        follow_pragma(token);
         if (!preprocessor_.isParsingIfOrElifDirective() || token.isNot(clang::tok::identifier)) return;
         const clang::IdentifierInfo& name = *token.getIdentifierInfo();
         if (!name.hasMacroDefinition() && !name.isStr("defined")) note(token, {});
@@ -63,7 +66,6 @@ public:
     void MacroUndefined(const Token& name, const clang::MacroDefinition& /*macro*/,
                         const clang::MacroDirective* /*undef*/) override {
         const std::string spelling = name.getIdentifierInfo()->getName().str();
-        undefined_.insert(spelling);
         printer_.print_directive(name.getLocation(), "#undef " + spelling);  // it may be one of the device's
     }
 
@@ -87,39 +89,44 @@ public:
                  ++token) {
                 if (token->isNot(clang::tok::identifier)) continue;
                 const std::string word = token->getIdentifierInfo()->getName().str();
-                if (may_be_predefined(word) && !undefined_.contains(word)) found_.spelled.insert(word);
+                if (may_be_predefined(word)) found_.spelled.insert(word);
             }
         }
     }
 
-    /// The preprocessor keeps push_macro and pop_macro to itself.
     void PragmaDirective(clang::SourceLocation location, clang::PragmaIntroducerKind /*kind*/) override {
-        constexpr std::size_t longest_pragma = 1024;
-        const clang::SourceManager& sources = preprocessor_.getSourceManager();
-        const auto [file, offset] = sources.getDecomposedSpellingLoc(location);
-        const llvm::StringRef rest = sources.getBufferData(file).substr(offset, longest_pragma);
-        const llvm::StringRef line = rest.substr(0, rest.find_first_of("\r\n"));
-        const bool pops = line.contains("pop_macro");
-        if (!pops && !line.contains("push_macro")) return;
-        const std::string name =
-            line.substr(line.find("_macro")).split('"').second.split('"').first.rtrim('\\').str();
-        printer_.print_directive(
-            location, std::string(pops ? "#pragma pop" : "#pragma push") + "_macro(" + c_literal(name) + ')');
-        if (pops) undefined_.erase(name);
+        pragma_ = "#pragma ";
+        pragma_location_ = location;
     }
 
 private:
     void note(const Token& name, const clang::MacroDefinition& macro) {
-        const std::string spelling = name.getIdentifierInfo()->getName().str();
-        if (!macro && !undefined_.contains(spelling)) found_.tested.insert(spelling);
+        // Even a name that the program has undefined may be the device's, since pop_macro can bring it back.
+        if (!macro) found_.tested.insert(name.getIdentifierInfo()->getName().str());
+    }
+
+    /// The preprocessor keeps push_macro and pop_macro to itself, so they are read from their tokens.
+    void follow_pragma(const Token& token) {
+        if (pragma_.empty()) return;
+        const std::string spelling = token.isAnnotation() ? "" : preprocessor_.getSpelling(token);
+        if (spelling != "push_macro" && spelling != "pop_macro" && spelling != "(") {
+            if (token.is(clang::tok::string_literal) && pragma_.ends_with("_macro("))
+                printer_.print_directive(pragma_location_, pragma_ + spelling + ')');
+            return pragma_.clear();
+        }
+        pragma_ += spelling;
     }
 
     /// A macro can multiply its work without ever yielding a token, so the size of the output is no bound.
     void count_work(const Token& token) {
         expanded_ = preprocessor_.getCurrentLexer() != nullptr ? 0 : expanded_ + 1;
+        if (expanded_ == 0) printed_before_ = printer_.token_count();
         if (expanded_ > most_expanded_tokens)
+            refuse_(token.getLocation(), "this macro takes over the limit of " +
+                                             std::to_string(most_expanded_tokens) + " tokens to expand");
+        if (printer_.token_count() - printed_before_ > most_yielded_tokens)
             refuse_(token.getLocation(), "this macro expands to over the limit of " +
-                                             std::to_string(most_expanded_tokens) + " tokens");
+                                             std::to_string(most_yielded_tokens) + " tokens");
         if (token.isAnnotation() || token.getLength() <= longest_made_token) return;
         const clang::SourceManager& sources = preprocessor_.getSourceManager();
         if (sources.isWrittenInScratchSpace(sources.getSpellingLoc(token.getLocation())))
@@ -131,8 +138,10 @@ private:
     TokenPrinter& printer_;
     DeviceDependence& found_;
     const Refuse refuse_;
-    std::set<std::string> undefined_;
-    std::size_t expanded_ = 0;  ///< Since a token last came from a file.
+    std::string pragma_;  ///< The pragma so far, while it may still be push_macro or pop_macro.
+    clang::SourceLocation pragma_location_;
+    std::size_t expanded_ = 0;        ///< Since a token last came from a file.
+    std::size_t printed_before_ = 0;  ///< The printer's count at that time.
 };
 
 }  // namespace

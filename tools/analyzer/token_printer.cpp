@@ -38,6 +38,7 @@ void TokenPrinter::print(const clang::Token& token) {
         text_ += ' ';  // tokens that were not written side by side might fuse
     }
     text_ += preprocessor_.getSpelling(token, spelling_);
+    ++token_count_;
     last_end_ = spelling.getLocWithOffset(static_cast<int>(token.getLength()));
 }
 

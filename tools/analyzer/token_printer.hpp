@@ -18,6 +18,7 @@ public:
     void print_directive(clang::SourceLocation location, const std::string& directive);
 
     const std::string& text() const { return text_; }
+    std::size_t token_count() const { return token_count_; }
 
 private:
     void move_to(clang::SourceLocation location);
@@ -25,6 +26,7 @@ private:
 
     const clang::Preprocessor& preprocessor_;
     std::string text_;
+    std::size_t token_count_ = 0;
     std::string file_;
     unsigned line_ = 0;
     std::pair<clang::FileID, unsigned> physical_line_;  ///< Of the last token, whatever #line says.
