@@ -147,7 +147,7 @@ TEST(Build, AMacroThatRunsAwayIsRefusedByALimit) {
     };
     for (const std::string& source :
          {doubling("") + "A40", doubling("+1") + "#if 1 A40\n#endif", nested("#define D(x) x x")})
-        EXPECT_ERROR(in_place().build(source), "over the limit of 16000000 tokens");
+        EXPECT_ERROR(in_place().build(source), "over the limit of 8000000 tokens");
     EXPECT_ERROR(in_place().build(doubling("+1") + "A40"), "over the limit of 1000000 tokens");
     EXPECT_ERROR(in_place().build(nested("#define Q(x) #x\n#define D(x) Q(x x)")),
                  "over the limit of 64 KiB");

@@ -13,7 +13,7 @@ using clang::Token;
 
 /// How many tokens one use of a macro may take, counting those of every level of its expansion. The idiom
 /// that maps a macro over a list rescans it some hundred times.
-constexpr std::size_t most_expanded_tokens = 16'000'000;
+constexpr std::size_t most_expanded_tokens = 8'000'000;
 constexpr std::size_t most_yielded_tokens = 1'000'000;
 constexpr Bytes longest_made_token = 64 * kibibyte;
 
