@@ -2,7 +2,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
-#include "footprint/inference.hpp"
+#include "analysis/inference.hpp"
 #include "runtime/analyzer_client.hpp"
 
 namespace chorus::bench {

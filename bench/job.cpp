@@ -1,6 +1,6 @@
 #include "job.hpp"
 
-#include "device/opencl/members.hpp"
+#include "providers/opencl/selection.hpp"
 #include "ranks/ranks.hpp"
 
 #include <algorithm>

@@ -5,7 +5,7 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "contest.hpp"
-#include "device/opencl/members.hpp"
+#include "providers/opencl/selection.hpp"
 
 #include <sstream>
 

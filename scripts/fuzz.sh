@@ -31,7 +31,7 @@ for parser in "${parsers[@]}"; do
     case $parser in
         selector) printf 'gpu,cpu/2,-1,pci:01:00.0,card 1' ;;
         summary) seed_with_summaries "$corpus" >/dev/null ;;
-        binary) tail -n +3 tests/icd/program-1.bin ;;
+        binary) tail -n +3 tests/frontends/icd/program-1.bin ;;
         checkpoint) cat tests/runtime/checkpoint-1.txt ;;
         trace) cat tests/trace/trace-1.json ;;
         y4m) printf 'YUV4MPEG2 W4 H2 F25:1 Ip C420jpeg\nFRAME\n0123456789abcdef' ;;

@@ -18,8 +18,8 @@ function(chorus_add_tests name)
 endfunction()
 
 # These load no driver, so ThreadSanitizer sees only Chorus's own threads.
-chorus_add_tests(chorus-simulated-tests base/*.cpp region/*.cpp footprint/*.cpp plan/*.cpp device/*.cpp exec/*.cpp
-                 trace/*.cpp cluster/*.cpp stream/*.cpp job/*.cpp)
+chorus_add_tests(chorus-simulated-tests base/*.cpp core/*.cpp analysis/*.cpp memory/*.cpp sched/*.cpp trace/*.cpp
+                 providers/*.cpp exec/*.cpp engine/*.cpp cluster/*.cpp frontends/stream/*.cpp frontends/job/*.cpp)
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
 
 # Drivers are listed once in a process, so the one that fails on demand needs a program of its own.
@@ -59,7 +59,7 @@ endif()
 
 # An OpenCL program like any other. It sees Chorus alone, and splits every launch unless it says otherwise.
 find_library(CHORUS_OPENCL_LOADER OpenCL REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS icd/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS frontends/icd/*.cpp)
 add_executable(chorus-client-tests ${sources})
 add_dependencies(chorus-client-tests chorus_icd)
 target_include_directories(chorus-client-tests SYSTEM PRIVATE "${CHORUS_OPENCL_INCLUDE_DIR}")
@@ -98,7 +98,7 @@ target_include_directories(chorus_linted PRIVATE ../examples)
 target_link_libraries(chorus_linted PRIVATE chorus_headers)
 target_compile_options(chorus_linted PRIVATE -O0)
 if(CHORUS_SANITIZE MATCHES "fuzzer")
-    add_executable(chorus-fuzz fuzz/parsers.cpp ../src/icd/binary.cpp ../examples/support/y4m.cpp)
+    add_executable(chorus-fuzz fuzz/parsers.cpp ../src/frontends/icd/binary.cpp ../examples/support/y4m.cpp)
     target_include_directories(chorus-fuzz PRIVATE ../examples)
     target_link_libraries(chorus-fuzz PRIVATE chorus_internal -fsanitize=fuzzer)
 endif()

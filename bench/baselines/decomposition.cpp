@@ -1,7 +1,7 @@
 #include "baselines/decomposition.hpp"
 
 #include "base/clock.hpp"
-#include "plan/partition.hpp"
+#include "sched/partition.hpp"
 
 #include <fmt/core.h>
 

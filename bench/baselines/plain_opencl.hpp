@@ -1,7 +1,7 @@
 /// The baselines use OpenCL as any program would. They take only the list of devices from Chorus.
 #pragma once
 
-#include "device/opencl/members.hpp"
+#include "providers/opencl/selection.hpp"
 
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_TARGET_OPENCL_VERSION 300

@@ -1,6 +1,6 @@
 #include "baselines/frames.hpp"
 #include "base/clock.hpp"
-#include "device/opencl/members.hpp"
+#include "providers/opencl/selection.hpp"
 #include "job.hpp"
 
 namespace chorus::bench {

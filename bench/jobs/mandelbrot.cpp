@@ -1,4 +1,4 @@
-#include "device/opencl/members.hpp"
+#include "providers/opencl/selection.hpp"
 #include "job.hpp"
 #include "support/inputs.hpp"
 #include "support/parallel.hpp"

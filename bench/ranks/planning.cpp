@@ -1,5 +1,5 @@
-#include "plan/rank_balancer.hpp"
-#include "plan/rank_planner.hpp"
+#include "cluster/rank_balancer.hpp"
+#include "cluster/rank_planner.hpp"
 #include "ranks/on_cluster.hpp"
 
 namespace chorus::bench {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cluster/courier.hpp"
-#include "plan/rank_balancer.hpp"
+#include "cluster/exchanger.hpp"
+#include "cluster/rank_balancer.hpp"
 
 namespace chorus::cluster {
 

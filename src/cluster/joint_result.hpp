@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/courier.hpp"
+#include "cluster/exchanger.hpp"
 
 namespace chorus::cluster {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.hpp"
-#include "region/interval.hpp"
+#include "core/interval.hpp"
 
 #include <cstddef>
 #include <functional>

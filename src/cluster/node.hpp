@@ -3,7 +3,7 @@
 
 #include "base/threads.hpp"
 #include "cluster/team.hpp"
-#include "device/opencl/members.hpp"
+#include "providers/opencl/selection.hpp"
 
 namespace chorus::cluster {
 

@@ -2,7 +2,7 @@
 
 #include "cluster/call_log.hpp"
 #include "cluster/network.hpp"
-#include "plan/rank_planner.hpp"
+#include "cluster/rank_planner.hpp"
 
 #include <chorus/options.hpp>
 

@@ -2,11 +2,11 @@
 
 #include "base/exit_guard.hpp"
 #include "base/ticker.hpp"
-#include "device/simulated/virtual_clock.hpp"
-#include "engine/admission.hpp"
-#include "engine/launch_operation.hpp"
-#include "engine/machinery.hpp"
-#include "engine/transfer_operation.hpp"
+#include "providers/simulated/virtual_clock.hpp"
+#include "engine/task_graph.hpp"
+#include "engine/launch_task.hpp"
+#include "engine/engine_state.hpp"
+#include "engine/transfer_task.hpp"
 
 #include <atomic>
 #include <condition_variable>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "exec/executor.hpp"
-#include "plan/planner.hpp"
+#include "memory/planner.hpp"
 
 #include <memory>
 #include <vector>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "device/command.hpp"
-#include "footprint/inference.hpp"
-#include "plan/balancer.hpp"
+#include "providers/command.hpp"
+#include "analysis/inference.hpp"
+#include "sched/balancer.hpp"
 #include "trace/record.hpp"
 
 #include <chorus/kernel.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/machinery.hpp"
-#include "engine/operation.hpp"
+#include "engine/engine_state.hpp"
+#include "engine/task.hpp"
 
 #include <vector>
 

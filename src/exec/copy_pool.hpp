@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exec/lane.hpp"
+#include "exec/device_worker.hpp"
 
 #include <condition_variable>
 #include <deque>

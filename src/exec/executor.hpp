@@ -2,11 +2,11 @@
 
 #include "exec/copy_pool.hpp"
 #include "exec/host_pool.hpp"
-#include "exec/lane.hpp"
+#include "exec/device_worker.hpp"
 #include "exec/simulated_copier.hpp"
 #include "exec/step_graph.hpp"
 #include "exec/step_tracer.hpp"
-#include "plan/mover.hpp"
+#include "memory/mover.hpp"
 
 #include <atomic>
 #include <deque>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/memory.hpp"
-#include "device/device.hpp"
+#include "providers/device.hpp"
 #include "trace/recorder.hpp"
 
 #include <atomic>

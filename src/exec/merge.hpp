@@ -1,8 +1,8 @@
 /// How the host takes private copies back into a buffer. The loops are written for the compiler to vectorise.
 #pragma once
 
-#include "footprint/launch_footprint.hpp"
-#include "plan/step.hpp"
+#include "analysis/launch_footprint.hpp"
+#include "core/step.hpp"
 
 #include <span>
 

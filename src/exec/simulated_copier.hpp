@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/simulated/virtual_clock.hpp"
+#include "providers/simulated/virtual_clock.hpp"
 #include "exec/copy_pool.hpp"
 
 namespace chorus {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "device/command.hpp"
-#include "plan/step.hpp"
+#include "providers/command.hpp"
+#include "core/step.hpp"
 
 #include <deque>
 #include <queue>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.hpp"
+#include "providers/device.hpp"
 #include "exec/step_graph.hpp"
 #include "trace/recorder.hpp"
 

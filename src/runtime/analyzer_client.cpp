@@ -5,7 +5,7 @@
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "device/opencl/program.hpp"
+#include "providers/opencl/program.hpp"
 
 #include <algorithm>
 #include <mutex>

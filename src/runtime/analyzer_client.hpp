@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/disk_cache.hpp"
-#include "device/opencl/context.hpp"
-#include "footprint/analysis.hpp"
-#include "runtime/source.hpp"
+#include "providers/opencl/context.hpp"
+#include "analysis/analysis.hpp"
+#include "providers/source.hpp"
 
 #include <functional>
 #include <memory>

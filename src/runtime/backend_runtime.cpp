@@ -2,8 +2,8 @@
 #include "base/fork.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "device/backend_device.hpp"
-#include "footprint/type_names.hpp"
+#include "providers/sycl/backend_device.hpp"
+#include "analysis/type_names.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/kernel_state.hpp"
 

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "footprint/wording.hpp"
+#include "analysis/wording.hpp"
 #include "runtime/comparison.hpp"
 
 #include <algorithm>

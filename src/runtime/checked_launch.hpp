@@ -1,7 +1,7 @@
 /// Launches whose result is looked at before anything else may use it. The caller waits for them.
 #pragma once
 
-#include "engine/launch_operation.hpp"
+#include "engine/launch_task.hpp"
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 

@@ -1,8 +1,8 @@
 /// A buffer's bytes, seen as the numbers that a kernel's parameter says they are.
 #pragma once
 
-#include "footprint/summary.hpp"
-#include "region/byte_set.hpp"
+#include "analysis/summary.hpp"
+#include "core/byte_set.hpp"
 
 #include <optional>
 #include <span>

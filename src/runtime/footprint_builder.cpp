@@ -1,7 +1,7 @@
 #include "runtime/footprint_builder.hpp"
 
 #include "base/error.hpp"
-#include "footprint/wording.hpp"
+#include "analysis/wording.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/launch_request.hpp"
-#include "footprint/inference.hpp"
+#include "analysis/inference.hpp"
 #include "runtime/operand.hpp"
 
 namespace chorus::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "chorus/image.hpp"
-#include "device/image.hpp"
+#include "core/image.hpp"
 
 namespace chorus {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/launch_operation.hpp"
-#include "runtime/accord.hpp"
+#include "engine/launch_task.hpp"
+#include "runtime/negotiated_limits.hpp"
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 

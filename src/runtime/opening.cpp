@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "device/backend_device.hpp"
-#include "device/opencl/link_probe.hpp"
-#include "device/opencl/opencl_device.hpp"
-#include "device/traits_of.hpp"
+#include "providers/sycl/backend_device.hpp"
+#include "providers/opencl/link_probe.hpp"
+#include "providers/opencl/opencl_device.hpp"
+#include "providers/traits_of.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/log.hpp"
-#include "device/device.hpp"
-#include "device/opencl/context.hpp"
+#include "providers/device.hpp"
+#include "providers/opencl/context.hpp"
 
 #include <chorus/backend.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/image.hpp"
+#include "core/image.hpp"
 #include "runtime/buffer_state.hpp"
 
 #include <chorus/kernel.hpp>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/opencl_build.hpp"
+#include "providers/opencl/build.hpp"
 #include "runtime/runtime_state.hpp"
-#include "runtime/source.hpp"
+#include "providers/source.hpp"
 
 #include <map>
 #include <memory>

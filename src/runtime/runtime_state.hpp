@@ -6,7 +6,7 @@
 #include "cluster/joint_trace.hpp"
 #include "engine/engine.hpp"
 #include "runtime/opening.hpp"
-#include "runtime/site_store.hpp"
+#include "runtime/profile_store.hpp"
 
 #include <chorus/runtime.hpp>
 

@@ -3,8 +3,8 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "device/opencl/images.hpp"
-#include "footprint/wording.hpp"
+#include "providers/opencl/images.hpp"
+#include "analysis/wording.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/footprint_builder.hpp"
 

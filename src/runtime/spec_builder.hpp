@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/launch_request.hpp"
-#include "runtime/accord.hpp"
+#include "runtime/negotiated_limits.hpp"
 #include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 

@@ -1,4 +1,4 @@
-#include "plan/mover.hpp"
+#include "memory/mover.hpp"
 #include "support/checks.hpp"
 #include "support/rig.hpp"
 

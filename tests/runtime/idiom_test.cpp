@@ -1,5 +1,5 @@
 /// What is inferred for the ways in which people index buffers. No kernel here is run.
-#include "footprint/wording.hpp"
+#include "analysis/wording.hpp"
 #include "support/analysis.hpp"
 #include "support/checks.hpp"
 

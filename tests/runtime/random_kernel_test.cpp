@@ -1,7 +1,7 @@
 /// `--gtest_random_seed=N` gives other kernels.
 #include "support/random_kernel.hpp"
 
-#include "footprint/inference.hpp"
+#include "analysis/inference.hpp"
 #include "support/analysis.hpp"
 #include "support/drivers.hpp"
 

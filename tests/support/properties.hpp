@@ -1,6 +1,6 @@
 #pragma once
 
-#include "footprint/shape.hpp"
+#include "core/shape.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

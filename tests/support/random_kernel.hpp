@@ -1,7 +1,7 @@
 /// Random kernels, each as OpenCL C and as an interpreter that notes what every work-item touches.
 #pragma once
 
-#include "footprint/shape.hpp"
+#include "core/shape.hpp"
 
 #include <functional>
 #include <optional>

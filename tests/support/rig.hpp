@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/simulated/simulated_device.hpp"
+#include "providers/simulated/simulated_device.hpp"
 #include "engine/engine.hpp"
 
 #include <deque>

@@ -3,7 +3,7 @@
 #include "analyzer/builtin.hpp"
 #include "analyzer/lowering.hpp"
 #include "base/text.hpp"
-#include "footprint/launch_footprint.hpp"
+#include "analysis/launch_footprint.hpp"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>

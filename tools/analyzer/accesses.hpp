@@ -1,6 +1,6 @@
 #pragma once
 
-#include "footprint/summary.hpp"
+#include "analysis/summary.hpp"
 
 #include <llvm/IR/Function.h>
 

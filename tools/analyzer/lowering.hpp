@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analyzer/pointers.hpp"
-#include "footprint/access_program.hpp"
+#include "analysis/access_program.hpp"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/Analysis/LoopInfo.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analyzer/frontend.hpp"
-#include "footprint/summary.hpp"
+#include "analysis/summary.hpp"
 
 namespace chorus::analyzer {
 

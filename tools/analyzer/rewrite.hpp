@@ -1,6 +1,6 @@
 #pragma once
 
-#include "footprint/analysis.hpp"
+#include "analysis/analysis.hpp"
 
 namespace chorus::analyzer {
 

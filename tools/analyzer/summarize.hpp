@@ -1,6 +1,6 @@
 #pragma once
 
-#include "footprint/summary.hpp"
+#include "analysis/summary.hpp"
 
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Decl.h>

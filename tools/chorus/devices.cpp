@@ -2,7 +2,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "device/opencl/inventory.hpp"
+#include "providers/opencl/inventory.hpp"
 
 #include <chorus/runtime.hpp>
 

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "device/opencl/link_probe.hpp"
+#include "providers/opencl/link_probe.hpp"
 #include "driver_trial.hpp"
 #include "installation.hpp"
 #include "runtime/kernel_state.hpp"

@@ -3,8 +3,8 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "device/opencl/inventory.hpp"
-#include "device/selector.hpp"
+#include "providers/opencl/inventory.hpp"
+#include "providers/selector.hpp"
 
 #include <chorus/chorus.hpp>
 

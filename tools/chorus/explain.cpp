@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "footprint/wording.hpp"
+#include "analysis/wording.hpp"
 #include "runtime/analyzer_client.hpp"
 #include "supposed_launch.hpp"
 

@@ -7,7 +7,7 @@
 #include "base/spelling.hpp"
 #include "base/temporary_folder.hpp"
 #include "child.hpp"
-#include "device/opencl/vendors.hpp"
+#include "providers/opencl/vendors.hpp"
 #include "run_report.hpp"
 #include "trace/trace_file.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/figures.hpp"
+#include "runtime/run_stats.hpp"
 
 namespace chorus::command_line {
 

@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "footprint/wording.hpp"
-#include "plan/local_size.hpp"
+#include "analysis/wording.hpp"
+#include "core/local_size.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "footprint/inference.hpp"
-#include "footprint/summary.hpp"
+#include "analysis/inference.hpp"
+#include "analysis/summary.hpp"
 
 #include <map>
 #include <string>

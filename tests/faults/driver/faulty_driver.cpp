@@ -1,6 +1,6 @@
 #include "faulty_driver.hpp"
 
-#include "device/opencl/api.hpp"
+#include "providers/opencl/api.hpp"
 
 #include <CL/cl_icd.h>
 #include <dlfcn.h>

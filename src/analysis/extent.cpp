@@ -1,0 +1,183 @@
+#include "analysis/extent.hpp"
+
+#include "base/error.hpp"
+
+namespace chorus {
+
+/// The one place that sees inside the public Footprint. All products saturate: a declaration may reach
+/// past any buffer, and must then be cut off rather than wrap around.
+struct detail::FootprintReader {
+    using Unit = Footprint::Unit;
+
+    static bool is_sampled(const Footprint& footprint) { return footprint.unit_ == Unit::function; }
+    static bool counts_groups(const Footprint& footprint) { return footprint.unit_ == Unit::group; }
+
+    static std::array<std::uint64_t, 4> fingerprint(const Footprint& footprint) {
+        return {static_cast<std::uint64_t>(footprint.unit_), footprint.count_, footprint.first_,
+                footprint.halo_};
+    }
+
+    /// Items, groups or rows: how many precede the launch, are in it, and are in a slice.
+    struct Units {
+        std::uint64_t before;
+        std::uint64_t total;
+        std::uint64_t per_slice;
+    };
+
+    static Units count_units(Unit unit, const Shape& shape) {
+        const unsigned axis = shape.axis();
+        const unsigned last = shape.dimensions - 1;
+        const std::uint64_t thickness = shape.groups_per_slice * shape.local[axis];
+        if (unit == Unit::row) return {shape.offset[last], shape.global[last], axis == last ? thickness : 0};
+        if (unit == Unit::group) {
+            const std::uint64_t groups = shape.groups(0) * shape.groups(1) * shape.groups(2);
+            return {0, groups, groups / shape.groups(axis) * shape.groups_per_slice};
+        }
+        if (shape.dimensions > 1 && shape.offset != Sizes{}) {
+            fail("each() has no meaning with an offset in several dimensions: use rows() or by_chunk()");
+        }
+        return {shape.offset[0], shape.items(), shape.items() / shape.global[axis] * thickness};
+    }
+
+    static void sample(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size,
+                       Extent& extent) {
+        std::vector<ByteRange> samples;
+        for (std::uint64_t slice = 0; slice < shape.slices(); ++slice) {
+            const Elements elements = footprint.function_(shape.chunk({slice, slice + 1}));
+            if (elements.begin > elements.end) {
+                fail("a by_chunk() function returned elements from {} back to {}", elements.begin,
+                     elements.end);
+            }
+            samples.push_back({saturating_multiply(elements.begin, element_size),
+                               std::min(buffer_size, saturating_multiply(elements.end, element_size))});
+        }
+        extent.samples_ = std::make_shared<const std::vector<ByteRange>>(std::move(samples));
+    }
+
+    static Sweep sweep(const Footprint& footprint, const Shape& shape, Bytes element_size,
+                       Bytes buffer_size) {
+        const Bytes unit_size = saturating_multiply(footprint.count_, element_size);
+        const auto bytes = [](std::uint64_t count, Bytes size) {
+            return std::min(saturating_multiply(count, size), Bytes{Sweep::farthest / 4});
+        };
+        const bool fixed = footprint.unit_ == Unit::fixed;
+        const Units units = fixed ? Units{0, 1, 0} : count_units(footprint.unit_, shape);
+        const Bytes first = fixed ? bytes(footprint.first_, element_size) : bytes(units.before, unit_size);
+        const Bytes halo = bytes(footprint.halo_, unit_size);
+        const Bytes step = bytes(units.per_slice, unit_size);
+
+        const ByteRange reached{saturating_subtract(first, halo),
+                                first + bytes(units.total, unit_size) + halo};
+        Sweep result = Sweep::still(shape.whole(), reached & ByteRange{0, buffer_size});
+        if (step == 0) return result;
+        result.step = static_cast<std::int64_t>(step);
+        result.begin = static_cast<std::int64_t>(first) - static_cast<std::int64_t>(halo);
+        result.end = static_cast<std::int64_t>(first + step + halo);
+        return result;
+    }
+};
+
+bool Extent::is_sampled(const Footprint& footprint) {
+    return detail::FootprintReader::is_sampled(footprint);
+}
+
+bool Extent::counts_groups(const Footprint& footprint) {
+    return detail::FootprintReader::counts_groups(footprint);
+}
+
+std::array<std::uint64_t, 4> Extent::fingerprint(const Footprint& footprint) {
+    return detail::FootprintReader::fingerprint(footprint);
+}
+
+Extent::Extent(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size) {
+    if (is_sampled(footprint)) {
+        detail::FootprintReader::sample(footprint, shape, element_size, buffer_size, *this);
+    } else {
+        sweeps_.push_back(detail::FootprintReader::sweep(footprint, shape, element_size, buffer_size));
+    }
+}
+
+Extent Extent::part(SliceRange slices) const {
+    Extent result = *this;
+    result.first_ += slices.begin;
+    if (samples_) {
+        const std::span kept = std::span(*samples_).subspan(slices.begin, slices.size());
+        result.samples_ = std::make_shared<const std::vector<ByteRange>>(kept.begin(), kept.end());
+    }
+    return result;
+}
+
+ByteSet Extent::bytes(SliceRange slices) const {
+    if (sweeps_.size() == 1) return sweeps_.front().bytes(in_sweeps(slices));
+    ByteSet result;
+    for (const Sweep& sweep : sweeps_) result.add(sweep.bytes(in_sweeps(slices)));
+    for (std::uint64_t slice = slices.begin; samples_ && slice < slices.end; ++slice)
+        result.add((*samples_)[slice]);
+    return result;
+}
+
+ByteRange Extent::hull(SliceRange slices) const {
+    ByteRange result = samples_ ? bytes(slices).hull() : ByteRange{};
+    for (const Sweep& sweep : sweeps_) result = result.hull(sweep.hull(in_sweeps(slices)));
+    return result;
+}
+
+Bytes Extent::size(SliceRange slices) const {
+    if (samples_) return bytes(slices).size();
+    Bytes total = 0;
+    for (const Sweep& sweep : sweeps_) total += sweep.size(in_sweeps(slices));
+    return sweeps_.size() == 1 ? total : std::min(total, hull(slices).size());
+}
+
+std::uint64_t Extent::rows() const {
+    std::uint64_t total = 0;
+    for (const Sweep& sweep : sweeps_) total += sweep.rows();
+    return total;
+}
+
+bool Extent::may_cross(const Extent& other) const {
+    if (!samples_ && other.samples_) return other.may_cross(*this);
+    if (samples_) {
+        const std::uint64_t slices = samples_->size();
+        ByteSet earlier;
+        ByteSet earlier_in_other;
+        for (std::uint64_t slice = 0; slice < slices; ++slice) {
+            const ByteRange mine = (*samples_)[slice];
+            const ByteRange theirs = other.hull({slice, slice + 1});
+            if (earlier.overlaps(theirs) || earlier_in_other.overlaps(mine)) return true;
+            earlier.add(mine);
+            earlier_in_other.add(theirs);
+        }
+        // Runs of slices also take in the gaps that a sweep leaves between them.
+        return !other.samples_ && earlier.overlaps(other.hull({0, slices})) &&
+               std::ranges::any_of(other.sweeps_,
+                                   [](const Sweep& sweep) { return sweep.width() < sweep.pace(); });
+    }
+    for (const Sweep& mine : sweeps_) {
+        for (const Sweep& theirs : other.sweeps_) {
+            if (chorus::may_cross(mine, theirs)) return true;
+        }
+    }
+    return false;
+}
+
+std::uint64_t Extent::halo_slices() const {
+    std::uint64_t widest = 0;
+    for (const Sweep& sweep : sweeps_) {
+        if (sweep.step != 0)
+            widest = std::max(widest,
+                              divide_up(saturating_subtract(sweep.width(), sweep.pace()), 2 * sweep.pace()));
+    }
+    return widest;
+}
+
+bool Extent::widens(const Extent& other) const {
+    if (other.sweeps_.size() != 1) return false;
+    const Sweep& inner = other.sweeps_.front();
+    return std::ranges::any_of(sweeps_, [&](const Sweep& outer) {
+        return outer.step != 0 && outer.step == inner.step && outer.width() > outer.pace() &&
+               outer.begin <= inner.begin && inner.end <= outer.end;
+    });
+}
+
+}  // namespace chorus

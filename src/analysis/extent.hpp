@@ -1,0 +1,71 @@
+#pragma once
+
+#include "analysis/sweep.hpp"
+
+#include <chorus/footprint.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace chorus {
+
+/// The bytes of one buffer that a run of slices may touch, as declared or as inferred. It is plain data: no
+/// code of the user's runs once it is made.
+class Extent {
+public:
+    using Sweeps = SmallVector<Sweep, 1>;
+
+    /// A function of the chunk is sampled once per slice, so a launch that has one has no more than this.
+    static constexpr std::uint64_t most_sampled_slices = 256;
+
+    static bool is_sampled(const Footprint& footprint);
+    static bool counts_groups(const Footprint& footprint);
+
+    /// Equal for declarations that mean the same, unless they are sampled.
+    static std::array<std::uint64_t, 4> fingerprint(const Footprint& footprint);
+
+    /// Throws where the declaration has no meaning for this shape.
+    Extent(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size);
+    explicit Extent(Sweeps sweeps = {}) : sweeps_(std::move(sweeps)) {}
+
+    /// The extent of these slices, which it numbers from 0.
+    Extent part(SliceRange slices) const;
+
+    ByteSet bytes(SliceRange slices) const;
+    ByteRange hull(SliceRange slices) const;
+
+    /// About how many bytes that is, without listing them.
+    Bytes size(SliceRange slices) const;
+
+    /// About how many ranges a part of the launch has.
+    std::uint64_t rows() const;
+
+    /// Empty if it is sampled.
+    const Sweeps& sweeps() const { return sweeps_; }
+
+    /// False only if no byte belongs to one slice here and to another in `other`, which may be this very
+    /// extent.
+    bool may_cross(const Extent& other) const;
+
+    /// Whether slices differ in more than their position, so that none stands for the others.
+    bool irregular() const { return samples_ != nullptr; }
+
+    /// How many slices at each end of a run own the bytes that the neighbouring run's halo reaches.
+    std::uint64_t halo_slices() const;
+
+    /// Whether this is `other` with a wider halo.
+    bool widens(const Extent& other) const;
+
+    bool operator==(const Extent&) const = default;
+
+private:
+    friend struct detail::FootprintReader;
+
+    SliceRange in_sweeps(SliceRange slices) const { return {first_ + slices.begin, first_ + slices.end}; }
+
+    Sweeps sweeps_;
+    std::uint64_t first_ = 0;                                ///< What the sweeps call slice 0.
+    std::shared_ptr<const std::vector<ByteRange>> samples_;  ///< By slice.
+};
+
+}  // namespace chorus

@@ -1,0 +1,80 @@
+/// From a kernel's access program and one launch's arguments, to what each part of the launch touches.
+#pragma once
+
+#include "analysis/access_program.hpp"
+#include "analysis/launch_footprint.hpp"
+
+#include <span>
+#include <string_view>
+
+namespace chorus {
+
+/// How a launch is shared out. Each costs more than the one before.
+enum class Strategy : std::uint8_t { disjoint, reduce, merge, whole };
+
+std::string_view name_of(Strategy strategy);
+
+/// A buffer argument whose footprint is to be inferred.
+struct BufferArgument {
+    std::size_t parameter = 0;
+    Slot slot = 0;
+    ByteRange range;  ///< The part of the buffer that the kernel sees.
+    Bytes buffer_size = 0;
+    bool read_only = false;
+    Bytes row_size = 0;  ///< Of an image.
+};
+
+struct Call {
+    const AccessProgram* program = nullptr;
+    SmallVector<std::span<const std::byte>, 8>
+        values;  ///< By parameter. Empty where it is not passed by value.
+    SmallVector<BufferArgument, 8> buffers;
+    SmallVector<BufferArgument, 8> declared{};  ///< These are only looked over for mistakes.
+};
+
+/// A write that a launch is sure to make, and must not.
+struct Mistake {
+    enum class Kind : std::uint8_t { overrun, read_only };
+
+    Kind kind;
+    BufferArgument buffer;
+    std::uint32_t place;
+};
+
+/// Why a buffer needs a costlier strategy than `disjoint`.
+struct Finding {
+    enum class Kind : std::uint8_t {
+        unread,        ///< The kernel could not be analysed.
+        shared_write,  ///< Two slices may write the same bytes.
+        reduction,     ///< Their atomics commute.
+        exchange,      ///< Their atomics do not, or the results are used.
+        polling,
+        mixed_atomics,  ///< Bytes that atomics combine into are also accessed in another way.
+        shared_pixels,
+    };
+
+    Kind kind;
+    std::size_t parameter;
+    std::uint32_t place = 0;
+    Doubt doubt = Doubt::none;
+
+    Strategy strategy() const;
+};
+
+struct Inference {
+    LaunchFootprint footprint;
+    std::vector<Finding> findings;  ///< At most one for each slot.
+    std::optional<Mistake> mistake{};
+
+    /// Of the costliest strategy. Null if there is none.
+    const Finding* gravest() const;
+    Strategy strategy() const;
+};
+
+/// For exactly this shape.
+Inference infer(const Call& call, const Shape& shape);
+
+/// Also chooses the dimension to cut, and how many groups make a slice.
+Inference infer_best_cut(const Call& call, const Shape& shape);
+
+}  // namespace chorus

@@ -1,0 +1,95 @@
+#include "analysis/launch_footprint.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+ByteSet Use::elements(SliceRange slices) const {
+    const ByteRange hull = extent.hull(slices);
+    return merging.writable &
+           ByteRange{round_down(hull.begin, merging.widest_store), round_up(hull.end, merging.widest_store)};
+}
+
+LaunchFootprint LaunchFootprint::part(SliceRange slices) const {
+    LaunchFootprint result{shape.part(slices), uses};
+    for (Use& use : result.uses) use.extent = use.extent.part(slices);
+    return result;
+}
+
+Touched LaunchFootprint::touched(Slot slot, SliceRange slices) const {
+    return touched(slot, std::span(&slices, 1));
+}
+
+Touched LaunchFootprint::touched(Slot slot, std::span<const SliceRange> parts) const {
+    Touched result;
+    for (const Use& use : uses) {
+        if (use.slot != slot) continue;
+        for (const SliceRange slices : parts) {
+            const ByteSet bytes = use.extent.bytes(slices);
+            if (use.access != Access::overwrite) result.needed.add(bytes);
+            if (use.access != Access::read) result.written.add(bytes);
+        }
+    }
+    return result;
+}
+
+ByteRange LaunchFootprint::hull(Slot slot, SliceRange slices) const {
+    ByteRange result;
+    for (const Use& use : uses) {
+        if (use.slot == slot) result = result.hull(use.extent.hull(slices));
+    }
+    return result;
+}
+
+ByteRange LaunchFootprint::written_hull(Slot slot) const {
+    ByteRange result;
+    for (const Use& use : uses) {
+        if (use.slot == slot && use.access != Access::read)
+            result = result.hull(use.extent.hull(shape.whole()));
+    }
+    return result;
+}
+
+bool LaunchFootprint::has_private_copies(Slot slot) const {
+    return std::ranges::any_of(
+        uses, [&](const Use& use) { return use.slot == slot && needs_private_copy(use.access); });
+}
+
+bool LaunchFootprint::has_private_copies() const {
+    return std::ranges::any_of(uses, needs_private_copy, &Use::access);
+}
+
+bool LaunchFootprint::irregular() const {
+    return std::any_of(uses.begin(), uses.end(), [](const Use& use) { return use.extent.irregular(); });
+}
+
+std::optional<std::size_t> LaunchFootprint::overlapping_write() const {
+    const auto conflict = [&](const Use& writer, const Use& other) {
+        if (!needs_private_copy(writer.access))
+            return other.access != Access::read && writer.extent.may_cross(other.extent);
+        if (&writer == &other || (writer.access == Access::merge && other.access == Access::read))
+            return false;
+        // Each byte of a private copy starts, and goes back, in one way.
+        return (other.access != Access::read && !needs_private_copy(other.access)) ||
+               !(writer.elements(shape.whole()) & other.elements(shape.whole())).empty();
+    };
+    for (std::size_t index = 0; index < uses.size(); ++index) {
+        if (uses[index].access == Access::read) continue;
+        for (const Use& other : uses) {
+            if (other.slot == uses[index].slot && conflict(uses[index], other)) return index;
+        }
+    }
+    return std::nullopt;
+}
+
+bool LaunchFootprint::entangled() const {
+    for (const Use& writer : uses) {
+        if (writer.access == Access::read || needs_private_copy(writer.access)) continue;
+        for (const Use& other : uses) {
+            if (&other != &writer && other.slot == writer.slot && writer.extent.may_cross(other.extent))
+                return true;
+        }
+    }
+    return false;
+}
+
+}  // namespace chorus

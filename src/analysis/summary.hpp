@@ -1,0 +1,75 @@
+#pragma once
+
+#include "base/units.hpp"
+#include "analysis/access_program.hpp"
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace chorus {
+
+/// A kernel's parameter as its author wrote it.
+struct Parameter {
+    enum class Kind : std::uint8_t { value, global, constant, local, image, sampler, opaque };
+    enum class Scalar : std::uint8_t { signed_integer, unsigned_integer, floating, record, unknown };
+
+    /// Numbers of one type that lie in a row in a struct.
+    struct Field {
+        std::string name;  ///< Such as ".position.x".
+        Bytes offset = 0;
+        Bytes size = 0;  ///< Of each.
+        std::uint64_t count = 1;
+        Scalar scalar = Scalar::unknown;
+    };
+
+    std::string name;
+    std::string type_name;
+    Kind kind = Kind::value;
+
+    // These describe the value, or what the pointer points to.
+    Scalar scalar = Scalar::unknown;
+    Bytes size = 0;             ///< 0 where unknown.
+    Bytes scalar_size = 0;      ///< Of one component of a vector.
+    bool is_const = false;      ///< An image is, if it is `read_only`.
+    std::string image_type;     ///< Such as "image2d_t", whatever it was called.
+    std::vector<Field> fields;  ///< All but the padding. Empty where unknown.
+
+    bool is_buffer() const { return kind == Kind::global || kind == Kind::constant; }
+};
+
+/// What the analyzer found in one kernel and in all that it calls.
+struct KernelSummary {
+    std::string name;
+    std::vector<Parameter> parameters;
+    std::array<std::uint64_t, 3> required_local{};  ///< Zeros without `reqd_work_group_size`.
+    bool observes_groups = true;                    ///< Its result may depend on the local size.
+    std::string asks_of_launch;  ///< A function that it calls whose answer depends on where the launch begins
+                                 ///< or ends.
+    bool uses_fp64 = false;
+    bool uses_sub_groups = false;
+    bool prints = false;
+    /// It may use variables at program scope. Each build of a source has its own, so it keeps to one build.
+    bool keeps_values = false;
+    Bytes alignment = 128;     ///< The strictest that any of its accesses to a buffer assumes.
+    std::string whole_reason;  ///< Empty if nothing in the source forbids splitting.
+
+    AccessProgram accesses;
+    std::string unread_reason;  ///< Why that is not complete.
+
+    bool is_stateful() const { return prints || keeps_values; }
+};
+
+/// The parameter that the analyzer appends to every function, up to its last field: `long bias[]`, which
+/// holds for each buffer parameter where the device's window starts in the buffer.
+struct ChunkHeader {
+    std::array<std::uint64_t, 3> first_id;
+    std::array<std::uint64_t, 3> first_group;
+    std::array<std::uint64_t, 3> global_size;
+    std::array<std::uint64_t, 3> groups;
+    std::array<std::uint64_t, 3> offset;
+    std::array<std::uint64_t, 3> local_size;
+};
+
+}  // namespace chorus

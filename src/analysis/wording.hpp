@@ -1,0 +1,32 @@
+/// What inference found, in plain words.
+#pragma once
+
+#include "analysis/inference.hpp"
+#include "analysis/summary.hpp"
+
+#include <string>
+
+namespace chorus {
+
+/// Such as "argument 2 (global float* b)".
+std::string describe(const KernelSummary& kernel, std::size_t index);
+
+/// Such as "1920x1080".
+std::string spell(const Sizes& sizes, unsigned dimensions, char separator = 'x');
+
+/// Such as "a slice may read 256 elements, 256 further on than the slice before".
+std::string describe(const Use& use, const Parameter& parameter, Bytes buffer_size);
+
+/// To follow "because". It names the source line.
+std::string reason_for(const Finding& finding, const KernelSummary& kernel);
+
+/// Why the launch is not `disjoint`. Empty if it is.
+std::string reason_for(const Inference& inference, const KernelSummary& kernel);
+
+/// To follow the kernel's name.
+std::string describe(const Mistake& mistake, const KernelSummary& kernel);
+
+/// What would make for a cheaper strategy, as a sentence. Empty if nothing would.
+std::string advice_for(const Inference& inference);
+
+}  // namespace chorus

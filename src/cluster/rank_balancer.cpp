@@ -1,0 +1,64 @@
+#include "cluster/rank_balancer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace chorus {
+namespace {
+
+constexpr Seconds review_interval = 0.1;
+constexpr std::uint64_t most_unreviewed_launches = 512;
+constexpr Seconds speed_memory = 0.3;
+
+// Moving is priced for a slow network, and for drivers that compile again for a new size. A smaller gain may
+// be only noise.
+constexpr double assumed_network_rate = 1e9;
+constexpr Seconds least_price = 5 * millisecond;
+constexpr double least_real_gain = 0.03;
+
+}  // namespace
+
+Partition RankBalancer::divide(std::uint64_t count) const {
+    Partition partition = chorus::divide(weights_, count);
+    std::vector<DeviceIndex> all(weights_.size());
+    std::iota(all.begin(), all.end(), 0);
+    if (count >= all.size()) ensure_shares(partition, all, 1);
+    return partition;
+}
+
+void RankBalancer::review(std::span<const Timing> timings) {
+    const Seconds elapsed = std::ranges::max(timings, {}, &Timing::busy).busy;
+    const double growth = std::min(review_interval / std::max(elapsed, microsecond), 2.0);
+    interval_ = std::clamp<std::uint64_t>(static_cast<std::uint64_t>(real(interval_) * growth), 1,
+                                          most_unreviewed_launches);
+    if (fixed_ || std::ranges::min(timings, {}, &Timing::alone).alone <= 0) return;
+
+    const double kept = speed_memory / (speed_memory + elapsed);
+    std::vector<double> speeds(timings.size());
+    Seconds slowest = 0;
+    const double weight = std::accumulate(weights_.begin(), weights_.end(), 0.0);
+    for (std::size_t rank = 0; rank < timings.size(); ++rank) {
+        alone_[rank] = kept * alone_[rank] + timings[rank].alone;
+        speeds[rank] = 1 / alone_[rank];
+        slowest = std::max(slowest, weights_[rank] / weight * alone_[rank]);
+    }
+    const double speed = std::accumulate(speeds.begin(), speeds.end(), 0.0);
+    const double gain = 1 - 1 / (speed * slowest);
+    regret_ = gain > least_real_gain ? regret_ + gain * elapsed : 0;
+
+    // The boundary that shifts furthest sets the time, since all ranks move their bytes at once.
+    double shift = 0;
+    double furthest = 0;
+    for (std::size_t rank = 0; rank < timings.size(); ++rank) {
+        shift += speeds[rank] / speed - weights_[rank] / weight;
+        furthest = std::max(furthest, std::min(std::abs(shift), speeds[rank] / speed));
+    }
+    const Bytes spread = std::ranges::max(timings, {}, &Timing::spread).spread;
+    if (regret_ < least_price + furthest * real(spread) / assumed_network_rate) return;
+    weights_ = std::move(speeds);
+    regret_ = 0;
+    ++moves_;
+}
+
+}  // namespace chorus

@@ -1,0 +1,70 @@
+#include "core/local_size.hpp"
+
+#include <bit>
+
+namespace chorus {
+namespace {
+
+constexpr std::uint64_t preferred_items = 256;
+constexpr std::uint64_t widest_tile = 128;
+
+constexpr std::uint64_t slices_per_device = 64;
+
+std::uint64_t largest_divisor(std::uint64_t size, std::uint64_t most) {
+    while (size % most != 0) --most;
+    return most;
+}
+
+std::uint64_t fast_size(std::uint64_t size, std::uint64_t most) {
+    if (size <= most) return size;
+    const std::uint64_t power = std::bit_floor(most);
+    return size % power != 0 && size % (power / 2) == 0 ? power / 2 : power;
+}
+
+}  // namespace
+
+bool GroupLimits::allow(const Sizes& local) const {
+    return local[0] <= sizes[0] && local[1] <= sizes[1] && local[2] <= sizes[2] &&
+           local[0] * local[1] * local[2] <= items;
+}
+
+GroupLimits GroupLimits::operator&(const GroupLimits& other) const {
+    return {std::min(items, other.items),
+            {std::min(sizes[0], other.sizes[0]), std::min(sizes[1], other.sizes[1]),
+             std::min(sizes[2], other.sizes[2])}};
+}
+
+/// A CPU runs a group on one thread, and its threads finish together only if each has many.
+void Audience::add(std::uint64_t compute_units, bool is_cpu) {
+    // The width is that of the widest vector unit, or SIMD group.
+    add({1, compute_units * (is_cpu ? 64 : 2), is_cpu ? 16U : 64U, !is_cpu});
+}
+
+void Audience::add(const Audience& others) {
+    devices += others.devices;
+    groups = std::max(groups, others.groups);
+    width = std::max(width, others.width);
+    likes_tiles = likes_tiles || others.likes_tiles;
+}
+
+Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, Audience audience) {
+    const std::uint64_t wanted =
+        std::clamp(shape.items() / (audience.groups * audience.devices), audience.width, preferred_items);
+    const unsigned axis = shape.axis();
+    Sizes local{1, 1, 1};
+    std::uint64_t items = 1;
+    for (unsigned d = 0; d <= axis; ++d) {
+        std::uint64_t most = std::min(wanted, limits.items) / items;
+        if (d < axis && audience.likes_tiles) most = std::min(most, widest_tile);
+        if (d == axis && audience.devices > 1) {
+            const std::uint64_t thin = shape.global[d] / (slices_per_device * audience.devices);
+            most = std::min(most, std::max(thin, divide_up(audience.width, items)));
+        }
+        most = std::clamp<std::uint64_t>(most, 1, limits.sizes[d]);
+        local[d] = uniform ? largest_divisor(shape.global[d], most) : fast_size(shape.global[d], most);
+        items *= local[d];
+    }
+    return local;
+}
+
+}  // namespace chorus

@@ -1,0 +1,58 @@
+#include "core/shape.hpp"
+
+namespace chorus {
+
+bool Shape::uniform() const {
+    return global[0] % local[0] == 0 && global[1] % local[1] == 0 && global[2] % local[2] == 0;
+}
+
+bool Shape::suits_drivers() const {
+    constexpr std::uint64_t small = 65536;
+    for (unsigned d = 0; d < 3; ++d) {
+        if (offset[d] + global[d] > (global[d] <= small ? small : 2 * longest_grid - 1)) return false;
+    }
+    return true;
+}
+
+Chunk Shape::chunk(SliceRange range) const {
+    Chunk box{offset, {offset[0] + global[0], offset[1] + global[1], offset[2] + global[2]}};
+    const unsigned cut = axis();
+    const std::uint64_t thickness = groups_per_slice * local[cut];
+    box.begin[cut] = offset[cut] + std::min(global[cut], range.begin * thickness);
+    box.end[cut] = offset[cut] + std::min(global[cut], range.end * thickness);
+    return box;
+}
+
+Shape Shape::part(SliceRange range) const {
+    const unsigned cut = axis();
+    const Chunk box = chunk(range);
+    Shape result = *this;
+    result.chosen_axis = cut;
+    result.offset[cut] = box.begin[cut];
+    result.global[cut] = box.end[cut] - box.begin[cut];
+    result.items_before += box.begin[cut] - offset[cut];
+    result.items_after += offset[cut] + global[cut] - box.end[cut];
+    return result;
+}
+
+std::uint64_t Shape::items(SliceRange range) const {
+    const Chunk box = chunk(range);
+    return (box.end[0] - box.begin[0]) * (box.end[1] - box.begin[1]) * (box.end[2] - box.begin[2]);
+}
+
+ChunkHeader Shape::header(const Grid& grid) const {
+    ChunkHeader result{};
+    result.global_size = global;
+    result.global_size[axis()] += items_before + items_after;
+    result.offset = offset;
+    result.offset[axis()] -= items_before;
+    result.local_size = local;
+    for (unsigned d = 0; d < 3; ++d) {
+        result.first_id[d] = offset[d] + grid.first_item[d];
+        result.first_group[d] = (result.first_id[d] - result.offset[d]) / local[d];
+        result.groups[d] = divide_up(result.global_size[d], local[d]);
+    }
+    return result;
+}
+
+}  // namespace chorus

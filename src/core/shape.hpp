@@ -1,0 +1,93 @@
+#pragma once
+
+#include "base/units.hpp"
+#include "analysis/summary.hpp"
+#include "core/interval.hpp"
+
+#include <chorus/footprint.hpp>
+
+#include <array>
+#include <optional>
+
+namespace chorus {
+
+using Sizes = std::array<std::uint64_t, 3>;
+
+/// Whether the id after the last is a 64-bit number, in each dimension.
+inline bool ids_fit(const Sizes& offset, const Sizes& global) {
+    return global[0] <= ~offset[0] && global[1] <= ~offset[1] && global[2] <= ~offset[2];
+}
+
+/// A slice is the least that is ever handed to a device: whole work-groups, across all dimensions but one.
+using SliceRange = Interval<struct SliceUnit>;
+
+/// Work-groups of one size: what one call to a driver launches.
+struct Grid {
+    Sizes first_item;  ///< Counted from the launch's first item, so without its offset.
+    Sizes size;
+    Sizes local;
+};
+
+/// A launch's work-items, their groups, and their slices.
+struct Shape {
+    static constexpr std::uint64_t most_items = std::uint64_t{1} << 62U;
+    static constexpr std::uint64_t longest_grid = std::uint64_t{1} << 30U;  ///< Along any one dimension.
+
+    unsigned dimensions = 1;
+    Sizes global{1, 1, 1};
+    Sizes local{1, 1, 1};
+    Sizes offset{};
+    std::uint64_t groups_per_slice = 1;
+    std::optional<unsigned> chosen_axis{};
+
+    /// Where this is one rank's part of a launch: how many of that one's items lie on either side, along the
+    /// axis.
+    std::uint64_t items_before = 0;
+    std::uint64_t items_after = 0;
+
+    bool is_part() const { return items_before + items_after > 0; }
+    Shape part(SliceRange range) const;
+
+    /// The dimension that is cut. Unless another was chosen it is the outermost with more than one item, so
+    /// that a chunk's items have consecutive linear ids.
+    unsigned axis() const { return chosen_axis.value_or(global[2] > 1 ? 2 : global[1] > 1 ? 1 : 0); }
+
+    std::uint64_t groups(unsigned dimension) const { return divide_up(global[dimension], local[dimension]); }
+    std::uint64_t items() const { return global[0] * global[1] * global[2]; }
+    std::uint64_t group_items() const { return local[0] * local[1] * local[2]; }
+    std::uint64_t slices() const { return divide_up(groups(axis()), groups_per_slice); }
+    SliceRange whole() const { return {0, slices()}; }
+
+    /// Whether all groups are full.
+    bool uniform() const;
+
+    /// Whether drivers can be trusted with its ids. Some compute them in 32 bits, and PoCL gets a small
+    /// launch at a large offset wrong.
+    bool suits_drivers() const;
+
+    Chunk chunk(SliceRange range) const;
+    std::uint64_t items(SliceRange range) const;
+    ChunkHeader header(const Grid& grid) const;
+
+    /// Covers `range` with one grid of full groups and up to seven of the smaller groups at the far edges.
+    template <class Visit>
+    void for_each_grid(SliceRange range, Visit visit) const {
+        const Chunk box = chunk(range);
+        for (unsigned edges = 0; edges < 1U << dimensions; ++edges) {
+            Grid grid{};
+            for (unsigned d = 0; d < 3; ++d) {
+                const std::uint64_t size = box.end[d] - box.begin[d];
+                const std::uint64_t rest = size % local[d];
+                const bool edge = (edges >> d & 1U) != 0;
+                grid.first_item[d] = box.begin[d] - offset[d] + (edge ? size - rest : 0);
+                grid.size[d] = edge ? rest : size - rest;
+                grid.local[d] = edge ? rest : local[d];
+            }
+            if (grid.size[0] != 0 && grid.size[1] != 0 && grid.size[2] != 0) visit(grid);
+        }
+    }
+
+    bool operator==(const Shape&) const = default;
+};
+
+}  // namespace chorus

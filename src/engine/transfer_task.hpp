@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/engine_state.hpp"
+#include "engine/task.hpp"
+
+namespace chorus {
+
+/// A copy that was asked for. The program's end may lie in several buffers, so the passages need not all name
+/// the same two.
+struct Transfer {
+    enum class Kind : std::uint8_t {
+        copy,
+        write,  ///< The source is memory that the program holds.
+        read,   ///< The target is.
+    };
+
+    Kind kind = Kind::copy;
+    SmallVector<Passage, 1> passages;
+};
+
+class TransferOperation final : public Operation {
+public:
+    TransferOperation(Machinery& machinery, Transfer transfer);
+
+    bool plan(Seconds now) override;
+    void step_added(const Step& step) override;
+    void step_finished(const StepGraph::Node& node, Seconds now) override;
+    bool seems_finished() const override;
+    std::vector<Effect> effects() const override;
+
+private:
+    bool reads_source(const Step& step) const;
+
+    Machinery& machinery_;
+    const Transfer transfer_;
+    std::size_t unfinished_reads_ = 0;
+};
+
+}  // namespace chorus

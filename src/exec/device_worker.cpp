@@ -1,0 +1,179 @@
+#include "exec/device_worker.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+namespace {
+
+/// Polling goes on without sleep from this long before a command is due until this long after.
+constexpr Seconds near_due = 60 * microsecond;
+constexpr Seconds shortest_poll_interval = 10 * microsecond;
+constexpr Seconds longest_poll_interval = 2 * millisecond;
+constexpr Seconds longest_thrifty_interval = 25 * millisecond;
+
+/// In a loop, the next command usually comes this soon after the last has finished.
+constexpr Seconds idle_spin = 500 * microsecond;
+
+/// Only a driver that loses a callback ever lets this run out.
+constexpr Seconds callback_patience = 100 * millisecond;
+constexpr Seconds idle_sleep = 3600;
+
+// A driver's worker that is given short commands one by one falls asleep between them, and waking it takes
+// longer than they do. So they gather while the device has others, whose end will bring the lane to send
+// them.
+constexpr Seconds short_command = 50 * microsecond;
+constexpr Seconds longest_gathered = 400 * microsecond;
+
+/// The further from the expected moment, the longer the sleep. So the delay stays a small part of the
+/// command's own time, whether the expectation was good or not. `quiet` is the time since anything happened.
+Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
+    if (core_is_free) {
+        const Seconds longest =
+            std::clamp(std::max(quiet / 64, ahead / 16), longest_poll_interval, longest_thrifty_interval);
+        return std::clamp(ahead > 0 ? ahead / 3 : -ahead / 16, shortest_poll_interval, longest);
+    }
+    // Each waking takes up to 0.1 ms from the program, which is worse than a slightly late answer.
+    const Seconds sleep = ahead > 2 * longest_poll_interval ? ahead : ahead > 0 ? ahead / 2 : -ahead / 4;
+    return std::clamp(std::max(sleep, quiet / 24), shortest_poll_interval, longest_thrifty_interval);
+}
+
+}  // namespace
+
+Lane::Lane(Device& device, Deliver deliver, bool threaded, bool may_spin)
+    : device_(device), manner_(device.manner()), deliver_(std::move(deliver)), may_spin_(may_spin) {
+    if (!threaded) return;
+    thread_ = start_thread("chorus-lane", [this] {
+        confine_thread(0, manner_.feeder_cores);
+        while (!stopping_) {
+            if (advance()) {
+                last_news_.reset();
+            } else {
+                wait();
+            }
+        }
+    });
+}
+
+void Lane::stop() {
+    stopping_ = true;
+    device_.signal()->raise();
+    if (thread_.joinable()) thread_.join();
+}
+
+void Lane::post(const Command& command) {
+    const std::lock_guard lock(posted_mutex_);
+    posted_time_ = (posted_.empty() ? 0 : posted_time_) + command.expected;
+    may_gather_ = (posted_.empty() || may_gather_) && !command.urgent && command.expected < short_command &&
+                  posted_time_ < longest_gathered;
+    posted_.push_back(command);
+    needs_kick_ = true;
+}
+
+void Lane::kick() {
+    if (!needs_kick_) return;
+    const bool gathers = manner_.submits_at_once && manner_.signals && may_gather_ && in_flight_ > 0;
+    if (!gathers) send_off();
+}
+
+void Lane::send_off() {
+    if (!needs_kick_.exchange(false)) return;
+    if (!manner_.submits_at_once) return device_.signal()->raise();
+
+    // Allocations and releases are over at once, and waking the lane's thread for them would cost more than
+    // they do. Delivering may send more, so only the outermost call does it, which bounds the depth of the
+    // stack.
+    thread_local bool is_delivering = false;
+    std::vector<Completion> completions;
+    if (const std::lock_guard lock(device_mutex_); submit_posted() == Submitted::some_finished) {
+        if (is_delivering) return device_.signal()->raise();
+        collect(completions);
+    }
+    if (completions.empty()) return;
+    is_delivering = true;
+    deliver_(completions);
+    is_delivering = false;
+}
+
+Lane::Submitted Lane::submit_posted() {
+    {
+        const std::lock_guard lock(posted_mutex_);
+        batch_.swap(posted_);
+    }
+    if (batch_.empty()) return Submitted::nothing;
+    in_flight_ += batch_.size();
+    const bool some_finished = device_.submit(batch_);
+    batch_.clear();
+    return some_finished ? Submitted::some_finished : Submitted::all_in_flight;
+}
+
+void Lane::collect(std::vector<Completion>& completions) {
+    device_.collect(completions);
+    in_flight_ -= completions.size();
+}
+
+bool Lane::advance() {
+    bool submitted = false;
+    {
+        const std::lock_guard lock(device_mutex_);
+        submitted = submit_posted() != Submitted::nothing;
+        collect(completions_);
+    }
+    if (any_left_ && !is_awaited()) deliver_left();
+    if (completions_.empty()) return submitted;
+    if (is_awaited()) {
+        const std::lock_guard lock(posted_mutex_);
+        std::ranges::move(completions_, std::back_inserter(left_));
+        any_left_ = true;
+    } else {
+        deliver_(completions_);
+    }
+    completions_.clear();
+    return true;
+}
+
+bool Lane::is_awaited() const {
+    return may_spin_ && steady_now() < awaited_until_;
+}
+
+void Lane::deliver_left() {
+    std::unique_lock lock(posted_mutex_);
+    std::vector<Completion> completions = std::exchange(left_, {});
+    any_left_ = false;
+    lock.unlock();
+    if (!completions.empty()) deliver_(completions);
+}
+
+void Lane::help(bool is_waiting) {
+    if (is_waiting && needs_kick_) send_off();
+    if (any_left_) deliver_left();
+    if (!manner_.signals && may_spin_)
+        awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
+    if (!manner_.signals || !manner_.submits_at_once ||
+        !(manner_.takes_a_hand ? is_waiting : device_.signal()->raised()))
+        return;
+    std::vector<Completion> completions;
+    if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) collect(completions);
+    if (!completions.empty()) deliver_(completions);
+}
+
+void Lane::wait() {
+    std::unique_lock lock(device_mutex_);
+    const std::optional<Seconds> due = device_.next_due();
+    lock.unlock();
+
+    Signal& signal = *device_.signal();
+    if (manner_.takes_a_hand && due) {
+        // Being woken for each short command would cost more than they do. A caller that waits collects them.
+        return device_.work_on_oldest(near_due) ? void() : signal.wait(0, 3 * near_due);
+    }
+    if (manner_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
+    if (any_left_) return signal.wait(microsecond, 0);
+    if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);
+
+    const Seconds ahead = *due - steady_now();
+    if ((std::abs(ahead) < near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
+    if (!last_news_) last_news_ = steady_now();
+    signal.wait(0, poll_interval(ahead, steady_now() - *last_news_, may_spin_));
+}
+
+}  // namespace chorus

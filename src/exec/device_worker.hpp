@@ -1,0 +1,77 @@
+#pragma once
+
+#include "providers/device.hpp"
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace chorus {
+
+/// Hears of finished work, on the thread that noticed it and with no lock held.
+using Deliver = std::function<void(std::span<Completion>)>;
+
+/// Feeds one device and watches it. A driver's "non-blocking" calls can block, and its own ways of waiting
+/// burn a core, so each device has a thread that does both without holding up any other.
+class Lane {
+public:
+    /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits.
+    Lane(Device& device, Deliver deliver, bool threaded, bool may_spin);
+    Lane(const Lane&) = delete;
+    Lane& operator=(const Lane&) = delete;
+    ~Lane() { stop(); }
+
+    void stop();
+
+    /// Queues a command, cheaply enough to be done under a lock. It goes nowhere until `kick`.
+    void post(const Command& command);
+    /// Sends off what is queued, unless it is short and the device is still busy.
+    void kick();
+
+    /// Submits what is queued and delivers what has finished. False if there was nothing to do.
+    bool advance();
+
+    /// Delivers what has finished without waiting for the lane's thread to wake. Any thread may call it.
+    /// For one that `is_waiting`, nothing stays queued.
+    void help(bool is_waiting);
+
+private:
+    enum class Submitted : std::uint8_t { nothing, all_in_flight, some_finished };
+
+    void send_off();
+    Submitted submit_posted();
+    /// Into an empty list. Whoever delivers them must `kick` afterwards, as `Deliver` does.
+    void collect(std::vector<Completion>& completions);
+    bool is_awaited() const;
+    void deliver_left();
+    void wait();
+
+    Device& device_;
+    const Device::Manner manner_;
+    const Deliver deliver_;
+    const bool may_spin_;
+
+    std::mutex posted_mutex_;
+    std::vector<Command> posted_;
+    Seconds posted_time_ = 0;
+    std::atomic<bool> may_gather_ = false;
+    std::atomic<bool> needs_kick_ = false;
+
+    std::mutex device_mutex_;  ///< Taken before `posted_mutex_`, so that commands stay in order.
+    std::vector<Command> batch_;
+    std::atomic<std::size_t> in_flight_ = 0;
+
+    std::vector<Completion> completions_;
+    std::optional<Seconds> last_news_;  ///< When its thread first slept after it last had something to do.
+    std::atomic<bool> stopping_ = false;
+    /// A caller is at hand until then. The lane does not sleep, and leaves completions for it to deliver:
+    /// with short kernels that is half of the lane's work, and the driver needs all of its time.
+    std::atomic<Seconds> awaited_until_ = 0;
+    std::vector<Completion> left_;  ///< Under `posted_mutex_`.
+    std::atomic<bool> any_left_ = false;
+    std::thread thread_;
+};
+
+}  // namespace chorus

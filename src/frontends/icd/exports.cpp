@@ -1,0 +1,28 @@
+// All that the driver's library exports. Loaders differ in which of these they look for.
+
+#include "chorus/export.hpp"
+#include "frontends/icd/entry.hpp"
+
+using chorus::icd::dispatch_table;
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+/// By this, Chorus knows itself among the vendors.
+CHORUS_API void chorus_driver() {}
+
+CHORUS_API void* CL_API_CALL clGetExtensionFunctionAddress(const char* name) {
+    return dispatch_table().clGetExtensionFunctionAddress(name);
+}
+
+CHORUS_API cl_int CL_API_CALL clIcdGetPlatformIDsKHR(cl_uint room, cl_platform_id* platforms,
+                                                     cl_uint* count) {
+    return dispatch_table().clGetPlatformIDs(room, platforms, count);
+}
+
+CHORUS_API cl_int CL_API_CALL clGetPlatformInfo(cl_platform_id platform, cl_platform_info what, size_t room,
+                                                void* value, size_t* size) {
+    return dispatch_table().clGetPlatformInfo(platform, what, room, value, size);
+}
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,235 @@
+#include "frontends/icd/kernel.hpp"
+
+#include "frontends/icd/device.hpp"
+#include "frontends/icd/sampler.hpp"
+
+#include <algorithm>
+
+namespace chorus::icd {
+namespace {
+
+detail::KernelState& named_in(const detail::ProgramState& executable, std::string_view name) {
+    require(std::ranges::count(executable.kernel_names(), name) > 0, CL_INVALID_KERNEL_NAME);
+    return executable.kernel(name);
+}
+
+template <class Handle>
+Handle handle_in(std::size_t size, const void* value) {
+    require(size == sizeof(void*), CL_INVALID_ARG_SIZE);
+    Handle handle = nullptr;
+    if (value != nullptr) std::memcpy(&handle, value, size);
+    return handle;
+}
+
+cl_kernel create_kernel(cl_program program, const char* name) {
+    auto owner = Program::shared(program);
+    owner->executable();
+    require(name != nullptr, CL_INVALID_VALUE);
+    return std::make_shared<Kernel>(std::move(owner), name)->hand_out();
+}
+
+void create_all_kernels(cl_program program, cl_uint room, cl_kernel* kernels, cl_uint* count) {
+    const auto owner = Program::shared(program);
+    const std::vector<std::string> names = owner->executable()->kernel_names();
+    require(kernels == nullptr || room >= names.size(), CL_INVALID_VALUE);
+    if (count != nullptr) *count = static_cast<cl_uint>(names.size());
+    if (kernels == nullptr) return;
+    std::vector<std::shared_ptr<Kernel>> made;  // all or none
+    made.reserve(names.size());
+    for (const std::string& name : names) made.push_back(std::make_shared<Kernel>(owner, name));
+    std::ranges::transform(made, kernels, [](const auto& kernel) { return kernel->hand_out(); });
+}
+
+cl_kernel clone_kernel(cl_kernel handle) {
+    const Kernel& original = Kernel::from(handle);
+    const auto clone = std::make_shared<Kernel>(original.program, original.summary().name);
+    clone->arguments = original.arguments;
+    return clone->hand_out();
+}
+
+void set_kernel_argument(cl_kernel kernel, cl_uint index, std::size_t size, const void* value) {
+    Kernel::from(kernel).set_argument(index, size, value);
+}
+
+Info kernel_info(cl_kernel handle, cl_kernel_info what) {
+    Kernel& kernel = Kernel::from(handle);
+    switch (what) {
+        case CL_KERNEL_FUNCTION_NAME:
+            return kernel.summary().name;
+        case CL_KERNEL_NUM_ARGS:
+            return static_cast<cl_uint>(kernel.arguments.size());
+        case CL_KERNEL_REFERENCE_COUNT:
+            return kernel.references();
+        case CL_KERNEL_CONTEXT:
+            return kernel.program->context->handle();
+        case CL_KERNEL_PROGRAM:
+            return kernel.program->handle();
+        case CL_KERNEL_ATTRIBUTES:
+            return kernel.ask<std::string>(std::nullopt, what);
+        default:
+            refuse(CL_INVALID_VALUE);
+    }
+}
+
+Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info what) {
+    Kernel& kernel = Kernel::from(handle);
+    require(index < kernel.arguments.size(), CL_INVALID_ARG_INDEX);
+    require(kernel.program->describes_arguments(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
+    switch (what) {
+        case CL_KERNEL_ARG_NAME:
+            return kernel.summary().parameters[index].name;
+        case CL_KERNEL_ARG_TYPE_NAME:
+            return kernel.ask<std::string>(index, what);
+        case CL_KERNEL_ARG_ADDRESS_QUALIFIER:
+        case CL_KERNEL_ARG_ACCESS_QUALIFIER:
+            return kernel.ask<cl_uint>(index, what);
+        case CL_KERNEL_ARG_TYPE_QUALIFIER:
+            return kernel.ask<cl_bitfield>(index, what);
+        default:
+            refuse(CL_INVALID_VALUE);
+    }
+}
+
+/// Each answer suits every member that has the kernel.
+Info group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info what) {
+    const Kernel& kernel = Kernel::from(handle);
+    if (device != nullptr) check_device(device);
+    std::uint64_t items = device_limit(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    std::uint64_t multiple = 1;
+    Bytes local_memory = 0;
+    Bytes private_memory = 0;
+    for (const auto& built : kernel.on_devices) {
+        items = std::min(items, built->limits.items);
+        multiple = std::max(multiple, built->preferred_multiple);
+        local_memory = std::max(local_memory, built->local_memory);
+        private_memory = std::max(private_memory, built->private_memory);
+    }
+    for (const Kernel::Argument& argument : kernel.arguments)
+        local_memory = saturating_add(local_memory, argument.local_size);
+    switch (what) {
+        case CL_KERNEL_WORK_GROUP_SIZE:
+            return items;
+        case CL_KERNEL_COMPILE_WORK_GROUP_SIZE:
+            return kernel.summary().required_local;
+        case CL_KERNEL_LOCAL_MEM_SIZE:
+            return local_memory;
+        case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
+            return std::min(multiple, items);
+        case CL_KERNEL_PRIVATE_MEM_SIZE:
+            return private_memory;
+        default:
+            refuse(CL_INVALID_VALUE);
+    }
+}
+
+}  // namespace
+
+Kernel::Kernel(std::shared_ptr<Program> owner, std::string_view name)
+    : program(std::move(owner)),
+      executable(program->executable()),
+      state(named_in(*executable, name)),
+      arguments(summary().parameters.size()) {
+    for (DeviceIndex device = 0; device < executable->builds.size(); ++device) {
+        DeviceBuild* const build = executable->builds[device].get();
+        if (build == nullptr || build->summary(summary().name) == nullptr) continue;
+        if (on_devices.empty()) first_device_ = device;
+        on_devices.push_back(build->kernel(summary().name, true, 1));
+    }
+    ++program->kernel_count;
+}
+
+opencl::Kernel& Kernel::as_written() {
+    const std::lock_guard lock(mutex_);
+    if (!as_written_)
+        as_written_ =
+            static_cast<OpenclBuild&>(*executable->builds[first_device_]).kernel_to_query(summary().name);
+    return *as_written_;
+}
+
+template <class Value>
+Value Kernel::ask(std::optional<cl_uint> argument, cl_uint what) {
+    const opencl::Api& api = executable->runtime.members[first_device_].listed->platform.api;
+    cl_kernel native = as_written().handle();
+    return argument ? opencl::query<Value>(api.clGetKernelArgInfo, native, *argument, what)
+                    : opencl::query<Value>(api.clGetKernelInfo, native, what);
+}
+
+/// Whatever a member's driver would refuse is refused here: a failed command would cost that member.
+void Kernel::set_argument(cl_uint index, std::size_t size, const void* value) {
+    require(index < arguments.size(), CL_INVALID_ARG_INDEX);
+    const Parameter& parameter = summary().parameters[index];
+    Argument argument;
+    switch (parameter.kind) {
+        case Parameter::Kind::value:
+            check_value(index, size, value);
+            argument.value.assign(static_cast<const std::byte*>(value),
+                                  static_cast<const std::byte*>(value) + size);
+            break;
+        case Parameter::Kind::local:
+            require(value == nullptr, CL_INVALID_ARG_VALUE);
+            require(size > 0, CL_INVALID_ARG_SIZE);
+            argument.local_size = size;
+            break;
+        case Parameter::Kind::sampler:
+            require(value != nullptr, CL_INVALID_ARG_VALUE);
+            argument.sampler = Sampler::from(handle_in<cl_sampler>(size, value)).state;
+            break;
+        case Parameter::Kind::opaque:
+            refuse(CL_INVALID_ARG_VALUE);
+        default:
+            argument = memory_argument(parameter, size, value);
+    }
+    argument.is_set = true;
+    arguments[index] = std::move(argument);
+}
+
+void Kernel::check_value(cl_uint index, std::size_t size, const void* value) {
+    require(value != nullptr, CL_INVALID_ARG_VALUE);
+    const Bytes known = summary().parameters[index].size;
+    require(size > 0 && (size == known || known == 0), CL_INVALID_ARG_SIZE);
+    try {
+        if (known == 0) as_written().set_argument(index, size, value);
+    } catch (const Error&) {
+        refuse(CL_INVALID_ARG_SIZE);
+    }
+}
+
+Kernel::Argument Kernel::memory_argument(const Parameter& parameter, std::size_t size,
+                                         const void* value) const {
+    auto* const given = handle_in<cl_mem>(size, value);
+    Argument argument;
+    if (parameter.is_buffer() && given == nullptr) return argument;
+    require(value != nullptr, CL_INVALID_ARG_VALUE);
+    Memory& memory = Memory::from(given);
+    const std::string_view type = memory.layout ? memory.layout->type_name() : "";
+    require(memory.context == program->context, CL_INVALID_MEM_OBJECT);
+    require(type == parameter.image_type,
+            memory.layout && !parameter.is_buffer() ? CL_INVALID_ARG_VALUE : CL_INVALID_MEM_OBJECT);
+    const cl_mem_flags forbidding = parameter.is_const ? CL_MEM_WRITE_ONLY : CL_MEM_READ_ONLY;
+    require(!memory.layout || (memory.flags & forbidding) == 0, CL_INVALID_ARG_VALUE);
+    argument.memory = memory.weak_from_this();
+    return argument;
+}
+
+Figures::Kernel& Kernel::tally_for(const std::shared_ptr<const LaunchSpec>& spec) {
+    const std::lock_guard lock(mutex_);
+    if (last_spec_.owner_before(spec) || spec.owner_before(last_spec_)) {
+        tally_ = &Ensemble::get().figures.kernel(*spec);
+        last_spec_ = spec;
+    }
+    return *tally_;
+}
+
+void add_kernel_functions(cl_icd_dispatch& table) {
+    table.clCreateKernel = entry<create_kernel>;
+    table.clCreateKernelsInProgram = entry<create_all_kernels>;
+    table.clCloneKernel = entry<clone_kernel>;
+    table.clRetainKernel = entry<Kernel::retain>;
+    table.clReleaseKernel = entry<Kernel::release>;
+    table.clSetKernelArg = entry<set_kernel_argument>;
+    table.clGetKernelInfo = entry<kernel_info>;
+    table.clGetKernelArgInfo = entry<argument_info>;
+    table.clGetKernelWorkGroupInfo = entry<group_info>;
+}
+
+}  // namespace chorus::icd

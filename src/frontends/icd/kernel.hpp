@@ -1,0 +1,50 @@
+#pragma once
+
+#include "frontends/icd/memory.hpp"
+#include "frontends/icd/program.hpp"
+#include "runtime/kernel_state.hpp"
+
+namespace chorus::icd {
+
+class Kernel : public Object<Kernel, cl_kernel, CL_INVALID_KERNEL> {
+public:
+    /// As it was last set. Like any kernel's, it does not keep a memory object alive.
+    struct Argument {
+        bool is_set = false;
+        SmallVector<std::byte, 16> value;
+        Bytes local_size = 0;
+        std::optional<std::weak_ptr<Memory>> memory;
+        std::optional<SamplerState> sampler;
+    };
+
+    Kernel(std::shared_ptr<Program> owner, std::string_view name);
+    Kernel(const Kernel&) = delete;
+    Kernel& operator=(const Kernel&) = delete;
+    ~Kernel() { --program->kernel_count; }
+
+    const KernelSummary& summary() const { return state.summary(); }
+    void set_argument(cl_uint index, std::size_t size, const void* value);
+    /// Asks a vendor's driver about the kernel as it was written.
+    template <class Value>
+    Value ask(std::optional<cl_uint> argument, cl_uint what);
+    Figures::Kernel& tally_for(const std::shared_ptr<const LaunchSpec>& spec);
+
+    const std::shared_ptr<Program> program;
+    const std::shared_ptr<detail::ProgramState> executable;
+    detail::KernelState& state;
+    std::vector<std::shared_ptr<DeviceKernel>> on_devices;  ///< On those that have it.
+    std::vector<Argument> arguments;
+
+private:
+    Argument memory_argument(const Parameter& parameter, std::size_t size, const void* value) const;
+    void check_value(cl_uint index, std::size_t size, const void* value);
+    opencl::Kernel& as_written();
+
+    std::mutex mutex_;
+    DeviceIndex first_device_ = 0;
+    std::unique_ptr<opencl::Kernel> as_written_;
+    std::weak_ptr<const LaunchSpec> last_spec_;
+    Figures::Kernel* tally_ = nullptr;
+};
+
+}  // namespace chorus::icd

@@ -1,0 +1,154 @@
+#include "frontends/icd/event.hpp"
+#include "frontends/icd/kernel.hpp"
+#include "runtime/checked_launch.hpp"
+
+#include <algorithm>
+
+namespace chorus::icd {
+namespace {
+
+/// A launch's arguments as they were when it was enqueued.
+struct Bound {
+    SmallVector<detail::Operand, 8> operands;
+    SmallVector<std::shared_ptr<Memory>, 8> memories;
+};
+
+/// The values in it are views of the kernel's, good until its arguments are next set.
+Bound bind_arguments(const Kernel& kernel) {
+    Bound bound;
+    for (const Kernel::Argument& argument : kernel.arguments) {
+        require(argument.is_set, CL_INVALID_KERNEL_ARGS);
+        detail::Operand& operand = bound.operands.emplace_back(detail::Operand{
+            .value = argument.value, .local_size = argument.local_size, .sampler = argument.sampler});
+        if (!argument.memory) continue;
+        const Memory* const memory = bound.memories.emplace_back(argument.memory->lock()).get();
+        require(memory != nullptr, CL_INVALID_KERNEL_ARGS);
+        operand.buffer = memory->storage.get();
+        operand.range = {memory->origin, memory->origin + memory->size};
+        if (memory->layout) operand.image = &*memory->layout;
+    }
+    return bound;
+}
+
+Sizes padded(const std::size_t* given, cl_uint dimensions, std::uint64_t rest) {
+    Sizes sizes{rest, rest, rest};
+    if (given != nullptr) std::copy_n(given, dimensions, sizes.begin());
+    return sizes;
+}
+
+/// A group that only some members can hold is not refused. The launch runs on those.
+void check_local_size(const Kernel& kernel, const Sizes& global, const Sizes& local) {
+    const Sizes& required = kernel.summary().required_local;
+    require(required == Sizes{} || local == required, CL_INVALID_WORK_GROUP_SIZE);
+    for (std::size_t d = 0; d < 3; ++d)
+        require(local[d] > 0 && global[d] % local[d] == 0, CL_INVALID_WORK_GROUP_SIZE);
+    if (std::ranges::any_of(kernel.on_devices,
+                            [&](const auto& built) { return built->utmost_limits.allow(local); }))
+        return;
+    const std::uint64_t items = saturating_multiply(local[0], saturating_multiply(local[1], local[2]));
+    refuse(items > kernel.on_devices.front()->utmost_limits.items ? CL_INVALID_WORK_GROUP_SIZE
+                                                                  : CL_INVALID_WORK_ITEM_SIZE);
+}
+
+template <std::size_t... d>
+Range range_of(const Sizes& global, const Sizes& offset, const std::optional<Sizes>& local) {
+    const Range range = Range(global[d]...).offset(offset[d]...);
+    return local ? range.local((*local)[d]...) : range;
+}
+
+Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t* offsets,
+                    const std::size_t* globals, const std::size_t* locals) {
+    require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION);
+    require(globals != nullptr, CL_INVALID_GLOBAL_WORK_SIZE);
+    const Sizes global = padded(globals, dimensions, 1);
+    const Sizes offset = padded(offsets, dimensions, 0);
+    require(saturating_multiply(global[0], saturating_multiply(global[1], global[2])) <= Shape::most_items,
+            CL_INVALID_GLOBAL_WORK_SIZE);
+    require(ids_fit(offset, global), CL_INVALID_GLOBAL_OFFSET);
+
+    std::optional<Sizes> local;
+    if (kernel.summary().required_local != Sizes{}) local = kernel.summary().required_local;
+    if (locals != nullptr) local = padded(locals, dimensions, 1);
+    if (std::ranges::min(global) == 0) local.reset();
+    if (local) check_local_size(kernel, global, *local);
+    if (dimensions == 1) return range_of<0>(global, offset, local);
+    return dimensions == 2 ? range_of<0, 1>(global, offset, local) : range_of<0, 1, 2>(global, offset, local);
+}
+
+/// No footprint orders what kernels print, so each such launch waits for the one before.
+void launch_in_turn(LaunchRequest request, std::unique_ptr<Observer> observer) {
+    static constinit std::mutex turn;
+    static auto& last = *new std::shared_ptr<LaunchOperation>;
+    const std::lock_guard lock(turn);
+    if (last) the_engine().wait_for([] { return last->finished; });
+    last = the_engine().launch(std::move(request), std::move(observer));
+}
+
+/// It is over when this returns. After a failed verification the program goes on, with a whole run's results.
+void launch_and_check(const Kernel& kernel, const Bound& bound, const LaunchRequest& request,
+                      Observer& observer) {
+    try {
+        const auto launch =
+            detail::launch_checked(*kernel.executable, kernel.summary(), bound.operands, request);
+        observer.finished({{}, launch->work()});
+    } catch (const detail::VerificationError& error) {
+        Ensemble::get().figures.note_failed_verification();
+        kernel.program->context->tell(error.what());
+        observer.finished({{}, error.work});
+    }
+}
+
+void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions, const std::size_t* offset,
+                   const std::size_t* global, const std::size_t* local) {
+    Kernel& kernel = Kernel::from(handle);
+    command.check_context(*kernel.program->context);
+    const Range range = checked_range(kernel, dimensions, offset, global, local);
+    Bound bound = bind_arguments(kernel);
+    LaunchRequest request;
+    try {
+        request = kernel.state.prepare({range, bound.operands});
+    } catch (const Error& error) {
+        command.queue.context->tell(error.what());
+        refuse(CL_OUT_OF_RESOURCES);
+    }
+    if (!request.spec) return command.submit(nullptr);
+    request.profiled = command.queue.profiles();
+    Figures::Kernel* const tally = &kernel.tally_for(request.spec);
+
+    if (detail::needs_checking(kernel.executable->runtime.options, *request.spec)) {
+        for (detail::Operand& operand : bound.operands) operand.value = {};  // the request has its own copies
+        return command.submit(
+            [owner = kernel.shared_from_this(), bound = std::move(bound), request = std::move(request)](
+                std::unique_ptr<Observer> observer) { launch_and_check(*owner, bound, request, *observer); },
+            false, tally);
+    }
+    command.submit(
+        [held = std::move(bound.memories),
+         request = std::move(request)](std::unique_ptr<Observer> observer) mutable {
+            if (request.spec->stateful) return launch_in_turn(std::move(request), std::move(observer));
+            the_engine().launch(std::move(request), std::move(observer));
+        },
+        false, tally);
+}
+
+void enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,
+                   const std::size_t* global, const std::size_t* local, cl_uint count, const cl_event* waits,
+                   cl_event* event) {
+    submit_launch({queue, CL_COMMAND_NDRANGE_KERNEL, {count, waits, event}}, kernel, dimensions, offset,
+                  global, local);
+}
+
+void enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event* waits,
+                  cl_event* event) {
+    constexpr std::size_t one = 1;
+    submit_launch({queue, CL_COMMAND_TASK, {count, waits, event}}, kernel, 1, nullptr, &one, &one);
+}
+
+}  // namespace
+
+void add_launch_functions(cl_icd_dispatch& table) {
+    table.clEnqueueNDRangeKernel = entry<enqueue_range>;
+    table.clEnqueueTask = entry<enqueue_task>;
+}
+
+}  // namespace chorus::icd

@@ -1,0 +1,203 @@
+#include "frontends/icd/memory.hpp"
+
+#include "providers/opencl/images.hpp"
+#include "frontends/icd/device.hpp"
+#include "frontends/icd/host_memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace chorus::icd {
+namespace {
+
+constexpr cl_mem_flags kernel_access = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+constexpr cl_mem_flags host_access = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
+constexpr cl_mem_flags host_memory = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+cl_mem create_buffer_with_properties(cl_context context, const cl_mem_properties* properties,
+                                     cl_mem_flags flags, std::size_t size, void* pointer) {
+    const auto buffer =
+        std::make_shared<Memory>(Context::shared(context), flags == 0 ? CL_MEM_READ_WRITE : flags, size);
+    buffer->properties = memory_properties(properties);
+    check_memory_flags(flags);
+    static const Bytes largest = device_limit(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    require(size > 0 && size <= largest, CL_INVALID_BUFFER_SIZE);
+    check_host_pointer(flags, pointer);
+    if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
+        buffer->adopt(pointer);
+    } else {
+        buffer->allocate();
+        if (pointer != nullptr) load_contents(buffer->locate(0, size), pointer, {}, {size, 1, 1});
+    }
+    return buffer->hand_out();
+}
+
+cl_mem create_buffer(cl_context context, cl_mem_flags flags, std::size_t size, void* pointer) {
+    return create_buffer_with_properties(context, nullptr, flags, size, pointer);
+}
+
+cl_mem create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_type type, const void* details) {
+    auto whole = Memory::buffer(handle);
+    require(!whole->parent, CL_INVALID_MEM_OBJECT);
+    require(type == CL_BUFFER_CREATE_TYPE_REGION && details != nullptr, CL_INVALID_VALUE);
+    const auto [offset, size] = *static_cast<const cl_buffer_region*>(details);
+    require(size > 0, CL_INVALID_BUFFER_SIZE);
+    const auto part = std::make_shared<Memory>(whole->context, flags, size);
+    part->place_in(std::move(whole), offset);
+    static const Bytes alignment = std::max<Bytes>(1, device_limit(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8);
+    require(offset % alignment == 0, CL_MISALIGNED_SUB_BUFFER_OFFSET);
+    return part->hand_out();
+}
+
+Info memory_info(cl_mem handle, cl_mem_info what) {
+    const Memory& memory = Memory::from(handle);
+    switch (what) {
+        case CL_MEM_TYPE:
+            return memory.layout ? opencl::object_type(memory.layout->kind)
+                                 : cl_mem_object_type{CL_MEM_OBJECT_BUFFER};
+        case CL_MEM_FLAGS:
+            return memory.flags;
+        case CL_MEM_SIZE:
+            return memory.size;
+        case CL_MEM_HOST_PTR:
+            return memory.host_pointer;
+        case CL_MEM_MAP_COUNT:
+            return memory.mapping_count();
+        case CL_MEM_REFERENCE_COUNT:
+            return memory.references();
+        case CL_MEM_CONTEXT:
+            return memory.context->handle();
+        case CL_MEM_ASSOCIATED_MEMOBJECT:
+            return memory.parent ? memory.parent->handle() : nullptr;
+        case CL_MEM_OFFSET:
+            return memory.layout ? Bytes{0} : memory.origin;
+        case CL_MEM_USES_SVM_POINTER:
+            return truth(false);
+        case CL_MEM_PROPERTIES:
+            return memory.properties;
+        default:
+            refuse(CL_INVALID_VALUE);
+    }
+}
+
+void on_memory_end(cl_mem memory, Farewells<cl_mem>::Function function, void* data) {
+    Memory::from(memory).farewells.add(function, data);
+}
+
+}  // namespace
+
+/// The storage goes first: a farewell is the program's leave to free the memory that it lent.
+Memory::~Memory() {
+    forget_exposed(*this);
+    storage.reset();
+    farewells.say(handle());
+}
+
+std::shared_ptr<Memory> Memory::buffer(cl_mem handle) {
+    require(!from(handle).layout, CL_INVALID_MEM_OBJECT);
+    return shared(handle);
+}
+
+/// Pinning takes longer than a copy, and most buffers' bytes go past their host memory. So it is pinned only
+/// where the program says that it means to map it, and otherwise not even touched until it is needed.
+void Memory::allocate() {
+    HostPool::Allocation allocation;
+    try {
+        allocation = the_engine().host_pool().allocate(
+            size, (flags & CL_MEM_ALLOC_HOST_PTR) != 0 ? HostPool::Kind::fastest : HostPool::Kind::pageable);
+    } catch (const Error& error) {
+        context->tell(error.what());
+        refuse(CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    }
+    storage =
+        std::make_shared<detail::BufferState>(Ensemble::get().runtime, std::move(allocation), size, false);
+}
+
+void Memory::adopt(void* memory) {
+    host_pointer = static_cast<std::byte*>(memory);
+    // Reads and writes of this memory that are under way know nothing of the buffer, so they must end first.
+    wait_for_transfers(memory, size);
+    const HostPool::Allocation lent{HostMemory(HostMemory(), host_pointer)};
+    storage = std::make_shared<detail::BufferState>(Ensemble::get().runtime, lent, size, true);
+    note_exposed(*this);
+}
+
+void Memory::place_in(std::shared_ptr<Memory> whole, Bytes offset) {
+    check_memory_flags(flags);
+    require((flags & host_memory) == 0, CL_INVALID_VALUE);
+    const auto narrows = [&](cl_mem_flags group, cl_mem_flags limits, cl_mem_flags narrowest) {
+        const cl_mem_flags own = flags & group;
+        const cl_mem_flags inherited = whole->flags & group;
+        require(own == 0 || own == inherited || own == narrowest || (inherited & limits) == 0,
+                CL_INVALID_VALUE);
+        if (own == 0) flags |= inherited;
+    };
+    narrows(kernel_access, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, 0);
+    narrows(host_access, host_access, CL_MEM_HOST_NO_ACCESS);
+    flags |= whole->flags & host_memory;
+
+    origin = whole->locate(offset, size).offset;
+    storage = whole->storage;
+    if (whole->host_pointer != nullptr) host_pointer = whole->host_pointer + offset;
+    parent = std::move(whole);
+}
+
+void Memory::check_host_access(bool reads, bool writes) const {
+    const cl_mem_flags forbidding =
+        CL_MEM_HOST_NO_ACCESS | (reads ? CL_MEM_HOST_WRITE_ONLY : 0U) | (writes ? CL_MEM_HOST_READ_ONLY : 0U);
+    require((flags & forbidding) == 0, CL_INVALID_OPERATION);
+}
+
+Lattice Memory::locate(Bytes offset, Bytes count) const {
+    require(offset <= size && count <= size - offset, CL_INVALID_VALUE);
+    return {storage->id, origin + offset, {}};
+}
+
+void Memory::add_mapping(const Mapping& mapping) {
+    const std::lock_guard lock(mutex_);
+    mappings_.push_back(mapping);
+}
+
+Memory::Mapping Memory::take_mapping(void* address) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(mappings_, address, &Mapping::address);
+    require(found != mappings_.end(), CL_INVALID_VALUE);
+    const Mapping mapping = *found;
+    mappings_.erase(found);
+    return mapping;
+}
+
+cl_uint Memory::mapping_count() const {
+    const std::lock_guard lock(mutex_);
+    return static_cast<cl_uint>(mappings_.size());
+}
+
+void check_memory_flags(cl_mem_flags flags) {
+    require((flags & ~(kernel_access | host_access | host_memory)) == 0, CL_INVALID_VALUE);
+    require(std::popcount(flags & kernel_access) <= 1 && std::popcount(flags & host_access) <= 1,
+            CL_INVALID_VALUE);
+    require((flags & CL_MEM_USE_HOST_PTR) == 0 || (flags & host_memory) == CL_MEM_USE_HOST_PTR,
+            CL_INVALID_VALUE);
+}
+
+void check_host_pointer(cl_mem_flags flags, const void* pointer) {
+    require(((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0) == (pointer != nullptr),
+            CL_INVALID_HOST_PTR);
+}
+
+std::vector<cl_mem_properties> memory_properties(const cl_mem_properties* given) {
+    require(given == nullptr || *given == 0, CL_INVALID_PROPERTY);
+    return property_list(given, CL_INVALID_PROPERTY);
+}
+
+void add_memory_functions(cl_icd_dispatch& table) {
+    table.clCreateBuffer = entry<create_buffer>;
+    table.clCreateBufferWithProperties = entry<create_buffer_with_properties>;
+    table.clCreateSubBuffer = entry<create_sub_buffer>;
+    table.clRetainMemObject = entry<Memory::retain>;
+    table.clReleaseMemObject = entry<Memory::release>;
+    table.clGetMemObjectInfo = entry<memory_info>;
+    table.clSetMemObjectDestructorCallback = entry<on_memory_end>;
+}
+
+}  // namespace chorus::icd

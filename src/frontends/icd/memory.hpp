@@ -1,0 +1,73 @@
+#pragma once
+
+#include "core/image.hpp"
+#include "frontends/icd/context.hpp"
+#include "frontends/icd/region.hpp"
+#include "runtime/buffer_state.hpp"
+
+namespace chorus::icd {
+
+/// A buffer, a sub-buffer or an image: some bytes of one of the engine's buffers.
+class Memory : public Object<Memory, cl_mem, CL_INVALID_MEM_OBJECT> {
+public:
+    /// A region that the program holds a pointer to.
+    struct Mapping {
+        void* address;
+        Lattice region;  ///< In `storage`.
+        Sizes extent;
+        bool writes;
+    };
+
+    Memory(std::shared_ptr<Context> owner, cl_mem_flags chosen, Bytes bytes)
+        : context(std::move(owner)), flags(chosen), size(bytes) {}
+    Memory(const Memory&) = delete;
+    Memory& operator=(const Memory&) = delete;
+    ~Memory();
+
+    static std::shared_ptr<Memory> buffer(cl_mem handle);
+
+    /// Gives it storage of its own, holding zeros.
+    void allocate();
+    /// Gives it the program's memory for storage.
+    void adopt(void* memory);
+    /// Makes it a part of another. It inherits what its flags leave open.
+    void place_in(std::shared_ptr<Memory> whole, Bytes offset);
+
+    /// Refuses what its host-access flags forbid.
+    void check_host_access(bool reads, bool writes) const;
+    /// Where these bytes of a buffer are stored. Refuses if they are not all in it.
+    Lattice locate(Bytes offset, Bytes count) const;
+
+    void add_mapping(const Mapping& mapping);
+    Mapping take_mapping(void* address);
+    cl_uint mapping_count() const;
+
+    const std::shared_ptr<Context> context;
+    cl_mem_flags flags;
+    const Bytes size;
+    // These are settled before the program gets a handle.
+    std::vector<cl_mem_properties> properties;
+    std::byte* host_pointer = nullptr;  ///< With CL_MEM_USE_HOST_PTR.
+    std::shared_ptr<Memory> parent;
+    std::shared_ptr<detail::BufferState> storage;
+    Bytes origin = 0;
+    std::optional<ImageLayout> layout;
+    Pitches host_pitches;  ///< Of an image at `host_pointer`.
+
+    std::once_flag exposure;
+    bool is_exposed = false;  ///< The program knows where its storage is.
+
+    Farewells<cl_mem> farewells;
+
+private:
+    mutable std::mutex mutex_;
+    std::vector<Mapping> mappings_;
+};
+
+/// Refuses unknown and contradictory flags, and a pointer that they do not call for.
+void check_memory_flags(cl_mem_flags flags);
+void check_host_pointer(cl_mem_flags flags, const void* pointer);
+/// No property is defined without an extension.
+std::vector<cl_mem_properties> memory_properties(const cl_mem_properties* given);
+
+}  // namespace chorus::icd

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "frontends/icd/entry.hpp"
+
+#include <memory>
+#include <mutex>
+
+namespace chorus::icd {
+
+/// What a handle points to. The loader finds the driver through its first word.
+struct Head {
+    const cl_icd_dispatch* dispatch;
+    cl_int kind;  ///< The status for a bad handle of this type, which tells the types apart.
+
+    /// Another driver's handle has nothing that may be read past its table.
+    static bool is(const void* handle, cl_int kind) {
+        const auto* const head = static_cast<const Head*>(handle);
+        return head != nullptr && head->dispatch == &dispatch_table() && head->kind == kind;
+    }
+};
+
+/// An object that the program counts references to. Together they are one owner; the objects and commands
+/// that depend on it are others.
+template <class Self, class HandleType, cl_int invalid>
+class Object : private Head, public std::enable_shared_from_this<Self> {
+public:
+    Object() : Head{&dispatch_table(), invalid} {}
+
+    static Self& from(HandleType handle, cl_int otherwise = invalid) {
+        require(Head::is(handle, invalid), otherwise);
+        return static_cast<Self&>(static_cast<Object&>(*reinterpret_cast<Head*>(handle)));
+    }
+    static std::shared_ptr<Self> shared(HandleType handle, cl_int otherwise = invalid) {
+        return from(handle, otherwise).shared_from_this();
+    }
+
+    HandleType handle() { return reinterpret_cast<HandleType>(static_cast<Head*>(this)); }
+
+    /// Gives the program one more reference.
+    HandleType hand_out() {
+        const std::lock_guard lock(count_mutex_);
+        if (references_++ == 0) held_by_program_ = this->shared_from_this();
+        return handle();
+    }
+
+    cl_uint references() const {
+        const std::lock_guard lock(count_mutex_);
+        return references_;
+    }
+
+    static void retain(HandleType handle) { from(handle).hand_out(); }
+
+    static void release(HandleType handle) {
+        Object& object = from(handle);
+        std::shared_ptr<Self> last;  // it must outlive the lock that it holds
+        const std::lock_guard lock(object.count_mutex_);
+        require(object.references_ > 0, invalid);
+        if (--object.references_ == 0) last = std::move(object.held_by_program_);
+    }
+
+private:
+    mutable std::mutex count_mutex_;
+    cl_uint references_ = 0;
+    std::shared_ptr<Self> held_by_program_;
+};
+
+/// Functions of the program's that are called when an object ends, the latest first.
+template <class HandleType>
+class Farewells {
+public:
+    using Function = void(CL_CALLBACK*)(HandleType, void*);
+
+    void add(Function function, void* data) {
+        require(function != nullptr, CL_INVALID_VALUE);
+        const std::lock_guard lock(mutex_);
+        calls_.emplace(calls_.begin(), function, data);
+    }
+
+    void say(HandleType handle) const {
+        for (const auto& [function, data] : calls_) function(handle, data);
+    }
+
+private:
+    std::mutex mutex_;
+    std::vector<std::pair<Function, void*>> calls_;
+};
+
+}  // namespace chorus::icd

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/image.hpp"
+#include "frontends/icd/entry.hpp"
+
+namespace chorus::icd {
+
+/// Zero for a format that the specification does not define, or that Chorus does not know.
+Bytes pixel_size(const cl_image_format& format);
+
+/// A colour of four floats or four integers, as a kernel would store it.
+std::vector<std::byte> encode_pixel(const ImageLayout& layout, const void* colour);
+
+}  // namespace chorus::icd

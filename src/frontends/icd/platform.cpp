@@ -1,0 +1,156 @@
+#include "frontends/icd/platform.hpp"
+
+#include "base/files.hpp"
+#include "base/option_table.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+
+namespace chorus::icd {
+namespace {
+
+/// What a device's handle points to.
+struct Guise {
+    Head head;
+    cl_device_type type;
+};
+
+void get_platform_ids(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+    require(platforms != nullptr || count != nullptr, CL_INVALID_VALUE);
+    deliver_list({the_platform()}, room, platforms, count);
+}
+
+Info platform_info(cl_platform_id platform, cl_platform_info what) {
+    check_platform(platform);
+    switch (what) {
+        case CL_PLATFORM_PROFILE:
+            return std::string("FULL_PROFILE");
+        case CL_PLATFORM_VERSION:
+            return version_text();
+        case CL_PLATFORM_NUMERIC_VERSION:
+            return cl_version{CL_MAKE_VERSION(3, 0, 0)};
+        case CL_PLATFORM_NAME:
+        case CL_PLATFORM_VENDOR:
+            return std::string("Chorus");
+        case CL_PLATFORM_EXTENSIONS:
+            return std::string("cl_khr_icd");
+        case CL_PLATFORM_EXTENSIONS_WITH_VERSION:
+            return with_versions({"cl_khr_icd"}, CL_MAKE_VERSION(1, 0, 0));
+        case CL_PLATFORM_HOST_TIMER_RESOLUTION:
+            return cl_ulong{0};
+        case CL_PLATFORM_ICD_SUFFIX_KHR:
+            return std::string("CHORUS");
+        default:
+            refuse(CL_INVALID_VALUE);
+    }
+}
+
+void get_device_ids(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id* devices,
+                    cl_uint* count) {
+    check_platform(platform);
+    require((devices != nullptr || count != nullptr) && (room > 0 || devices == nullptr), CL_INVALID_VALUE);
+    if (count != nullptr) *count = 0;
+    deliver_list({find_device(type)}, room, devices, count);
+}
+
+void* CL_API_CALL extension_function(const char* name) {
+    const std::string_view wanted = name == nullptr ? "" : name;
+    if (wanted == "clIcdGetPlatformIDsKHR") return reinterpret_cast<void*>(entry<get_platform_ids>);
+    return wanted == "clGetPlatformInfo" ? reinterpret_cast<void*>(entry<platform_info>) : nullptr;
+}
+
+void* CL_API_CALL extension_function_for(cl_platform_id platform, const char* name) {
+    return platform == the_platform() ? extension_function(name) : nullptr;
+}
+
+void unload_compiler() {}
+
+void unload_platform_compiler(cl_platform_id platform) {
+    require(platform == the_platform(), CL_INVALID_PLATFORM);
+}
+
+}  // namespace
+
+cl_platform_id the_platform() {
+    static Head head{&dispatch_table(), CL_INVALID_PLATFORM};
+    return reinterpret_cast<cl_platform_id>(&head);
+}
+
+cl_device_type type_of(cl_device_id device) {
+    require(Head::is(device, CL_INVALID_DEVICE), CL_INVALID_DEVICE);
+    return reinterpret_cast<const Guise*>(device)->type;
+}
+
+cl_device_id find_device(cl_device_type type) {
+    static std::array<Guise, 3> guises{{{{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_GPU},
+                                        {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_ACCELERATOR},
+                                        {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_CPU}}};
+    constexpr cl_device_type known = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR |
+                                     CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CUSTOM;
+    require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE);
+    const Ensemble* const ensemble = Ensemble::find();
+    require(ensemble != nullptr, CL_DEVICE_NOT_FOUND);
+    // Many programs ask for one type and give up without it. Under `chorus run` the user has chosen for them.
+    const bool is_own_type = (type & (ensemble->type() | CL_DEVICE_TYPE_DEFAULT)) != 0;
+    require(is_own_type || environment(run_folder_variable), CL_DEVICE_NOT_FOUND);
+    for (Guise& guise : guises) {
+        if ((guise.type & (is_own_type ? ensemble->type() : type)) != 0)
+            return reinterpret_cast<cl_device_id>(&guise);
+    }
+    refuse(CL_DEVICE_NOT_FOUND);
+}
+
+Ensemble* Ensemble::find() {
+    static Ensemble* const only = []() -> Ensemble* {
+        try {
+            return new Ensemble;
+        } catch (const std::exception& error) {
+            Log::write(error.what());
+            return nullptr;
+        }
+    }();
+    return only;
+}
+
+Ensemble::Ensemble() : runtime(std::make_shared<detail::RuntimeState>(Options::from_environment())) {}
+
+void Ensemble::open() {
+    std::call_once(opened_, [this] {
+        Engine& opened = engine();
+        figures.open(environment(run_folder_variable), runtime->infos);
+        opened.keep_work_in(figures.device_work());
+        exit_guard_.emplace(
+            [this] { runtime->keep_timings(); });  // after the engine's own guard has settled it
+    });
+}
+
+cl_device_type Ensemble::type() const {
+    const auto has = [&](const char* type) {
+        return std::ranges::count(runtime->infos, type, &DeviceInfo::type) > 0;
+    };
+    if (has("gpu")) return CL_DEVICE_TYPE_GPU;
+    return has("accelerator") ? CL_DEVICE_TYPE_ACCELERATOR : CL_DEVICE_TYPE_CPU;
+}
+
+std::string version_text() {
+    return "OpenCL 3.0 Chorus " CHORUS_VERSION;
+}
+
+std::vector<cl_name_version> with_versions(const std::vector<std::string>& names, cl_version version) {
+    std::vector<cl_name_version> list;
+    for (const std::string& name : names)
+        name.copy(list.emplace_back(cl_name_version{version, {}}).name, CL_NAME_VERSION_MAX_NAME_SIZE - 1);
+    return list;
+}
+
+void add_platform_functions(cl_icd_dispatch& table) {
+    table.clGetPlatformIDs = entry<get_platform_ids>;
+    table.clGetPlatformInfo = entry<platform_info>;
+    table.clGetDeviceIDs = entry<get_device_ids>;
+    table.clGetExtensionFunctionAddress = extension_function;
+    table.clGetExtensionFunctionAddressForPlatform = extension_function_for;
+    table.clUnloadCompiler = entry<unload_compiler>;
+    table.clUnloadPlatformCompiler = entry<unload_platform_compiler>;
+}
+
+}  // namespace chorus::icd

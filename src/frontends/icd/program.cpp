@@ -1,0 +1,190 @@
+#include "frontends/icd/program.hpp"
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "frontends/icd/build_options.hpp"
+
+#include <algorithm>
+
+namespace chorus::icd {
+namespace {
+
+/// Headers that come as program objects are given a place among the files. Nothing is ever written there.
+constexpr std::string_view embedded_folder = "/<headers>";
+
+/// The options are at fault, not the source.
+class OptionError : public Error {
+public:
+    using Error::Error;
+};
+
+/// Calls it for each device, until one does not throw. Otherwise throws what the first one did.
+void on_any_device(const std::function<void(const std::shared_ptr<const opencl::Context>&)>& action) {
+    std::exception_ptr first;
+    for (const auto& device : Ensemble::get().runtime->open().contexts) {
+        try {
+            if (device) return action(device);
+        } catch (const Error&) {
+            if (!first) first = std::current_exception();
+        }
+    }
+    std::rethrow_exception(first);
+}
+
+/// Only a device's compiler knows which options it takes. They are bad if even an empty kernel fails with
+/// them.
+void check_options_of(const Source& unit) {
+    if (unit.compiler_options.empty()) return;
+    try {
+        on_any_device([&](const auto& device) {
+            const opencl::Program trial(device, "kernel void nothing(void) {}",
+                                        join(unit.compiler_options, " "), nullptr);
+        });
+    } catch (const Error& error) {
+        throw OptionError(error.what());
+    }
+}
+
+/// Makes a unit independent of the files that it includes.
+void keep_headers(Source& unit, const detail::HeaderDigests& headers) {
+    for (const auto& header : headers) {
+        if (auto text = try_read_file(header.first, largest_source))
+            unit.headers.emplace(header.first, std::move(*text));
+    }
+}
+
+bool may_include(const Source& unit) {
+    return unit.text.find("include") != std::string::npos;
+}
+
+void make_executable(Program::Build& build) {
+    std::vector<Source>& units = build.contents.units;
+    Source whole = units.front();
+    whole.linked.assign(units.begin() + 1, units.end());
+    try {
+        build.executable = std::make_shared<detail::ProgramState>(*Ensemble::get().runtime, std::move(whole));
+    } catch (const Error&) {
+        check_options_of(units.front());
+        throw;
+    }
+    build.contents.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
+
+    // Some programs take any log for a warning, so only the loss of a device is in it.
+    std::vector<std::string> failures = build.executable->failures;
+    std::erase(failures, "");
+    build.log = join(failures, "\n");
+}
+
+std::vector<std::string> words_of(const std::string& options) {
+    try {
+        return split_build_options(options);
+    } catch (const Error& error) {
+        throw OptionError(error.what());
+    }
+}
+
+}  // namespace
+
+Program::Program(std::shared_ptr<Context> owner, std::optional<std::string> text, Contents contents)
+    : context(std::move(owner)),
+      source(std::move(text)),
+      build_(std::make_shared<Build>(Build{CL_BUILD_NONE, {}, {}, std::move(contents), {}})) {}
+
+cl_int Program::attempt(const std::string& options, Blame blame, const std::function<void(Build&)>& make) {
+    std::unique_lock lock(mutex_);
+    require(kernel_count == 0 && build_->status != CL_BUILD_IN_PROGRESS, CL_INVALID_OPERATION);
+    Build next{CL_BUILD_IN_PROGRESS, options, {}, source ? Contents{} : build_->contents, {}};
+    const auto before = std::exchange(build_, std::make_shared<Build>(next));
+    lock.unlock();
+
+    cl_int status = CL_SUCCESS;
+    try {
+        make(next);
+    } catch (const std::exception& error) {
+        status = dynamic_cast<const OptionError*>(&error) != nullptr ? blame.options : blame.source;
+        next.log = error.what();
+        if (source) next.contents = {};
+    }
+    next.status = status == CL_SUCCESS ? CL_BUILD_SUCCESS : CL_BUILD_ERROR;
+    lock.lock();
+    build_ = std::make_shared<Build>(std::move(next));
+    return status;
+}
+
+Source Program::unit_of_source(const std::string& options) const {
+    const std::vector<std::string> words = words_of(options);
+    try {
+        make_source("", "", words);
+    } catch (const Error& error) {
+        throw OptionError(error.what());
+    }
+    Source unit = make_source(source.value_or(""), "<source>", words);
+    // Headers are looked for in the current folder anyway. Named, it is the same one wherever a binary is
+    // loaded.
+    if (may_include(unit)) unit.include_folders.push_back(working_folder().string());
+    return unit;
+}
+
+cl_int Program::build(const std::string& options) {
+    return attempt(options, {CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE}, [&](Build& build) {
+        if (source) build.contents.units = {unit_of_source(options)};
+        make_executable(build);
+        if (source) keep_headers(build.contents.units.front(), build.executable->headers);
+    });
+}
+
+/// The object holds source. It is compiled here only to tell of its faults at the time when they are
+/// expected.
+cl_int Program::compile(const std::string& options, const Headers& headers) {
+    require(source.has_value(), CL_INVALID_OPERATION);
+    return attempt(options, {CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE}, [&](Build& build) {
+        Source unit = unit_of_source(options);
+        if (!headers.empty()) unit.include_folders.emplace(unit.include_folders.begin(), embedded_folder);
+        for (const auto& [name, text] : headers)
+            unit.headers.emplace(fmt::format("{}/{}", embedded_folder, name), text);
+        if (may_include(unit))
+            keep_headers(unit,
+                         detail::headers_in(detail::read_for_each_device(*Ensemble::get().runtime, unit)));
+        try {
+            on_any_device(
+                [&](const auto& device) { opencl::compile_unit(*device, unit.unprocessed_unit()); });
+        } catch (const Error&) {
+            check_options_of(unit);
+            throw;
+        }
+        build.contents = {CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, {std::move(unit)}};
+    });
+}
+
+/// The linker's other options only permit liberties with arithmetic, which need not be taken.
+cl_int Program::link(const std::string& options) {
+    return attempt(options, {CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE}, [&](Build& build) {
+        const std::vector<std::string> words = words_of(options);
+        const bool makes_library = std::ranges::count(words, "-create-library") > 0;
+        for (const std::string& word : words) {
+            const bool known = word.starts_with("-cl-") || word == "-create-library" ||
+                               (makes_library && word == "-enable-link-options");
+            if (!known) throw OptionError(fmt::format("'{}' is not an option of the linker", word));
+        }
+        if (!makes_library) return make_executable(build);
+        build.contents.type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
+    });
+}
+
+std::shared_ptr<const Program::Build> Program::last_build() const {
+    const std::lock_guard lock(mutex_);
+    return build_;
+}
+
+/// The specification asks for the option. Programs that give no options at all count on it all the same.
+bool Program::describes_arguments() const {
+    return !had_options || last_build()->options.find("-cl-kernel-arg-info") != std::string::npos;
+}
+
+std::shared_ptr<detail::ProgramState> Program::executable() const {
+    auto state = last_build()->executable;
+    require(state != nullptr, CL_INVALID_PROGRAM_EXECUTABLE);
+    return state;
+}
+
+}  // namespace chorus::icd

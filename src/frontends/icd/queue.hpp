@@ -1,0 +1,35 @@
+#pragma once
+
+#include "frontends/icd/context.hpp"
+
+#include <atomic>
+#include <set>
+
+namespace chorus::icd {
+
+class Event;
+
+/// A queue only says which commands follow which. They all go to the one engine.
+class Queue : public Object<Queue, cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
+public:
+    Queue(std::shared_ptr<Context> owner, cl_command_queue_properties chosen,
+          std::vector<cl_queue_properties> given)
+        : context(std::move(owner)), flags(chosen), properties(std::move(given)) {}
+
+    bool in_order() const { return (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0; }
+    bool profiles() const { return (flags & CL_QUEUE_PROFILING_ENABLE) != 0; }
+
+    const std::shared_ptr<Context> context;
+    const cl_command_queue_properties flags;
+    const std::vector<cl_queue_properties> properties;
+    std::atomic<bool> has_untold_failure = false;
+
+private:
+    friend class Event;
+
+    // Unfinished commands, under the events' lock.
+    std::shared_ptr<Event> barrier_;          ///< The last that all later ones follow.
+    std::set<std::shared_ptr<Event>> loose_;  ///< Those that none need follow.
+};
+
+}  // namespace chorus::icd

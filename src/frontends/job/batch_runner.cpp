@@ -1,0 +1,158 @@
+#include "frontends/job/batch_runner.hpp"
+
+#include "base/error.hpp"
+
+#include <algorithm>
+
+namespace chorus::detail {
+namespace {
+
+/// Others go on beyond a device that stalls, but their tallies pile up until it answers or is dropped.
+constexpr std::size_t most_batches_ahead = 512;
+
+}  // namespace
+
+void BatchRunner::Mailbox::post(const std::function<bool()>& change) {
+    const std::lock_guard lock(mutex);
+    if (!change()) return;
+    news = true;
+    wake.notify_one();
+}
+
+class BatchRunner::Watcher final : public Observer {
+public:
+    Watcher(std::shared_ptr<Mailbox> mailbox, std::shared_ptr<Batch> batch)
+        : mailbox_(std::move(mailbox)), batch_(std::move(batch)) {}
+
+    void finished(const Outcome& outcome) override {
+        mailbox_->post([&] {
+            for (const DeviceWork& work : outcome.work) batch_->in_kernel += work.busy_seconds;
+            if (batch_->error.empty()) batch_->error = outcome.error;
+            return --batch_->unfinished == 0;
+        });
+    }
+
+private:
+    std::shared_ptr<Mailbox> mailbox_;
+    std::shared_ptr<Batch> batch_;
+};
+
+BatchRunner::BatchRunner(Engine& engine, Work work, Standing start, const std::stop_token& stop)
+    : engine_(engine),
+      work_(std::move(work)),
+      standing_(std::move(start)),
+      stop_(stop),
+      dealer_(engine.devices(), work_.group, engine.policy().slice_time),
+      on_stop_(stop, [this] { mailbox_->post([] { return true; }); }) {
+    add({standing_.next, work_.end});
+}
+
+BatchRunner::BatchRunner(Engine& engine, Work work, Standing blank, Report report)
+    : BatchRunner(engine, std::move(work), std::move(blank), std::stop_token()) {
+    report_ = std::move(report);
+    undealt_.clear();
+    undealt_count_ = 0;
+}
+
+BatchRunner::~BatchRunner() {
+    for (const BufferId id : tallies_) engine_.remove_buffer(id);
+}
+
+void BatchRunner::add(Ids ids) {
+    if (!ids.empty()) undealt_.push_back(ids);
+    undealt_count_ += ids.size();
+}
+
+void BatchRunner::run_for(Seconds time) {
+    for (const Seconds end = engine_.now() + time;;) {
+        collect();
+        if (is_finished() || is_stopped()) return;
+        if (!stop_.stop_requested()) deal();
+        if (engine_.now() >= end) return;
+        wait(end - engine_.now());
+    }
+}
+
+void BatchRunner::wait(Seconds time) {
+    const auto has_news = [this] { return mailbox_->news; };
+    if (engine_.is_simulated()) return engine_.wait_for(has_news);
+    std::unique_lock lock(mailbox_->mutex);
+    mailbox_->wake.wait_for(lock, std::chrono::duration<Seconds>(time), has_news);
+}
+
+void BatchRunner::deal() {
+    if (work_.fixed_batch > 0) {
+        while (batches_.size() < 2 && !undealt_.empty() && !hit_ahead_)
+            start(std::nullopt, work_.fixed_batch);
+        return;
+    }
+    const bool none_left =
+        std::ranges::all_of(work_.eligible, [&](DeviceIndex device) { return engine_.has_failed(device); });
+    for (bool dealt = true; dealt && !hit_ahead_ && batches_.size() < most_batches_ahead;) {
+        dealt = false;
+        for (const DeviceIndex device : work_.eligible) {
+            if (engine_.has_failed(device)) dealer_.drop(device);
+            // With no device left a batch still goes out, for the engine to say why it cannot run.
+            if (engine_.has_failed(device) && !none_left) continue;
+            const std::uint64_t count = dealer_.deal(device, undealt_count_);
+            if (count > 0) start(device, count);
+            dealt = dealt || count > 0;
+        }
+    }
+}
+
+void BatchRunner::start(std::optional<DeviceIndex> device, std::uint64_t count) {
+    Ids& stretch = undealt_.front();
+    const Ids ids{stretch.begin, stretch.begin + std::min(count, stretch.size())};
+    LaunchRequest request = work_.request(ids.begin, ids.size());
+    if (std::ranges::count(request.spec->eligible, device) > 0) request.device = device;
+    request.profiled = true;
+    const ByteRange tally{0, standing_.values.size()};
+    const auto batch =
+        batches_.emplace_back(std::make_shared<Batch>(Batch{.device = device,
+                                                            .ids = ids,
+                                                            .ends_stretch = ids.end == stretch.end,
+                                                            .unfinished = tally.empty() ? 1U : 2U}));
+    stretch.begin = ids.end;
+    undealt_count_ -= ids.size();
+    if (stretch.empty()) undealt_.pop_front();
+    if (!tally.empty()) {
+        if (unused_tallies_.empty()) {
+            const HostPool::Allocation allocation = engine_.host_pool().allocate(tally.size());
+            unused_tallies_.push_back({tallies_.emplace_back(engine_.add_buffer(allocation, tally.size())),
+                                       allocation.memory.get()});
+        }
+        batch->tally = unused_tallies_.back();
+        unused_tallies_.pop_back();
+        request.buffers.front() = batch->tally.id;
+        request.delivers_first_slot = true;
+        engine_.fill(batch->tally.id, tally, Pattern(work_.combiner, &work_.combiner->identity));
+    }
+    engine_.launch(std::move(request), std::make_unique<Watcher>(mailbox_, batch));
+    if (!tally.empty())
+        engine_.access(batch->tally.id, tally, Access::read, std::make_unique<Watcher>(mailbox_, batch));
+}
+
+void BatchRunner::collect() {
+    {
+        const std::lock_guard lock(mailbox_->mutex);
+        mailbox_->news = false;
+        for (const std::shared_ptr<Batch>& batch : batches_) {
+            if (batch->unfinished > 0 || std::exchange(batch->counted, true)) continue;
+            if (batch->device) dealer_.finished(*batch->device, batch->ids.size(), batch->in_kernel);
+            hit_ahead_ = hit_ahead_ || (batch->error.empty() && work_.has_hit(batch->tally.memory));
+        }
+    }
+    for (; !batches_.empty() && batches_.front()->counted && !is_finished(); batches_.pop_front()) {
+        const Batch& batch = *batches_.front();
+        if (!batch.error.empty()) throw Error(batch.error);
+        work_.advance(standing_, batch.ids.end, batch.tally.memory);
+        if (!standing_.values.empty()) unused_tallies_.push_back(batch.tally);
+        if (!report_ || !(batch.ends_stretch || is_finished())) continue;
+        report_(standing_);
+        if (!is_finished())
+            fill_pattern(standing_.values.data(), standing_.values.size(), work_.combiner->identity, 0);
+    }
+}
+
+}  // namespace chorus::detail

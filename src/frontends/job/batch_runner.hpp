@@ -1,0 +1,89 @@
+#pragma once
+
+#include "engine/engine.hpp"
+#include "frontends/job/runner.hpp"
+#include "sched/batch_scheduler.hpp"
+
+#include <deque>
+#include <functional>
+#include <stop_token>
+
+namespace chorus::detail {
+
+/// Runs ids as short launches, each on one device and with a tally of its own. Tallies are joined in the
+/// order of their ids.
+class BatchRunner final : public Runner {
+public:
+    using Report = std::function<void(const Standing&)>;
+
+    BatchRunner(Engine& engine, Work work, Standing start, const std::stop_token& stop);
+    /// It runs only the ids that are added, and reports on each stretch by itself, at its end or at a hit.
+    BatchRunner(Engine& engine, Work work, Standing blank, Report report);
+    BatchRunner(const BatchRunner&) = delete;
+    BatchRunner& operator=(const BatchRunner&) = delete;
+    /// It leaves the batches in flight to end by themselves.
+    ~BatchRunner() override;
+
+    /// They come after all earlier ones.
+    void add(Ids ids);
+
+    void run_for(Seconds time) override;
+    const Standing& standing() const override { return standing_; }
+    bool is_finished() const override { return work_.is_done_at(standing_); }
+    bool is_stopped() const override {
+        return stop_.stop_requested() && (!work_.leaves_traces || batches_.empty());
+    }
+
+private:
+    struct TallyBuffer {
+        BufferId id = 0;
+        const std::byte* memory = nullptr;
+    };
+
+    struct Batch {
+        std::optional<DeviceIndex> device;
+        Ids ids;
+        bool ends_stretch;
+        TallyBuffer tally{};
+        bool counted = false;  ///< The dealer has heard of its end.
+
+        // Under the mailbox's lock.
+        unsigned unfinished = 0;
+        Seconds in_kernel = 0;
+        std::string error{};
+    };
+
+    /// What the engine's threads share with the runner, and may hold longer than that lives.
+    struct Mailbox {
+        std::mutex mutex;
+        std::condition_variable wake;
+        bool news = false;
+
+        void post(const std::function<bool()>& change);
+    };
+
+    class Watcher;
+
+    void deal();
+    void start(std::optional<DeviceIndex> device, std::uint64_t count);
+    void collect();
+    void wait(Seconds time);
+
+    Engine& engine_;
+    const Work work_;
+    Standing standing_;
+    const std::stop_token stop_;
+    BatchDealer dealer_;
+    Report report_;
+    std::deque<Ids> undealt_;
+    std::uint64_t undealt_count_ = 0;
+    bool hit_ahead_ = false;  ///< A batch beyond the standing has a hit, so no more are needed.
+
+    const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+    std::deque<std::shared_ptr<Batch>> batches_;  ///< From the standing on.
+    std::vector<BufferId> tallies_;
+    std::vector<TallyBuffer> unused_tallies_;
+    const std::stop_callback<std::function<void()>> on_stop_;
+};
+
+}  // namespace chorus::detail

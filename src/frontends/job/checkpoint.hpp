@@ -1,0 +1,35 @@
+#pragma once
+
+#include "frontends/job/runner.hpp"
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace chorus::detail {
+
+inline constexpr Bytes largest_tally = 16 * mebibyte;
+
+/// A job's standing in a file. docs/long-jobs.md gives the format.
+class Checkpoint {
+public:
+    /// `job` is a digest of all else that decides the result.
+    Checkpoint(std::filesystem::path file, std::string job, std::uint64_t begin, std::uint64_t end,
+               Bytes tally_size);
+
+    /// None if there is no file. Throws, and leaves it as it is, unless it is whole and this job's.
+    std::optional<Standing> load() const;
+    /// After a crash or a loss of power, the file holds this standing or the one before.
+    void save(const Standing& standing) const;
+
+private:
+    [[noreturn]] void refuse(std::string_view why) const;
+
+    std::filesystem::path file_;
+    std::string job_;
+    std::string ids_;
+    Ids range_;
+    Bytes tally_size_;
+};
+
+}  // namespace chorus::detail

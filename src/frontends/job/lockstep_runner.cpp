@@ -1,0 +1,37 @@
+#include "frontends/job/lockstep_runner.hpp"
+
+#include "base/clock.hpp"
+
+namespace chorus::detail {
+namespace {
+
+/// Long enough to hide the ranks' waits for each other, and short enough for a stop to be prompt.
+constexpr Seconds batch_time = 0.2;
+constexpr double fastest_growth = 8;
+
+}  // namespace
+
+void LockstepRunner::run_for(Seconds time) {
+    struct Word {
+        Seconds last_batch;
+        bool stops;
+    };
+    for (const Seconds end = steady_now() + time; !is_finished() && !is_stopped_ && steady_now() < end;) {
+        team_.note("goes on with its long job");
+        const std::vector<Word> words = team_.agree(Word{last_batch_, stop_.stop_requested()});
+        is_stopped_ = std::ranges::any_of(words, &Word::stops);
+        if (is_stopped_) return;
+        if (const Seconds took = std::ranges::max(words, {}, &Word::last_batch).last_batch;
+            took > 0 && work_.fixed_batch == 0) {
+            const double size = std::min(real(size_) * std::min(batch_time / took, fastest_growth), 0x1p61);
+            size_ = std::max(round_down(static_cast<std::uint64_t>(size), work_.group),
+                             work_.group * team_.ranks());
+        }
+        const Seconds start = steady_now();
+        const Ids ids{standing_.next, standing_.next + std::min(size_, work_.end - standing_.next)};
+        work_.advance(standing_, ids.end, batch_(ids));
+        last_batch_ = steady_now() - start;
+    }
+}
+
+}  // namespace chorus::detail

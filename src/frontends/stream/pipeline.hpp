@@ -1,0 +1,111 @@
+#pragma once
+
+#include "sched/frame_scheduler.hpp"
+#include "frontends/stream/frame_state.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+
+namespace chorus::detail {
+
+/// Takes frames from a source, through a chain, to a sink.
+///
+/// Each party that may block has a station with a thread of its own: the source, the dispatcher that talks to
+/// the engine, each host stage, and the sink. A frame's phase says which station it waits for. On the virtual
+/// clock one thread serves them all.
+///
+/// The engine reports with its own lock held, so nothing here enters the engine with `mutex_` held.
+class Pipeline {
+public:
+    static constexpr std::size_t most_frames = 1024;
+
+    /// The chain must outlive it, unchanged.
+    Pipeline(Engine& engine, const Chain& chain, const StreamOptions& options);
+
+    StreamReport run(const Stream::Source& source, const Stream::Stage& sink, const std::stop_token& stop);
+
+private:
+    enum class Phase : std::uint8_t {
+        waiting,  ///< For a device.
+        due,      ///< For the dispatcher, to start its next leg.
+        running,  ///< Its kernels, and the way back of all whose size is known.
+        counted,  ///< For the dispatcher, to fetch the rest.
+        fetching,
+        arrived,  ///< For the stage that ends its leg.
+        at_stage,
+    };
+
+    struct Flight : FrameState {
+        using FrameState::FrameState;
+
+        Phase phase = Phase::waiting;
+        std::size_t leg = 0;
+        std::size_t hand = 0;
+        std::size_t unfinished = 0;  ///< Operations in the engine, and one more while they are being started.
+        Seconds in_kernels = 0;
+        std::string error;  ///< The first of its operations'.
+        std::size_t restarts = 0;
+    };
+
+    class Watcher;
+    using Lock = std::unique_lock<std::mutex>;
+
+    /// Those of the host stages follow, and the sink's is the last.
+    enum Station : std::size_t { source_station, dispatch_station, first_stage_station };
+
+    std::size_t sink_station() const { return first_stage_station + chain_.legs.size() - 1; }
+    bool is_over() const { return stopped_ || delivered_ >= end_; }
+    std::size_t room() const;
+    Flight* oldest(Phase phase, std::optional<std::size_t> leg = {}) const;
+
+    void serve_on_threads();
+    void serve_in_simulation();
+    /// Each does one thing if there is one to do, and lets go of the lock meanwhile.
+    bool serve(std::size_t station, Lock& lock);
+    bool call_source(Lock& lock);
+    bool dispatch(Lock& lock);
+    bool call_stage(std::size_t leg, Lock& lock);
+    bool call_sink(Lock& lock);
+
+    Flight* deal();
+    void start_leg(Flight& frame);
+    void fetch_counted(Flight& frame);
+    void operation_ended(Flight& frame);
+    bool restart(Flight& frame);
+    template <class Action>
+    bool attempt(std::uint64_t frame, Lock& lock, Action action);
+    void note_failure(std::uint64_t frame, std::exception_ptr failure);
+    void wake(std::size_t station);
+    void wake_all();
+    void halt();
+
+    Flight& take_memory();
+    void land_all();
+
+    Engine& engine_;
+    const Chain& chain_;
+    const StreamOptions options_;
+    const bool remembers_;
+    const std::size_t affordable_;  ///< Frames that the host has the memory for.
+
+    std::mutex mutex_;
+    std::deque<std::condition_variable> wakes_;  ///< By station.
+    bool news_ = false;                          ///< Some station was woken. Only a simulation looks at it.
+    FrameDealer dealer_;
+    std::vector<std::unique_ptr<Flight>> memories_;
+    std::vector<Flight*> unused_;
+
+    // Of the current run.
+    const Stream::Source* source_ = nullptr;
+    const Stream::Stage* sink_ = nullptr;
+    std::vector<Flight*> in_flight_;    ///< In order, from frame `delivered_` on.
+    Flight* last_delivered_ = nullptr;  ///< Kept while its successor may read it.
+    std::uint64_t delivered_ = 0;
+    std::uint64_t end_ = 0;       ///< The first frame that will not be delivered, as far as is known.
+    std::exception_ptr failure_;  ///< That frame's, unless the source has ended there.
+    bool stopped_ = false;
+};
+
+}  // namespace chorus::detail

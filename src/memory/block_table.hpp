@@ -1,0 +1,57 @@
+#pragma once
+
+#include "memory/schedule.hpp"
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+namespace chorus {
+
+/// The allocations of one device. A block outlives its window and passes to the next with its hazards, so
+/// data that streams through a device allocates nothing and waits no longer than it must.
+class BlockTable {
+public:
+    struct Block {
+        Bytes size = 0;  ///< 0 for an unused number.
+        bool view = false;
+        std::optional<BufferId> owner;  ///< None for a spare.
+        std::uint64_t last_used = 0;
+        Hazards hazards;
+    };
+
+    BlockTable(DeviceIndex device, Bytes capacity, Schedule& schedule)
+        : device_(device), capacity_(capacity), schedule_(schedule) {}
+
+    Block& operator[](BlockId id) { return blocks_[id]; }
+
+    /// Blocks used since this call belong to one piece, and are not offered for eviction.
+    void begin_piece() { ++clock_; }
+    void use(BlockId id) { blocks_[id].last_used = clock_; }
+    bool in_use(BlockId id) const { return blocks_[id].last_used == clock_; }
+
+    /// A block of `size` to `most` bytes, or none until a window is evicted.
+    std::optional<BlockId> acquire(BufferId owner, Bytes size, Bytes most);
+
+    /// Views take none of the device's memory.
+    BlockId add_view(BufferId owner, ByteRange range);
+
+    std::optional<BlockId> least_recently_used() const;
+    void make_spare(BlockId id);
+    Ticket release(BlockId id);
+
+private:
+    BlockId allocate(BufferId owner, Bytes size, std::optional<Location> view_of);
+
+    DeviceIndex device_;
+    Bytes capacity_;
+    Schedule& schedule_;
+    std::deque<Block> blocks_;  ///< A deque, because the schedule points at hazards while blocks are added.
+    std::deque<std::pair<BlockId, Ticket>> unused_;  ///< With their releases, oldest first.
+    std::vector<BlockId> spares_;
+    std::vector<Ticket> releases_;
+    Bytes used_ = 0;
+    std::uint64_t clock_ = 1;
+};
+
+}  // namespace chorus

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/small_vector.hpp"
+#include "core/step.hpp"
+
+namespace chorus {
+
+/// Bytes on their way from one buffer to another. The two boxes differ only in position and pitch.
+struct Passage {
+    BufferId source = 0;
+    Box from;
+    BufferId target = 0;
+    Box to;
+
+    /// The parts that start from these bytes of the source: whole rows, and a piece of a row at either end.
+    SmallVector<Passage, 3> leaving(ByteRange range) const { return cut(from, range); }
+    /// The parts that end in these bytes of the target.
+    SmallVector<Passage, 3> landing(ByteRange range) const { return cut(to, range); }
+
+private:
+    SmallVector<Passage, 3> cut(const Box& end, ByteRange range) const;
+};
+
+}  // namespace chorus

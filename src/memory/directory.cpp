@@ -1,0 +1,67 @@
+#include "memory/directory.hpp"
+
+#include <algorithm>
+
+namespace chorus {
+
+void Directory::invalidate(const ByteSet& bytes, const ByteSet* except) {
+    if (&on_host != except) on_host.remove(bytes);
+    for (Window& window : windows) {
+        if (&window.current != except) window.current.remove(bytes);
+    }
+    for (Filled& fill : fills) fill.bytes.remove(bytes);
+    std::erase_if(fills, [](const Filled& fill) { return fill.bytes.empty(); });
+}
+
+void Directory::written(const ByteSet& bytes, ByteSet& holder) {
+    invalidate(bytes, &holder);
+    if (!holder.contains(bytes)) holder.add(bytes);
+}
+
+void Directory::filled(const ByteSet& bytes, const Pattern& pattern) {
+    if (bytes.empty()) return;
+    invalidate(bytes);
+    const auto same = std::find_if(fills.begin(), fills.end(),
+                                   [&](const Filled& fill) { return *fill.pattern == *pattern; });
+    if (same == fills.end()) {
+        fills.push_back({bytes, pattern});
+    } else {
+        same->bytes.add(bytes);
+    }
+}
+
+ByteSet Directory::without_fills(ByteSet bytes) const {
+    for (const Filled& fill : fills) bytes.remove(fill.bytes);
+    return bytes;
+}
+
+ByteSet Directory::absent_from(DeviceIndex device, ByteSet bytes) const {
+    for (const Window& window : windows) {
+        if (window.device == device) bytes.remove(window.current);
+    }
+    return without_fills(std::move(bytes));
+}
+
+ByteSet Directory::absent_from_host(ByteSet bytes) const {
+    bytes.remove(on_host);
+    return without_fills(std::move(bytes));
+}
+
+bool Directory::is_unfragmented(ByteRange range) const {
+    constexpr std::size_t most_stretches = 64;
+    const auto is_fragmented = [&](const ByteSet& held) {
+        return held.has_more_ranges_in(range, most_stretches);
+    };
+    return !is_fragmented(on_host) && std::ranges::none_of(windows, is_fragmented, &Window::current) &&
+           std::ranges::none_of(fills, [&](const Filled& fill) { return fill.bytes.overlaps(range); });
+}
+
+ByteSet Directory::held_only_by(const Window& window) const {
+    ByteSet bytes = absent_from_host(window.current);
+    for (const Window& other : windows) {
+        if (&other != &window) bytes.remove(other.current);
+    }
+    return bytes;
+}
+
+}  // namespace chorus

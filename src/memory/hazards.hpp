@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/ticket.hpp"
+#include "core/box.hpp"
+
+#include <vector>
+
+namespace chorus {
+
+/// The unfinished reads and writes of one stretch of memory, from which follows what a new one must wait for.
+class Hazards {
+public:
+    enum class Mode : std::uint8_t { read, write };
+
+    /// Adds to `after` the unfinished work that an access must follow.
+    void collect(const Box& box, Mode mode, const TicketBook& book, Tickets& after);
+
+    /// `work` must follow all that `collect` gave for the same access: it stands in for that from now on.
+    void record(const Box& box, Mode mode, Ticket work, const TicketBook& book);
+
+    /// How many entries `collect` looks through.
+    std::size_t size(Mode mode) const { return writes_.size() + (mode == Mode::write ? reads_.size() : 0); }
+
+    /// Replaces those entries by `join`, and adds to `after` what that must follow.
+    void collapse(Mode mode, Ticket join, Tickets& after);
+
+    /// Where the unfinished writes of `range` end, in order. Strided ones are left out.
+    std::vector<std::uint64_t> write_ends(ByteRange range, const TicketBook& book) const;
+
+private:
+    struct Entry {
+        Box box;
+        Ticket work;
+    };
+
+    // Kept apart because a buffer that is only read gathers many entries, which reads need not look at.
+    std::vector<Entry> reads_;
+    std::vector<Entry> writes_;
+};
+
+}  // namespace chorus

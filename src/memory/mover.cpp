@@ -1,0 +1,180 @@
+#include "memory/mover.hpp"
+
+#include <bit>
+
+namespace chorus {
+namespace {
+
+using Mode = Hazards::Mode;
+
+// Long transfers go in parts, so that each stage of their way can start before the last has ended.
+constexpr Bytes largest_direct_part = 32 * mebibyte;
+constexpr Bytes smallest_staged_part = mebibyte;
+constexpr Bytes largest_staged_part = staging_segment;
+
+Location locate(const Place& place, const Box& box) {
+    if (place.window == nullptr) return {Location::Space::host, place.id, box.first.begin, box.pitch};
+    return {Location::Space::block, place.window->block, box.first.begin - place.window->range.begin,
+            box.pitch};
+}
+
+DeviceIndex device_of(const Place& place) {
+    return place.window == nullptr ? the_host : place.window->device;
+}
+
+/// OpenCL fills only whole patterns of 1, 2, 4, ... 128 bytes.
+bool device_can_fill(ByteRange range, Bytes pattern_size) {
+    return std::has_single_bit(pattern_size) && pattern_size <= 128 && range.begin % pattern_size == 0 &&
+           range.end % pattern_size == 0;
+}
+
+}  // namespace
+
+void Mover::touch(const Place& place, const Box& box, Mode mode) {
+    if (place.window == nullptr) {
+        schedule_.touch(place.buffer.host_hazards, box, mode);
+        return;
+    }
+    const Window& window = *place.window;
+    Hazards& hazards = blocks_[window.device][window.block].hazards;
+    if (window.view) {
+        schedule_.touch(place.buffer.host_hazards, box, mode);
+        schedule_.touch(hazards, Schedule::everything, Mode::read);  // the view must exist until then
+    } else if (devices_[window.device].shares_blocks) {
+        schedule_.touch(hazards, box.at(box.first.begin - window.range.begin), mode);
+    } else {
+        schedule_.touch(hazards, Schedule::everything, mode);
+    }
+}
+
+void Mover::to_host(BufferId id, Directory& buffer, const ByteSet& bytes) {
+    if (buffer.on_host.contains(bytes)) return;
+    const Place host{id, buffer};
+    for (const Filled& filled : buffer.fills) {
+        const ByteSet made = (bytes - buffer.on_host) & filled.bytes;
+        for (const Box& box : made.boxes()) fill(host, box, filled.pattern);
+        buffer.on_host.add(made);
+    }
+    for (Window& window : buffer.windows) {
+        if (!window.range.overlaps(bytes.hull())) continue;
+        const ByteSet fetched = (bytes - buffer.on_host) & window.current;
+        buffer.on_host.add(fetched);
+        download({id, buffer, &window}, fetched, host, 0);
+    }
+}
+
+void Mover::download(const Place& from, const ByteSet& bytes, const Place& to, Bytes shift) {
+    const Hazards& hazards = blocks_[from.window->device][from.window->block].hazards;
+    const Bytes bias = from.window->range.begin;
+    const auto fetch = [&](const Box& box) { transfer(from, box, to, box.at(box.first.begin + shift)); };
+    for (const Box& box : bytes.boxes()) {
+        if (box.rows > 1) {
+            fetch(box);
+            continue;
+        }
+        ByteRange range = box.first;
+        // What each unfinished piece writes comes back by itself, while the next is still being computed.
+        for (const Bytes end : hazards.write_ends({range.begin - bias, range.end - bias}, schedule_.book())) {
+            fetch(ByteRange{range.begin, end + bias});
+            range.begin = end + bias;
+        }
+        fetch(range);
+    }
+}
+
+void Mover::to_window(const Place& place, const ByteSet& bytes) {
+    Window& window = *place.window;
+    Directory& buffer = place.buffer;
+    if (window.view) return to_host(place.id, buffer, bytes);
+    if (window.current.contains(bytes)) return;
+
+    for (const Filled& filled : buffer.fills) fill_window(place, bytes, filled);
+    for (Window& other : buffer.windows) {
+        if (other.device != window.device || &other == &window || !other.range.overlaps(bytes.hull()))
+            continue;
+        const ByteSet nearby = (bytes - window.current) & other.current;
+        for (const Box& box : nearby.boxes()) copy({place.id, buffer, &other}, box, place, box);
+        window.current.add(nearby);
+    }
+    const ByteSet missing = bytes - window.current;
+    to_host(place.id, buffer, missing);
+    for (const Box& box : missing.boxes()) transfer({place.id, buffer}, box, place, box);
+    window.current.add(missing);
+}
+
+/// Devices fill no rectangles, but may fill the gaps between rows too where those hold nothing of value.
+void Mover::fill_window(const Place& place, const ByteSet& bytes, const Filled& filled) {
+    ByteSet& current = place.window->current;
+    for (const Box& box : ((bytes - current) & filled.bytes).boxes()) {
+        if (!device_can_fill(box.hull(), filled.pattern->size()) || current.overlaps(box.hull())) continue;
+        fill(place, box.hull(), filled.pattern);
+        current.add(filled.bytes & box.hull());
+    }
+}
+
+void Mover::copy(const Place& from, const Box& taken, const Place& to, const Box& landing) {
+    touch(from, taken, Mode::read);
+    touch(to, landing, Mode::write);
+    schedule_.add(
+        std::min(device_of(from), device_of(to)),
+        step::Copy{locate(from, taken), locate(to, landing), taken.size(), from.id, to.id, landing});
+}
+
+void Mover::transfer(const Place& from, const Box& taken, const Place& to, const Box& landing) {
+    if (taken.empty()) return;
+    const DeviceIndex device = std::min(device_of(from), device_of(to));
+    const bool staged = devices_[device].insulated || (devices_[device].needs_pinned &&
+                                                       !(from.window == nullptr ? from : to).buffer.pinned);
+    const Bytes largest =
+        staged ? std::clamp(std::bit_floor(taken.size() / 4), smallest_staged_part, largest_staged_part)
+               : largest_direct_part;
+    const Bytes width = taken.first.size();
+    const std::uint64_t rows_at_once = std::max<std::uint64_t>(1, largest / width);
+    const Bytes part_width = round_up(divide_up(width, divide_up(width, largest)), 4 * kibibyte);
+    for (std::uint64_t first = 0; first < taken.rows; first += rows_at_once) {
+        for (Bytes column = 0; column < width; column += part_width) {
+            const auto part_of = [&](const Box& box) {
+                const Bytes start = box.row(first).begin;
+                return Box({start + column, start + std::min(width, column + part_width)},
+                           std::min(rows_at_once, box.rows - first), box.pitch);
+            };
+            if (staged) {
+                transfer_staged(from, part_of(taken), to, part_of(landing));
+            } else {
+                copy(from, part_of(taken), to, part_of(landing));
+            }
+        }
+    }
+}
+
+/// Reusing a stretch of a ring is one more hazard, so the ring needs no lock and cannot overflow.
+void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing) {
+    const bool upload = from.window == nullptr;
+    const DeviceIndex device = device_of(upload ? to : from);
+    const Bytes size = taken.size();
+    Rings& rings = rings_[device];
+    auto& [head, last_use] = upload ? rings.upload : rings.download;
+    if (!schedule_.book().pending(last_use)) head = 0;  // so a program with small transfers pins little
+    if (head % staging_segment + size > staging_segment) head = round_up(head, staging_segment);
+    head %= staging_ring_size;
+    const Location stop{Location::Space::staging, device, head + (upload ? 0 : staging_ring_size),
+                        taken.first.size()};
+    const ByteRange stretch{stop.offset, stop.offset + size};
+    head += round_up(size, 4 * kibibyte);
+
+    touch(from, taken, Mode::read);
+    schedule_.touch(rings.hazards, stretch, Mode::write);
+    schedule_.add(device_of(from), step::Copy{locate(from, taken), stop, size, from.id, to.id, landing});
+
+    schedule_.touch(rings.hazards, stretch, Mode::read);
+    touch(to, landing, Mode::write);
+    last_use =
+        schedule_.add(device_of(to), step::Copy{stop, locate(to, landing), size, from.id, to.id, landing});
+}
+
+void Mover::fill(const Place& place, const Box& box, const Pattern& pattern) {
+    touch(place, box, Mode::write);
+    schedule_.add(device_of(place), step::Fill{locate(place, box), box.size(), pattern, place.id, box.rows});
+}
+
+}  // namespace chorus

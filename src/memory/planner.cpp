@@ -1,0 +1,504 @@
+#include "memory/planner.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace chorus {
+namespace {
+
+constexpr Bytes narrow_row = kibibyte;
+
+/// The part of a passage of one row that starts from these bytes.
+Passage part_from(const Passage& whole, const Box& part) {
+    const Bytes position = part.first.begin - whole.from.first.begin + whole.to.first.begin;
+    return {whole.source, part, whole.target, part.at(position)};
+}
+
+/// The part that ends in these.
+Box origin_of(const Passage& whole, ByteRange landing) {
+    return Box(landing).at(landing.begin - whole.to.first.begin + whole.from.first.begin);
+}
+
+/// Noting where each row of such a box is would take longer than moving it, and would leave the buffer in
+/// fragments that every later command has to go through.
+bool has_many_narrow_rows(const Box& box) {
+    constexpr std::uint64_t many_rows = 16;
+    return box.rows >= many_rows && box.first.size() <= narrow_row;
+}
+
+/// The bytes to note as written for a copy into this box. Where the rows lie so close that the gaps are
+/// cheaper to move than to keep track of, it is the hull, and the gaps must be where the copy lands. They may
+/// be brought to the host, but never to a device: the program may have mapped them and be writing to them.
+ByteSet landing_of(const Box& box) {
+    return has_many_narrow_rows(box) && box.pitch <= narrow_row ? box.hull() : ByteSet(box);
+}
+
+/// A pattern's phase counts from the start of its buffer.
+Pattern moved(const Pattern& pattern, Bytes from, Bytes to) {
+    const Bytes size = pattern->size();
+    const Bytes turn = (from % size + size - to % size) % size;
+    if (turn == 0) return pattern;
+    std::vector<std::byte> turned = *pattern;
+    std::ranges::rotate(turned, turned.begin() + static_cast<std::ptrdiff_t>(turn));
+    return std::make_shared<const std::vector<std::byte>>(std::move(turned));
+}
+
+}  // namespace
+
+Planner::Planner(std::vector<DeviceTraits> devices)
+    : devices_(std::move(devices)),
+      mover_(devices_, blocks_, schedule_),
+      residency_(devices_, buffers_, blocks_, mover_) {
+    for (DeviceIndex device = 0; device < devices_.size(); ++device) {
+        blocks_.emplace_back(device, devices_[device].memory, schedule_);
+    }
+}
+
+BufferId Planner::add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill) {
+    if (unused_.empty()) {
+        unused_.push_back(static_cast<BufferId>(buffers_.size()));
+        buffers_.emplace_back();
+    }
+    const BufferId id = unused_.back();
+    unused_.pop_back();
+    buffers_[id] = {.size = size, .alignment = alignment, .pinned = pinned, .on_host = ByteRange{0, size}};
+    if (fill) buffers_[id].filled(ByteRange{0, size}, fill);
+    total_bytes_ += size;
+    return id;
+}
+
+BufferId Planner::add_address_space() {
+    const BufferId id = add_buffer(0, 1, false);
+    buffers_[id].on_host = Schedule::everything;
+    return id;
+}
+
+void Planner::remove_buffer(BufferId id) {
+    Directory& buffer = buffers_[id];
+    Tickets last_uses;
+    for (const Window& window : buffer.windows) {
+        BlockTable& blocks = blocks_[window.device];
+        if (window.view) {
+            last_uses.push_back(blocks.release(window.block));
+        } else {
+            // Steps name the buffer until they finish, so those that never touch the host count as well.
+            blocks[window.block].hazards.collect(Schedule::everything, Hazards::Mode::write, schedule_.book(),
+                                                 last_uses);
+            blocks.make_spare(window.block);
+        }
+    }
+    for (const Ticket ticket : last_uses) schedule_.follow(ticket);
+    schedule_.touch(buffer.host_hazards, Schedule::everything, Hazards::Mode::write);
+    schedule_.add(the_host, step::Join{});
+    total_bytes_ -= buffer.size;
+    forecast_.forget(id);
+    buffer = {};
+}
+
+void Planner::return_shared_bytes(BufferId id, ByteRange range) {
+    Directory& buffer = buffers_[id];
+    if (buffer.sharing == HostSharing::none) return;
+    if (buffer.sharing == HostSharing::full) mover_.to_host(id, buffer, range);
+    for (const Filled& filled : buffer.fills) mover_.to_host(id, buffer, filled.bytes & range);
+    buffer.invalidate(buffer.on_host & range, &buffer.on_host);
+}
+
+void Planner::host_access(BufferId id, const ByteSet& bytes, Access access) {
+    Directory& buffer = buffers_[id];
+    if (access != Access::overwrite) mover_.to_host(id, buffer, bytes);
+    if (access != Access::read) buffer.written(bytes, buffer.on_host);
+    mover_.touch({id, buffer}, bytes.hull(),
+                 access == Access::read ? Hazards::Mode::read : Hazards::Mode::write);
+    schedule_.add(the_host, step::Join{});
+}
+
+void Planner::follow_host_uses(BufferId id, ByteRange range) {
+    mover_.touch({id, buffers_[id]}, range, Hazards::Mode::write);
+    schedule_.add(the_host, step::Join{});
+}
+
+void Planner::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern) {
+    // Every write looks through the patterns, so the oldest become plain bytes.
+    constexpr std::size_t most_patterns = 8;
+    Directory& buffer = buffers_[id];
+    buffer.filled(bytes, pattern);
+    if (buffer.fills.size() <= most_patterns) return;
+    mover_.to_host(id, buffer, buffer.fills.front().bytes);
+    buffer.fills.erase(buffer.fills.begin());
+}
+
+void Planner::merge(step::Merge merge) {
+    Directory& into = buffers_[merge.target];
+    for (const BufferId source : merge.sources) write_back(source, merge.range);
+    write_back(merge.target, merge.range);
+    for (const BufferId source : merge.sources)
+        mover_.touch({source, buffers_[source]}, merge.range, Hazards::Mode::read);
+    mover_.touch({merge.target, into}, merge.range, Hazards::Mode::write);
+    into.written(merge.range, into.on_host);
+    schedule_.add(the_host, std::move(merge));
+}
+
+void Planner::publish(DeviceIndex device, const Job& job, SliceRange slices) {
+    for (const Use& use : job.footprint->uses) {
+        if (use.access == Access::overwrite || use.access == Access::accumulate) continue;
+        const BufferId id = job.buffers[use.slot];
+        const ByteRange hull = use.extent.hull(slices);
+        const auto at_hand = [&](const Window& window) {
+            return window.device == device && window.current.contains(hull);
+        };
+        if (buffers_[id].on_host.contains(hull) || std::ranges::any_of(buffers_[id].windows, at_hand))
+            continue;
+        write_back(id, buffers_[id].absent_from(device, use.extent.bytes(slices)));
+    }
+}
+
+bool Planner::works_in_place(DeviceIndex device, const Job& job, Slot slot) const {
+    return devices_[device].in_place && buffers_[job.buffers[slot]].alignment >= job.alignment;
+}
+
+ByteRange Planner::span(const Job& job, Slot slot, SliceRange slices) const {
+    const ByteRange hull = job.footprint->hull(slot, slices);
+    // A kernel may look at a pointer that it never follows, so even an untouched buffer gets a byte.
+    if (hull.empty()) return {0, std::min<Bytes>(1, buffers_[job.buffers[slot]].size)};
+    return job.unbiased ? ByteRange{0, hull.end} : hull;
+}
+
+std::optional<Bytes> Planner::memory_needed(DeviceIndex device, const Job& job, SliceRange slices) const {
+    Bytes total = 0;
+    for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
+        const Bytes size = window_around(span(job, slot, slices)).size();
+        if (size > devices_[device].largest_block) return std::nullopt;
+        if (!works_in_place(device, job, slot)) total += size;
+    }
+    if (total > devices_[device].memory) return std::nullopt;
+    return total;
+}
+
+std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const Job& job) const {
+    const SliceRange whole = job.footprint->shape.whole();
+    if (memory_needed(device, job, whole)) return {};
+
+    // Regular slices differ in two ways only. Their halos are cut off near the ends of a buffer, and their
+    // windows are aligned in a pattern that soon repeats.
+    const std::uint64_t period = job.footprint->irregular() ? whole.size() : window_alignment;
+    std::uint64_t widest_halo = 0;
+    for (const Use& use : job.footprint->uses) widest_halo = std::max(widest_halo, use.extent.halo_slices());
+    const std::uint64_t examined =
+        job.unbiased ? 1 : std::min(whole.size(), saturating_add(widest_halo, period));
+
+    for (std::uint64_t slice = 0; slice < examined; ++slice) {
+        const SliceRange slices = job.unbiased ? whole : SliceRange{slice, slice + 1};
+        if (memory_needed(device, job, slices)) continue;
+        std::vector<Bytes> needs;
+        needs.reserve(job.buffers.size());
+        for (Slot slot = 0; slot < job.buffers.size(); ++slot)
+            needs.push_back(window_around(span(job, slot, slices)).size());
+        return needs;
+    }
+    return {};
+}
+
+/// With this much room, a window may as well be the whole buffer: then no change of the split needs a new
+/// one.
+bool Planner::roomy(DeviceIndex device) const {
+    return total_bytes_ <= devices_[device].memory / 4;
+}
+
+void Planner::gather(const Job& job, const Piece& piece) {
+    const bool own_windows = piece.pipelined && !devices_[piece.device].shares_blocks;
+    const std::size_t first = requests_.size();
+    for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
+        const Directory& buffer = buffers_[job.buffers[slot]];
+        const ByteRange needed = span(job, slot, piece.slices);
+        const bool whole = roomy(piece.device) &&
+                           (!job.footprint->shape.is_part() || buffer.size <= small_buffer) &&
+                           buffer.size <= devices_[piece.device].largest_block;
+
+        const ByteRange wished = own_windows ? needed
+                                 : whole     ? ByteRange{0, buffer.size}
+                                             : span(job, slot, piece.reach);
+        requests_.push_back({job.buffers[slot], needed, wished, works_in_place(piece.device, job, slot)});
+        touched_.push_back(job.footprint->touched(slot, piece.slices));
+    }
+    residency_.provide(piece.device, std::span(requests_).subspan(first));
+    for (std::size_t i = first; i < requests_.size(); ++i) {
+        const Residency::Request& request = requests_[i];
+        if (request.window == nullptr) continue;
+        mover_.to_window({request.id, buffers_[request.id], request.window}, touched_[i].needed);
+        forecast_.needed(request.id, {request.in_place ? the_host : piece.device, touched_[i].needed.hull()});
+    }
+}
+
+void Planner::run(std::span<const Job> jobs, std::span<Piece> pieces) {
+    requests_.clear();
+    touched_.clear();
+    for (std::size_t index = 0; index < pieces.size(); ++index) {
+        schedule_.serve_piece(pieces[index].number);
+        gather(jobs[index], pieces[index]);
+    }
+
+    const std::size_t slots = jobs.front().buffers.size();
+    std::size_t next = 0;
+    for (Piece& piece : pieces) {
+        step::Run run{piece.slices, SmallVector<Binding>(slots)};
+        for (Binding& binding : run.bindings) {
+            const Residency::Request& request = requests_[next];
+            const Touched& touched = touched_[next++];
+            if (request.window == nullptr) continue;
+            const Place place{request.id, buffers_[request.id], request.window};
+            binding = {request.window->block, request.window->range.begin, request.window->view};
+
+            for (const Box& box : touched.written.boxes()) mover_.touch(place, box, Hazards::Mode::write);
+            if (touched.needed != touched.written) {
+                for (const Box& box : touched.needed.boxes()) mover_.touch(place, box, Hazards::Mode::read);
+            }
+            if (!touched.written.empty())
+                place.buffer.written(touched.written,
+                                     request.in_place ? place.buffer.on_host : request.window->current);
+            if (touched.needed.empty() && touched.written.empty()) {
+                mover_.touch(place, request.needed, Hazards::Mode::read);  // the block must exist until then
+            }
+        }
+        schedule_.follow(piece.run);
+        schedule_.serve_piece(piece.number);
+        piece.run = schedule_.add_unordered(piece.device, std::move(run));
+    }
+    schedule_.order();
+    schedule_.serve_piece(Step::no_piece);
+}
+
+void Planner::copy(const Passage& passage) {
+    Directory& from = buffers_[passage.source];
+    if (passage.from.rows > 1) return copy_rows(passage);
+
+    ByteSet rest = passage.from.first;
+    for (const Filled& filled : std::vector(from.fills)) {  // the list may change on the way
+        const Pattern pattern = moved(filled.pattern, passage.from.first.begin, passage.to.first.begin);
+        for (const ByteRange part : (rest & filled.bytes))
+            fill(passage.target, part_from(passage, part).to.first, pattern);
+        rest.remove(filled.bytes);
+    }
+    // What a device holds is copied there, unless it is in many parts. Making room may evict the other
+    // windows, so each search starts anew.
+    constexpr int most_parts = 64;
+    ByteSet untried = rest;
+    for (int parts = 0; parts < most_parts; ++parts) {
+        const auto holder = std::ranges::find_if(
+            from.windows, [&](const Window& window) { return !(untried & window.current).empty(); });
+        if (holder == from.windows.end()) break;
+        const ByteRange part = *(untried & holder->current).begin();
+        untried.remove(part);
+        if (copy_on_device(*holder, part_from(passage, part))) rest.remove(part);
+    }
+    mover_.to_host(passage.source, from, rest);
+    for (const Box& box : rest.boxes()) copy_on_host(part_from(passage, box));
+}
+
+/// Rows that several devices hold are cut where the holders meet, so that each device copies its own.
+void Planner::copy_rows(const Passage& passage) {
+    Directory& from = buffers_[passage.source];
+    SmallVector<Passage, 3> parts;
+    ByteSet rest = passage.from.hull();
+    if (has_many_narrow_rows(passage.from) && from.is_unfragmented(rest.hull())) {
+        for (const Window& window : from.windows) {
+            for (const ByteRange held : rest& window.current)
+                std::ranges::copy(passage.leaving(held), std::back_inserter(parts));
+            rest.remove(window.current);
+        }
+    }
+    for (const ByteRange range : rest) std::ranges::copy(passage.leaving(range), std::back_inserter(parts));
+
+    for (const Passage& part : parts) {
+        const ByteSet rows(part.from);
+        const auto holder = std::ranges::find_if(
+            from.windows, [&](const Window& window) { return window.current.contains(rows); });
+        if (holder == from.windows.end() || !copy_on_device(*holder, part)) copy_rows_to_host(part);
+    }
+}
+
+void Planner::copy_rows_to_host(const Passage& passage) {
+    Directory& to = buffers_[passage.target];
+    const ByteSet landing = landing_of(passage.to);
+    if (landing.size() > passage.to.size()) mover_.to_host(passage.target, to, landing);
+    fetch_rows(passage);
+    to.written(landing, to.on_host);
+}
+
+void Planner::copy_on_host(const Passage& passage) {
+    Directory& to = buffers_[passage.target];
+    mover_.copy({passage.source, buffers_[passage.source]}, passage.from, {passage.target, to}, passage.to);
+    to.written(ByteSet(passage.to), to.on_host);
+}
+
+bool Planner::copy_on_device(const Window& holder, const Passage& passage) {
+    const DeviceIndex device = holder.device;
+    Directory& to = buffers_[passage.target];
+    const ByteRange taken = passage.from.hull();
+    const ByteRange landing = passage.to.hull();
+    const Bytes size = window_around(landing).size();
+    const ByteSet written = landing_of(passage.to);
+    const bool writes_gaps = written.size() > passage.to.size();
+    if (writes_gaps && !to.absent_from(device, written).empty()) return false;
+    if (passage.source == passage.target || size > devices_[device].largest_block ||
+        size > devices_[device].memory - blocks_[device][holder.block].size) {
+        return false;
+    }
+    std::array requests{
+        Residency::Request{passage.source, taken, taken, false},
+        Residency::Request{passage.target, landing, roomy(device) ? ByteRange{0, to.size} : landing, false}};
+    residency_.provide(device, requests);
+    const Place source{passage.source, buffers_[passage.source], requests[0].window};
+    mover_.to_window(source, ByteSet(passage.from));
+    const Place target{passage.target, to, requests[1].window};
+    if (writes_gaps) mover_.to_window(target, written);
+    mover_.copy(source, passage.from, target, passage.to);
+    to.written(written, target.window->current);
+    return true;
+}
+
+void Planner::duplicate(BufferId source, const ByteSet& bytes, BufferId target) {
+    Directory& from = buffers_[source];
+    Directory& to = buffers_[target];
+    mover_.to_host(source, from, bytes);
+    for (const Box& box : bytes.boxes()) mover_.copy({source, from}, box, {target, to}, box);
+    to.written(bytes, to.on_host);
+}
+
+/// Without a precedent, a machine's only card is the best guess: it is where the program meant its data to
+/// go.
+Forecast::Needs Planner::likely_needs(BufferId id) {
+    const Bytes size = buffers_[id].size;
+    const Forecast::Needs* const known = forecast_.written(id, size);
+    if (known != nullptr && devices_.size() > 1) return *known;
+    if (std::ranges::count(devices_, false, &DeviceTraits::in_place) != 1) return {};
+    const auto card = std::ranges::find(devices_, false, &DeviceTraits::in_place) - devices_.begin();
+    return {{static_cast<DeviceIndex>(card), {0, size}}};
+}
+
+void Planner::take_in(const Passage& passage, bool may_guess) {
+    Directory& to = buffers_[passage.target];
+    if (!may_guess || to.sharing != HostSharing::none) return copy_on_host(passage);
+    if (passage.to.rows > 1) return take_in_rows(passage);
+    const Place program{passage.source, buffers_[passage.source]};
+    const ByteRange range = passage.to.first;
+    to.invalidate(range);
+
+    ByteSet unsent = range;
+    ByteSet for_host;
+    for (const auto& [place, wanted] : likely_needs(passage.target)) {
+        const ByteRange part = range & wanted;
+        if (part.empty()) continue;
+        // A guess is not worth evicting anything for.
+        if (place == the_host || total_bytes_ > devices_[place].memory ||
+            to.size > devices_[place].largest_block) {
+            for_host.add(part);
+            continue;
+        }
+        Residency::Request request{passage.target, part, roomy(place) ? ByteRange{0, to.size} : wanted,
+                                   false};
+        residency_.provide(place, {&request, 1});
+        mover_.transfer(program, origin_of(passage, part), {passage.target, to, request.window}, part);
+        request.window->current.add(part);
+        unsent.remove(part);
+    }
+    for_host.add(unsent);
+    for (const ByteRange part : for_host)
+        mover_.copy(program, origin_of(passage, part), {passage.target, to}, part);
+    to.on_host.add(for_host);
+}
+
+/// Narrow rows go to every place that holds the bytes around them, so the directory stays as it is.
+void Planner::take_in_rows(const Passage& passage) {
+    Directory& to = buffers_[passage.target];
+    const ByteRange hull = passage.to.hull();
+    if (!has_many_narrow_rows(passage.to) || !to.is_unfragmented(hull)) return copy_rows_to_host(passage);
+
+    const Place program{passage.source, buffers_[passage.source]};
+    for (Window& window : to.windows) {
+        for (const ByteRange held : window.current& hull) {
+            for (const Passage& part : passage.landing(held))
+                mover_.transfer(program, part.from, {passage.target, to, &window}, part.to);
+        }
+    }
+    for (const ByteRange held : to.on_host& hull) {
+        for (const Passage& part : passage.landing(held))
+            mover_.copy(program, part.from, {passage.target, to}, part.to);
+    }
+}
+
+/// Copies to the target's host memory, and leaves the target's directory to the caller. Narrow rows come
+/// straight from the places that hold them, so the source's directory stays as it is too.
+void Planner::fetch_rows(const Passage& passage) {
+    Directory& from = buffers_[passage.source];
+    const Place target{passage.target, buffers_[passage.target]};
+    const ByteRange hull = passage.from.hull();
+    if (!has_many_narrow_rows(passage.from) || !from.is_unfragmented(hull)) {
+        if (!from.on_host.contains(hull)) mover_.to_host(passage.source, from, ByteSet(passage.from));
+        return mover_.copy({passage.source, from}, passage.from, target, passage.to);
+    }
+
+    ByteSet remote = from.absent_from_host(hull);
+    for (const ByteRange held : from.on_host& hull) {
+        for (const Passage& part : passage.leaving(held))
+            mover_.copy({passage.source, from}, part.from, target, part.to);
+    }
+    for (Window& window : from.windows) {
+        for (const ByteRange held : remote& window.current) {
+            for (const Passage& part : passage.leaving(held))
+                mover_.transfer({passage.source, from, &window}, part.from, target, part.to);
+        }
+        remote.remove(window.current);
+    }
+}
+
+void Planner::give_out(const Passage& passage) {
+    if (passage.from.rows > 1) return copy_rows_to_host(passage);
+    Directory& from = buffers_[passage.source];
+    const ByteSet wanted = passage.from.first;
+    ByteSet remote = from.absent_from_host(wanted);
+    const ByteSet near = wanted - remote;
+    Directory& program = buffers_[passage.target];
+    for (Window& window : from.windows) {
+        const ByteSet held = remote & window.current;
+        mover_.download({passage.source, from, &window}, held, {passage.target, program},
+                        passage.to.first.begin - passage.from.first.begin);
+        remote.remove(held);
+    }
+    mover_.to_host(passage.source, from, near);
+    for (const Box& box : near.boxes()) copy_on_host(part_from(passage, box));
+    program.written(passage.to.first, program.on_host);
+}
+
+void Planner::drop_device(DeviceIndex device) {
+    for (Directory& buffer : buffers_)
+        buffer.windows.remove_if([&](const Window& window) { return window.device == device; });
+}
+
+void Planner::distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices) {
+    buffers_[id].on_host.remove(on_host);
+    for (Window& window : buffers_[id].windows) window.current.remove(on_devices);
+}
+
+ByteSet Planner::adopt_orphans(BufferId id) {
+    Directory& buffer = buffers_[id];
+    ByteSet orphans = buffer.absent_from_host(ByteRange{0, buffer.size});
+    for (const Window& window : buffer.windows) orphans.remove(window.current);
+    buffer.on_host.add(orphans);
+    return orphans;
+}
+
+bool Planner::lies_ready_on_host(BufferId id, const ByteSet& bytes) {
+    Directory& buffer = buffers_[id];
+    if (!buffer.on_host.contains(bytes)) return false;
+    Tickets writers;
+    for (const Box& box : bytes.boxes())
+        buffer.host_hazards.collect(box, Hazards::Mode::read, schedule_.book(), writers);
+    return writers.empty();
+}
+
+void Planner::restored(BufferId id, const ByteSet& bytes, const Pattern& pattern) {
+    Directory& buffer = buffers_[id];
+    pattern ? buffer.filled(bytes, pattern) : buffer.written(bytes, buffer.on_host);
+}
+
+}  // namespace chorus

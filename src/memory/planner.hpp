@@ -1,0 +1,139 @@
+#pragma once
+
+#include "analysis/launch_footprint.hpp"
+#include "memory/directory.hpp"
+#include "memory/forecast.hpp"
+#include "memory/mover.hpp"
+#include "memory/copy_region.hpp"
+#include "memory/residency.hpp"
+#include "memory/schedule.hpp"
+
+#include <deque>
+#include <span>
+#include <vector>
+
+namespace chorus {
+
+/// Of a larger buffer, a rank of a cluster holds only what it needs.
+inline constexpr Bytes small_buffer = 64 * mebibyte;
+
+/// A launch, as far as memory is concerned.
+struct Job {
+    const LaunchFootprint* footprint = nullptr;
+    std::span<const BufferId> buffers;  ///< By slot.
+    Bytes alignment = 1;                ///< What the kernel assumes of its buffers.
+    bool unbiased = false;              ///< The original kernel runs, so windows must start where buffers do.
+};
+
+/// Slices that one device runs in one go.
+struct Piece {
+    DeviceIndex device = 0;
+    SliceRange slices;
+    SliceRange reach;        ///< The slices that new windows are made for, so that later pieces find them.
+    bool pipelined = false;  ///< Its transfers are meant to overlap with its neighbours' kernels.
+    std::uint32_t number = 0;
+    Ticket run{};  ///< Going in, the run that this one is to follow. Coming out, its own.
+};
+
+/// Keeps every buffer coherent. Each call appends to `schedule()` the steps that carry it out, and assumes
+/// that the steps of all earlier calls will be carried out too.
+class Planner {
+public:
+    explicit Planner(std::vector<DeviceTraits> devices);
+    Planner(const Planner&) = delete;
+    Planner& operator=(const Planner&) = delete;
+
+    std::span<const DeviceTraits> devices() const { return devices_; }
+
+    Schedule& schedule() { return schedule_; }
+    Forecast& forecast() { return forecast_; }
+    const Directory& directory(BufferId id) const { return buffers_[id]; }
+
+    /// The new buffer's contents are in its host memory, unless `fill` gives them.
+    BufferId add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill = nullptr);
+
+    /// A buffer that stands for all of the program's own memory, with addresses for offsets. It is only ever
+    /// an end of `take_in` and `give_out`, and orders them as any buffer would.
+    BufferId add_address_space();
+    /// After its steps the host memory is free to go. The number stays taken until `reuse` is called.
+    void remove_buffer(BufferId id);
+    void reuse(BufferId id) { unused_.push_back(id); }
+
+    /// From now on the program may touch this buffer's host memory between commands without saying so.
+    void share_with_host(BufferId id, HostSharing sharing) { buffers_[id].sharing = sharing; }
+    /// Call after planning a command on these bytes. If they are shared, it leaves them on the host alone.
+    void return_shared_bytes(BufferId id, ByteRange range);
+
+    /// After its steps the host may touch these bytes.
+    void host_access(BufferId id, const ByteSet& bytes, Access access);
+    /// Its step ends after all that use this part of the buffer's host memory.
+    void follow_host_uses(BufferId id, ByteRange range);
+    void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
+    void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
+    void copy(const Passage& passage);
+    /// The source must be on the host.
+    void copy_on_host(const Passage& passage);
+    /// Copies from the source's host memory, whatever that holds, to where the bytes are likely to be needed.
+    void take_in(const Passage& passage, bool may_guess);
+    /// Copies to the target's host memory, straight from wherever the bytes are.
+    void give_out(const Passage& passage);
+    /// Gives a private copy what these bytes of the buffer hold, on the host.
+    void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
+    void merge(step::Merge merge);
+
+    /// Brings to the host what these slices need from other devices.
+    void publish(DeviceIndex device, const Job& job, SliceRange slices);
+
+    /// Pieces given together are on different devices, and all read what the buffers held before the call.
+    /// Each must fit its device.
+    void run(std::span<const Job> jobs, std::span<Piece> pieces);
+
+    bool works_in_place(DeviceIndex device, const Job& job, Slot slot) const;
+
+    /// The bytes of a buffer that a device must hold in one window to run these slices.
+    ByteRange span(const Job& job, Slot slot, SliceRange slices) const;
+
+    /// The device memory that these slices need, or none if they cannot fit.
+    std::optional<Bytes> memory_needed(DeviceIndex device, const Job& job, SliceRange slices) const;
+
+    /// If the device cannot hold some slice of the job, or all of one that stays whole: its needs, by slot.
+    std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job) const;
+
+    /// Whether the bytes are in the host's memory now, and not merely planned to be.
+    bool lies_ready_on_host(BufferId id, const ByteSet& bytes);
+
+    // After a failure, when no step is under way. None of these adds a step.
+    void drop_device(DeviceIndex device);
+    /// These bytes did not arrive in those places.
+    void distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);
+    /// The bytes that the last two have left nowhere. The host's memory stands for them from now on.
+    ByteSet adopt_orphans(BufferId id);
+    /// The bytes hold the pattern again, or without one what the host's memory holds.
+    void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
+
+private:
+    void copy_rows(const Passage& passage);
+    void copy_rows_to_host(const Passage& passage);
+    bool copy_on_device(const Window& holder, const Passage& passage);
+    void take_in_rows(const Passage& passage);
+    void fetch_rows(const Passage& passage);
+    Forecast::Needs likely_needs(BufferId id);
+    bool roomy(DeviceIndex device) const;
+    void gather(const Job& job, const Piece& piece);
+
+    std::vector<DeviceTraits> devices_;
+    Schedule schedule_;
+    std::deque<Directory> buffers_;
+    std::vector<BufferId> unused_;
+    Bytes total_bytes_ = 0;
+    std::deque<BlockTable> blocks_;
+    Mover mover_;
+    Residency residency_;
+    Forecast forecast_;
+
+    // For each piece and slot of the current `run`. Kept between calls to spare allocations.
+    std::vector<Residency::Request> requests_;
+    std::vector<Touched> touched_;
+};
+
+}  // namespace chorus

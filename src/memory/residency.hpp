@@ -1,0 +1,52 @@
+#pragma once
+
+#include "memory/block_table.hpp"
+#include "memory/directory.hpp"
+#include "memory/mover.hpp"
+
+#include <deque>
+#include <span>
+
+namespace chorus {
+
+/// Windows start at multiples of this, so a biased pointer is aligned as the buffer's own would be.
+inline constexpr Bytes window_alignment = 128;
+
+/// The window that holds exactly `range`.
+inline ByteRange window_around(ByteRange range) {
+    return {round_down(range.begin, window_alignment), range.end};
+}
+
+/// Decides which windows each device holds, and evicts the least recently used to make room.
+class Residency {
+public:
+    /// One buffer of a piece.
+    struct Request {
+        BufferId id;
+        ByteRange needed;  ///< Must lie in one window.
+        ByteRange wished;  ///< What a new window covers if there is room.
+        bool in_place;
+        Window* window = nullptr;  ///< The answer. Null where nothing is needed.
+    };
+
+    Residency(std::span<const DeviceTraits> devices, std::deque<Directory>& buffers,
+              std::deque<BlockTable>& blocks, Mover& mover)
+        : devices_(devices), buffers_(buffers), blocks_(blocks), mover_(mover) {}
+
+    /// Gives every request a window at once. What they need must fit the device together.
+    void provide(DeviceIndex device, std::span<Request> requests);
+
+private:
+    Window* find(DeviceIndex device, const Request& request);
+    Window& add_view(DeviceIndex device, const Request& request);
+    Window& add_window(DeviceIndex device, const Request& request, Bytes slack);
+    void absorb_smaller_windows(BufferId id, Window& window);
+    void evict(BufferId id, Window& window);
+
+    std::span<const DeviceTraits> devices_;
+    std::deque<Directory>& buffers_;
+    std::deque<BlockTable>& blocks_;
+    Mover& mover_;
+};
+
+}  // namespace chorus

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "memory/hazards.hpp"
+#include "core/step.hpp"
+
+#include <utility>
+#include <vector>
+
+namespace chorus {
+
+/// Collects steps, and orders each after the unfinished steps whose memory it touches.
+class Schedule {
+public:
+    struct Touch {
+        Hazards* hazards;
+        Box box;
+        Hazards::Mode mode;
+    };
+
+    static constexpr ByteRange everything{0, UINT64_MAX};
+
+    /// These two say what the next step waits for.
+    void touch(Hazards& hazards, const Box& box, Hazards::Mode mode) {
+        hazards.collect(box, mode, book_, after_);
+        touches_.push_back({&hazards, box, mode});
+        if (hazards.size(mode) <= most_hazards) return;
+        Step& join = steps_.emplace_back();
+        join.ticket = book_.issue();
+        hazards.collapse(mode, join.ticket, join.after);
+    }
+
+    void follow(Ticket earlier) {
+        if (book_.pending(earlier)) add_ticket(after_, earlier);
+    }
+
+    Ticket add(DeviceIndex device, Step::Action action) {
+        const Ticket ticket = add_unordered(device, std::move(action));
+        order();
+        return ticket;
+    }
+
+    /// Later steps do not wait for this one until `order` is called: so go the chunks of one launch.
+    Ticket add_unordered(DeviceIndex device, Step::Action action) {
+        const Ticket ticket = book_.issue();
+        steps_.push_back({ticket, device, piece_, std::move(action), std::exchange(after_, {})});
+        owners_.resize(touches_.size(), ticket);
+        return ticket;
+    }
+
+    void order() {
+        // Writes first: a write stands in for the reads before it, but does not follow those made beside it.
+        for (const Hazards::Mode mode : {Hazards::Mode::write, Hazards::Mode::read}) {
+            for (std::size_t i = 0; i < touches_.size(); ++i) {
+                if (touches_[i].mode == mode)
+                    touches_[i].hazards->record(touches_[i].box, mode, owners_[i], book_);
+            }
+        }
+        touches_.clear();
+        owners_.clear();
+    }
+
+    void serve_piece(std::uint32_t piece) { piece_ = piece; }
+
+    /// The steps added since the list was last cleared. Whoever carries them out retires their tickets.
+    std::vector<Step>& steps() { return steps_; }
+    void retire(Ticket ticket, bool reusable = true) { book_.retire(ticket, reusable); }
+    const TicketBook& book() const { return book_; }
+
+private:
+    /// Past this many, one step stands for them all, or scattered accesses would take quadratic time.
+    static constexpr std::size_t most_hazards = 512;
+
+    TicketBook book_;
+    std::vector<Step> steps_;
+    Tickets after_;
+    std::vector<Touch> touches_;
+    std::vector<Ticket> owners_;
+    std::uint32_t piece_ = Step::no_piece;
+};
+
+}  // namespace chorus

@@ -1,0 +1,154 @@
+#pragma once
+
+#include "base/clock.hpp"
+#include "core/image.hpp"
+#include "analysis/launch_footprint.hpp"
+#include "core/shape.hpp"
+#include "core/local_size.hpp"
+#include "core/step.hpp"
+
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace chorus {
+
+/// A kernel, built for one device. Each kind of device derives its own.
+struct DeviceKernel {
+    virtual ~DeviceKernel() = default;
+
+    GroupLimits limits{};
+    /// What a build that is made for the purpose can reach.
+    GroupLimits utmost_limits{};
+    Bytes local_memory = 0;  ///< Without what its arguments add.
+    Bytes private_memory = 0;
+    std::uint64_t preferred_multiple = 1;
+};
+
+/// A launch's arguments, the same for every device.
+struct Arguments {
+    struct Entry {
+        enum class Kind : std::uint8_t { value, buffer, null_buffer, local, image, sampler };
+        Kind kind;
+        std::size_t position;  ///< In `values` or `samplers`, or the slot of the buffer or image.
+        Bytes size;
+        Bytes origin = 0;        ///< Where the part of the buffer begins that the kernel sees.
+        std::size_t layout = 0;  ///< In `layouts`.
+    };
+
+    SmallVector<Entry, 8> entries;
+    SmallVector<std::byte, 64> values;
+    std::vector<ImageLayout> layouts;
+    std::vector<SamplerState> samplers;
+};
+
+namespace command {
+
+/// How the bytes of a copy lie: in `count` rows of equal length, whose starts are a pitch apart.
+struct Rows {
+    std::uint64_t count = 1;
+    Bytes from_pitch = 0;
+    Bytes to_pitch = 0;
+};
+
+struct Allocate {
+    BlockId block;
+    Bytes size;
+    std::byte* view_of;  ///< Host memory to use in place, or null.
+};
+
+struct Release {
+    BlockId block;
+};
+
+struct Upload {
+    const std::byte* from;
+    BlockId block;
+    Bytes offset;
+    Bytes size;
+    Rows rows{};
+};
+
+struct Download {
+    BlockId block;
+    Bytes offset;
+    std::byte* to;
+    Bytes size;
+    Rows rows{};
+};
+
+/// Within one device. A copy from a peer would be a further command here.
+struct Copy {
+    BlockId from;
+    Bytes from_offset;
+    BlockId to;
+    Bytes to_offset;
+    Bytes size;
+    Rows rows{};
+};
+
+struct Fill {
+    BlockId block;
+    Bytes offset;
+    Bytes size;
+    std::span<const std::byte> pattern;
+};
+
+struct Run {
+    DeviceKernel* kernel;
+    const Arguments* arguments;
+    const Shape* shape;
+    SliceRange slices;
+    std::span<const Binding> bindings;
+    const LaunchFootprint* footprint = nullptr;
+};
+
+}  // namespace command
+
+/// A device runs the commands of each queue in order, and different queues at once if it can.
+enum class Queue : std::uint8_t { upload, compute, download };
+inline constexpr std::size_t queue_count = 3;
+
+/// All that a command points to stays as it is until its completion has been collected.
+struct Command {
+    using Action = std::variant<command::Allocate, command::Release, command::Upload, command::Download,
+                                command::Copy, command::Fill, command::Run>;
+
+    Ticket ticket;
+    Action action;
+    std::span<const Ticket> after{};  ///< Those that are not unfinished commands of this device are done.
+    Seconds expected = 0;
+    bool timed = false;   ///< Only kernels can be.
+    bool urgent = false;  ///< Others are likely to wait for its completion.
+
+    Queue queue() const {
+        if (std::holds_alternative<command::Upload>(action)) return Queue::upload;
+        return std::holds_alternative<command::Download>(action) ? Queue::download : Queue::compute;
+    }
+};
+
+/// Some clocks count from 1970, where a double has no room for nanoseconds.
+inline Span stamps_in_seconds(std::uint64_t start, std::uint64_t end) {
+    const std::uint64_t epoch = start >> 52U << 52U;
+    return {real(start - epoch) * 1e-9, real(end - epoch) * 1e-9};
+}
+
+struct Completion {
+    Ticket ticket;
+    std::optional<Seconds> seconds{};  ///< On the device itself, without waiting or compiling.
+    std::string error{};
+
+    // For a trace.
+    std::optional<Span> stamps{};  ///< On the device's own clock.
+    Seconds noticed = 0;           ///< On the host's, if that was before its delivery.
+
+    bool skipped = false;  ///< It failed before it could touch any memory.
+
+    static Completion of_skipped(Ticket ticket, std::string cause) {
+        return {.ticket = ticket, .error = std::move(cause), .skipped = true};
+    }
+};
+
+}  // namespace chorus

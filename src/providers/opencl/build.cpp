@@ -1,0 +1,139 @@
+#include "providers/opencl/build.hpp"
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace chorus {
+
+OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
+                         std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible)
+    : context_(std::move(context)), source_(source), reading_(std::move(reading)), cache_(cache) {
+    const std::string options = join(source.compiler_options, " ");
+    identity_ = digest({text(), options});
+    for (const Source& unit : source.linked) identity_ = digest({identity_, unit.unprocessed_text()});
+    const std::optional<Analysis>& analysis = reading_->analysis;
+    if (analysis && !analysis->preprocessor_errors.empty()) throw BuildError(analysis->preprocessor_errors);
+
+    if (!analysis || !analysis->parser_errors.empty()) {
+        why_not_rewritten_ = fmt::format("the source could not be analysed ({})",
+                                         first_line(analysis ? analysis->parser_errors : reading_->failure));
+        // Not cached: drivers describe only the parameters of what they have compiled from source.
+        try {
+            kernels_ = original_.emplace(with_argument_info()).summarize();
+        } catch (const BuildError& error) {
+            // Some compilers ignore line markers, and so name places in a text that the user never saw.
+            const bool misplaced = analysis && std::string_view(error.what()).find(source.file_name + ':') ==
+                                                   std::string_view::npos;
+            throw BuildError(misplaced ? analysis->parser_errors : error.what());
+        }
+        describes_itself_ = true;
+        const bool may_keep_state = options.find("-cl-std=CL2") != std::string::npos ||
+                                    options.find("-cl-std=CL3") != std::string::npos;
+        const auto prints = [](const Source& unit) { return unit.text.find("printf") != std::string::npos; };
+        for (KernelSummary& kernel : kernels_) {
+            kernel.prints = prints(source) || std::ranges::any_of(source.linked, prints);
+            kernel.keeps_values = may_keep_state;
+        }
+        return;
+    }
+
+    kernels_ = analysis->kernels;
+    // A CPU gains nothing by it, and two builds need not round alike.
+    if (context_->member().info.type != "cpu" && !reproducible) {
+        late_original_ =
+            std::make_shared<opencl::LateProgram>([device = context_, read = reading_, options, cache] {
+                return opencl::Program(device, read->analysis->original, options, &cache);
+            });
+    }
+    try {
+        rewritten_.emplace(context_, analysis->rewritten, options, &cache);
+    } catch (const BuildError& error) {
+        original();  // if the fault is the user's, this tells it in the user's own terms
+        why_not_rewritten_ =
+            fmt::format("the source did not build once rewritten ({})", first_line(error.what()));
+    }
+}
+
+/// Never from the cache, since a driver's binary may lack it.
+opencl::Program OpenclBuild::with_argument_info(const std::string& more_options) const {
+    const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info" + more_options;
+    if (reading_->analysis) return {context_, reading_->analysis->original, options, nullptr};
+    if (source_.linked.empty() && source_.headers.empty())
+        return {context_, source_.unprocessed_text(), source_.unprocessed_options() + more_options, nullptr};
+    std::vector<opencl::Unit> units{source_.unprocessed_unit()};
+    for (const Source& unit : source_.linked) units.push_back(unit.unprocessed_unit());
+    for (opencl::Unit& unit : units) unit.options += more_options;
+    return {context_, units};
+}
+
+std::unique_ptr<opencl::Kernel> OpenclBuild::kernel_to_query(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    if (original_ && describes_itself_) return original_->kernel(name, 0);
+    if (!to_query_) to_query_.emplace(with_argument_info());
+    return to_query_->kernel(name, 0);
+}
+
+const std::string& OpenclBuild::text() const {
+    return reading_->analysis ? reading_->analysis->original : source_.text;
+}
+
+bool OpenclBuild::has_original() {
+    const std::lock_guard lock(mutex_);
+    return original_.has_value();
+}
+
+const opencl::Program& OpenclBuild::original() {
+    if (original_) return *original_;
+    return original_.emplace(context_, text(), join(source_.compiler_options, " "), &cache_);
+}
+
+std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool rewritten,
+                                                  std::uint64_t group_items) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<DeviceKernel> usual = usual_kernel(name, rewritten);
+    if (group_items <= usual->limits.items || group_items > usual->utmost_limits.items) return usual;
+
+    const std::uint64_t items = std::bit_ceil(group_items);
+    std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten, items}];
+    if (kernel) return kernel;
+    const std::optional<Analysis>& analysis = reading_->analysis;
+    const Analysis* const biased = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
+    // A kernel that keeps values cannot move to another build, so it takes its chance as it would natively.
+    const opencl::Program& program = !summary(name)->keeps_values ? for_groups(items, biased)
+                                     : biased != nullptr          ? *rewritten_
+                                                                  : original();
+    kernel = program.kernel(name, biased != nullptr ? biased->bias_count : 0);
+    kernel->limits.items = items;
+    return kernel;
+}
+
+const opencl::Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* biased) {
+    const std::pair key(biased != nullptr, items);
+    if (!for_large_groups_.contains(key)) {
+        const std::string option = ' ' + opencl::option_for_groups(*context_, items);
+        for_large_groups_.emplace(
+            key, describes_itself_ ? with_argument_info(option)
+                                   : opencl::Program(context_, biased != nullptr ? biased->rewritten : text(),
+                                                     join(source_.compiler_options, " ") + option, &cache_));
+    }
+    return for_large_groups_.at(key);
+}
+
+std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name, bool rewritten) {
+    std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten, 0}];
+    if (kernel) return kernel;
+    if (rewritten && rewritten_ && reading_->analysis) {
+        auto created = rewritten_->kernel(name, reading_->analysis->bias_count);
+        if (!summary(name)->keeps_values) created->set_stand_in(late_original_, name);
+        kernel = std::move(created);
+    } else {
+        kernel = original().kernel(name, 0);
+    }
+    return kernel;
+}
+
+}  // namespace chorus

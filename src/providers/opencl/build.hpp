@@ -1,0 +1,59 @@
+#pragma once
+
+#include "base/disk_cache.hpp"
+#include "providers/opencl/program.hpp"
+#include "providers/device_build.hpp"
+#include "providers/source.hpp"
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace chorus {
+
+/// What the analyzer made of a program for one kind of device.
+struct Reading {
+    std::optional<Analysis> analysis;
+    std::string failure;  ///< Why there is no analysis.
+};
+
+/// One device's builds of a program: the rewritten text where that is possible, and the original when a
+/// launch first stays whole.
+class OpenclBuild final : public DeviceBuild {
+public:
+    /// Throws BuildError if the user's own text does not build.
+    OpenclBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
+                std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible);
+
+    const std::string& text() const override;
+    bool has_original() override;
+    std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
+                                         std::uint64_t group_items) override;
+
+    /// The kernel as it was written, from a build that can describe its parameters.
+    std::unique_ptr<opencl::Kernel> kernel_to_query(const std::string& name);
+
+private:
+    opencl::Program with_argument_info(const std::string& more_options = {}) const;
+    std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
+    const opencl::Program& original();
+    /// Built with few enough registers for such groups: the rewritten text if `biased`, or else the original.
+    const opencl::Program& for_groups(std::uint64_t items, const Analysis* biased);
+
+    const std::shared_ptr<const opencl::Context> context_;
+    const Source& source_;
+    const std::shared_ptr<const Reading> reading_;
+    const DiskCache& cache_;
+    std::optional<opencl::Program> rewritten_;
+    std::shared_ptr<opencl::LateProgram> late_original_;
+
+    std::mutex mutex_;
+    std::optional<opencl::Program> original_;
+    bool describes_itself_ = false;  ///< The original was built with its argument info.
+    std::optional<opencl::Program> to_query_;
+    std::map<std::tuple<std::string, bool, std::uint64_t>, std::shared_ptr<DeviceKernel>> created_;
+    std::map<std::pair<bool, std::uint64_t>, opencl::Program> for_large_groups_;
+};
+
+}  // namespace chorus

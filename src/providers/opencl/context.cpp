@@ -1,0 +1,102 @@
+#include "providers/opencl/context.hpp"
+
+#include "base/error.hpp"
+
+#include <array>
+#include <bitset>
+
+#include <mutex>
+
+namespace chorus::opencl {
+namespace {
+
+// Both are trivially destructible, so they outlast a runtime in a static variable.
+std::mutex ordinals_mutex;
+std::bitset<4096> ordinals_taken;
+
+unsigned take_ordinal() {
+    const std::lock_guard lock(ordinals_mutex);
+    for (unsigned ordinal = 0; ordinal < ordinals_taken.size(); ++ordinal) {
+        if (ordinals_taken[ordinal]) continue;
+        ordinals_taken[ordinal] = true;
+        return ordinal;
+    }
+    fail("no more than {} devices can be open at once", ordinals_taken.size());
+}
+
+Handle<cl_context> create_context(const Member& member) {
+    const Platform& platform = member.listed->platform;
+    const std::array<cl_context_properties, 3> properties{
+        CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform.id), 0};
+    return create("opening the device", platform.api.clReleaseContext, platform.api.clCreateContext,
+                  properties.data(), 1U, &member.id, nullptr, nullptr);
+}
+
+/// On NVIDIA, `CL_MEM_ALLOC_HOST_PTR` alone takes as much of the card's memory too. cl_nv_create_buffer does
+/// not.
+cl_mem create_host_buffer(const Context& context, Bytes size, cl_int& status) {
+    using CreateBufferNv =
+        cl_mem(CL_API_CALL*)(cl_context, cl_mem_flags, cl_bitfield, std::size_t, void*, cl_int*);
+    constexpr cl_bitfield pinned_on_host_nv = 3;
+    constexpr cl_mem_flags flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
+    const auto create_nv =
+        reinterpret_cast<CreateBufferNv>(context.api().clGetExtensionFunctionAddressForPlatform(
+            context.member().listed->platform.id, "clCreateBufferNV"));
+    return create_nv != nullptr
+               ? create_nv(context.handle(), flags, pinned_on_host_nv, size, nullptr, &status)
+               : context.api().clCreateBuffer(context.handle(), flags, size, nullptr, &status);
+}
+
+}  // namespace
+
+Context::Context(Member member)
+    : member_(std::move(member)),
+      context_(create_context(member_)),
+      service_queue_(create_queue()),
+      ordinal_(take_ordinal()) {}
+
+Context::~Context() {
+    const std::lock_guard lock(ordinals_mutex);
+    ordinals_taken[ordinal_] = false;
+}
+
+Handle<cl_command_queue> Context::create_queue(bool timed) const {
+    return create("creating a queue", api().clReleaseCommandQueue, api().clCreateCommandQueue, handle(),
+                  member_.id, timed ? cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE} : 0);
+}
+
+Handle<cl_mem> Context::create_buffer(Bytes size, cl_mem_flags flags, void* host) const {
+    return create("allocating memory", api().clReleaseMemObject, api().clCreateBuffer, handle(),
+                  flags | CL_MEM_READ_WRITE, size, host);
+}
+
+std::vector<cl_image_format> Context::image_formats(cl_mem_flags flags, cl_mem_object_type type) const {
+    cl_uint count = 0;
+    if (api().clGetSupportedImageFormats(handle(), flags, type, 0, nullptr, &count) != CL_SUCCESS ||
+        count == 0)
+        return {};
+    std::vector<cl_image_format> formats(count);
+    if (api().clGetSupportedImageFormats(handle(), flags, type, count, formats.data(), nullptr) != CL_SUCCESS)
+        return {};
+    return formats;
+}
+
+HostMemory Context::allocate_pinned(Bytes size) const {
+    cl_int status = CL_SUCCESS;
+    cl_mem buffer = create_host_buffer(*this, size, status);
+    if (status != CL_SUCCESS) return nullptr;
+    void* const mapped = api().clEnqueueMapBuffer(
+        service_queue(), buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, nullptr, nullptr, &status);
+    if (status != CL_SUCCESS) {
+        api().clReleaseMemObject(buffer);
+        return nullptr;
+    }
+    return {static_cast<std::byte*>(mapped), [self = shared_from_this(), buffer](std::byte* memory) {
+                self->api().clEnqueueUnmapMemObject(self->service_queue(), buffer, memory, 0, nullptr,
+                                                    nullptr);
+                self->api().clFinish(self->service_queue());
+                self->api().clReleaseMemObject(buffer);
+            }};
+}
+
+}  // namespace chorus::opencl

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "base/memory.hpp"
+#include "providers/opencl/selection.hpp"
+
+#include <memory>
+
+namespace chorus::opencl {
+
+/// A member's own OpenCL context. Safe from several threads.
+class Context : public std::enable_shared_from_this<Context> {
+public:
+    explicit Context(Member member);
+    Context(const Context&) = delete;
+    Context& operator=(const Context&) = delete;
+    ~Context();
+
+    const Member& member() const { return member_; }
+    const Api& api() const { return member_.listed->platform.api; }
+    cl_context handle() const { return context_.get(); }
+
+    /// The least number that no other open context of this process has.
+    unsigned ordinal() const { return ordinal_; }
+
+    /// For short, blocking housekeeping that must not wait behind kernels.
+    cl_command_queue service_queue() const { return service_queue_.get(); }
+
+    /// On NVIDIA, an event costs four times as much in a queue that can time it.
+    Handle<cl_command_queue> create_queue(bool timed = false) const;
+    Handle<cl_mem> create_buffer(Bytes size, cl_mem_flags flags = 0, void* host = nullptr) const;
+
+    /// Null if the driver will not pin so much.
+    HostMemory allocate_pinned(Bytes size) const;
+    std::vector<cl_image_format> image_formats(cl_mem_flags flags, cl_mem_object_type type) const;
+
+private:
+    Member member_;
+    Handle<cl_context> context_;
+    Handle<cl_command_queue> service_queue_;
+    unsigned ordinal_;
+};
+
+}  // namespace chorus::opencl

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "providers/opencl/quirks.hpp"
+#include "providers/opencl/vendors.hpp"
+
+#include <chorus/runtime.hpp>
+
+#include <string>
+#include <vector>
+
+namespace chorus::opencl {
+
+/// A device as its driver lists it.
+struct Listed {
+    Platform platform;
+    cl_device_id id = nullptr;
+    DeviceInfo info;
+    Quirks quirks;
+    std::string identity;  ///< All that a build depends on besides its source and options.
+};
+
+struct Inventory {
+    std::vector<Listed> devices;        ///< Each once; cards first.
+    std::vector<std::string> problems;  ///< Drivers that are registered but do not load.
+    std::vector<std::string> excluded;  ///< The libraries that were left alone.
+};
+
+/// Loads every registered driver that this `--devices` list does not exclude by name. The drivers are looked
+/// for once, and the result lasts for good.
+const Inventory& inventory(std::string_view selector);
+
+}  // namespace chorus::opencl

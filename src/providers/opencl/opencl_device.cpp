@@ -1,0 +1,322 @@
+#include "providers/opencl/opencl_device.hpp"
+
+#include "base/error.hpp"
+#include "base/overloaded.hpp"
+
+#include "providers/opencl/program.hpp"
+
+#include <algorithm>
+
+namespace chorus::opencl {
+namespace {
+
+bool is_immediate(const Command& command) {
+    return std::holds_alternative<command::Allocate>(command.action) ||
+           std::holds_alternative<command::Release>(command.action);
+}
+
+/// So that a driver's own ids stay far below 2^31.
+template <class Visit>
+void in_short_grids(const Grid& grid, const Visit& visit) {
+    const auto d = static_cast<std::size_t>(std::ranges::max_element(grid.size) - grid.size.begin());
+    if (grid.size[d] <= Shape::longest_grid) return visit(grid);
+    const std::uint64_t step = round_down(Shape::longest_grid, grid.local[d]);
+    for (std::uint64_t first = 0; first < grid.size[d]; first += step) {
+        Grid part = grid;
+        part.first_item[d] += first;
+        part.size[d] = std::min(step, grid.size[d] - first);
+        in_short_grids(part, visit);
+    }
+}
+
+}  // namespace
+
+OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& link, bool traced)
+    : context_(std::move(context)), traits_(context_->member().traits) {
+    traits_.link = link;
+    for (const Queue queue : {Queue::upload, Queue::compute, Queue::download}) {
+        if (traits_.overlaps || queue == Queue::compute)
+            queues_.emplace_back(*context_, queue == Queue::compute, traced);
+    }
+}
+
+Device::Manner OpenclDevice::manner() const {
+    const bool lightweight = context_->member().listed->quirks.lightweight;
+    // Only its own lane enters a driver that may never return.
+    return {lightweight && !traits_.insulated, lightweight, false, context_->member().feeder_cores};
+}
+
+CommandQueue& OpenclDevice::queue_of(const Command& command) {
+    return queues_[traits_.overlaps ? static_cast<std::size_t>(command.queue()) : 0];
+}
+
+/// An event costs as much as a small launch. A command can go without one if the next goes to the same queue,
+/// and nobody is kept waiting long. `silence` is the time of the commands since the last event.
+bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence) {
+    constexpr Seconds longest_silence = 400 * microsecond;
+    const Command& command = commands[index];
+    silence += command.expected;
+    if (!command.timed && !command.urgent && index + 1 < commands.size()) {
+        const Command& next = commands[index + 1];
+        if (!is_immediate(next) && &queue_of(next) == &queue_of(command) &&
+            silence + next.expected < longest_silence)
+            return false;
+    }
+    silence = 0;
+    return true;
+}
+
+bool OpenclDevice::submit(std::span<const Command> commands) {
+    std::size_t next = 0;
+    Seconds silence = 0;
+    try {
+        while (next < commands.size() && failure_.empty()) {
+            const bool with_event = needs_event(commands, next, silence);
+            carry_out_or_report(commands[next++], with_event);
+        }
+        for (CommandQueue& queue : queues_) queue.flush();
+    } catch (const Error& error) {
+        failure_ = error.what();
+        for (CommandQueue& queue : queues_) queue.abandon(failure_, finished_);
+    }
+    for (const Command& command : commands.subspan(next))
+        finished_.push_back(Completion::of_skipped(command.ticket, failure_));
+    watch_queues();
+    return !finished_.empty();
+}
+
+/// Whether or not it throws, the command gets exactly one completion.
+void OpenclDevice::carry_out_or_report(const Command& command, bool with_event) {
+    try {
+        carry_out(command, with_event);
+    } catch (const Error& error) {
+        Completion& refused = finished_.emplace_back(Completion::of_skipped(command.ticket, error.what()));
+        refused.skipped =
+            !std::holds_alternative<command::Run>(command.action);  // that may take several calls
+        throw;
+    }
+    if (!waits_.empty()) queue_of(command).flush();  // so that it need not wait for the rest of the batch
+}
+
+void OpenclDevice::gather_waits(const Command& command, const CommandQueue& own) {
+    waits_.clear();
+    for (CommandQueue& queue : queues_) {
+        if (&queue == &own) continue;
+        for (const Ticket ticket : command.after) {
+            cl_event event = queue.event_for(ticket);
+            if (event == nullptr || std::ranges::find(waits_, event) != waits_.end()) continue;
+            queue.flush();  // or the wait might be for a command that never starts
+            waits_.push_back(event);
+        }
+    }
+}
+
+void OpenclDevice::carry_out(const Command& command, bool with_event) {
+    const Api& api = context_->api();
+    CommandQueue& queue = queue_of(command);
+    gather_waits(command, queue);
+
+    CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
+    if (!waits_.empty() && command.queue() == Queue::download) {
+        // Otherwise it would look overdue, and be asked after, for as long as the kernel runs.
+        constexpr Seconds long_kernel = 4 * millisecond;
+        const Seconds due = queues_[static_cast<std::size_t>(Queue::compute)].all_due();
+        if (due > steady_now() + long_kernel) entry.not_before = due;
+    }
+    const auto enqueue = [&](std::string_view action, auto function, auto... arguments) {
+        cl_event event = nullptr;
+        check(function(queue.handle(), arguments..., static_cast<cl_uint>(waits_.size()),
+                       waits_.empty() ? nullptr : waits_.data(), with_event ? &event : nullptr),
+              action);
+        entry.event = {event, {api.clReleaseEvent}};
+    };
+    const auto enqueue_rectangle = [&](std::string_view action, auto function, const auto& copy, auto first,
+                                       auto second, std::array<Bytes, 2> offsets,
+                                       std::array<Bytes, 2> pitches, auto... memory) {
+        const Sizes region{copy.size / copy.rows.count, copy.rows.count, 1};
+        enqueue(action, function, first, second, Sizes{offsets[0]}.data(), Sizes{offsets[1]}.data(),
+                region.data(), pitches[0], 0U, pitches[1], 0U, memory...);
+    };
+    constexpr cl_bool blocking = CL_FALSE;
+    std::visit(Overloaded{
+                   [&](const command::Allocate& c) {
+                       if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
+                       blocks_[c.block] = allocate(c);
+                       blocks_[c.block].serial = ++blocks_made_;
+                   },
+                   [&](const command::Release& c) {
+                       images_.block_released(c.block);
+                       blocks_[c.block].memory.reset();
+                       blocks_[c.block] = {};
+                   },
+                   [&](const command::Upload& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("an upload", api.clEnqueueWriteBufferRect, c,
+                                                    block(c.block), blocking, {c.offset, 0},
+                                                    {c.rows.to_pitch, c.rows.from_pitch}, c.from);
+                       enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset,
+                               c.size, c.from);
+                   },
+                   [&](const command::Download& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("a download", api.clEnqueueReadBufferRect, c,
+                                                    block(c.block), blocking, {c.offset, 0},
+                                                    {c.rows.from_pitch, c.rows.to_pitch}, c.to);
+                       enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset,
+                               c.size, c.to);
+                   },
+                   [&](const command::Copy& c) {
+                       if (c.rows.count > 1)
+                           return enqueue_rectangle("a copy", api.clEnqueueCopyBufferRect, c, block(c.from),
+                                                    block(c.to), {c.from_offset, c.to_offset},
+                                                    {c.rows.from_pitch, c.rows.to_pitch});
+                       enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
+                               c.to_offset, c.size);
+                   },
+                   [&](const command::Fill& c) {
+                       enqueue("a fill", api.clEnqueueFillBuffer, block(c.block), c.pattern.data(),
+                               c.pattern.size(), c.offset, c.size);
+                   },
+                   [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
+               },
+               command.action);
+
+    if (!images_.empty()) note_writes(command);
+    if (is_immediate(command)) {
+        finished_.push_back({command.ticket});
+    } else {
+        queue.push(std::move(entry));
+    }
+}
+
+/// PoCL aborts when a sub-device copies between a buffer and an image. A block in host memory needs no such
+/// copy.
+OpenclDevice::Block OpenclDevice::allocate(const command::Allocate& command) const {
+    const Member& member = context_->member();
+    Block made{nullptr, nullptr, command.size, command.view_of};
+    if (made.view_of == nullptr && member.is_sub_device() && member.listed->quirks.host_memory_is_coherent) {
+        made.backing = allocate_pageable(command.size);
+        made.view_of = made.backing.get();
+    }
+    made.memory =
+        context_->create_buffer(made.size, made.view_of != nullptr ? CL_MEM_USE_HOST_PTR : 0, made.view_of);
+    return made;
+}
+
+void OpenclDevice::note_writes(const Command& command) {
+    std::visit(Overloaded{
+                   [&](const command::Upload& c) { images_.block_written(c.block); },
+                   [&](const command::Copy& c) { images_.block_written(c.to); },
+                   [&](const command::Fill& c) { images_.block_written(c.block); },
+                   [&](const command::Run& c) {
+                       for (const Arguments::Entry& argument : c.arguments->entries) {
+                           if (argument.kind == Arguments::Entry::Kind::buffer &&
+                               !c.footprint->written_hull(argument.position).empty())
+                               images_.block_written(c.bindings[argument.position].block);
+                       }
+                   },
+                   [](const auto&) {},
+               },
+               command.action);
+}
+
+/// A kernel as its author wrote it knows nothing of biases, so the driver must make the offset. Null if there
+/// is none to make.
+Handle<cl_mem> OpenclDevice::part_of_block(const Arguments::Entry& argument, const Binding& binding) const {
+    if (argument.origin == 0 || argument.origin >= blocks_[binding.block].size) return nullptr;
+    const Api& api = context_->api();
+    const cl_buffer_region region{argument.origin,
+                                  std::min(argument.size, blocks_[binding.block].size - argument.origin)};
+    return create("creating a sub-buffer", api.clReleaseMemObject, api.clCreateSubBuffer,
+                  block(binding.block), cl_mem_flags{0}, cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION},
+                  &region);
+}
+
+Images::Use OpenclDevice::image_use(const command::Run& run, const Arguments::Entry& argument) const {
+    const Binding& binding = run.bindings[argument.position];
+    return {{binding.block, block(binding.block), blocks_[binding.block].view_of, binding.bias},
+            argument.origin,
+            run.arguments->layouts[argument.layout],
+            run.footprint->touched(argument.position, run.slices)};
+}
+
+void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool with_event,
+                       CommandQueue::Entry& entry) {
+    using Kind = Arguments::Entry::Kind;
+    const auto keep = [&](cl_event event) {
+        if (entry.event) entry.earlier_events.push_back(std::move(entry.event));
+        entry.event = {event, {context_->api().clReleaseEvent}};
+    };
+    const auto copy_in = [&](const Images::Enqueue& copy) {
+        check(copy(static_cast<cl_uint>(waits_.size()), waits_.empty() ? nullptr : waits_.data(), nullptr),
+              "a copy into an image");
+    };
+    const auto copy_out = [&](const Images::Enqueue& copy) {
+        cl_event event = nullptr;
+        check(copy(0, nullptr, with_event ? &event : nullptr), "a copy out of an image");
+        keep(event);
+    };
+
+    Kernel& kernel = static_cast<Kernel&>(*run.kernel).fastest_for(run);
+    std::vector<Handle<cl_mem>> parts;
+    std::vector<Images::Use> images;
+    for (std::size_t index = 0; index < run.arguments->entries.size(); ++index) {
+        const Arguments::Entry& argument = run.arguments->entries[index];
+        if (argument.kind == Kind::buffer) {
+            const Binding& binding = run.bindings[argument.position];
+            if (Handle<cl_mem> part = kernel.takes_biases() ? nullptr : part_of_block(argument, binding)) {
+                kernel.update_object(index, parts.emplace_back(std::move(part)).get());
+            } else {
+                kernel.update_object(index, block(binding.block),
+                                     binding.block == no_block ? 0 : blocks_[binding.block].serial);
+            }
+        } else if (argument.kind == Kind::image) {
+            kernel.update_object(
+                index, images_.before_kernel(images.emplace_back(image_use(run, argument)), queue, copy_in));
+        } else if (argument.kind == Kind::sampler) {
+            kernel.update_object(index, images_.sampler(run.arguments->samplers[argument.position]));
+        } else if (argument.kind == Kind::null_buffer) {
+            kernel.update_object(index, nullptr);
+        } else if (argument.kind == Kind::local) {
+            kernel.set_argument(index, argument.size, nullptr);
+        } else {
+            kernel.update_value(index,
+                                std::span(run.arguments->values).subspan(argument.position, argument.size));
+        }
+    }
+    const auto enqueue = [&](const Grid& grid) {
+        cl_event event = nullptr;
+        kernel.enqueue(queue, run, grid, waits_, with_event ? &event : nullptr);
+        keep(event);
+    };
+    run.shape->for_each_grid(run.slices, [&](const Grid& grid) {
+        kernel.takes_biases() ? in_short_grids(grid, enqueue) : enqueue(grid);
+    });
+    for (const Images::Use& image : images) images_.after_kernel(image, queue, copy_out);
+}
+
+void OpenclDevice::watch_queues() {
+    if (!context_->member().listed->quirks.lightweight) return;
+    for (CommandQueue& queue : queues_) queue.watch(signal());
+}
+
+void OpenclDevice::collect(std::vector<Completion>& completions) {
+    std::ranges::move(finished_, std::back_inserter(completions));
+    finished_.clear();
+    for (CommandQueue& queue : queues_) queue.collect(completions);
+    watch_queues();
+}
+
+std::optional<Seconds> OpenclDevice::next_due() const {
+    // A command that waits for another queue looks overdue. The one that is due soonest from now matters
+    // most.
+    const Seconds now = steady_now();
+    std::optional<Seconds> nearest;
+    for (const CommandQueue& queue : queues_) {
+        const auto due = queue.next_due();
+        if (due && (!nearest || std::abs(*due - now) < std::abs(*nearest - now))) nearest = due;
+    }
+    return nearest;
+}
+
+}  // namespace chorus::opencl

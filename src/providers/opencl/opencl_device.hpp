@@ -1,0 +1,59 @@
+#pragma once
+
+#include "providers/device.hpp"
+#include "providers/opencl/command_queue.hpp"
+#include "providers/opencl/context.hpp"
+#include "providers/opencl/images.hpp"
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+namespace chorus::opencl {
+
+class OpenclDevice final : public Device {
+public:
+    OpenclDevice(std::shared_ptr<const Context> context, const Link& link, bool traced);
+
+    const std::string& name() const override { return context_->member().info.name; }
+    DeviceTraits traits() const override { return traits_; }
+    Manner manner() const override;
+    bool submit(std::span<const Command> commands) override;
+    void collect(std::vector<Completion>& completions) override;
+    std::optional<Seconds> next_due() const override;
+    HostMemory allocate_pinned(Bytes size) override { return context_->allocate_pinned(size); }
+
+private:
+    struct Block {
+        HostMemory backing;  ///< Where Chorus provides the memory.
+        Handle<cl_mem> memory;
+        Bytes size = 0;
+        std::byte* view_of = nullptr;
+        std::uint64_t serial = 0;
+    };
+
+    CommandQueue& queue_of(const Command& command);
+    bool needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence);
+    void carry_out_or_report(const Command& command, bool with_event);
+    void carry_out(const Command& command, bool with_event);
+    void gather_waits(const Command& command, const CommandQueue& own);
+    void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
+    Handle<cl_mem> part_of_block(const Arguments::Entry& argument, const Binding& binding) const;
+    Images::Use image_use(const command::Run& run, const Arguments::Entry& argument) const;
+    void note_writes(const Command& command);
+    Block allocate(const command::Allocate& command) const;
+    void watch_queues();
+    cl_mem block(BlockId id) const { return id == no_block ? nullptr : blocks_[id].memory.get(); }
+
+    std::shared_ptr<const Context> context_;
+    DeviceTraits traits_;
+    std::vector<Block> blocks_;
+    std::uint64_t blocks_made_ = 0;
+    Images images_{*context_};
+    std::deque<CommandQueue> queues_;  ///< By Queue, or just one where nothing overlaps.
+    std::vector<cl_event> waits_;
+    std::vector<Completion> finished_;  ///< Commands that never reach a queue.
+    std::string failure_;               ///< One failed command can ruin a context, so none follows it.
+};
+
+}  // namespace chorus::opencl

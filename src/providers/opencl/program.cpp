@@ -1,0 +1,297 @@
+#include "providers/opencl/program.hpp"
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "analysis/type_names.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus::opencl {
+namespace {
+
+constexpr std::size_t header_words = sizeof(ChunkHeader) / sizeof(std::uint64_t);
+
+Parameter::Kind kind_of(cl_kernel_arg_address_qualifier space, const std::string& type_name) {
+    if (type_name.starts_with("image") && type_name.ends_with("_t")) return Parameter::Kind::image;
+    if (type_name == "sampler_t") return Parameter::Kind::sampler;
+    switch (space) {
+        case CL_KERNEL_ARG_ADDRESS_GLOBAL:
+            return Parameter::Kind::global;
+        case CL_KERNEL_ARG_ADDRESS_CONSTANT:
+            return Parameter::Kind::constant;
+        case CL_KERNEL_ARG_ADDRESS_LOCAL:
+            return Parameter::Kind::local;
+        default:
+            return Parameter::Kind::value;
+    }
+}
+
+Handle<cl_program> program_of(const Context& context, const std::string& text) {
+    const Api& api = context.api();
+    const char* source = text.c_str();
+    return create("creating a program", api.clReleaseProgram, api.clCreateProgramWithSource, context.handle(),
+                  1U, &source, nullptr);
+}
+
+void check_build(const Context& context, cl_program program, cl_int status) {
+    if (status == CL_SUCCESS) return;
+    const auto log = program == nullptr ? std::string()
+                                        : query<std::string>(context.api().clGetProgramBuildInfo, program,
+                                                             context.member().id,
+                                                             cl_program_build_info{CL_PROGRAM_BUILD_LOG});
+    throw BuildError(trim(log).empty() ? error_name(status) : printable_lines(trim(log)));
+}
+
+/// Some drivers mix up the builds of two devices unless their options differ.
+std::string distinct(const Context& context, const std::string& options) {
+    if (!context.member().listed->quirks.needs_distinct_builds) return options;
+    return fmt::format("{} -D__chorus_device_{}", options, context.ordinal());
+}
+
+}  // namespace
+
+std::string option_for_groups(const Context& context, std::uint64_t items) {
+    constexpr cl_device_info nvidia_registers_per_group = 0x4002;
+    const auto registers =
+        query<cl_uint>(context.api().clGetDeviceInfo, context.member().id, nvidia_registers_per_group);
+    return fmt::format("-cl-nv-maxrregcount={}", registers / items);
+}
+
+Handle<cl_program> compile_unit(const Context& context, const Unit& unit) {
+    std::vector<Handle<cl_program>> owners;
+    std::vector<cl_program> headers;
+    std::vector<const char*> names;
+    for (const auto& [name, text] : unit.headers) {
+        headers.push_back(owners.emplace_back(program_of(context, text + '\n')).get());
+        names.push_back(name.c_str());
+    }
+    Handle<cl_program> program = program_of(context, unit.text);
+    check_build(context, program.get(),
+                context.api().clCompileProgram(
+                    program.get(), 1, &context.member().id, distinct(context, unit.options).c_str(),
+                    static_cast<cl_uint>(headers.size()), headers.empty() ? nullptr : headers.data(),
+                    headers.empty() ? nullptr : names.data(), nullptr, nullptr));
+    return program;
+}
+
+Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count)
+    : context_(std::move(context)),
+      kernel_(std::move(kernel)),
+      chunk_(bias_count == 0 ? 0 : header_words + bias_count) {
+    const Api& api = context_->api();
+    cl_device_id device = context_->member().id;
+    const auto ask = [&](cl_kernel_work_group_info what) {
+        return query<std::uint64_t>(api.clGetKernelWorkGroupInfo, kernel_.get(), device, what);
+    };
+    auto sizes = query<std::vector<std::size_t>>(api.clGetDeviceInfo, device,
+                                                 cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
+    sizes.resize(3, 1);
+    limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)), {sizes[0], sizes[1], sizes[2]}};
+    utmost_limits = limits;
+    if (context_->member().listed->quirks.understates_groups)
+        utmost_limits.items = context_->member().info.largest_group;
+    local_memory = ask(CL_KERNEL_LOCAL_MEM_SIZE);
+    private_memory = ask(CL_KERNEL_PRIVATE_MEM_SIZE);
+    preferred_multiple = std::max<std::uint64_t>(1, ask(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));
+}
+
+void Kernel::set_stand_in(std::shared_ptr<LateProgram> original, std::string name) {
+    original_ = std::move(original);
+    name_ = std::move(name);
+}
+
+Kernel& Kernel::fastest_for(const command::Run& run) {
+    constexpr unsigned runs_worth_a_build = 16;
+    const Shape& shape = *run.shape;
+    const auto unbiased = [](const Binding& binding) { return binding.bias == 0; };
+    const auto from_start = [](const Arguments::Entry& entry) { return entry.origin == 0; };
+    if (run.slices != shape.whole() || shape.is_part() || !shape.uniform() || shape.offset != Sizes{} ||
+        !shape.suits_drivers() || !std::ranges::all_of(run.bindings, unbiased) ||
+        !std::ranges::all_of(run.arguments->entries, from_start))
+        return *this;
+    try {
+        const Program* const program =
+            original_ && !stand_in_ && ++whole_runs_ > runs_worth_a_build ? original_->if_ready() : nullptr;
+        if (program != nullptr) stand_in_ = program->kernel(name_, 0);
+    } catch (const std::exception&) {
+        original_.reset();  // only speed was at stake
+    }
+    return stand_in_ && stand_in_->limits.allow(shape.local) ? *stand_in_ : *this;
+}
+
+void Kernel::set_argument(std::size_t index, Bytes size, const void* value) {
+    const cl_int status =
+        context_->api().clSetKernelArg(kernel_.get(), static_cast<cl_uint>(index), size, value);
+    if (status != CL_SUCCESS) check(status, fmt::format("setting argument {}", index + 1));
+}
+
+bool Kernel::take_mark(std::size_t index, std::span<const std::byte> mark) {
+    if (index >= marks_.size()) marks_.resize(index + 1);
+    if (std::ranges::equal(marks_[index], mark)) return false;
+    marks_[index].assign(mark.begin(), mark.end());
+    return true;
+}
+
+void Kernel::update_value(std::size_t index, std::span<const std::byte> value) {
+    if (take_mark(index, value)) set_argument(index, value.size(), value.data());
+}
+
+void Kernel::update_object(std::size_t index, const void* handle, std::uint64_t serial) {
+    if (take_mark(index, std::as_bytes(std::span(&serial, 1))) || serial == 0)
+        set_argument(index, sizeof handle, &handle);
+}
+
+void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid& grid,
+                     std::span<const cl_event> after, cl_event* event) {
+    if (!chunk_.empty()) {
+        const ChunkHeader header = run.shape->header(grid);
+        std::memcpy(chunk_.data(), &header, sizeof header);
+        std::size_t next = header_words;
+        for (const Arguments::Entry& entry : run.arguments->entries) {
+            if (entry.kind == Arguments::Entry::Kind::buffer)
+                chunk_[next++] = run.bindings[entry.position].bias - entry.origin;
+            if (entry.kind == Arguments::Entry::Kind::null_buffer) chunk_[next++] = 0;
+        }
+        update_value(run.arguments->entries.size(), std::as_bytes(std::span(chunk_)));
+    }
+    // Only an original kernel, which runs whole, gets the driver's offset.
+    const bool with_offset = chunk_.empty() && run.shape->offset != Sizes{};
+    check(context_->api().clEnqueueNDRangeKernel(
+              queue, kernel_.get(), run.shape->dimensions, with_offset ? run.shape->offset.data() : nullptr,
+              grid.size.data(), grid.local.data(), static_cast<cl_uint>(after.size()),
+              after.empty() ? nullptr : after.data(), event),
+          "launching a kernel");
+}
+
+Program::Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
+                 const DiskCache* cache)
+    : context_(std::move(context)) {
+    const Listed& listed = *context_->member().listed;
+    options = distinct(*context_, options);
+
+    if (listed.quirks.compiles_all_for_binary) cache = nullptr;
+
+    const std::string key = digest({"binary", listed.identity, options, text});
+    if (const auto stored = cache != nullptr ? cache->load(key) : std::nullopt;
+        stored && load(*stored, options))
+        return;
+    compile(text, options);
+    if (cache != nullptr && cache->enabled()) cache->store(key, binary());
+}
+
+Program::Program(std::shared_ptr<const Context> context, std::span<const Unit> units)
+    : context_(std::move(context)) {
+    const Api& api = context_->api();
+    std::vector<Handle<cl_program>> owners;
+    std::vector<cl_program> objects;
+    for (const Unit& unit : units)
+        objects.push_back(owners.emplace_back(compile_unit(*context_, unit)).get());
+    // Given options, even empty ones, PoCL drops the argument info of the units.
+    cl_int status = CL_SUCCESS;
+    program_ = {
+        api.clLinkProgram(context_->handle(), 1, &context_->member().id, nullptr,
+                          static_cast<cl_uint>(objects.size()), objects.data(), nullptr, nullptr, &status),
+        {api.clReleaseProgram}};
+    check_build(*context_, handle(), status);
+}
+
+void LateProgram::settle() {
+    const std::lock_guard lock(mutex_);
+    if (program_.valid()) program_.wait();
+    build_ = nullptr;
+}
+
+const Program* LateProgram::if_ready() {
+    const std::lock_guard lock(mutex_);
+    if (!build_) return nullptr;
+    if (!program_.valid()) program_ = std::async(std::launch::async, build_);
+    return program_.wait_for(std::chrono::seconds(0)) == std::future_status::ready ? &program_.get()
+                                                                                   : nullptr;
+}
+
+bool Program::load(const std::string& binary, const std::string& options) {
+    const Api& api = context_->api();
+    cl_device_id device = context_->member().id;
+    const std::size_t size = binary.size();
+    const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+    cl_int status = CL_SUCCESS;
+    program_ = {
+        api.clCreateProgramWithBinary(context_->handle(), 1, &device, &size, &bytes, nullptr, &status),
+        {api.clReleaseProgram}};
+    return status == CL_SUCCESS &&
+           api.clBuildProgram(handle(), 1, &device, options.c_str(), nullptr, nullptr) == CL_SUCCESS;
+}
+
+void Program::compile(const std::string& text, const std::string& options) {
+    program_ = program_of(*context_, text);
+    check_build(*context_, handle(),
+                context_->api().clBuildProgram(handle(), 1, &context_->member().id, options.c_str(), nullptr,
+                                               nullptr));
+}
+
+std::string Program::binary() const {
+    const Api& api = context_->api();
+    const auto sizes = query<std::vector<std::size_t>>(api.clGetProgramInfo, handle(),
+                                                       cl_program_info{CL_PROGRAM_BINARY_SIZES});
+    if (sizes.size() != 1) return {};
+    std::string bytes(sizes.front(), '\0');
+    char* target = bytes.data();
+    const cl_int status =
+        api.clGetProgramInfo(handle(), CL_PROGRAM_BINARIES, sizeof target, &target, nullptr);
+    return status == CL_SUCCESS ? bytes : std::string();
+}
+
+Handle<cl_kernel> Program::create_kernel(const std::string& name) const {
+    const Api& api = context_->api();
+    return create("creating the kernel " + name, api.clReleaseKernel, api.clCreateKernel, handle(),
+                  name.c_str());
+}
+
+std::unique_ptr<Kernel> Program::kernel(const std::string& name, std::size_t bias_count) const {
+    return std::make_unique<Kernel>(context_, create_kernel(name), bias_count);
+}
+
+std::vector<KernelSummary> Program::summarize() const {
+    const Api& api = context_->api();
+    const auto names =
+        query<std::string>(api.clGetProgramInfo, handle(), cl_program_info{CL_PROGRAM_KERNEL_NAMES});
+    std::vector<KernelSummary> kernels;
+    for (const std::string_view name : split(names, ';')) {
+        if (name.empty()) continue;
+        KernelSummary& summary = kernels.emplace_back();
+        summary.name = name;
+        const Handle<cl_kernel> kernel = create_kernel(summary.name);
+        summary.required_local =
+            query<Sizes>(api.clGetKernelWorkGroupInfo, kernel.get(), context_->member().id,
+                         cl_kernel_work_group_info{CL_KERNEL_COMPILE_WORK_GROUP_SIZE});
+
+        const auto count =
+            query<cl_uint>(api.clGetKernelInfo, kernel.get(), cl_kernel_info{CL_KERNEL_NUM_ARGS});
+        for (cl_uint index = 0; index < count; ++index) {
+            const auto text = [&](cl_kernel_arg_info what) {
+                return query<std::string>(api.clGetKernelArgInfo, kernel.get(), index, what);
+            };
+            Parameter& parameter =
+                summary.parameters.emplace_back(parameter_of_type(text(CL_KERNEL_ARG_TYPE_NAME)));
+            parameter.name = text(CL_KERNEL_ARG_NAME);
+            if (parameter.type_name.empty())
+                throw BuildError("the driver does not describe the parameters of " + summary.name);
+            parameter.kind = kind_of(query<cl_uint>(api.clGetKernelArgInfo, kernel.get(), index,
+                                                    cl_kernel_arg_info{CL_KERNEL_ARG_ADDRESS_QUALIFIER}),
+                                     parameter.type_name);
+            parameter.is_const = (query<cl_ulong>(api.clGetKernelArgInfo, kernel.get(), index,
+                                                  cl_kernel_arg_info{CL_KERNEL_ARG_TYPE_QUALIFIER}) &
+                                  CL_KERNEL_ARG_TYPE_CONST) != 0;
+            if (parameter.kind != Parameter::Kind::image) continue;
+            parameter.image_type = parameter.type_name;
+            parameter.is_const = query<cl_uint>(api.clGetKernelArgInfo, kernel.get(), index,
+                                                cl_kernel_arg_info{CL_KERNEL_ARG_ACCESS_QUALIFIER}) ==
+                                 CL_KERNEL_ARG_ACCESS_READ_ONLY;
+        }
+    }
+    return kernels;
+}
+
+}  // namespace chorus::opencl

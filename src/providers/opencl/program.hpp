@@ -1,0 +1,120 @@
+#pragma once
+
+#include "base/disk_cache.hpp"
+#include "base/exit_guard.hpp"
+#include "providers/command.hpp"
+#include "providers/opencl/context.hpp"
+#include "analysis/analysis.hpp"
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace chorus::opencl {
+
+class LateProgram;
+
+/// Source that is compiled by itself, to be linked.
+struct Unit {
+    std::string text;
+    std::string options;
+    std::map<std::string, std::string> headers;  ///< By the name that includes them.
+};
+
+/// For a driver that `understates_groups`: the option that makes every kernel fit groups of so many
+/// work-items.
+std::string option_for_groups(const Context& context, std::uint64_t items);
+
+/// Throws BuildError with the log.
+Handle<cl_program> compile_unit(const Context& context, const Unit& unit);
+
+/// Setting arguments is not thread-safe, so only the device's `submit` may launch it.
+class Kernel final : public DeviceKernel {
+public:
+    /// `bias_count` is 0 for an original kernel, which has no chunk parameter.
+    Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count);
+
+    /// A rewritten kernel costs a card a few percent. Once this one has often run in one piece, `original` is
+    /// built, and its kernel of this name stands in for such runs.
+    void set_stand_in(std::shared_ptr<LateProgram> original, std::string name);
+    Kernel& fastest_for(const command::Run& run);
+    bool takes_biases() const { return !chunk_.empty(); }
+    cl_kernel handle() const { return kernel_.get(); }
+
+    void set_argument(std::size_t index, Bytes size, const void* value);
+
+    /// These spare the driver what it has already. A handle may be given out again for another object, so
+    /// `serial` tells which it is. With 0, it is set regardless.
+    void update_value(std::size_t index, std::span<const std::byte> value);
+    void update_object(std::size_t index, const void* handle, std::uint64_t serial = 0);
+
+    /// Sets the chunk parameter, if there is one, and enqueues the grid.
+    void enqueue(cl_command_queue queue, const command::Run& run, const Grid& grid,
+                 std::span<const cl_event> after, cl_event* event);
+
+private:
+    /// False if the argument has this mark already.
+    bool take_mark(std::size_t index, std::span<const std::byte> mark);
+
+    std::shared_ptr<const Context> context_;
+    Handle<cl_kernel> kernel_;
+    std::vector<std::vector<std::byte>> marks_;  ///< By argument: its value, or its object's serial.
+    std::vector<std::uint64_t> chunk_;
+
+    std::shared_ptr<LateProgram> original_;
+    std::string name_;
+    unsigned whole_runs_ = 0;
+    std::unique_ptr<Kernel> stand_in_;
+};
+
+/// A text, built for one device.
+class Program {
+public:
+    /// Throws BuildError with the compiler's log. With a cache, the text must include nothing.
+    Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
+            const DiskCache* cache);
+    Program(std::shared_ptr<const Context> context, std::span<const Unit> units);
+
+    std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t bias_count) const;
+
+    /// As much as the driver tells, for a program that the analyzer could not read.
+    /// It must have been built with -cl-kernel-arg-info, and not from the cache.
+    std::vector<KernelSummary> summarize() const;
+
+    cl_program handle() const { return program_.get(); }
+
+private:
+    bool load(const std::string& binary, const std::string& options);
+    void compile(const std::string& text, const std::string& options);
+    std::string binary() const;
+    Handle<cl_kernel> create_kernel(const std::string& name) const;
+
+    std::shared_ptr<const Context> context_;
+    Handle<cl_program> program_;
+};
+
+/// A program that is built in the background, from when it is first asked for.
+class LateProgram {
+public:
+    explicit LateProgram(std::function<Program()> build) : build_(std::move(build)) {}
+
+    /// Null until it is built. Throws if that failed.
+    const Program* if_ready();
+
+private:
+    void settle();
+
+    std::function<Program()> build_;
+    std::mutex mutex_;
+    std::shared_future<Program> program_;
+    ExitGuard exit_guard_{[this] { settle(); }};
+};
+
+/// How the device's compiler defines these macros, under these options.
+MacroAnswers ask_macros(const std::shared_ptr<const Context>& context, const std::vector<std::string>& names,
+                        const std::string& options, const DiskCache& cache);
+
+}  // namespace chorus::opencl

@@ -1,0 +1,149 @@
+#include "providers/opencl/selection.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "providers/traits_of.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+
+namespace chorus::opencl {
+namespace {
+
+Member whole_device(const Listed& listed) {
+    return {&listed, listed.id, listed.info, {}, {}};
+}
+
+/// Made once for each size, and never released: PoCL's queues do not hold on to their sub-device, and a
+/// worker still reads it a moment after the last command has been reported complete.
+std::vector<cl_device_id> parts_of(const Listed& listed, unsigned units_each) {
+    static constinit std::mutex mutex;
+    static auto& made = *new std::map<std::pair<cl_device_id, unsigned>, std::vector<cl_device_id>>;
+    const std::lock_guard lock(mutex);
+    if (const auto known = made.find({listed.id, units_each}); known != made.end()) return known->second;
+
+    const std::array<cl_device_partition_property, 3> equally{CL_DEVICE_PARTITION_EQUALLY, units_each, 0};
+    std::vector<cl_device_id> ids(listed.info.compute_units);
+    cl_uint count = 0;
+    check(listed.platform.api.clCreateSubDevices(listed.id, equally.data(), listed.info.compute_units,
+                                                 ids.data(), &count),
+          fmt::format("dividing {} into sub-devices", listed.info.name));
+    ids.resize(count);
+    return made[{listed.id, units_each}] = ids;
+}
+
+std::vector<Member> sub_devices(const Listed& listed, unsigned parts, unsigned units_each) {
+    const std::vector<cl_device_id> ids = parts_of(listed, units_each);
+    if (ids.size() < parts) fail("{} gave {} sub-devices instead of {}", listed.info.name, ids.size(), parts);
+    std::vector<Member> members(parts, whole_device(listed));
+    for (unsigned index = 0; index < parts; ++index) {
+        Member& member = members[index];
+        member.id = ids[index];
+        member.info.compute_units = units_each;
+        member.info.memory /= parts;
+        if (parts > 1) member.info.name += fmt::format(" (part {} of {})", index + 1, parts);
+    }
+    return members;
+}
+
+std::vector<Member> divide_cpu(const Listed& listed, unsigned parts, std::size_t cores) {
+    const unsigned units = listed.info.compute_units;
+    if (parts > units) {
+        fail("{} has {} compute units, too few for {} sub-devices. --clone {} opens it that many times",
+             listed.info.name, units, parts, parts);
+    }
+    const auto usable = static_cast<unsigned>(std::min<std::size_t>(units, cores));
+    if (parts > 1) return sub_devices(listed, parts, std::max(1U, usable / parts));
+    if (usable == units) return {whole_device(listed)};
+    try {
+        return sub_devices(listed, 1, usable);
+    } catch (const Error&) {
+        return {whole_device(listed)};  // keeping cores free was only for speed
+    }
+}
+
+DeviceTraits traits_of(const Member& member, const Options& options) {
+    const DeviceInfo& info = member.info;
+    const auto ask = [&](cl_device_info what) {
+        return query<cl_uint>(member.listed->platform.api.clGetDeviceInfo, member.id, what);
+    };
+    const bool is_cpu = info.type == "cpu";
+    const unsigned known_lanes = member.listed->quirks.lanes;
+    const unsigned lanes = known_lanes != 0 ? known_lanes
+                           : is_cpu         ? ask(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
+                                            : 32;
+
+    const bool is_discrete = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
+    const double gigahertz = std::max(ask(CL_DEVICE_MAX_CLOCK_FREQUENCY), 500U) / 1e3;
+    DeviceTraits traits = chorus::traits_of(info, is_discrete, std::max(lanes, 1U) * gigahertz, options);
+    traits.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
+    return traits;
+}
+
+}  // namespace
+
+std::vector<Selection> select(const Options& options) {
+    const Inventory& found = inventory(options.devices);
+    std::vector<DeviceInfo> available;
+    available.reserve(found.devices.size());
+    for (const Listed& listed : found.devices) available.push_back(listed.info);
+    if (available.empty()) {
+        if (!found.excluded.empty())
+            fail("'{}' leaves no device, since it excludes {}", options.devices, join(found.excluded, ", "));
+        fail("there is no OpenCL device. Install a driver, such as pocl-opencl-icd for the CPU{}{}",
+             found.problems.empty() ? "" : "\n  ", join(found.problems, "\n  "));
+    }
+    return select_devices(options.devices, available, !found.excluded.empty());
+}
+
+std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
+    return std::min(cores / 2, cards);
+}
+
+std::vector<Member> choose_members(const Options& options) {
+    return members_of(select(options), options);
+}
+
+std::vector<Member> members_of(std::span<const Selection> selections, const Options& options) {
+    const std::vector<Listed>& devices = inventory(options.devices).devices;
+    const auto is_card = [&](const Selection& s) { return devices[s.device].info.type != "cpu"; };
+    const auto cards = static_cast<std::size_t>(std::ranges::count_if(selections, is_card));
+    const std::vector<Core> cores = allowed_cores();
+    const std::size_t kept_free =
+        cards < selections.size() ? cores_kept_free(cores.size(), cards * options.clone) : 0;
+
+    std::vector<Member> members;
+    for (const Selection& selection : selections) {
+        const Listed& listed = devices[selection.device];
+        const auto parts = is_card(selection) ? std::vector{whole_device(listed)}
+                                              : divide_cpu(listed, selection.parts, cores.size() - kept_free);
+        const auto twin = static_cast<DeviceIndex>(
+            std::ranges::find_if(members,
+                                 [&](const Member& other) {
+                                     return other.listed->identity == listed.identity &&
+                                            other.info.compute_units == parts.front().info.compute_units;
+                                 }) -
+            members.begin());
+
+        for (const Member& part : parts) {
+            for (unsigned clone = 1; clone <= options.clone; ++clone) {
+                Member& member = members.emplace_back(part);
+                if (options.clone > 1)
+                    member.info.name += fmt::format(" (clone {} of {})", clone, options.clone);
+                member.info.memory /= options.clone;
+                member.info.in_place =
+                    member.info.in_place && options.zero_copy && options.clone == 1 && options.deadline == 0;
+                member.traits = traits_of(member, options);
+                member.traits.twin = twin;
+                if (is_card(selection))
+                    member.feeder_cores.assign(cores.end() - static_cast<std::ptrdiff_t>(kept_free),
+                                               cores.end());
+            }
+        }
+    }
+    return members;
+}
+
+}  // namespace chorus::opencl

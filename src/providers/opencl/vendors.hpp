@@ -1,0 +1,49 @@
+#pragma once
+
+#include "providers/opencl/api.hpp"
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace chorus::opencl {
+
+/// Why a sound driver is left out where its hardware is missing.
+inline constexpr std::string_view no_platform = "it has no platform on this machine";
+
+struct Platform {
+    cl_platform_id id;
+    Api api;
+    std::string library_stamp;  ///< Changes when the driver's file is replaced.
+};
+
+/// Where the first is set, these take the place of OCL_ICD_VENDORS and OCL_ICD_FILENAMES.
+inline constexpr const char* vendors_variable = "CHORUS_VENDORS";
+inline constexpr const char* vendor_libraries_variable = "CHORUS_VENDOR_LIBRARIES";
+
+/// The folder that loaders read unless they are told otherwise.
+std::string standard_vendors();
+
+struct Driver {
+    std::string library;
+    std::vector<std::string> icd_files;  ///< The names of those that register it.
+
+    /// Those, and then the library.
+    std::vector<std::string> files() const {
+        std::vector<std::string> all = icd_files;
+        all.push_back(library);
+        return all;
+    }
+};
+
+/// As the loaders would find them: in /etc/OpenCL/vendors or where `OCL_ICD_VENDORS` says, and in
+/// `OCL_ICD_FILENAMES`.
+std::vector<Driver> registered_drivers();
+
+/// Those in the folder that cannot be read, or have nothing on their first line.
+std::vector<std::filesystem::path> blank_icd_files(const std::filesystem::path& folder);
+
+/// Loads a driver for good, since none survives being unloaded. Throws if it is no OpenCL driver.
+std::vector<Platform> load_platforms(const std::string& library);
+
+}  // namespace chorus::opencl

@@ -1,0 +1,190 @@
+#include "providers/simulated/simulated_device.hpp"
+
+#include "base/error.hpp"
+#include "base/overloaded.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus {
+namespace {
+
+/// From the first byte of some rows to the last.
+Bytes reach(Bytes size, std::uint64_t rows, Bytes pitch) {
+    return (rows - 1) * pitch + size / rows;
+}
+
+/// A device without data has no address for its end of the copy.
+void copy_rows(const std::byte* from, std::byte* to, Bytes size, const command::Rows& rows) {
+    if (from == nullptr || to == nullptr) return;
+    for (std::uint64_t row = 0; row < rows.count; ++row)
+        std::copy_n(from + row * rows.from_pitch, size / rows.count, to + row * rows.to_pitch);
+}
+
+}  // namespace
+
+std::byte* SimulatedChunk::address(std::size_t argument, Bytes position, Bytes size) const {
+    const std::size_t slot = run_.arguments->entries[argument].position;
+    const Bytes bias = run_.bindings[slot].bias;
+    if (position < bias || position - bias + size > windows_[slot].size()) {
+        fail("byte {} of argument {} is outside the window", position, argument);
+    }
+    return &windows_[slot][position - bias];
+}
+
+Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
+    const DeviceTraits& traits = spec_.traits;
+    const Seconds work = std::visit(
+        Overloaded{
+            [&](const command::Upload& copy) { return real(copy.size) / traits.link.upload_rate; },
+            [&](const command::Download& copy) { return real(copy.size) / traits.link.download_rate; },
+            [&](const command::Run& run) {
+                const double idle = std::max(1.0, real(traits.least_items(run.shape->group_items())) /
+                                                      real(run.shape->items(run.slices)));
+                const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
+                return kernel.cost(run.shape->chunk(run.slices)) * idle / spec_.speed(start);
+            },
+            [](const auto&) { return 0.0; },
+        },
+        command.action);
+    if (spec_.jitter == 0) return work;
+    return work + (work + traits.link.command) * std::uniform_real_distribution(0.0, spec_.jitter)(random_);
+}
+
+bool SimulatedDevice::submit(std::span<const Command> commands) {
+    const Link& link = spec_.traits.link;
+    for (const Command& command : commands) {
+        const Seconds stall = ++commands_ == spec_.stalling_command ? spec_.stall : 0;
+        if (spec_.refuses && spec_.failing_command > 0 && commands_ >= spec_.failing_command) {
+            refused_.push_back(Completion::of_skipped(command.ticket, "a simulated refusal"));
+            continue;
+        }
+        Seconds start = now();
+        Seconds end = start;
+        if (!std::holds_alternative<command::Allocate>(command.action) &&
+            !std::holds_alternative<command::Release>(command.action)) {
+            Seconds& free_at = free_at_.at(
+                static_cast<std::size_t>(spec_.traits.overlaps ? command.queue() : Queue::compute));
+            start = std::max(start + link.round_trip - link.command, free_at);
+            for (const auto& [ends, earlier] : pending_) {
+                if (std::ranges::find(command.after, earlier.command.ticket) != command.after.end()) {
+                    start = std::max(start, ends);
+                }
+            }
+            start += link.command;
+            if (std::holds_alternative<command::Run>(command.action))
+                start += std::exchange(spec_.compile_time, 0);
+            end = free_at = start + duration(command, start) + stall;
+        }
+        pending_.emplace(end, Pending{command, start, end, commands_ == spec_.failing_command});
+        if (clock_ != nullptr) clock_->wake_at(end);
+    }
+    return false;
+}
+
+void SimulatedDevice::collect(std::vector<Completion>& completions) {
+    std::ranges::move(std::exchange(refused_, {}), std::back_inserter(completions));
+    while (!pending_.empty() && pending_.begin()->first <= now()) {
+        const Pending pending = pending_.extract(pending_.begin()).mapped();
+        Completion& completion = completions.emplace_back(Completion{pending.command.ticket});
+        if (pending.command.timed) completion.seconds = spec_.reported_time(pending.end - pending.start);
+        completion.stamps = {spec_.own_clock(pending.start), spec_.own_clock(pending.end)};
+        try {
+            pending.fails ? botch(pending) : carry_out(pending);
+        } catch (const Error& error) {
+            completion.error = error.what();
+        }
+    }
+}
+
+std::optional<Seconds> SimulatedDevice::next_due() const {
+    if (pending_.empty()) return std::nullopt;
+    return pending_.begin()->first;
+}
+
+std::span<std::byte> SimulatedDevice::bytes(BlockId id, Bytes offset, Bytes size) {
+    const auto found = blocks_.find(id);
+    if (found == blocks_.end()) fail("block {} does not exist", id);
+    Block& block = found->second;
+    if (offset + size > block.size) fail("an access ends outside block {}", id);
+    if (!spec_.holds_data) return {};
+    return {(block.view_of != nullptr ? block.view_of : block.own.data()) + offset, size};
+}
+
+void SimulatedDevice::allocate(const command::Allocate& request) {
+    const Bytes own = request.view_of == nullptr ? request.size : 0;
+    if (request.size > spec_.traits.largest_block || memory_used_ + own > spec_.traits.memory) {
+        fail("out of memory for {} bytes", request.size);
+    }
+    if (blocks_.contains(request.block)) fail("block {} exists already", request.block);
+    blocks_[request.block] = {request.size, request.view_of,
+                              std::vector(spec_.holds_data ? own : 0, std::byte{0xCD})};
+    memory_used_ += own;
+    peak_memory_ = std::max(peak_memory_, memory_used_);
+}
+
+void SimulatedDevice::run(const command::Run& run) {
+    if (++runs_ == spec_.failing_run) fail("a simulated fault");
+    std::vector<std::span<std::byte>> windows;
+    for (const Binding& binding : run.bindings) {
+        const auto block = blocks_.find(binding.block);
+        windows.push_back(binding.block == no_block
+                              ? std::span<std::byte>()
+                              : bytes(binding.block, 0, block == blocks_.end() ? 0 : block->second.size));
+    }
+    const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
+    if (spec_.holds_data && kernel.body) kernel.body(SimulatedChunk(run, std::move(windows)));
+}
+
+/// A kernel does its work twice over, which ruins what it changes in place.
+void SimulatedDevice::botch(const Pending& pending) {
+    if (const auto* request = std::get_if<command::Run>(&pending.command.action)) {
+        for (int time = 0; time < 2; ++time) run(*request);
+    }
+    if (const auto* copy = std::get_if<command::Download>(&pending.command.action);
+        copy != nullptr && spec_.holds_data)
+        std::fill_n(copy->to, copy->size / copy->rows.count, std::byte{0xBD});
+    fail("a simulated fault");
+}
+
+void SimulatedDevice::carry_out(const Pending& pending) {
+    const auto record = [&](Bytes size, SliceRange slices) {
+        timeline_.push_back({pending.command.queue(), pending.start, pending.end, size, slices});
+    };
+    const auto source = [&](const auto& copy, BlockId block, Bytes offset) {
+        return bytes(block, offset, reach(copy.size, copy.rows.count, copy.rows.from_pitch)).data();
+    };
+    const auto target = [&](const auto& copy, BlockId block, Bytes offset) {
+        return bytes(block, offset, reach(copy.size, copy.rows.count, copy.rows.to_pitch)).data();
+    };
+    std::visit(Overloaded{
+                   [&](const command::Allocate& request) { allocate(request); },
+                   [&](const command::Release& request) {
+                       const auto block = blocks_.extract(request.block);
+                       if (block && block.mapped().view_of == nullptr) memory_used_ -= block.mapped().size;
+                   },
+                   [&](const command::Upload& copy) {
+                       copy_rows(copy.from, target(copy, copy.block, copy.offset), copy.size, copy.rows);
+                       record(copy.size, {});
+                   },
+                   [&](const command::Download& copy) {
+                       copy_rows(source(copy, copy.block, copy.offset), copy.to, copy.size, copy.rows);
+                       record(copy.size, {});
+                   },
+                   [&](const command::Copy& copy) {
+                       copy_rows(source(copy, copy.from, copy.from_offset),
+                                 target(copy, copy.to, copy.to_offset), copy.size, copy.rows);
+                   },
+                   [&](const command::Fill& fill) {
+                       const auto filled = bytes(fill.block, fill.offset, fill.size);
+                       if (!filled.empty()) fill_pattern(filled.data(), filled.size(), fill.pattern, 0);
+                   },
+                   [&](const command::Run& request) {
+                       run(request);
+                       record(0, request.slices);
+                   },
+               },
+               pending.command.action);
+}
+
+}  // namespace chorus

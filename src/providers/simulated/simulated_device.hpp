@@ -1,0 +1,125 @@
+#pragma once
+
+#include "providers/device.hpp"
+#include "providers/simulated/virtual_clock.hpp"
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <map>
+#include <random>
+
+namespace chorus {
+
+/// A simulated kernel's view of one chunk.
+class SimulatedChunk {
+public:
+    SimulatedChunk(const command::Run& run, std::vector<std::span<std::byte>> windows)
+        : ids(run.shape->chunk(run.slices)), run_(run), windows_(std::move(windows)) {}
+
+    /// An element of the buffer that is argument number `argument`. Throws outside the device's window.
+    template <class T>
+    T& at(std::size_t argument, std::uint64_t index) const {
+        return *reinterpret_cast<T*>(address(argument, index * sizeof(T), sizeof(T)));
+    }
+
+    const Chunk ids;
+
+private:
+    std::byte* address(std::size_t argument, Bytes position, Bytes size) const;
+
+    const command::Run& run_;
+    std::vector<std::span<std::byte>> windows_;
+};
+
+struct SimulatedKernel : DeviceKernel {
+    std::function<Seconds(const Chunk&)> cost;  ///< On a device of speed 1.
+    std::function<void(const SimulatedChunk&)> body;
+};
+
+/// A device that exists only as numbers. It runs under the real planner and executor, for tests and for
+/// projections, and is stricter than hardware: new memory is garbage, and every access is checked.
+class SimulatedDevice final : public Device {
+public:
+    struct Spec {
+        std::string name = "simulated";
+        DeviceTraits traits{};
+        std::function<double(Seconds now)> speed = [](Seconds) { return 1.0; };
+        bool holds_data = true;  ///< Without data, sizes cost no memory and only the times are right.
+        bool can_pin = true;
+        double jitter = 0;  ///< Each command takes up to this many times longer, at random.
+        std::uint64_t seed = 1;
+        std::uint64_t failing_run = 0;  ///< This kernel run fails, counting from 1.
+        std::uint64_t failing_command =
+            0;                 ///< So does this command of any kind, and leaves garbage where it writes.
+        bool refuses = false;  ///< That command and all later ones fail at once instead, and touch nothing.
+        std::uint64_t stalling_command = 0;  ///< This one takes `stall` longer.
+        Seconds stall = 0;
+        Seconds compile_time = 0;  ///< Its first kernel waits so long, which no stamp shows.
+        std::function<Seconds(Seconds taken)> reported_time = [](Seconds taken) { return taken; };
+        std::function<Seconds(Seconds now)> own_clock = [](Seconds now) { return now; };
+    };
+
+    struct Event {
+        Queue queue;
+        Seconds start;
+        Seconds end;
+        Bytes bytes;
+        SliceRange slices;
+    };
+
+    /// With no clock, it keeps real time and has a real lane.
+    SimulatedDevice(Spec spec, VirtualClock* clock)
+        : spec_(std::move(spec)), clock_(clock), random_(spec_.seed) {}
+
+    const std::string& name() const override { return spec_.name; }
+    DeviceTraits traits() const override { return spec_.traits; }
+    Manner manner() const override { return {.submits_at_once = clock_ != nullptr}; }
+    bool submit(std::span<const Command> commands) override;
+    void collect(std::vector<Completion>& completions) override;
+    std::optional<Seconds> next_due() const override;
+    HostMemory allocate_pinned(Bytes size) override {
+        return spec_.can_pin ? allocate_pageable(size) : nullptr;
+    }
+
+    /// The transfers and kernels so far. Clear it at will.
+    std::vector<Event>& timeline() { return timeline_; }
+    Bytes peak_memory() const { return peak_memory_; }
+
+private:
+    struct Pending {
+        Command command;
+        Seconds start;
+        Seconds end;
+        bool fails;
+    };
+
+    struct Block {
+        Bytes size;
+        std::byte* view_of;
+        std::vector<std::byte> own;
+    };
+
+    Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
+    Seconds duration(const Command& command, Seconds start);
+    void carry_out(const Pending& pending);
+    void botch(const Pending& pending);
+    void allocate(const command::Allocate& request);
+    void run(const command::Run& run);
+    std::span<std::byte> bytes(BlockId id, Bytes offset, Bytes size);
+
+    Spec spec_;
+    VirtualClock* clock_;
+    std::mt19937_64 random_;
+    std::array<Seconds, queue_count> free_at_{};
+    std::multimap<Seconds, Pending> pending_;  ///< By when it ends.
+    std::vector<Completion> refused_;
+    std::map<BlockId, Block> blocks_;
+    std::vector<Event> timeline_;
+    Bytes memory_used_ = 0;
+    Bytes peak_memory_ = 0;
+    std::uint64_t runs_ = 0;
+    std::uint64_t commands_ = 0;
+};
+
+}  // namespace chorus

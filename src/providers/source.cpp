@@ -1,0 +1,87 @@
+#include "providers/source.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "analysis/analysis.hpp"
+
+#include <filesystem>
+
+namespace chorus {
+namespace {
+
+std::string directive(char kind, std::string_view argument) {
+    const std::string_view name = argument.substr(0, argument.find('='));
+    const std::string_view plain_name = name.substr(0, name.find('('));
+    constexpr std::string_view name_characters =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    if (plain_name.empty() || plain_name.find_first_not_of(name_characters) != std::string_view::npos) {
+        fail("'{}' is no macro's name. Give each build option as a string of its own", name);
+    }
+    if (argument.find_first_of("\r\n") != std::string_view::npos)
+        fail("the value of the macro {} has a line break", name);
+    if (kind == 'U') return fmt::format("#undef {}\n", plain_name);
+    // The empty line keeps a final backslash from swallowing the next directive.
+    return fmt::format("#define {} {}\n\n", name, name == argument ? "1" : argument.substr(name.size() + 1));
+}
+
+}  // namespace
+
+Source make_source(std::string_view text, std::string file_name, const std::vector<std::string>& options) {
+    if (text.size() > largest_source)
+        fail("{} is over the limit of {}", file_name, format_bytes(largest_source));
+    if (is_utf16(text)) fail("{} is in UTF-16: save it as UTF-8", file_name);
+    while (text.ends_with('\0')) text.remove_suffix(1);
+    if (text.find('\0') != std::string_view::npos) fail("{} is not OpenCL C: it holds zero bytes", file_name);
+
+    Source source{std::string(without_byte_order_mark(text)), std::move(file_name), {}, {}, {}};
+    for (auto next = options.begin(); next != options.end(); ++next) {
+        const std::string_view option = trim(*next);
+        if (option.empty()) continue;
+        if (!option.starts_with("-D") && !option.starts_with("-U") && !option.starts_with("-I")) {
+            if (!option.starts_with('-') || option.find_first_of(" \t\r\n\"'\\") != std::string_view::npos) {
+                fail("'{}' is not a build option. Give each as a string of its own", option);
+            }
+            source.compiler_options.emplace_back(option);
+            continue;
+        }
+        std::string_view argument = trim(option.substr(2));
+        if (argument.empty() && ++next != options.end()) argument = *next;
+        if (argument.empty()) fail("the build option {} needs a value", option);
+        if (option[1] == 'I') {
+            source.include_folders.push_back((working_folder() / argument).string());
+        } else {
+            source.directives += directive(option[1], argument);
+        }
+    }
+    return source;
+}
+
+std::string Source::unprocessed_text() const {
+    return fmt::format("{}#line 1 {}\n{}", directives, c_literal(file_name), text);
+}
+
+opencl::Unit Source::unprocessed_unit() const {
+    opencl::Unit unit{unprocessed_text(), unprocessed_options(), {}};
+    for (const auto& [path, contents] : headers) {
+        for (const std::string& folder : include_folders) {
+            const std::string name = std::filesystem::path(path).lexically_relative(folder).string();
+            if (!name.empty() && !name.starts_with("..")) unit.headers.emplace(name, contents);
+        }
+    }
+    return unit;
+}
+
+std::string Source::unprocessed_options() const {
+    std::vector<std::string> folders = include_folders;
+    folders.insert(folders.begin(), (working_folder() / file_name).parent_path().string());
+
+    std::string result = join(compiler_options, " ") + " -cl-kernel-arg-info";
+    for (const std::string& folder : folders) {
+        // Drivers split their options at spaces, and do not agree on any way to quote.
+        if (folder.find_first_of(" \t\r\n\"'\\") == std::string::npos) result += " -I" + folder;
+    }
+    return result;
+}
+
+}  // namespace chorus

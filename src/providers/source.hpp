@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+#include "providers/opencl/program.hpp"
+
+namespace chorus {
+
+/// A program as its user gave it, with the options sorted by who needs them.
+struct Source {
+    std::string text;
+    std::string file_name;
+    std::string directives;                        ///< -D and -U, as lines of source. No driver parses them.
+    std::vector<std::string> include_folders;      ///< Absolute.
+    std::vector<std::string> compiler_options;     ///< Each a single word.
+    std::map<std::string, std::string> headers{};  ///< By absolute path. They hide the files there.
+    std::vector<Source> linked{};  ///< Further units. Only a driver can link them, so nothing is analysed.
+
+    /// For a driver, when no analyzer has preprocessed the text.
+    std::string unprocessed_text() const;
+    std::string unprocessed_options() const;
+    opencl::Unit unprocessed_unit() const;
+};
+
+/// Throws on a text that is too long or no text at all, and on an option that is not one.
+Source make_source(std::string_view text, std::string file_name, const std::vector<std::string>& options);
+
+}  // namespace chorus

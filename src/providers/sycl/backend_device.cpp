@@ -1,0 +1,257 @@
+#include "providers/sycl/backend_device.hpp"
+
+#include "base/error.hpp"
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace chorus {
+
+static_assert(queue_count == detail::Backend::queues);
+
+namespace {
+
+constexpr Seconds longest_unreported = 400 * microsecond;
+
+/// After a failure, a command's memory may be used again only once it has ended in one way or the other.
+void await_quietly(detail::Backend::Pending& command) {
+    try {
+        command.wait();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is reported
+    }
+}
+
+/// A SYCL compiler may count a launch's work-items in an `int`.
+template <class Visit>
+void in_small_chunks(const Chunk& chunk, const Sizes& local, const Visit& visit) {
+    const auto size = [&](unsigned d) { return chunk.end[d] - chunk.begin[d]; };
+    if (size(0) * size(1) * size(2) <= Shape::longest_grid) return visit(chunk);
+    const unsigned d = size(2) > local[2] ? 2 : size(1) > local[1] ? 1 : 0;
+    Chunk lower = chunk;
+    Chunk upper = chunk;
+    lower.end[d] = upper.begin[d] = chunk.begin[d] + round_up(size(d) / 2, local[d]);
+    in_small_chunks(lower, local, visit);
+    in_small_chunks(upper, local, visit);
+}
+
+}  // namespace
+
+BackendDevice::BackendDevice(std::shared_ptr<detail::Backend> backend, const DeviceInfo& info,
+                             const DeviceTraits& traits, bool traced)
+    : backend_(std::move(backend)),
+      name_(info.name),
+      is_cpu_(info.type == "cpu"),
+      traced_(traced),
+      traits_(traits) {
+    try {
+        traits_.link = measure_link();
+    } catch (const std::exception& error) {
+        fail("{}", error.what());
+    }
+}
+
+Link BackendDevice::measure_link() const {
+    const Bytes size =
+        std::clamp<Bytes>(traits_.memory / 2, 1, traits_.needs_pinned ? 8 * mebibyte : mebibyte);
+    const HostMemory there = backend_->allocate(size, false);
+    if (!there) fail("it has no memory");
+    HostMemory here = traits_.needs_pinned ? backend_->allocate(size, true) : nullptr;
+    if (!here) here = allocate_pageable(size);
+    std::memset(here.get(), 0, size);
+    const auto best_time = [&](const HostMemory& to, const HostMemory& from, Bytes bytes, int commands = 1) {
+        Seconds best = 1;
+        for (int attempt = 0; attempt < 4; ++attempt) {
+            const Seconds begin = steady_now();
+            Started last;
+            for (int command = 0; command < commands; ++command)
+                last = backend_->copy({}, to.get(), from.get(), bytes);
+            last->wait();
+            best = std::min(best, steady_now() - begin);
+        }
+        return best / commands;
+    };
+    const Seconds round_trip = best_time(there, here, 1);
+    const auto rate = [&](Seconds time) { return real(size) / std::max(time - round_trip, microsecond); };
+    return {best_time(there, here, 1, 16), round_trip + 10 * microsecond, rate(best_time(there, here, size)),
+            rate(best_time(here, there, size))};
+}
+
+/// A CPU's runtime may count on the thread that waits to be one of those that compute: Intel's, if it is only
+/// polled, leaves a core idle.
+Device::Manner BackendDevice::manner() const {
+    return {.submits_at_once = is_cpu_ && !traits_.insulated, .signals = is_cpu_, .takes_a_hand = is_cpu_};
+}
+
+HostMemory BackendDevice::allocate_pinned(Bytes size) {
+    try {
+        return backend_->allocate(size, true);
+    } catch (const std::exception&) {
+        return nullptr;
+    }
+}
+
+bool BackendDevice::submit(std::span<const Command> commands) {
+    const bool was_idle = !next_due();
+    for (const Command& command : commands) {
+        try {
+            carry_out(command);
+        } catch (const std::exception& error) {
+            finished_.push_back({command.ticket, std::nullopt, error.what()});
+        }
+    }
+    if (was_idle || !finished_.empty()) signal()->raise();
+    return false;
+}
+
+void BackendDevice::carry_out(const Command& command) {
+    const auto own = static_cast<unsigned>(traits_.overlaps ? command.queue() : Queue::compute);
+    SmallVector<Started, 2> after;
+    for (unsigned other = 0; other < queue_count; ++other) {
+        if (other == own) continue;
+        for (const Entry& entry : queues_[other].entries) {
+            if (std::ranges::count(command.after, entry.ticket) > 0) after.push_back(entry.started);
+        }
+    }
+    const Order order{own, after};
+    const Started started = std::visit(
+        Overloaded{
+            [&](const command::Allocate& c) -> Started {
+                if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
+                blocks_[c.block] = c.view_of != nullptr ? HostMemory(HostMemory(), c.view_of)
+                                                        : backend_->allocate(c.size, false);
+                if (!blocks_[c.block]) fail("it has no memory for {}", format_bytes(c.size));
+                return nullptr;
+            },
+            [&](const command::Release& c) -> Started {
+                blocks_[c.block].reset();
+                return nullptr;
+            },
+            [&](const command::Upload& c) {
+                return copy(order, at(c.block, c.offset), c.from, c.size, c.rows);
+            },
+            [&](const command::Download& c) {
+                return copy(order, c.to, at(c.block, c.offset), c.size, c.rows);
+            },
+            [&](const command::Copy& c) {
+                return copy(order, at(c.to, c.to_offset), at(c.from, c.from_offset), c.size, c.rows);
+            },
+            [&](const command::Fill& c) {
+                return backend_->fill(order, at(c.block, c.offset), c.size, c.pattern);
+            },
+            [&](const command::Run& c) { return run(order, c); },
+        },
+        command.action);
+    if (!started) return finished_.push_back({command.ticket});
+
+    InFlight& queue = queues_[own];
+    const auto* const kernel = std::get_if<command::Run>(&command.action);
+    const bool is_one_call = kernel == nullptr || kernel->shape->items(kernel->slices) <= Shape::longest_grid;
+    queue.entries.push_back({command.ticket, started, command.expected, command.timed, is_one_call});
+    if (queue.entries.size() > 1) return;
+    queue.busy_since = steady_now();
+    const std::lock_guard lock(oldest_mutex_);
+    oldest_ = queue.entries.front();
+}
+
+detail::Backend::Started BackendDevice::copy(const Order& order, std::byte* to, const std::byte* from,
+                                             Bytes size, const command::Rows& rows) const {
+    Started last;
+    for (std::uint64_t row = 0; row < rows.count; ++row)
+        last =
+            backend_->copy(order, to + row * rows.to_pitch, from + row * rows.from_pitch, size / rows.count);
+    return last;
+}
+
+detail::Backend::Started BackendDevice::run(const Order& order, const command::Run& run) const {
+    SmallVector<detail::BackendKernel::Window, 8> windows;
+    for (const Arguments::Entry& argument : run.arguments->entries) {
+        const Binding binding =
+            argument.kind == Arguments::Entry::Kind::buffer ? run.bindings[argument.position] : Binding();
+        windows.push_back(
+            {binding.block == no_block ? nullptr : at(binding.block), binding.bias, argument.size});
+    }
+    const Shape& shape = *run.shape;
+    Started last;
+    in_small_chunks(shape.chunk(run.slices), shape.local, [&](const Chunk& chunk) {
+        last = static_cast<const BackendDeviceKernel&>(*run.kernel)
+                   .start(*backend_, order,
+                          {chunk, shape.global, shape.local, windows, run.arguments->values.data()});
+    });
+    return last;
+}
+
+Completion BackendDevice::finish(const Entry& entry, InFlight& queue) const {
+    Completion completion{.ticket = entry.ticket, .noticed = steady_now()};
+    const Seconds on_host = completion.noticed - std::exchange(queue.busy_since, completion.noticed);
+    const auto stamps =
+        (entry.timed || traced_) && entry.is_one_call ? entry.started->stamps() : std::nullopt;
+    const bool is_stamped = stamps && (*stamps)[0] <= (*stamps)[1];
+    if (entry.timed) completion.seconds = is_stamped ? real((*stamps)[1] - (*stamps)[0]) * 1e-9 : on_host;
+    if (traced_ && is_stamped) completion.stamps = stamps_in_seconds((*stamps)[0], (*stamps)[1]);
+    return completion;
+}
+
+void BackendDevice::collect(std::vector<Completion>& completions) {
+    std::ranges::move(finished_, std::back_inserter(completions));
+    finished_.clear();
+    const std::lock_guard lock(oldest_mutex_);
+    for (InFlight& queue : queues_) {
+        std::deque<Entry>& entries = queue.entries;
+        try {
+            if (!failure_.empty()) throw Error(failure_);
+            // Asking costs as much as a short command, so the queue's order is made to answer for most.
+            const auto is_done = [](const Entry& entry) { return entry.started->is_done(); };
+            if (entries.empty() || !is_done(entries.front())) continue;
+            auto count = std::partition_point(entries.begin() + 1, entries.end(), is_done) - entries.begin();
+            entries[static_cast<std::size_t>(count - 1)]
+                .started->wait();  // only a wait reports errors, and makes the writes visible
+            for (; count > 0; --count, entries.pop_front())
+                completions.push_back(finish(entries.front(), queue));
+        } catch (const std::exception& error) {
+            for (; !entries.empty(); entries.pop_front()) {
+                await_quietly(*entries.front().started);
+                completions.push_back({entries.front().ticket, std::nullopt, error.what()});
+            }
+        }
+    }
+    failure_.clear();
+    // Short commands are waited for together.
+    oldest_.reset();
+    for (const Entry& entry : queues_[static_cast<std::size_t>(Queue::compute)].entries) {
+        if (!oldest_) {
+            oldest_ = entry;
+            continue;
+        }
+        if (oldest_->expected + entry.expected > longest_unreported) break;
+        oldest_->started = entry.started;
+        oldest_->expected += entry.expected;
+    }
+}
+
+std::optional<Seconds> BackendDevice::next_due() const {
+    std::optional<Seconds> soonest;
+    for (const InFlight& queue : queues_) {
+        if (queue.entries.empty()) continue;
+        const Seconds due = queue.busy_since + queue.entries.front().expected;
+        soonest = std::min(soonest.value_or(due), due);
+    }
+    return soonest;
+}
+
+bool BackendDevice::work_on_oldest(Seconds least) {
+    std::unique_lock lock(oldest_mutex_);
+    const std::optional<Entry> oldest = oldest_;
+    lock.unlock();
+    if (!oldest || (oldest->expected < least && steady_now() < oldest->submitted + 2 * least)) return false;
+    try {
+        oldest->started->wait();
+    } catch (const std::exception& error) {
+        lock.lock();
+        failure_ = error.what();
+    }
+    return true;
+}
+
+}  // namespace chorus

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "providers/device.hpp"
+
+#include <chorus/backend.hpp>
+
+#include <deque>
+#include <mutex>
+
+namespace chorus {
+
+struct BackendDeviceKernel : DeviceKernel {
+    decltype(detail::BackendKernel::start) start = nullptr;
+};
+
+/// A device whose commands a header in the user's program carries out.
+class BackendDevice final : public Device {
+public:
+    /// It measures the link. Throws if the device does not answer.
+    BackendDevice(std::shared_ptr<detail::Backend> backend, const DeviceInfo& info,
+                  const DeviceTraits& traits, bool traced);
+
+    const std::string& name() const override { return name_; }
+    DeviceTraits traits() const override { return traits_; }
+    Manner manner() const override;
+
+    bool submit(std::span<const Command> commands) override;
+    void collect(std::vector<Completion>& completions) override;
+    std::optional<Seconds> next_due() const override;
+    bool work_on_oldest(Seconds least) override;
+    HostMemory allocate_pinned(Bytes size) override;
+
+private:
+    using Order = detail::Backend::Order;
+    using Started = detail::Backend::Started;
+
+    struct Entry {
+        Ticket ticket;
+        Started started;
+        Seconds expected;
+        bool timed;
+        bool is_one_call;  ///< Otherwise its stamps are only those of the last.
+        Seconds submitted = steady_now();
+    };
+
+    struct InFlight {
+        std::deque<Entry> entries;
+        Seconds busy_since = 0;
+    };
+
+    Link measure_link() const;
+    void carry_out(const Command& command);
+    Started copy(const Order& order, std::byte* to, const std::byte* from, Bytes size,
+                 const command::Rows& rows) const;
+    Started run(const Order& order, const command::Run& run) const;
+    Completion finish(const Entry& entry, InFlight& queue) const;
+    std::byte* at(BlockId block, Bytes offset = 0) const { return blocks_[block].get() + offset; }
+
+    const std::shared_ptr<detail::Backend> backend_;
+    const std::string name_;
+    const bool is_cpu_;
+    const bool traced_;
+    DeviceTraits traits_;
+    std::vector<HostMemory> blocks_;
+    std::array<InFlight, queue_count> queues_;
+    std::vector<Completion> finished_;
+
+    std::mutex oldest_mutex_;
+    std::optional<Entry> oldest_;  ///< The first few of the compute queue as one, for `work_on_oldest`.
+    std::string failure_;          ///< Under the same lock. A wait that has thrown need not throw again.
+};
+
+}  // namespace chorus

@@ -1,0 +1,122 @@
+#pragma once
+
+#include "sched/chooser.hpp"
+#include "sched/history.hpp"
+#include "memory/planner.hpp"
+#include "sched/usage.hpp"
+
+#include <chorus/options.hpp>
+
+#include <memory>
+#include <vector>
+
+namespace chorus {
+
+/// What the user has overridden, and what the host can do.
+struct Policy {
+    Split split = Split::automatic;
+    std::vector<double> shares{};  ///< Empty: adapt.
+    Bytes piece_size = 0;
+    double pageable_rate = 10e9;  ///< Bytes per second through the staging threads.
+    Seconds slice_time = Options().slice_time;
+    Seconds deadline = 0;
+    bool keep_host_copy = false;
+    bool has_spare_core = true;  ///< No CPU device computes on it.
+};
+
+struct Site;
+
+/// The partition of a group of buffers that kernels work on together. The heaviest of those kernels leads:
+/// it alone moves the partition, and the others follow so that the data stays put.
+struct Layout {
+    /// Set when a launch has joined its buffers to another group. If it owned that, a loop that makes a
+    /// buffer in each round would leave an endless chain.
+    std::weak_ptr<Layout> absorbed_by;
+    Partition partition;      ///< Empty until the first measurements are in.
+    std::uint64_t moves = 0;  ///< Counts changes of the partition and of the leader.
+    Seconds regret = 0;       ///< The time lost so far by not moving.
+
+    const Site* leader = nullptr;  ///< Only ever compared.
+    Seconds leader_weight = 0;
+    Seconds following_weight = 0;  ///< Of the launches placed since the leader's last.
+    std::uint64_t following_launches = 0;
+
+    std::vector<Seconds> load;  ///< Of its latest launch, by device.
+    std::uint64_t in_flight = 0;
+    Seconds last_finish = 0;
+    Seconds unaccounted = 0;  ///< The followers' time, which counts against the leader's choice.
+};
+
+/// Where a launch runs.
+struct Placement {
+    std::shared_ptr<const LaunchFootprint> footprint;
+    std::vector<DeviceIndex> eligible;
+    std::shared_ptr<Layout> layout;
+    std::uint64_t layout_moves = 0;
+
+    Partition partition;
+    Workload workload;
+    std::vector<Seconds> per_item;  ///< By device.
+    Seconds predicted = 0;
+    Seconds weight = 0;
+    std::size_t arm = 0;
+    bool leads = true;
+    bool fixed = false;     ///< No device may take over another's slices.
+    bool probing = false;   ///< Some device's speed is not known.
+    bool confined = false;  ///< The caller chose its device, and has other work to overlap it with.
+    bool typical = true;    ///< Its time says what the arm costs: it neither moves data nor shares a device.
+};
+
+/// Launches of one kernel at about one size.
+struct Site {
+    explicit Site(std::size_t devices) : history(std::make_shared<History>(devices)) {}
+
+    std::shared_ptr<History> history;
+    std::shared_ptr<const Placement> last;
+    std::uint64_t last_rewritten = 0;
+    std::uint64_t repeats = 0;  ///< Launches that have reused `last`.
+    std::uint64_t launches = 0;
+    std::uint64_t confined_launches = 0;  ///< These count nowhere else.
+    Partition trial;                      ///< The arm being timed, if any.
+    unsigned trial_launches = 0;
+};
+
+/// Chooses each launch's partition.
+class Balancer {
+public:
+    Balancer(const Planner& planner, Policy policy) : planner_(planner), policy_(std::move(policy)) {}
+
+    const Policy& policy() const { return policy_; }
+    Usage& usage() { return usage_; }
+
+    /// Call when a buffer's number comes into use, and when the buffer goes.
+    void reset_buffer(BufferId id, Bytes initial_contents);
+
+    /// A launch with the same `footprint` object as the site's last one usually reuses its placement.
+    /// Each call is paired with one of `finished` or `withdraw`.
+    std::shared_ptr<const Placement> place(Site& site, const Job& job,
+                                           const std::shared_ptr<const LaunchFootprint>& footprint,
+                                           const std::vector<DeviceIndex>& eligible);
+    /// All of the launch on one device. It teaches that device's rate, and leaves every layout as it is.
+    std::shared_ptr<const Placement> confine(Site& site,
+                                             const std::shared_ptr<const LaunchFootprint>& footprint,
+                                             const Job& job, DeviceIndex device) const;
+    void finished(Site& site, const Placement& placement, Seconds started, Seconds now);
+    /// The launch is no longer in flight. Call it in place of `finished` for one that teaches nothing.
+    void withdraw(const Placement& placement);
+
+private:
+    std::shared_ptr<Layout> find_layout(const Job& job);
+    std::vector<Seconds> backlog(const Job& job, const Layout& own) const;
+    void decide(Site& site, const Job& job, Placement& placement);
+    bool continue_trial(Site& site, Chooser& chooser, Placement& placement) const;
+    Partition fixed_partition(const Chooser::Limits& limits, std::uint64_t slices) const;
+
+    const Planner& planner_;
+    Policy policy_;
+    Usage usage_;
+    std::vector<std::shared_ptr<Layout>> layouts_;  ///< By buffer.
+    std::vector<const Layout*> busy_layouts_;
+};
+
+}  // namespace chorus

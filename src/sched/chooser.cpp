@@ -1,0 +1,224 @@
+#include "sched/chooser.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace chorus {
+namespace {
+
+constexpr double split_must_gain = 0.03;
+
+// A kernel must have run this many times the expected loss before it is risked.
+constexpr double first_trial_patience = 20;
+constexpr double retrial_patience = 150;
+constexpr double reprobe_patience = 1000;
+
+/// A second look at a device that finished its pieces in no time costs little, however long the launch.
+constexpr Seconds first_vague_wait = 10 * millisecond;
+
+/// Private copies that take less than this are worth making just to measure the devices.
+constexpr Seconds unnoticed_copying = 5 * millisecond;
+
+/// The further behind an arm is expected to be, the less likely it is to win, and the longer it waits.
+constexpr double patience_per_slowdown = 20;
+
+/// An arm expected to be slower than this is never tried: one such launch would be felt.
+constexpr double slowest_trial = 2;
+
+}  // namespace
+
+Chooser::Chooser(const Planner& planner, const Job& job, const History& history, const Workload& workload,
+                 std::vector<Seconds> backlog, Limits limits)
+    : planner_(planner),
+      job_(job),
+      history_(history),
+      workload_(workload),
+      limits_(limits),
+      model_(planner.devices(), history.per_item(planner.devices()), workload, std::move(backlog)) {
+    if (!limits.splittable) return;
+    split_ = model_.best_split(limits.devices, limits.must_split);
+    // Then only noise in the timings could make it seem to gain enough.
+    if (!limits.must_split &&
+        real(split_[largest_share(split_)]) > (1 - split_must_gain) * real(workload.slices))
+        split_.clear();
+    // Whatever the timings say, a launch that is over before another device could answer has nothing to
+    // share.
+    const auto answers_in_time = [&, alone = weight()](DeviceIndex device) {
+        return planner.devices()[device].link.round_trip < alone;
+    };
+    if (!limits.must_split && std::ranges::none_of(limits.devices, answers_in_time)) split_.clear();
+}
+
+const Partition& Chooser::adopt(const Partition& partition) {
+    std::vector<double> weights(partition.size());
+    for (const DeviceIndex device : limits_.devices) weights[device] = real(partition[device]);
+    const auto heaviest = std::max_element(weights.begin(), weights.end());
+    if (*heaviest == 0) {
+        adopted_ = ideal();
+    } else if (limits_.splittable) {
+        adopted_ = divide(weights, workload_.slices);
+        if (limits_.must_split) ensure_shares(adopted_, limits_.devices, 1);
+    } else {
+        adopted_ = on(static_cast<DeviceIndex>(heaviest - weights.begin()));
+    }
+    return adopted_;
+}
+
+std::optional<Seconds> Chooser::measured(const Partition& partition) const {
+    const History::Arm& arm = history_.arms[arm_of(partition)];
+    if (!arm.trusted() || model_.has_backlog()) return std::nullopt;
+    return arm.per_item.typical() * real(workload_.slices) * workload_.items_per_slice;
+}
+
+/// What the model cannot explain of the adopted partition's time is taken to burden every other as well.
+Seconds Chooser::modelled(const Partition& partition) const {
+    const std::optional<Seconds> actual = adopted_.empty() ? std::nullopt : measured(adopted_);
+    return model_.seconds(partition) + (actual ? std::max(0.0, *actual - model_.seconds(adopted_)) : 0);
+}
+
+Seconds Chooser::estimate(const Partition& partition) const {
+    const std::optional<Seconds> actual = measured(partition);
+    if (!actual) return modelled(partition);
+    // An arm covers several partitions, and only the model can compare them.
+    const bool same_arm = !adopted_.empty() && arm_of(adopted_) == arm_of(partition);
+    const bool other_split = participants(partition) > 1 && !history_.timed_split.empty();
+    if (!same_arm && !other_split) return *actual;
+    const Seconds as_timed =
+        model_.seconds(other_split ? rescale(history_.timed_split, workload_.slices) : adopted_);
+    return *actual * model_.seconds(partition) / as_timed;
+}
+
+Partition Chooser::best_single() const {
+    const auto rank = [&](DeviceIndex device) {
+        return std::pair(estimate(on(device)), model_.alone(device));
+    };
+    return on(*std::min_element(limits_.devices.begin(), limits_.devices.end(),
+                                [&](DeviceIndex a, DeviceIndex b) { return rank(a) < rank(b); }));
+}
+
+Seconds Chooser::weight() const {
+    Seconds least = std::numeric_limits<Seconds>::infinity();
+    for (const DeviceIndex device : limits_.devices) least = std::min(least, model_.alone(device));
+    return least;
+}
+
+Partition Chooser::ideal() const {
+    if (limits_.splittable && limits_.must_split) return split_;
+    Partition single = best_single();
+    return !split_.empty() && estimate(split_) < estimate(single) * (1 - split_must_gain) ? split_ : single;
+}
+
+Seconds Chooser::fetch_seconds(const Partition& partition) const {
+    const auto devices = planner_.devices();
+    const auto slowest = std::min_element(devices.begin(), devices.end(), [](const auto& a, const auto& b) {
+        return std::pair(a.in_place, a.link.download_rate) < std::pair(b.in_place, b.link.download_rate);
+    });
+    Seconds total = 0;
+    for (DeviceIndex device = 0; device < partition.size(); ++device) {
+        if (partition[device] == 0) continue;
+        for (Slot slot = 0; slot < job_.buffers.size(); ++slot) {
+            const Directory& buffer = planner_.directory(job_.buffers[slot]);
+            const ByteSet absent =
+                buffer.absent_from(device, job_.footprint->touched(slot, range_of(partition, device)).needed);
+            if (absent.empty()) continue;
+            const ByteSet elsewhere = buffer.absent_from_host(absent);
+            total += CostModel::upload_seconds(devices[device], workload_, real(absent.size())) +
+                     CostModel::download_seconds(*slowest, workload_, real(elsewhere.size())) +
+                     (elsewhere.empty() ? 0 : slowest->link.round_trip);
+        }
+    }
+    return total;
+}
+
+Seconds Chooser::price(const Partition& partition) const {
+    // The uploads that recur are in the estimates already.
+    const auto once = [&](const Partition& candidate) {
+        Seconds recurring = 0;
+        for (DeviceIndex device = 0; device < candidate.size(); ++device) {
+            if (candidate[device] == 0) continue;
+            recurring += CostModel::upload_seconds(planner_.devices()[device], workload_,
+                                                   workload_.uploaded.of(candidate[device]));
+        }
+        return std::max(0.0, fetch_seconds(candidate) - recurring);
+    };
+    const Seconds price = once(partition) - once(adopted_);
+    return price > microsecond ? price : 0;
+}
+
+bool Chooser::is_free(const Partition& partition) const {
+    const bool allowed = participants(partition) > 1
+                             ? limits_.splittable
+                             : std::ranges::count(limits_.devices, largest_share(partition)) > 0;
+    return allowed && price(rescale(partition, workload_.slices)) == 0;
+}
+
+std::vector<DeviceIndex> Chooser::unmeasured() const {
+    std::vector<DeviceIndex> result;
+    if (!limits_.splittable) return result;
+    // Measuring means splitting. Where private copies would take longer than the launch, that must wait until
+    // the kernel has run long enough to bear them.
+    const Seconds copying = limits_.must_split ? 0 : model_.private_copy_seconds(limits_.devices.size());
+    const Seconds least_wait =
+        copying > std::max(weight(), unnoticed_copying) ? retrial_patience * copying : 0;
+    const Seconds launch = adopted_.empty() ? 0 : model_.seconds(adopted_);
+    for (const DeviceIndex device : limits_.devices) {
+        const History::Rate& rate = history_.rates[device];
+        const DeviceTraits& traits = planner_.devices()[device];
+        const Seconds probe =
+            launch + millisecond +
+            model_.per_item()[device] * std::max(workload_.items_per_slice, real(traits.efficient_items));
+        const Seconds idle = history_.spent - rate.measured_at;
+        // One that is idle while its twin works was slow for a reason that may have passed.
+        const bool odd_one_out = !adopted_.empty() && adopted_[device] == 0 && participants(adopted_) > 1 &&
+                                 planner_.devices()[largest_share(adopted_)].twin == traits.twin;
+        const double patience = rate.doubtful || rate.per_item.count() < 2 ? first_trial_patience
+                                : odd_one_out                              ? retrial_patience
+                                                                           : reprobe_patience;
+        const Seconds wait = rate.vague
+                                 ? std::ldexp(first_vague_wait, static_cast<int>(history_.vague_probes))
+                                 : probe * patience;
+        if ((rate.per_item.empty() || idle > wait) && idle >= least_wait) result.push_back(device);
+    }
+    return result;
+}
+
+std::uint64_t Chooser::telling_share(DeviceIndex device) const {
+    const double devices = real(planner_.devices().size());
+    const Seconds per_slice = model_.per_item()[device] * workload_.items_per_slice;
+    const double telling = history_.rates[device].vague ? 6 * History::shortest_sample / per_slice : 0;
+    return static_cast<std::uint64_t>(
+        std::clamp(telling, real(workload_.slices) / (16 * devices), real(workload_.slices) / devices));
+}
+
+std::optional<Partition> Chooser::trial() const {
+    if (limits_.must_split && limits_.splittable) return std::nullopt;
+    if (model_.has_backlog() || !history_.arms[arm_of(adopted_)].trusted()) return std::nullopt;
+    const Seconds current = estimate(adopted_);
+
+    const auto due = [&](const Partition& candidate) {
+        if (arm_of(candidate) == arm_of(adopted_)) return false;
+        const History::Arm& arm = history_.arms[arm_of(candidate)];
+
+        const Seconds expected = estimate(candidate);
+        const bool guessed = history_.rates[largest_share(candidate)].per_item.empty();
+        if (expected > slowest_trial * current && !guessed) return false;
+
+        const auto slowdown = [&](Seconds seconds) { return std::max(seconds / current - 1, 0.1); };
+        // An old timing may have been bad luck, and what burdens this arm may spare that one.
+        const Seconds hoped = std::min(expected, model_.seconds(candidate));
+        const Seconds loss =
+            std::max(2 * current, 5 * History::shortest_sample) * slowdown((expected + hoped) / 2);
+        const double doubt = guessed ? 1 : patience_per_slowdown * slowdown(hoped);
+        const Seconds budget = (history_.spent - arm.sampled_at) / doubt /
+                               (arm.trusted() ? retrial_patience : first_trial_patience);
+        return loss <= budget && loss + 2 * price(candidate) / doubt <= budget;
+    };
+    for (const DeviceIndex device : limits_.devices) {
+        if (due(on(device))) return on(device);
+    }
+    if (!split_.empty() && due(split_)) return split_;
+    return std::nullopt;
+}
+
+}  // namespace chorus

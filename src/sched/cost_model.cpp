@@ -1,0 +1,204 @@
+#include "sched/cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace chorus {
+namespace {
+
+constexpr Seconds host_time_per_device = 2 * microsecond;
+constexpr Seconds host_time_per_row = 0.05 * microsecond;
+
+/// Through the copy threads, in bytes per second. Filling a private copy also pays for its new pages.
+constexpr double merge_rate = 8e9;
+constexpr double duplication_rate = 4e9;
+
+/// One more device must gain this much, since the model sees little of what it costs the others.
+constexpr double gain_per_device = 0.01;
+
+Seconds piece_overhead(const DeviceTraits& device) {
+    return 0.75 * device.link.round_trip;  // three commands, two of which wait for another queue
+}
+
+Seconds link_seconds(const DeviceTraits& device, const Workload& workload, double bytes, double rate) {
+    if (device.in_place) return 0;
+    return bytes / (device.needs_pinned ? std::min(rate, workload.staging_rate.value_or(rate)) : rate);
+}
+
+}  // namespace
+
+Seconds Stages::longest() const {
+    return std::max({upload, compute, download});
+}
+
+double Stages::best_piece_count(const DeviceTraits& device) const {
+    if (!device.overlaps) return 1;
+    return std::max(1.0, std::round(std::sqrt((sum() - longest()) / piece_overhead(device))));
+}
+
+Seconds Stages::pipelined(const DeviceTraits& device) const {
+    const double pieces = best_piece_count(device);
+    const Seconds waits =
+        (upload > 0 ? device.link.round_trip : 0) + (download > 0 ? device.link.round_trip : 0);
+    return longest() + (sum() - longest()) / pieces + (pieces - 1) * piece_overhead(device) + waits;
+}
+
+CostModel::CostModel(std::span<const DeviceTraits> devices, std::vector<Seconds> per_item,
+                     const Workload& workload, std::vector<Seconds> backlog)
+    : devices_(devices), per_item_(std::move(per_item)), workload_(workload), backlog_(std::move(backlog)) {
+    backlog_.resize(devices.size());
+}
+
+bool CostModel::has_backlog() const {
+    return std::any_of(backlog_.begin(), backlog_.end(), [](Seconds backlog) { return backlog > 0; });
+}
+
+Seconds CostModel::upload_seconds(const DeviceTraits& device, const Workload& workload, double bytes) {
+    return link_seconds(device, workload, bytes, device.link.upload_rate);
+}
+
+Seconds CostModel::download_seconds(const DeviceTraits& device, const Workload& workload, double bytes) {
+    return link_seconds(device, workload, bytes, device.link.download_rate);
+}
+
+bool CostModel::borders_first(const DeviceTraits& device, const Workload& workload, std::uint64_t slices,
+                              Seconds compute) {
+    const Seconds extra_launch = device.overlaps ? device.link.command : device.link.round_trip;
+    return workload.border > 0 && slices >= 4 * workload.border && compute > 20 * extra_launch;
+}
+
+Stages CostModel::stages(DeviceIndex device, std::uint64_t slices) const {
+    const DeviceTraits& traits = devices_[device];
+    const bool streams = workload_.held.of(slices) > real(traits.memory);
+    const double items =
+        std::max(real(slices) * workload_.items_per_slice, real(traits.least_items(workload_.group_items)));
+    return {
+        upload_seconds(traits, workload_, (streams ? workload_.needed : workload_.uploaded).of(slices)),
+        items * per_item_[device],
+        download_seconds(traits, workload_, (streams ? workload_.written : workload_.downloaded).of(slices))};
+}
+
+CostModel::Company CostModel::company(std::span<const DeviceIndex> devices) const {
+    const auto needs_staging = [&](DeviceIndex device) { return devices_[device].needs_pinned; };
+    Company result{devices.size(), workload_.staging_rate && std::ranges::any_of(devices, needs_staging)};
+    if (workload_.exchanged == 0) return result;
+    for (const DeviceIndex device : devices) {
+        const DeviceTraits& traits = devices_[device];
+        result.hand_over =
+            std::max(result.hand_over,
+                     traits.link.round_trip + download_seconds(traits, workload_, workload_.exchanged));
+    }
+    return result;
+}
+
+Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices, const Company& company) const {
+    const DeviceTraits& traits = devices_[device];
+    const Stages own = stages(device, slices);
+    Seconds total = backlog_[device] + traits.link.command + own.pipelined(traits);
+    if (company.size == 1) return total;
+
+    if (company.stages && traits.in_place) {  // staging takes its cores and its memory bus
+        const std::uint64_t others = saturating_subtract(workload_.slices, slices);
+        total += (workload_.uploaded.of(others) + workload_.downloaded.of(others)) / *workload_.staging_rate;
+    }
+    if (workload_.exchanged > 0) {
+        const Seconds exchange = company.hand_over + upload_seconds(traits, workload_, workload_.exchanged) +
+                                 (traits.in_place ? 0 : traits.link.round_trip);
+        total = borders_first(traits, workload_, slices, own.compute)
+                    ? std::max(total + 2 * traits.link.command, exchange)
+                    : total + exchange;
+    }
+    return total + traits.link.round_trip +
+           real(company.size) * (host_time_per_device + workload_.rows * host_time_per_row) +
+           private_copy_seconds(company.size) +
+           upload_seconds(traits, workload_, workload_.duplicated.of(slices)) +
+           download_seconds(traits, workload_, workload_.merged.of(slices));
+}
+
+/// Private copies are made and merged on the host, for one device after another, while no kernel runs.
+Seconds CostModel::private_copy_seconds(std::size_t devices) const {
+    const auto of_all = [&](const Volume& volume) {
+        return real(devices) * volume.once + volume.per_slice * real(workload_.slices);
+    };
+    return of_all(workload_.duplicated) / duplication_rate + of_all(workload_.merged) / merge_rate;
+}
+
+Seconds CostModel::seconds(const Partition& partition) const {
+    std::vector<DeviceIndex> members;
+    for (DeviceIndex device = 0; device < partition.size(); ++device) {
+        if (partition[device] > 0) members.push_back(device);
+    }
+    const Company shared = company(members);
+    Seconds longest = 0;
+    for (const DeviceIndex device : members) {
+        longest = std::max(longest, device_seconds(device, partition[device], shared));
+    }
+    return longest;
+}
+
+/// Makes all of `devices` finish together. Each one's time is taken as a line through its present share.
+Partition CostModel::level(std::span<const DeviceIndex> devices) const {
+    const Company shared = company(devices);
+    Partition partition(devices_.size());
+    for (const DeviceIndex device : devices) partition[device] = divide_up(workload_.slices, devices.size());
+
+    std::vector<Seconds> fixed(devices_.size());
+    std::vector<double> speed(devices_.size());
+    for (int round = 0; round < 2; ++round) {
+        double work = real(workload_.slices);
+        double total_speed = 0;
+        for (const DeviceIndex device : devices) {
+            const std::uint64_t slices = std::max<std::uint64_t>(partition[device], 1);
+            Stages each = stages(device, slices);
+            each.compute = real(slices) * workload_.items_per_slice * per_item_[device];
+            speed[device] = real(slices) / (devices_[device].overlaps ? each.longest() : each.sum());
+            fixed[device] = device_seconds(device, slices, shared) - real(slices) / speed[device];
+            work += fixed[device] * speed[device];
+            total_speed += speed[device];
+        }
+        std::vector<double> shares(devices_.size());
+        double total_share = 0;
+        for (const DeviceIndex device : devices) {
+            shares[device] = std::max(0.0, (work / total_speed - fixed[device]) * speed[device]);
+            total_share += shares[device];
+        }
+        std::uint64_t left = workload_.slices;
+        for (const DeviceIndex device : devices) {
+            const double share = total_share > 0 ? shares[device] / total_share : 1 / real(devices.size());
+            partition[device] = std::min(left, static_cast<std::uint64_t>(share * real(workload_.slices)));
+            left -= partition[device];
+        }
+        // Rounding to the nearest could hand a slow device a slice that a fast one finishes sooner.
+        const auto with_one_more = [&](DeviceIndex d) {
+            return fixed[d] + real(partition[d] + 1) / speed[d];
+        };
+        for (; left > 0; --left) {
+            ++partition[*std::min_element(devices.begin(), devices.end(), [&](DeviceIndex a, DeviceIndex b) {
+                return with_one_more(a) < with_one_more(b);
+            })];
+        }
+    }
+    return partition;
+}
+
+Partition CostModel::best_split(std::span<const DeviceIndex> devices, bool use_all) const {
+    std::vector<DeviceIndex> ranked(devices.begin(), devices.end());
+    std::stable_sort(ranked.begin(), ranked.end(),
+                     [&](DeviceIndex a, DeviceIndex b) { return alone(a) < alone(b); });
+
+    Partition best;
+    Seconds best_seconds = 0;
+    for (std::size_t count = use_all ? ranked.size() : 2; count <= ranked.size(); ++count) {
+        const auto members = std::span(ranked).first(count);
+        Partition candidate = level(members);
+        ensure_shares(candidate, use_all ? members : members.first(2), 1);
+        const Seconds time = seconds(candidate);
+        if (best.empty() || time < best_seconds * (1 - gain_per_device)) {
+            best = std::move(candidate);
+            best_seconds = time;
+        }
+    }
+    return best;
+}
+
+}  // namespace chorus

@@ -1,0 +1,105 @@
+#pragma once
+
+#include "sched/partition.hpp"
+#include "core/traits.hpp"
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace chorus {
+
+/// A number of bytes that depends on how many slices a device has.
+struct Volume {
+    double once = 0;
+    double per_slice = 0;
+
+    double of(std::uint64_t slices) const { return once + per_slice * real(slices); }
+    void add(const Volume& other, double weight = 1) {
+        once += other.once * weight;
+        per_slice += other.per_slice * weight;
+    }
+};
+
+/// What a launch asks of a device each time it is repeated with an unchanged partition.
+struct Workload {
+    std::uint64_t slices = 1;
+    double items_per_slice = 1;
+    std::uint64_t group_items = 1;
+
+    Volume uploaded;    ///< What the host renews between launches.
+    Volume downloaded;  ///< What the host reads between launches.
+    Volume held;        ///< The windows. A device too small for them streams all of `needed` and `written`.
+    Volume needed;
+    Volume written;
+
+    double exchanged = 0;      ///< Bytes that each device of a split needs from the others.
+    Volume duplicated;         ///< Bytes that a device's private copies start with,
+    Volume merged;             ///< and bytes of them that go back.
+    double rows = 0;           ///< Separate ranges that the planner has to keep track of for each device.
+    std::uint64_t border = 0;  ///< Slices at each end of a run that neighbours wait for.
+    std::optional<double> staging_rate;  ///< The limit that staging puts on a link, in bytes per second.
+};
+
+/// A device's three stages for some slices.
+struct Stages {
+    Seconds upload = 0;
+    Seconds compute = 0;
+    Seconds download = 0;
+
+    Seconds sum() const { return upload + compute + download; }
+    Seconds longest() const;
+
+    /// Cutting in k pieces leaves 1/k of the shorter stages exposed, and costs k times the overhead.
+    double best_piece_count(const DeviceTraits& device) const;
+    Seconds pipelined(const DeviceTraits& device) const;
+};
+
+/// Predicts the time of a launch under any partition.
+class CostModel {
+public:
+    /// `per_item` is each device's kernel time for one work-item, and `backlog` how long it is busy
+    /// elsewhere.
+    CostModel(std::span<const DeviceTraits> devices, std::vector<Seconds> per_item, const Workload& workload,
+              std::vector<Seconds> backlog);
+
+    Seconds seconds(const Partition& partition) const;
+    Seconds alone(DeviceIndex device) const { return device_seconds(device, workload_.slices, {}); }
+
+    /// The fastest partition over two or more of `devices`, or over all of them if `use_all`.
+    Partition best_split(std::span<const DeviceIndex> devices, bool use_all) const;
+
+    /// What the host spends on making and merging the private copies of so many devices.
+    Seconds private_copy_seconds(std::size_t devices) const;
+
+    const std::vector<Seconds>& per_item() const { return per_item_; }
+    bool has_backlog() const;
+
+    /// The time for bytes to cross the link. Nothing crosses to a device that works in place.
+    static Seconds upload_seconds(const DeviceTraits& device, const Workload& workload, double bytes);
+    static Seconds download_seconds(const DeviceTraits& device, const Workload& workload, double bytes);
+
+    /// Whether sending the borders ahead saves more than the extra launches cost.
+    static bool borders_first(const DeviceTraits& device, const Workload& workload, std::uint64_t slices,
+                              Seconds compute);
+
+private:
+    /// What sharing a launch adds for each device.
+    struct Company {
+        std::size_t size = 1;
+        bool stages = false;    ///< For some card among them.
+        Seconds hand_over = 0;  ///< Until the exchanged bytes are on the host.
+    };
+
+    Company company(std::span<const DeviceIndex> devices) const;
+    Stages stages(DeviceIndex device, std::uint64_t slices) const;
+    Seconds device_seconds(DeviceIndex device, std::uint64_t slices, const Company& company) const;
+    Partition level(std::span<const DeviceIndex> devices) const;
+
+    std::span<const DeviceTraits> devices_;
+    std::vector<Seconds> per_item_;
+    const Workload& workload_;
+    std::vector<Seconds> backlog_;
+};
+
+}  // namespace chorus

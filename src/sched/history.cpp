@@ -1,0 +1,143 @@
+#include "sched/history.hpp"
+
+#include "base/small_vector.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace chorus {
+namespace {
+
+/// Before any measurement, a work-item is taken to cost this many nanoseconds on one lane at one gigahertz.
+constexpr double unmeasured_item_cost = 50;
+
+/// Twins whose rates differ by less are equal and merely noisy. Following the noise would only move data.
+constexpr double twin_tolerance = 0.1;
+
+/// Kernels of a few microseconds double and halve by chance.
+constexpr Seconds least_real_change = 50 * microsecond;
+
+constexpr double same_split_within = 0.1;
+
+bool differ(double a, double b, double factor) {
+    return a > b * factor || b > a * factor;
+}
+
+Seconds lower_median(std::span<Seconds> values) {
+    std::ranges::sort(values);
+    return values[(values.size() - 1) / 2];
+}
+
+}  // namespace
+
+void Tendency::observe(double fraction) {
+    constexpr unsigned window = 16;
+    // The second observation replaces the first: before a kernel's first launch, all its inputs are new.
+    mean += (fraction - mean) / std::clamp(observations, 1U, window);
+    if (std::abs(fraction - mean) < 0.5 / window)
+        mean = fraction;  // a habit that has ended must cost nothing
+    observations = std::min(observations + 1, window);
+}
+
+std::size_t History::arm_index(std::span<const DeviceTraits> devices, const Partition& partition) const {
+    return participants(partition) > 1 ? arms.size() - 1 : devices[largest_share(partition)].twin;
+}
+
+std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) const {
+    struct Kind {
+        SmallVector<Seconds, 8> steady;
+        SmallVector<Seconds, 8> recent;
+    };
+    double item_cost = unmeasured_item_cost * 1e-9;
+    std::vector<Kind> kinds(devices.size());
+    for (DeviceIndex device = 0; device < devices.size(); ++device) {
+        if (rates[device].per_item.empty()) continue;
+        item_cost = rates[device].steady * devices[device].nominal_speed;
+        kinds[devices[device].twin].steady.push_back(rates[device].steady);
+        kinds[devices[device].twin].recent.push_back(rates[device].per_item.typical());
+    }
+
+    std::vector<Seconds> result(devices.size());
+    for (DeviceIndex device = 0; device < devices.size(); ++device) {
+        Kind& kind = kinds[devices[device].twin];
+        const Rate& own = rates[device];
+        result[device] =
+            kind.steady.empty() ? item_cost / devices[device].nominal_speed : lower_median(kind.steady);
+        if (own.per_item.count() < 2) continue;
+        // A device differs from its twins by as much as it both has for a while and does now.
+        const double for_a_while = own.steady / result[device];
+        const double now = own.per_item.typical() / lower_median(kind.recent);
+        const double ratio = std::clamp(1.0, std::min(for_a_while, now), std::max(for_a_while, now));
+        if (differ(ratio, 1, 1 + twin_tolerance)) result[device] *= ratio;
+    }
+    return result;
+}
+
+void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool vague,
+                         const Partition& partition) {
+    Rate& rate = rates[device];
+    if (vague && !rate.vague && !rate.doubtful && !rate.per_item.empty() && compute / items > rate.steady) {
+        rate.measured_at = spent;
+        return;
+    }
+    if (rate.doubtful || rate.vague) rate = {};
+    rate.vague = vague;
+    const double before = rate.per_item.count() >= 3 ? rate.per_item.typical() : 0;
+    rate.per_item.add(std::max(compute / items, 1e-18));
+    rate.measured_at = spent;
+    const double after = rate.per_item.typical();
+    rate.steady_samples = differ(after, rate.steady, 1.5) ? 1 : std::min(rate.steady_samples + 1, 16U);
+    rate.steady += (after - rate.steady) / rate.steady_samples;
+
+    // Either this device changed or the kernel's arguments did. Only a new look at the idle ones can tell.
+    if (before == 0 || !differ(before, after, 2) || std::abs(after - before) * items < least_real_change)
+        return;
+    for (DeviceIndex other = 0; other < rates.size(); ++other) {
+        if (partition[other] == 0 && !rates[other].per_item.empty()) rates[other].doubtful = true;
+    }
+}
+
+void History::learn_evenness(bool even) {
+    evenness = std::clamp(evenness + (even ? 1 : -1), -1, 3);
+}
+
+void History::learn_traffic(const Workload& workload) {
+    const double all = workload.needed.of(workload.slices) + workload.written.of(workload.slices);
+    const double share = (workload.uploaded.of(workload.slices) + workload.downloaded.of(workload.slices)) /
+                         std::max(all, 1.0);
+    if (std::abs(share - traffic) < 0.2) return;
+    traffic = share;
+    forget_arms_except(arms.size());
+}
+
+void History::learn_elapsed(std::size_t arm, const Partition& partition, Seconds elapsed,
+                            std::uint64_t items) {
+    if (arm + 1 == arms.size() &&
+        (timed_split.empty() || distance(partition, timed_split) > same_split_within)) {
+        if (!timed_split.empty()) arms[arm].per_item = {};
+        timed_split = partition;
+    }
+    if (arm != open_arm_) open_seconds_ = open_items_ = reference = 0;
+    open_arm_ = arm;
+    open_seconds_ += elapsed;
+    open_items_ += real(items);
+    if (open_seconds_ < shortest_sample) return;
+
+    Arm& timed = arms[arm];
+    timed.per_item.add(open_seconds_ / open_items_);
+    timed.sampled_at = spent;
+    open_seconds_ = open_items_ = 0;
+
+    if (timed.per_item.count() < 3) return;
+    if (reference == 0) reference = timed.per_item.typical();
+    if (differ(reference, timed.per_item.typical(), 1.5)) forget_arms_except(arm);
+}
+
+void History::forget_arms_except(std::size_t kept) {
+    for (std::size_t arm = 0; arm < arms.size(); ++arm) {
+        if (arm != kept) arms[arm].per_item = {};
+    }
+    reference = 0;
+}
+
+}  // namespace chorus

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "sched/cost_model.hpp"
+#include "sched/partition.hpp"
+#include "sched/recent_median.hpp"
+
+#include <span>
+#include <vector>
+
+namespace chorus {
+
+/// The mean of a fraction over the last several launches. One upload before a long loop barely moves it.
+struct Tendency {
+    double mean = 0;
+    unsigned observations = 0;
+
+    void observe(double fraction);
+};
+
+/// How the program tends to treat one buffer argument between launches, as fractions of its bytes.
+struct Habit {
+    Tendency renewed{1};      ///< Written by the host.
+    Tendency read_back{0.5};  ///< Read by the host, of what the kernel wrote.
+};
+
+/// What has been learned about launches of one kernel at about one size. It is kept between runs.
+struct History {
+    struct Rate {
+        Recent per_item;          ///< Kernel time only.
+        Seconds measured_at = 0;  ///< On the clock of `spent`, as are all times here.
+
+        bool doubtful = false;  ///< The kernel's cost has changed since.
+
+        /// Follows `per_item` slowly, except through large changes. A partition that chased every swing would
+        /// always fit the one just past.
+        Seconds steady = per_item.typical();
+        unsigned steady_samples = 0;
+
+        bool vague = false;  ///< It comes from pieces too short to show it, so the device may be far faster.
+    };
+
+    /// One way to run the launch: split, or alone on one kind of device. The cost model cannot see shared
+    /// buses, or work that is uneven, so where it matters the ways are timed from end to end and compared.
+    struct Arm {
+        Recent per_item;
+        Seconds sampled_at = 0;
+
+        bool trusted() const { return per_item.count() >= 2; }
+    };
+
+    explicit History(std::size_t devices) : rates(devices), arms(devices + 1) {}
+
+    std::vector<Rate> rates;    ///< By device.
+    std::vector<Arm> arms;      ///< By twin, then the split.
+    std::vector<Habit> habits;  ///< By use.
+    Partition timed_split;      ///< About what the split was timed under. Empty after loading.
+    Seconds spent = 0;
+    unsigned vague_probes = 0;  ///< Made because a rate was vague. Each waits twice as long as the last.
+    int evenness = 0;           ///< Positive if all slices have lately cost about the same.
+    double traffic = -1;  ///< The share of bytes that crossed to and from the host when the arms were timed.
+    Seconds reference = 0;  ///< The running arm's time per item when the others were last known to compare.
+
+    bool even() const { return evenness > 0; }
+    std::size_t arm_index(std::span<const DeviceTraits> devices, const Partition& partition) const;
+
+    /// Each device's time per item: measured, or else guessed from the others by nominal speed.
+    std::vector<Seconds> per_item(std::span<const DeviceTraits> devices) const;
+
+    void learn_rate(DeviceIndex device, Seconds compute, double items, bool vague,
+                    const Partition& partition);
+    void learn_evenness(bool even);
+    void learn_traffic(const Workload& workload);
+
+    /// Launches too short to time one by one are summed until they make a sample.
+    void learn_elapsed(std::size_t arm, const Partition& partition, Seconds elapsed, std::uint64_t items);
+
+    static constexpr Seconds shortest_sample = 0.5 * millisecond;
+
+private:
+    void forget_arms_except(std::size_t kept);
+
+    std::size_t open_arm_ = 0;
+    Seconds open_seconds_ = 0;
+    double open_items_ = 0;
+};
+
+}  // namespace chorus

@@ -1,0 +1,69 @@
+#include "sched/partition.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace chorus {
+
+Partition divide(std::span<const double> weights, std::uint64_t slices) {
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    Partition partition(weights.size());
+    double weight_so_far = 0;
+    std::uint64_t given = 0;
+    for (std::size_t device = 0; device < weights.size(); ++device) {
+        weight_so_far += weights[device];
+        const auto boundary = static_cast<std::uint64_t>(std::round(weight_so_far / total * real(slices)));
+        partition[device] = (weight_so_far == total ? slices : std::min(slices, boundary)) - given;
+        given += partition[device];
+    }
+    return partition;
+}
+
+Partition rescale(const Partition& partition, std::uint64_t slices) {
+    return divide(std::vector<double>(partition.begin(), partition.end()), slices);
+}
+
+void ensure_shares(Partition& partition, std::span<const DeviceIndex> devices, std::uint64_t least) {
+    for (const DeviceIndex device : devices) {
+        while (partition[device] < least) {
+            std::uint64_t& richest = partition[largest_share(partition)];
+            const std::uint64_t gift =
+                std::min(least - partition[device], saturating_subtract(richest, least));
+            if (gift == 0) return;
+            richest -= gift;
+            partition[device] += gift;
+        }
+    }
+}
+
+double distance(const Partition& a, const Partition& b) {
+    const double total_a = real(std::reduce(a.begin(), a.end()));
+    const double total_b = real(std::reduce(b.begin(), b.end()));
+    double sum = 0;
+    for (std::size_t device = 0; device < a.size(); ++device)
+        sum += std::abs(real(a[device]) / total_a - real(b[device]) / total_b);
+    return sum / 2;
+}
+
+Partition all_on(DeviceIndex device, std::size_t devices, std::uint64_t slices) {
+    Partition partition(devices);
+    partition[device] = slices;
+    return partition;
+}
+
+DeviceIndex largest_share(const Partition& partition) {
+    return static_cast<DeviceIndex>(std::max_element(partition.begin(), partition.end()) - partition.begin());
+}
+
+std::size_t participants(const Partition& partition) {
+    return partition.size() - static_cast<std::size_t>(std::count(partition.begin(), partition.end(), 0));
+}
+
+SliceRange range_of(const Partition& partition, DeviceIndex device) {
+    const std::uint64_t begin =
+        std::accumulate(partition.begin(), partition.begin() + device, std::uint64_t{0});
+    return {begin, begin + partition[device]};
+}
+
+}  // namespace chorus

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "sched/cost_model.hpp"
+#include "sched/history.hpp"
+#include "memory/planner.hpp"
+
+#include <memory>
+#include <vector>
+
+namespace chorus {
+
+/// Watches what the host does to buffers between launches, to tell the traffic that will recur from the
+/// traffic that is paid once.
+class Usage {
+public:
+    void reset(BufferId id, Bytes initial_contents);
+    void host_wrote(BufferId id, Bytes bytes) { buffers_[id].host_wrote += bytes; }
+    void host_read(BufferId id, Bytes bytes);
+
+    /// Learns from what happened before this launch, and starts watching what it writes. Returns the slots,
+    /// as bits, that a kernel has written since one last read them.
+    std::uint64_t observe(const std::shared_ptr<History>& history, const Job& job);
+
+    static Workload workload(const History& history, const Job& job, std::uint64_t rewritten_slots);
+
+    /// Whether results are so sure to be read that each piece may as well send them back at once.
+    static bool expects_read(const Habit& habit) { return habit.read_back.mean > 0.7; }
+
+private:
+    struct Watch {
+        Bytes host_wrote = 0;
+        bool rewritten = false;
+
+        // The last launch that wrote the buffer, until it is known how much of that the host reads.
+        std::shared_ptr<History> writer;
+        std::size_t use = 0;
+        Bytes written = 0;
+        Bytes host_read = 0;
+    };
+
+    static void settle(Watch& watch);
+
+    std::vector<Watch> buffers_;
+};
+
+}  // namespace chorus
