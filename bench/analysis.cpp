@@ -1,8 +1,8 @@
 #include "analysis.hpp"
 
+#include "analysis/inference.hpp"
 #include "base/clock.hpp"
 #include "base/files.hpp"
-#include "analysis/inference.hpp"
 #include "runtime/analyzer_client.hpp"
 
 namespace chorus::bench {
@@ -42,7 +42,7 @@ Seconds time_evaluation(const KernelSummary& kernel) {
 }  // namespace
 
 Json measure_analysis(const Request& request) {
-    const opencl::Member member = opencl::choose_members(request.options).front();
+    const opencl::SelectedDevice member = opencl::choose_devices(request.options).front();
     auto context = std::make_shared<const opencl::Context>(member);
     const DiskCache no_cache(Options{.cache = false});
 

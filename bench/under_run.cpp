@@ -42,7 +42,7 @@ struct Starter {
 
 /// The first of Chorus's devices, by itself. PoCL is held to that device's share of the cores, and tried with
 /// its threads pinned and free.
-std::vector<Starter> native_starters(const opencl::Member& first, const std::string& binary) {
+std::vector<Starter> native_starters(const opencl::SelectedDevice& first, const std::string& binary) {
     const std::string& name = first.listed->info.name;
     if (first.info.type != "cpu") return {{{binary}, name}};
     std::vector<Starter> starters;
@@ -84,7 +84,7 @@ Json compare(const std::vector<Starter>& starters, const std::string& job, std::
 Json measure_under_run(const Request& request, const std::vector<std::string>& flags) {
     const std::filesystem::path folder = module_containing(nullptr).parent_path();
     const std::string binary = folder / "chorus-unmodified";
-    std::vector<Starter> starters = native_starters(opencl::choose_members(request.options).front(), binary);
+    std::vector<Starter> starters = native_starters(opencl::choose_devices(request.options).front(), binary);
     Words& under_run =
         starters.emplace_back(Starter{{folder / "chorus", "run", "--quiet"}, "Chorus"}).command;
     under_run.insert(under_run.end(), flags.begin(), flags.end());

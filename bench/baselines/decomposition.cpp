@@ -28,12 +28,12 @@ DividedContestant::DividedContestant(std::vector<Seat> seats, IterativeJob job)
 void DividedContestant::list_divisions(bool may_work_in_place, bool may_send_early) {
     const auto in_place = [](const Seat& seat) { return seat.member.info.in_place; };
     const bool alike =
-        std::ranges::all_of(seats_, [](const Seat& seat) { return seat.member.traits.twin == 0; });
+        std::ranges::all_of(seats_, [](const Seat& seat) { return seat.member.traits.device_class == 0; });
     std::vector<double> speeds(seats_.size(), 1);
     for (std::size_t index = 0; !alike && index < seats_.size(); ++index) {
         const Seat& seat = seats_[index];
-        speeds[index] = speeds[seat.member.traits.twin];
-        if (seat.member.traits.twin != index) continue;
+        speeds[index] = speeds[seat.member.traits.device_class];
+        if (seat.member.traits.device_class != index) continue;
         divide({{seat}, {1}, may_work_in_place && in_place(seat), true});
         for (int attempt = 0; attempt < 2; ++attempt) {
             prepare();

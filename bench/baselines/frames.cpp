@@ -101,7 +101,7 @@ public:
     TunedFrames(const std::vector<Seat>& seats, const Footage& footage) : FootageContestant(footage) {
         const Seat& first = seats.front();
         const bool is_card = first.member.traits.needs_pinned;
-        const bool in_place = first.member.traits.in_place;
+        const bool in_place = first.member.traits.zero_copy;
         const std::vector<std::size_t> depths =
             is_card ? std::vector<std::size_t>{3, 4, 6} : std::vector<std::size_t>{2};
         for (const std::size_t depth : depths) {
@@ -113,7 +113,7 @@ public:
         }
         std::vector<cl::Program> programs;
         for (const Seat& seat : seats) {
-            if (seat.member.traits.twin != first.member.traits.twin) break;
+            if (seat.member.traits.device_class != first.member.traits.device_class) break;
             programs.push_back(seat.build(example_source("video.cl")));
             queues_.push_back({seat.another_queue(), seat.queue, seat.another_queue()});
         }

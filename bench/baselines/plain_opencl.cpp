@@ -15,7 +15,7 @@ cl::Program Seat::build(const std::string& source) const {
 
 std::vector<Seat> open_seats(const Options& options) {
     std::vector<Seat> seats;
-    for (const opencl::Member& member : opencl::choose_members(options)) {
+    for (const opencl::SelectedDevice& member : opencl::choose_devices(options)) {
         const cl::Device device(member.id, true);
         const cl::Context context(device);
         seats.push_back({member, seats.size(), context, cl::CommandQueue(context, device)});

@@ -16,7 +16,7 @@ namespace chorus::bench {
 
 /// A device that is open for a baseline.
 struct Seat {
-    opencl::Member member;
+    opencl::SelectedDevice member;
     std::size_t number;
     cl::Context context;
     cl::CommandQueue queue;

@@ -17,7 +17,7 @@ namespace chorus::bench {
 namespace {
 
 /// What StarPU is told when it asks for devices. It asks once, and keeps the answer when it is started again.
-std::vector<opencl::Member> starpu_devices;
+std::vector<opencl::SelectedDevice> starpu_devices;
 
 void give_way(void* /*unused*/) {
     const sched_param parameters{};
@@ -40,7 +40,7 @@ bool machine_is_quiet() {
 class Starpu {
 public:
     explicit Starpu(const Options& options) {
-        if (starpu_devices.empty()) starpu_devices = opencl::choose_members(options);
+        if (starpu_devices.empty()) starpu_devices = opencl::choose_devices(options);
         std::string folder = (std::filesystem::temp_directory_path() / "chorus-starpu-XXXXXX").string();
         if (::mkdtemp(folder.data()) == nullptr) fail("cannot make a folder for StarPU like {}", folder);
         folder_ = folder;
@@ -82,7 +82,7 @@ public:
     static std::vector<Seat> seats() {
         std::vector<Seat> seats;
         std::vector<bool> taken(starpu_worker_get_count());
-        for (const opencl::Member& member : starpu_devices) {
+        for (const opencl::SelectedDevice& member : starpu_devices) {
             for (std::size_t worker = 0; worker < taken.size(); ++worker) {
                 const int number = starpu_worker_get_devid(static_cast<int>(worker));
                 cl_device_id device = nullptr;
@@ -204,7 +204,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Contestant> on_starpu(const Options& options, const IterativeJob& job) {
-    if (opencl::choose_members(options).size() > STARPU_MAXOPENCLDEVS) return nullptr;
+    if (opencl::choose_devices(options).size() > STARPU_MAXOPENCLDEVS) return nullptr;
     return std::make_unique<OnStarpu>(options, job);
 }
 
@@ -217,7 +217,7 @@ extern "C" CHORUS_API cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_t
                                             cl_uint num_entries, cl_device_id* devices,
                                             cl_uint* num_devices) {
     cl_uint count = 0;
-    for (const chorus::opencl::Member& member : chorus::bench::starpu_devices) {
+    for (const chorus::opencl::SelectedDevice& member : chorus::bench::starpu_devices) {
         if (member.listed->platform.id != platform) continue;
         if (count < num_entries) devices[count] = member.id;
         ++count;

@@ -1,5 +1,5 @@
-#include "providers/opencl/selection.hpp"
 #include "job.hpp"
+#include "providers/opencl/selection.hpp"
 #include "support/inputs.hpp"
 #include "support/parallel.hpp"
 
@@ -117,11 +117,11 @@ public:
     }
 
     void conclude(const Contest& contest, const Request& request, Json& figures) override {
-        const std::vector<opencl::Member> members = opencl::choose_members(request.options);
+        const std::vector<opencl::SelectedDevice> members = opencl::choose_devices(request.options);
         const Seconds together = figures["seconds"];
         double rates = 0;
-        for (const opencl::Member& member : members)
-            rates += 1 / contest.seconds_of(members[member.traits.twin].info.name).value_or(together);
+        for (const opencl::SelectedDevice& member : members)
+            rates += 1 / contest.seconds_of(members[member.traits.device_class].info.name).value_or(together);
         figures["part_of_summed_rates"] = 1 / together / rates;
     }
 };

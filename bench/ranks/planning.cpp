@@ -83,7 +83,7 @@ Json plan_loop(const Loop& loop, Rank ranks) {
                 const Exchange exchange = planner.provide(id, divisions[index].needed[slot]);
                 planner.written(id, divisions[index].written[slot]);
                 is_halo = is_halo && exchange.kind == Exchange::Kind::direct;
-                for (const Exchange::Parcel& parcel : exchange.received) received += parcel.bytes.size();
+                for (const Exchange::Message& message : exchange.received) received += message.bytes.size();
                 for (Rank rank = 0; rank < exchange.parts.size(); ++rank)
                     received += rank == self ? 0 : exchange.parts[rank].size();
             }

@@ -55,7 +55,7 @@ bool AccessProgram::is_well_formed(std::size_t parameters) const {
     const auto is_sound_node = [&](const Node& node) {
         const auto value = static_cast<std::uint64_t>(node.value);
         if (node.op == Op::argument && node.a >= parameters) return false;
-        if (node.op == Op::unknown && value > static_cast<unsigned>(Doubt::pointer)) return false;
+        if (node.op == Op::unknown && value > static_cast<unsigned>(UnknownReason::pointer)) return false;
         if (node.op >= Op::global_id && node.op <= Op::dimensions && value > 2) return false;
         return node.op <= Op::less_unsigned && node.bits >= 1 && node.bits <= 64 &&
                (operands_of(node.op) < 1 || node.a < nodes.size()) &&

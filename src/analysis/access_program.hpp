@@ -14,7 +14,7 @@ using NodeId = std::uint32_t;
 using GuardId = std::uint32_t;
 
 /// Why a value cannot be worked out before the launch.
-enum class Doubt : std::uint8_t {
+enum class UnknownReason : std::uint8_t {
     none,
     division,
     branch,
@@ -32,7 +32,7 @@ struct Node {
     enum class Op : std::uint8_t {
         constant,   ///< `value`.
         argument,   ///< The bytes at offset `value` in parameter number `a`.
-        unknown,    ///< Anything. `value` is the Doubt.
+        unknown,    ///< Anything. `value` is the UnknownReason.
         between,    ///< An entry of a table: anything from constant `a` to constant `b`.
         choice,     ///< `a` under the guard `when_a`, or `b` under `when_b`.
         induction,  ///< `a`, and `b` more in each round of the loop that `guard` is.

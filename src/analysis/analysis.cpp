@@ -49,16 +49,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AccessProgram, complete, nodes, guards, acces
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type_name, kind, scalar, size, scalar_size, is_const,
                                    image_type, fields)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, parameters, required_local, observes_groups,
-                                   asks_of_launch, uses_fp64, uses_sub_groups, prints, keeps_values,
+                                   asks_of_launch, uses_fp64, uses_sub_groups, prints, uses_program_variables,
                                    alignment, whole_reason, accesses, unread_reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directives, include_folders,
                                    compiler_options, macros, headers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preprocessor_errors, original,
-                                   parser_errors, rewritten, bias_count, kernels)
+                                   parser_errors, rewritten, base_offset_count, kernels)
 
 namespace {
 
-constexpr int protocol_version = 5;
+constexpr int protocol_version = 6;
 
 // MessagePack rather than JSON text, because sources and paths need not be UTF-8.
 std::string pack(nlohmann::json message) {

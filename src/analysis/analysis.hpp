@@ -41,7 +41,7 @@ struct Analysis {
 
     std::string parser_errors;  ///< With these there is no rewritten text and no summary.
     std::string rewritten;
-    std::size_t bias_count = 0;  ///< The length of the chunk parameter's last field.
+    std::size_t base_offset_count = 0;  ///< The length of the chunk parameter's last field.
     std::vector<KernelSummary> kernels;
 };
 

@@ -55,7 +55,7 @@ void find_touches(inference::Evaluator& evaluator, const AccessProgram& program,
                                                                   static_cast<std::int64_t>(unit));
         if (!address)
             address = inference::Linear::of(
-                evaluator.variables().add(inference::Bounds::of_signed(64), Doubt::overflow));
+                evaluator.variables().add(inference::Bounds::of_signed(64), UnknownReason::overflow));
 
         found.push_back(
             {&access,

@@ -56,7 +56,7 @@ struct Finding {
     Kind kind;
     std::size_t parameter;
     std::uint32_t place = 0;
-    Doubt doubt = Doubt::none;
+    UnknownReason unknown_reason = UnknownReason::none;
 
     Strategy strategy() const;
 };

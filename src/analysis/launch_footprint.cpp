@@ -81,7 +81,7 @@ std::optional<std::size_t> LaunchFootprint::overlapping_write() const {
     return std::nullopt;
 }
 
-bool LaunchFootprint::entangled() const {
+bool LaunchFootprint::has_cross_slice_reads() const {
     for (const Use& writer : uses) {
         if (writer.access == Access::read || needs_private_copy(writer.access)) continue;
         for (const Use& other : uses) {

@@ -92,8 +92,8 @@ struct LaunchFootprint {
     std::optional<std::size_t> overlapping_write() const;
 
     /// Whether a slice may read where another may write. A race-free kernel never really does, so the launch
-    /// can split, but its pieces must be planned together or they would wait for each other.
-    bool entangled() const;
+    /// can split, but its chunks must be planned together or they would wait for each other.
+    bool has_cross_slice_reads() const;
 
     bool operator==(const LaunchFootprint&) const = default;
 };

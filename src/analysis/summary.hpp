@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/units.hpp"
 #include "analysis/access_program.hpp"
+#include "base/units.hpp"
 
 #include <array>
 #include <cstdint>
@@ -51,18 +51,18 @@ struct KernelSummary {
     bool uses_sub_groups = false;
     bool prints = false;
     /// It may use variables at program scope. Each build of a source has its own, so it keeps to one build.
-    bool keeps_values = false;
+    bool uses_program_variables = false;
     Bytes alignment = 128;     ///< The strictest that any of its accesses to a buffer assumes.
     std::string whole_reason;  ///< Empty if nothing in the source forbids splitting.
 
     AccessProgram accesses;
     std::string unread_reason;  ///< Why that is not complete.
 
-    bool is_stateful() const { return prints || keeps_values; }
+    bool is_stateful() const { return prints || uses_program_variables; }
 };
 
-/// The parameter that the analyzer appends to every function, up to its last field: `long bias[]`, which
-/// holds for each buffer parameter where the device's window starts in the buffer.
+/// The parameter that the analyzer appends to every function, up to its last field: `long base offset[]`,
+/// which holds for each buffer parameter where the device's window starts in the buffer.
 struct ChunkHeader {
     std::array<std::uint64_t, 3> first_id;
     std::array<std::uint64_t, 3> first_group;

@@ -9,25 +9,25 @@
 namespace chorus {
 namespace {
 
-std::string_view index_clause(Doubt doubt) {
-    switch (doubt) {
-        case Doubt::none:
+std::string_view index_clause(UnknownReason unknown_reason) {
+    switch (unknown_reason) {
+        case UnknownReason::none:
             return "";
-        case Doubt::division:
+        case UnknownReason::division:
             return ", by an index that comes from a division or a remainder";
-        case Doubt::branch:
+        case UnknownReason::branch:
             return ", by an index that depends on a branch";
-        case Doubt::loop:
+        case UnknownReason::loop:
             return ", by an index that changes unevenly in a loop, or in one of unknown length";
-        case Doubt::not_linear:
+        case UnknownReason::not_linear:
             return ", by an index that is not linear in the ids";
-        case Doubt::overflow:
+        case UnknownReason::overflow:
             return ", by an index that may not fit its type";
-        case Doubt::floating:
+        case UnknownReason::floating:
             return ", by an index that comes from a floating-point number";
-        case Doubt::loaded:
+        case UnknownReason::loaded:
             return ", by an index that is read from memory";
-        case Doubt::pointer:
+        case UnknownReason::pointer:
             return ", through a pointer that cannot be traced";
     }
     return "";
@@ -128,7 +128,7 @@ std::string reason_for(const Finding& finding, const KernelSummary& kernel) {
         default:
             return fmt::format("two groups may write the same {} of {} at {}{}",
                                finding.kind == Finding::Kind::shared_pixels ? "row" : "element", buffer,
-                               place, index_clause(finding.doubt));
+                               place, index_clause(finding.unknown_reason));
     }
 }
 
@@ -176,10 +176,10 @@ std::string advice_for(const Inference& inference) {
         case Finding::Kind::shared_write:
             break;
     }
-    if (finding.doubt == Doubt::overflow) return "Compute the index in `long` or `size_t`.";
-    if (finding.doubt == Doubt::division)
+    if (finding.unknown_reason == UnknownReason::overflow) return "Compute the index in `long` or `size_t`.";
+    if (finding.unknown_reason == UnknownReason::division)
         return "Launch in as many dimensions as the data has, instead of dividing one id.";
-    if (finding.doubt == Doubt::none)
+    if (finding.unknown_reason == UnknownReason::none)
         return "Give each group its own part to write, and guard the write against ids beyond the data's "
                "size.";
     return "If each run of groups keeps to its own elements, declare that footprint. Otherwise gather "

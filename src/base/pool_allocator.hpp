@@ -10,14 +10,14 @@ namespace chorus {
 /// An allocator for records that one thread makes and another destroys, at a high rate. For those, malloc has
 /// no cache, and both threads queue for one arena. It never waits: if its lock is taken, malloc serves.
 template <class T>
-class Recycler {
+class PoolAllocator {
 public:
     using value_type = T;  // NOLINT(readability-identifier-naming)
 
-    Recycler() = default;
+    PoolAllocator() = default;
 
     template <class Other>
-    explicit Recycler(const Recycler<Other>& /*other*/) {}
+    explicit PoolAllocator(const PoolAllocator<Other>& /*other*/) {}
 
     T* allocate(std::size_t count) {
         if (const std::unique_lock lock(spares.mutex, std::try_to_lock);
@@ -35,7 +35,7 @@ public:
         std::allocator<T>().deallocate(block, count);
     }
 
-    bool operator==(const Recycler&) const = default;
+    bool operator==(const PoolAllocator&) const = default;
 
 private:
 #ifdef CHORUS_SANITIZED

@@ -7,9 +7,9 @@
 
 namespace chorus::cluster {
 
-void CallLog::add(Deed deed, std::uint64_t details) {
-    digest_ = mix(mix(digest_, details), *deed);
-    calls_.push_back({std::move(deed), digest_});
+void CallLog::add(CallName name, std::uint64_t details) {
+    digest_ = mix(mix(digest_, details), *name);
+    calls_.push_back({std::move(name), digest_});
 }
 
 void CallLog::confirm() {
@@ -19,7 +19,7 @@ void CallLog::confirm() {
 
 std::string CallLog::account() const {
     std::string text = std::to_string(agreed_);
-    for (const Call& call : calls_) text += fmt::format("\n{} {}", call.digest, printable(*call.deed));
+    for (const Call& call : calls_) text += fmt::format("\n{} {}", call.digest, printable(*call.name));
     return text;
 }
 
@@ -32,7 +32,7 @@ std::string CallLog::first_difference(std::uint32_t own_rank, std::uint32_t othe
         const std::size_t gap = line.find(' ');
         if (parse_number<std::uint64_t>(line.substr(0, gap)) == calls_[index].digest) continue;
         const std::string_view theirs = line.substr(gap + 1);
-        const std::string& ours = *calls_[index].deed;
+        const std::string& ours = *calls_[index].name;
         return fmt::format(
             "the ranks differ at call {}: rank {} {}, but rank {} {}. Every rank must make the same calls, "
             "with the same arguments, in the same order",

@@ -12,10 +12,10 @@ namespace chorus::cluster {
 class CallLog {
 public:
     /// Goes after "rank 3", such as "launches blur over 640x480". Launches in a loop share one.
-    using Deed = std::shared_ptr<const std::string>;
+    using CallName = std::shared_ptr<const std::string>;
 
     /// `details` is a hash of all else that must be the same on every rank.
-    void add(Deed deed, std::uint64_t details);
+    void add(CallName name, std::uint64_t details);
 
     /// Of all calls so far.
     std::uint64_t digest() const { return digest_; }
@@ -31,7 +31,7 @@ public:
 
 private:
     struct Call {
-        Deed deed;
+        CallName name;
         std::uint64_t digest;
     };
 

@@ -1,10 +1,10 @@
 #include "cluster/cluster.hpp"
 
+#include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "cluster/joint_result.hpp"
-#include "analysis/wording.hpp"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ std::vector<double> nominal_speeds(Team& team, const Engine& engine, bool fixed)
     return team.agree(speed);
 }
 
-std::string deed_of(Access access, std::string_view what) {
+std::string name_of(Access access, std::string_view what) {
     return fmt::format("{} {}",
                        access == Access::read     ? "reads"
                        : access == Access::update ? "edits"
@@ -41,8 +41,8 @@ bool can_be_shared(const LaunchSpec& spec) {
 
 std::uint64_t digest_of(const RankDivision& division) {
     std::uint64_t digest = 0;
-    for (const std::vector<Portions>* sets : {&division.needed, &division.written}) {
-        for (const Portions& portions : *sets) {
+    for (const std::vector<RankRanges>* sets : {&division.needed, &division.written}) {
+        for (const RankRanges& portions : *sets) {
             for (const ByteSet& bytes : portions.by_rank)
                 digest = mix(digest, std::array{bytes.hull().begin, bytes.hull().end, bytes.size()});
         }
@@ -56,7 +56,7 @@ Cluster::Cluster(Team& team, Engine& engine, bool fixed, const Log& log, Bytes l
     : team_(team),
       engine_(engine),
       log_(log),
-      courier_(team, engine, largest_message),
+      exchanger_(team, engine, largest_message),
       planner_(team.rank(), team.ranks()),
       balancer_(nominal_speeds(team, engine, fixed), fixed) {
     request_short_slices();  // or a halo would wait until the kernel on this thread's core pauses
@@ -118,17 +118,17 @@ void Cluster::share(BufferId id, ByteRange range, Access access) {
     const Team::Turn turn = team_.take_turn();
     const bool travels = access != Access::overwrite && !planner_.all_have(id, range);
     if (access == Access::read && !travels) return;  // no call, so one rank may do it alone
-    team_.note(deed_of(access, "a buffer"), identify(id, range));
-    if (travels) courier_.carry(cargo(id), planner_.provide_to_all(id, range));
+    team_.note(name_of(access, "a buffer"), identify(id, range));
+    if (travels) exchanger_.move_bytes(buffer(id), planner_.provide_to_all(id, range));
     if (access != Access::read) planner_.written_by_all(id, range);
 }
 
 void Cluster::share_parts(BufferId id, ByteRange own, Access access) {
     const Team::Turn turn = team_.take_turn();
-    team_.note(deed_of(access, "its part of a buffer"), identify(id));
+    team_.note(name_of(access, "its part of a buffer"), identify(id));
     const std::vector<ByteRange> ranges = team_.agree(own);
-    const Portions portions(std::vector<ByteSet>(ranges.begin(), ranges.end()));
-    if (access == Access::read) return courier_.carry(cargo(id), planner_.provide(id, portions));
+    const RankRanges portions(std::vector<ByteSet>(ranges.begin(), ranges.end()));
+    if (access == Access::read) return exchanger_.move_bytes(buffer(id), planner_.provide(id, portions));
 
     Bytes total = 0;
     for (const ByteRange range : ranges) total += range.size();
@@ -148,8 +148,8 @@ void Cluster::copy(BufferId source, ByteRange range, BufferId target, Bytes posi
     team_.note("copies between buffers", identify(target, {position, position}, identify(source, range)));
     Transfer transfer;
     for (const Box& box : planner_.copy(source, range, target, position).boxes())
-        transfer.passages.push_back({source, box, target, box.at(box.first.begin - range.begin + position)});
-    if (!transfer.passages.empty()) engine_.transfer(std::move(transfer), nullptr);
+        transfer.regions.push_back({source, box, target, box.at(box.first.begin - range.begin + position)});
+    if (!transfer.regions.empty()) engine_.transfer(std::move(transfer), nullptr);
 }
 
 std::shared_ptr<const Cluster::Sharing> Cluster::sharing_of(const std::shared_ptr<const LaunchSpec>& spec) {
@@ -179,52 +179,52 @@ std::shared_ptr<const Cluster::Sharing> Cluster::sharing_of(const std::shared_pt
                 digest, std::move(division), tells ? real(shape.items(slices)) / real(shape.items()) : 0}));
 }
 
-std::shared_ptr<LaunchOperation> Cluster::launch(const Call& call) {
+std::shared_ptr<LaunchTask> Cluster::launch(const Call& call) {
     const Team::Turn turn = team_.take_turn();
     const LaunchRequest& request = call.request;
     if (unreviewed_launches_ >= balancer_.launches_until_review()) {
-        team_.note(sharing_of(request.spec)->deed);
+        team_.note(sharing_of(request.spec)->name);
         review();
     }
     const LaunchSpec& spec = *request.spec;
     const std::shared_ptr<const Sharing> sharing = sharing_of(request.spec);
     std::uint64_t details = mix(sharing->digest, call.identity);
     for (const BufferId id : request.buffers) details = identify(id, {}, details);
-    team_.note(sharing->deed, details);
+    team_.note(sharing->name, details);
 
     const bool is_shared = participants(sharing->division.partition) > 1;
     std::vector<JointResult> joint;
     for (const Use& use : spec.footprint->uses) {
         const ByteRange range = use.elements(spec.footprint->shape.whole()).hull();
         if (!is_shared || !needs_private_copy(use.access) || range.empty()) continue;
-        const Cargo target = cargo(request.buffers[use.slot], spec.parameter_names[use.slot]);
-        courier_.carry(target, planner_.provide_to_all(target.id, range));
+        const BufferRef target = buffer(request.buffers[use.slot], spec.parameter_names[use.slot]);
+        exchanger_.move_bytes(target, planner_.provide_to_all(target.id, range));
         joint.emplace_back(engine_, target, range, use, request, team_.rank() == 0);
     }
     for (Slot slot = 0; slot < request.buffers.size(); ++slot) {
         const BufferId id = request.buffers[slot];
-        courier_.carry(cargo(id, spec.parameter_names[slot]),
-                       planner_.provide(id, sharing->division.needed[slot]));
+        exchanger_.move_bytes(buffer(id, spec.parameter_names[slot]),
+                              planner_.provide(id, sharing->division.needed[slot]));
         if (!is_shared || !spec.footprint->has_private_copies(slot))
             planner_.written(id, sharing->division.written[slot]);
     }
 
-    std::shared_ptr<LaunchOperation> operation;
+    std::shared_ptr<LaunchTask> task;
     if (sharing->own) {
         LaunchRequest own = request;
         own.spec = sharing->own;
-        operation = call.start(std::move(own));
-        unreviewed_.emplace_back(operation, sharing->measured_part);
+        task = call.start(std::move(own));
+        unreviewed_.emplace_back(task, sharing->measured_part);
     }
     ++unreviewed_launches_;
-    for (const JointResult& result : joint) result.join(courier_);
-    return operation;
+    for (const JointResult& result : joint) result.join(exchanger_);
+    return task;
 }
 
 void Cluster::review() {
     RankBalancer::Timing own{.spread = planner_.spread_bytes()};
-    for (const auto& [operation, part] : std::exchange(unreviewed_, {})) {
-        const std::vector<DeviceWork> work = engine_.wait(*operation).devices;
+    for (const auto& [task, part] : std::exchange(unreviewed_, {})) {
+        const std::vector<DeviceWork> work = engine_.wait(*task).devices;
         const Seconds busy = std::ranges::max(work, {}, &DeviceWork::busy_seconds).busy_seconds;
         own.busy += busy;
         if (part > 0) own.alone += busy / part;

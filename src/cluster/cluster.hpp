@@ -10,7 +10,7 @@ namespace chorus::cluster {
 /// same order on every rank.
 class Cluster {
 public:
-    using Start = std::function<std::shared_ptr<LaunchOperation>(LaunchRequest)>;
+    using Start = std::function<std::shared_ptr<LaunchTask>(LaunchRequest)>;
 
     struct Call {
         LaunchRequest request;
@@ -43,7 +43,7 @@ public:
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
 
     /// Null if this rank has no part in it.
-    std::shared_ptr<LaunchOperation> launch(const Call& call);
+    std::shared_ptr<LaunchTask> launch(const Call& call);
 
 private:
     struct Buffer {
@@ -57,13 +57,13 @@ private:
     struct Sharing {
         std::shared_ptr<const LaunchSpec> whole;
         std::shared_ptr<const LaunchSpec> own;  ///< Null if this rank has no part.
-        CallLog::Deed deed;
+        CallLog::CallName name;
         std::uint64_t digest;
         RankDivision division;
         double measured_part;  ///< This rank's part of the work-items. 0 if the launch tells no speeds.
     };
 
-    Cargo cargo(BufferId id, std::string_view name = "the host's access") const {
+    BufferRef buffer(BufferId id, std::string_view name = "the host's access") const {
         return {id, buffers_[id].memory, name};
     }
     std::shared_ptr<const Sharing> sharing_of(const std::shared_ptr<const LaunchSpec>& spec);
@@ -73,7 +73,7 @@ private:
     Team& team_;
     Engine& engine_;
     const Log log_;
-    Courier courier_;
+    Exchanger exchanger_;
     RankPlanner planner_;
     RankBalancer balancer_;
 
@@ -81,8 +81,7 @@ private:
     std::uint64_t buffers_named_ = 0;
     std::deque<std::shared_ptr<const Sharing>> recent_;
     std::uint64_t unreviewed_launches_ = 0;
-    std::vector<std::pair<std::shared_ptr<LaunchOperation>, double>>
-        unreviewed_;  ///< With the measured part.
+    std::vector<std::pair<std::shared_ptr<LaunchTask>, double>> unreviewed_;  ///< With the measured part.
 };
 
 }  // namespace chorus::cluster

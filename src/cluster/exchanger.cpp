@@ -5,7 +5,7 @@
 namespace chorus::cluster {
 namespace {
 
-using Parcels = std::vector<Exchange::Parcel>;
+using Messages = std::vector<Exchange::Message>;
 
 /// Takes up to `most` bytes off the front.
 ByteSet take_front(ByteSet& bytes, Bytes most) {
@@ -21,17 +21,17 @@ ByteSet take_front(ByteSet& bytes, Bytes most) {
 }
 
 /// One round's bytes in one direction, packed peer after peer.
-class Bundle {
+class PackedMessages {
 public:
-    /// Takes them from the parcels. Unless it `packs_all`, a single range travels from where it is.
-    Bundle(Parcels& parcels, Bytes most_each, bool packs_all) {
-        for (Exchange::Parcel& parcel : parcels) {
-            ByteSet bytes = take_front(parcel.bytes, most_each);
+    /// Takes them from the messages. Unless it `packs_all`, a single range travels from where it is.
+    PackedMessages(Messages& messages, Bytes most_each, bool packs_all) {
+        for (Exchange::Message& message : messages) {
+            ByteSet bytes = take_front(message.bytes, most_each);
             const Bytes size = bytes.size();
             if (size == 0) continue;
             const bool is_packed = packs_all || size != bytes.hull().size();
             items.push_back(
-                {parcel.peer, std::move(bytes), {packed_size_, packed_size_ + (is_packed ? size : 0)}});
+                {message.peer, std::move(bytes), {packed_size_, packed_size_ + (is_packed ? size : 0)}});
             packed_size_ = items.back().packed.end;
             total += size;
         }
@@ -85,51 +85,51 @@ private:
     HostMemory packed_;
 };
 
-ByteSet bytes_of_all(const Parcels& parcels) {
+ByteSet bytes_of_all(const Messages& messages) {
     ByteSet bytes;
-    for (const Exchange::Parcel& parcel : parcels) bytes.add(parcel.bytes);
+    for (const Exchange::Message& message : messages) bytes.add(message.bytes);
     return bytes;
 }
 
 }  // namespace
 
-void Courier::carry(const Cargo& cargo, const Exchange& exchange) {
+void Exchanger::move_bytes(const BufferRef& buffer, const Exchange& exchange) {
     if (exchange.empty()) return;
-    if (exchange.kind == Exchange::Kind::direct) return carry_directly(cargo, exchange);
+    if (exchange.kind == Exchange::Kind::direct) return exchange_directly(buffer, exchange);
     team_.agree_during([&] {
-        exchange.kind == Exchange::Kind::gather ? gather(cargo, exchange.parts)
-                                                : carry_all_to_all(cargo, exchange);
+        exchange.kind == Exchange::Kind::gather ? gather(buffer, exchange.parts)
+                                                : exchange_all_to_all(buffer, exchange);
     });
 }
 
 /// Each peer's bytes are asked for by themselves, since the engine waits for all that lies between those of
 /// one request: between two halos, that is the interior.
-void Courier::carry_directly(const Cargo& cargo, Exchange exchange) {
+void Exchanger::exchange_directly(const BufferRef& buffer, Exchange exchange) {
     for (;;) {
-        const Bundle in(exchange.received, largest_, false);
-        const Bundle out(exchange.sent, largest_, false);
+        const PackedMessages in(exchange.received, largest_, false);
+        const PackedMessages out(exchange.sent, largest_, false);
         if (in.total + out.total == 0) return;
-        for (const Bundle::Item& item : in.items) {
-            engine_.access(cargo.id, item.bytes, Access::overwrite);
-            team_.network().receive(item.peer, team_.tag(), in.message(item, cargo.memory));
+        for (const PackedMessages::Item& item : in.items) {
+            engine_.access(buffer.id, item.bytes, Access::overwrite);
+            team_.network().receive(item.peer, team_.tag(), in.message(item, buffer.memory));
         }
-        for (const Bundle::Item& item : out.items) {
-            engine_.access(cargo.id, item.bytes, Access::read);
-            out.pack(item, cargo.memory);
-            team_.network().send(item.peer, team_.tag(), out.message(item, cargo.memory));
+        for (const PackedMessages::Item& item : out.items) {
+            engine_.access(buffer.id, item.bytes, Access::read);
+            out.pack(item, buffer.memory);
+            team_.network().send(item.peer, team_.tag(), out.message(item, buffer.memory));
         }
-        wait(cargo.name, in.total + out.total);
-        in.unpack(cargo.memory);
+        wait(buffer.name, in.total + out.total);
+        in.unpack(buffer.memory);
     }
 }
 
-void Courier::gather(const Cargo& cargo, std::span<const ByteRange> parts) {
+void Exchanger::gather(const BufferRef& buffer, std::span<const ByteRange> parts) {
     ByteSet rest;
     for (const ByteRange part : parts) rest.add(part);
     const ByteRange own = parts[team_.rank()];
-    if (!own.empty()) engine_.access(cargo.id, own, Access::read);
+    if (!own.empty()) engine_.access(buffer.id, own, Access::read);
     if (const ByteSet others = rest - own; !others.empty())
-        engine_.access(cargo.id, others, Access::overwrite);
+        engine_.access(buffer.id, others, Access::overwrite);
 
     std::vector<ByteRange> within(parts.size());
     while (!rest.empty()) {
@@ -138,31 +138,31 @@ void Courier::gather(const Cargo& cargo, std::span<const ByteRange> parts) {
             part = part & stripe;
             return part.empty() ? ByteRange{} : ByteRange{part.begin - stripe.begin, part.end - stripe.begin};
         });
-        team_.network().gather(cargo.memory + stripe.begin, within);
-        wait(cargo.name, (rest & stripe).size());
+        team_.network().gather(buffer.memory + stripe.begin, within);
+        wait(buffer.name, (rest & stripe).size());
         rest.remove(stripe);
     }
 }
 
-void Courier::carry_all_to_all(const Cargo& cargo, Exchange exchange) {
+void Exchanger::exchange_all_to_all(const BufferRef& buffer, Exchange exchange) {
     if (const ByteSet bytes = bytes_of_all(exchange.sent); !bytes.empty())
-        engine_.access(cargo.id, bytes, Access::read);
+        engine_.access(buffer.id, bytes, Access::read);
     if (const ByteSet bytes = bytes_of_all(exchange.received); !bytes.empty())
-        engine_.access(cargo.id, bytes, Access::overwrite);
+        engine_.access(buffer.id, bytes, Access::overwrite);
     const Rank ranks = team_.ranks();
     const Bytes most_each = std::max<Bytes>(largest_ / ranks, 1);
-    for (Bytes done = 0; done < exchange.largest_parcel; done += most_each) {
-        const Bundle in(exchange.received, most_each, true);
-        const Bundle out(exchange.sent, most_each, true);
-        for (const Bundle::Item& item : out.items) out.pack(item, cargo.memory);
+    for (Bytes done = 0; done < exchange.largest_message; done += most_each) {
+        const PackedMessages in(exchange.received, most_each, true);
+        const PackedMessages out(exchange.sent, most_each, true);
+        for (const PackedMessages::Item& item : out.items) out.pack(item, buffer.memory);
         team_.network().all_to_all(out.packed(), out.by_peer(ranks), in.packed(), in.by_peer(ranks));
-        wait(cargo.name, in.total + out.total);
-        in.unpack(cargo.memory);
+        wait(buffer.name, in.total + out.total);
+        in.unpack(buffer.memory);
     }
 }
 
-void Courier::reduce(std::string_view name, std::span<std::byte> values, Bytes element,
-                     const Network::Combine& combine) {
+void Exchanger::reduce(std::string_view name, std::span<std::byte> values, Bytes element,
+                       const Network::Combine& combine) {
     const Bytes most = std::max(round_down(largest_, element), element);
     team_.agree_during([&] {
         for (Bytes at = 0; at < values.size(); at += most) {
@@ -173,7 +173,7 @@ void Courier::reduce(std::string_view name, std::span<std::byte> values, Bytes e
     });
 }
 
-void Courier::wait(std::string_view name, Bytes bytes) {
+void Exchanger::wait(std::string_view name, Bytes bytes) {
     trace::Recorder* const recorder = engine_.recorder();
     if (recorder == nullptr) return team_.wait();
     trace::Record record{trace::Activity::network, recorder->label(name), {recorder->now()}};

@@ -6,7 +6,7 @@
 namespace chorus::cluster {
 
 /// A buffer, as far as the network is concerned.
-struct Cargo {
+struct BufferRef {
     BufferId id = 0;
     std::byte* memory = nullptr;
     std::string_view name{};  ///< For a trace.
@@ -14,21 +14,21 @@ struct Cargo {
 
 /// Carries bytes between this rank's engine and the others'. To an engine, a message is a read or a write by
 /// the host: it waits only for the kernels that touch those bytes, and the others run on meanwhile.
-class Courier {
+class Exchanger {
 public:
-    Courier(Team& team, Engine& engine, Bytes largest_message = Network::largest_message)
+    Exchanger(Team& team, Engine& engine, Bytes largest_message = Network::largest_message)
         : team_(team), engine_(engine), largest_(largest_message) {}
 
-    void carry(const Cargo& cargo, const Exchange& exchange);
+    void move_bytes(const BufferRef& buffer, const Exchange& exchange);
 
     /// Leaves on every rank what combining all ranks' `values` gives.
     void reduce(std::string_view name, std::span<std::byte> values, Bytes element,
                 const Network::Combine& combine);
 
 private:
-    void carry_directly(const Cargo& cargo, Exchange exchange);
-    void gather(const Cargo& cargo, std::span<const ByteRange> parts);
-    void carry_all_to_all(const Cargo& cargo, Exchange exchange);
+    void exchange_directly(const BufferRef& buffer, Exchange exchange);
+    void gather(const BufferRef& buffer, std::span<const ByteRange> parts);
+    void exchange_all_to_all(const BufferRef& buffer, Exchange exchange);
     void wait(std::string_view name, Bytes bytes);
 
     Team& team_;

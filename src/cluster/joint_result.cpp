@@ -24,9 +24,9 @@ void flip(std::span<std::byte> bytes, std::span<const std::byte> bits) {
 
 }  // namespace
 
-JointResult::JointResult(Engine& engine, const Cargo& cargo, ByteRange range, const Use& use,
+JointResult::JointResult(Engine& engine, const BufferRef& buffer, ByteRange range, const Use& use,
                          const LaunchRequest& request, bool keeps_old)
-    : engine_(engine), cargo_(cargo), range_(range), element_(use.merging.element) {
+    : engine_(engine), buffer_(buffer), range_(range), element_(use.merging.element) {
     if (use.access == Access::merge) {
         const std::span old = on_host(Access::read);
         before_.assign(old.begin(), old.end());
@@ -45,18 +45,18 @@ JointResult::JointResult(Engine& engine, const Cargo& cargo, ByteRange range, co
         combine_ = combiner->combine;
         element_ = identity->size();
     }
-    if (!keeps_old) engine.fill(cargo.id, range, identity);
+    if (!keeps_old) engine.fill(buffer.id, range, identity);
 }
 
 std::span<std::byte> JointResult::on_host(Access access) const {
-    engine_.access(cargo_.id, range_, access);
-    return {cargo_.memory + range_.begin, range_.size()};
+    engine_.access(buffer_.id, range_, access);
+    return {buffer_.memory + range_.begin, range_.size()};
 }
 
-void JointResult::join(Courier& courier) const {
+void JointResult::join(Exchanger& exchanger) const {
     const std::span values = on_host(Access::update);
     flip(values, before_);
-    courier.reduce(cargo_.name, values, element_, combine_);
+    exchanger.reduce(buffer_.name, values, element_, combine_);
     flip(values, before_);
 }
 

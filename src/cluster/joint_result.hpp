@@ -10,17 +10,17 @@ class JointResult {
 public:
     /// Before the launch, when every rank has the old bytes. Where they are accumulated into, one rank
     /// `keeps_old` values and the others start from nothing.
-    JointResult(Engine& engine, const Cargo& cargo, ByteRange range, const Use& use,
+    JointResult(Engine& engine, const BufferRef& buffer, ByteRange range, const Use& use,
                 const LaunchRequest& request, bool keeps_old);
 
     /// After it, on every rank. It waits for the launch.
-    void join(Courier& courier) const;
+    void join(Exchanger& exchanger) const;
 
 private:
     std::span<std::byte> on_host(Access access) const;
 
     Engine& engine_;
-    Cargo cargo_;
+    BufferRef buffer_;
     ByteRange range_;
     Bytes element_;
     Network::Combine combine_;

@@ -6,9 +6,9 @@ namespace chorus::cluster {
 namespace {
 
 /// Holds events until the program next calls Chorus, since only its threads enter MPI.
-class Spool final : public trace::Outlet {
+class Spool final : public trace::Sink {
 public:
-    Spool(unsigned pid, std::shared_ptr<trace::Outlet> file) : pid_(pid), file_(std::move(file)) {}
+    Spool(unsigned pid, std::shared_ptr<trace::Sink> file) : pid_(pid), file_(std::move(file)) {}
 
     unsigned enrol(unsigned /*count*/) override { return pid_; }
 
@@ -25,7 +25,7 @@ public:
 
 private:
     const unsigned pid_;
-    const std::shared_ptr<trace::Outlet> file_;  ///< Only the first rank has it.
+    const std::shared_ptr<trace::Sink> file_;  ///< Only the first rank has it.
     std::mutex mutex_;
     std::string events_;
 };
@@ -49,7 +49,7 @@ Seconds distance_to_first_clock(Team& team) {
 
 JointTrace join_trace(Team& team, const std::string& file) {
     const Team::Turn turn = team.take_turn();
-    const std::shared_ptr<trace::Outlet> opened =
+    const std::shared_ptr<trace::Sink> opened =
         team.rank() == 0 && !file.empty() ? trace::TraceFile::open(file) : nullptr;
     const unsigned first_pid = team.agree(opened ? opened->enrol(team.ranks()) : 0).front();
     if (first_pid == 0) return {};

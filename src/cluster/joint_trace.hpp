@@ -7,7 +7,7 @@ namespace chorus::cluster {
 
 /// A rank's place in the one trace that the first rank writes, so that ranks need share no files.
 struct JointTrace {
-    std::shared_ptr<trace::Outlet> outlet;  ///< Null unless the first rank was asked for a trace.
+    std::shared_ptr<trace::Sink> sink;  ///< Null unless the first rank was asked for a trace.
     trace::Membership membership;
 };
 

@@ -30,7 +30,7 @@ public:
     };
 
     /// A message that nobody waits for.
-    struct Letter {
+    struct ControlMessage {
         Rank from;
         unsigned topic;
         std::string text;
@@ -42,7 +42,7 @@ public:
     virtual Rank ranks() const = 0;
 
     /// What each rank on this machine says, with its number, in order. It waits for all ranks.
-    virtual std::vector<Letter> ask_node(const std::string& own) = 0;
+    virtual std::vector<ControlMessage> ask_node(const std::string& own) = 0;
 
     // These only start. Their memory is in use until `is_done`.
     virtual void send(Rank to, unsigned tag, std::span<const std::byte> bytes) = 0;
@@ -58,10 +58,10 @@ public:
     virtual void share(std::span<const std::byte> own, std::byte* all) = 0;
     virtual bool is_done() = 0;
 
-    /// Letters from one rank to another keep their order.
+    /// Messages from one rank to another keep their order.
     virtual void post(Rank to, unsigned topic, std::string text) = 0;
-    virtual std::optional<Letter> fetch() = 0;
-    virtual bool all_letters_are_fetched() = 0;
+    virtual std::optional<ControlMessage> fetch() = 0;
+    virtual bool all_messages_are_fetched() = 0;
 
     /// Ends all ranks.
     [[noreturn]] virtual void abort(int status) = 0;

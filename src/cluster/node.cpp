@@ -22,10 +22,11 @@ std::string card_name(const DeviceInfo& info) {
 void take_share_of_cores(Team& team) {
     const std::vector<Core> cores = allowed_cores();
     const std::string own = fmt::format("{}", fmt::join(cores, " "));
-    std::vector<Network::Letter> sharers = team.network().ask_node(own);
-    std::erase_if(sharers, [&](const Network::Letter& other) { return other.text != own; });
+    std::vector<Network::ControlMessage> sharers = team.network().ask_node(own);
+    std::erase_if(sharers, [&](const Network::ControlMessage& other) { return other.text != own; });
     if (sharers.size() == 1 || cores.size() == 1) return;
-    const auto position = std::ranges::find(sharers, team.rank(), &Network::Letter::from) - sharers.begin();
+    const auto position =
+        std::ranges::find(sharers, team.rank(), &Network::ControlMessage::from) - sharers.begin();
     const std::vector<Core> kept = own_cores(cores, static_cast<std::size_t>(position), sharers.size());
     for (const ThreadId thread : process_threads()) confine_thread(thread, kept);
 }
@@ -39,7 +40,7 @@ std::vector<Core> own_cores(std::span<const Core> cores, std::size_t position, s
     return {kept.begin(), kept.end()};
 }
 
-std::vector<std::vector<std::string>> deal_cards(std::span<const Choice> choices) {
+std::vector<std::vector<std::string>> assign_cards(std::span<const Choice> choices) {
     std::vector<std::vector<std::string>> kept(choices.size());
     std::map<std::string, std::size_t> users;
     const auto give = [&](const std::string& card, std::size_t rank) {
@@ -67,7 +68,7 @@ std::vector<std::vector<std::string>> deal_cards(std::span<const Choice> choices
     return kept;
 }
 
-std::vector<opencl::Member> take_share_of_node(Team& team, const Options& options) {
+std::vector<opencl::SelectedDevice> take_share_of_node(Team& team, const Options& options) {
     take_share_of_cores(team);
     opencl::suggest_cpu_threads(allowed_cores().size());
     std::vector<Selection> selections = opencl::select(options);
@@ -79,7 +80,7 @@ std::vector<opencl::Member> take_share_of_node(Team& team, const Options& option
 
     std::vector<Choice> choices;
     std::size_t position = 0;
-    for (const Network::Letter& answer : team.network().ask_node(join(names, ","))) {
+    for (const Network::ControlMessage& answer : team.network().ask_node(join(names, ","))) {
         if (answer.from == team.rank()) position = choices.size();
         Choice& choice = choices.emplace_back();
         for (const std::string_view name : split(answer.text, ',')) {
@@ -87,14 +88,14 @@ std::vector<opencl::Member> take_share_of_node(Team& team, const Options& option
             if (!name.empty()) choice.cards.emplace_back(name);
         }
     }
-    const auto kept = deal_cards(choices);
+    const auto kept = assign_cards(choices);
     std::erase_if(selections, [&](const Selection& selection) {
         const std::string name = name_of_card(selection);
         return !name.empty() && std::ranges::count(kept[position], name) == 0;
     });
 
-    std::vector<opencl::Member> members = opencl::members_of(selections, options);
-    for (opencl::Member& member : members) {
+    std::vector<opencl::SelectedDevice> members = opencl::devices_of(selections, options);
+    for (opencl::SelectedDevice& member : members) {
         const std::string name = card_name(member.listed->info);
         const auto users =
             name.empty() ? std::ssize(choices) : std::ranges::count_if(kept, [&](const auto& cards) {

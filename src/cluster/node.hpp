@@ -18,9 +18,9 @@ struct Choice {
 
 /// By rank, the cards that it keeps. Each card goes to one rank, and is shared only with ranks that would
 /// otherwise have no device.
-std::vector<std::vector<std::string>> deal_cards(std::span<const Choice> choices);
+std::vector<std::vector<std::string>> assign_cards(std::span<const Choice> choices);
 
 /// Confines this process to its part of the cores, and gives its part of the chosen devices.
-std::vector<opencl::Member> take_share_of_node(Team& team, const Options& options);
+std::vector<opencl::SelectedDevice> take_share_of_node(Team& team, const Options& options);
 
 }  // namespace chorus::cluster

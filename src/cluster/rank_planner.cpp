@@ -26,7 +26,7 @@ ByteSet moved_by(const ByteSet& bytes, Bytes from, Bytes to) {
 
 }  // namespace
 
-Portions::Portions(std::vector<ByteSet> sets) : by_rank(std::move(sets)) {
+RankRanges::RankRanges(std::vector<ByteSet> sets) : by_rank(std::move(sets)) {
     for (const ByteSet& bytes : by_rank) together.add(bytes);
 }
 
@@ -59,7 +59,7 @@ const ByteSet& RankPlanner::own(const Holdings& buffer) const {
 }
 
 /// Looking at the two outermost ranks tells a halo from a transposition, and costs no more than one pass.
-Exchange::Kind RankPlanner::kind_for(const Holdings& buffer, const Portions& needed) const {
+Exchange::Kind RankPlanner::kind_for(const Holdings& buffer, const RankRanges& needed) const {
     const auto needs_from_all = [&](Rank rank) {
         return std::ranges::all_of(buffer.sources.windows, [&](const Window& source) {
             return source.device == rank || !(source.current & needed.by_rank[rank]).empty();
@@ -69,7 +69,7 @@ Exchange::Kind RankPlanner::kind_for(const Holdings& buffer, const Portions& nee
                                                                          : Exchange::Kind::direct;
 }
 
-Exchange RankPlanner::provide(BufferId id, const Portions& needed) {
+Exchange RankPlanner::provide(BufferId id, const RankRanges& needed) {
     if (all_have(id, needed.together)) return {};
     if (std::ranges::count(needed.by_rank, needed.together) == ranks_)
         return provide_to_all(id, needed.together);
@@ -82,8 +82,8 @@ Exchange RankPlanner::provide(BufferId id, const Portions& needed) {
     for (const Window& source : buffer.sources.windows) {
         const Rank peer = source.device;
         if (exchange.kind == Exchange::Kind::all_to_all)
-            exchange.largest_parcel =
-                std::max(exchange.largest_parcel, (source.current & needed.together).size());
+            exchange.largest_message =
+                std::max(exchange.largest_message, (source.current & needed.together).size());
         if (peer == self_) continue;
         if (may_meet(lacking, source.current)) {
             if (ByteSet bytes = lacking & source.current; !bytes.empty())
@@ -105,7 +105,7 @@ Exchange RankPlanner::provide_to_all(BufferId id, const ByteSet& bytes) {
     for (const Window& source : buffer.sources.windows) {
         const ByteSet part = source.current & bytes;
         exchange.parts.push_back(part.hull());
-        exchange.largest_parcel = std::max(exchange.largest_parcel, part.size());
+        exchange.largest_message = std::max(exchange.largest_message, part.size());
         if (part.size() != part.hull().size()) exchange.kind = Exchange::Kind::all_to_all;
     }
     if (exchange.kind == Exchange::Kind::all_to_all) {
@@ -120,7 +120,7 @@ Exchange RankPlanner::provide_to_all(BufferId id, const ByteSet& bytes) {
     return exchange;
 }
 
-void RankPlanner::written(BufferId id, const Portions& portions) {
+void RankPlanner::written(BufferId id, const RankRanges& portions) {
     if (portions.together.empty()) return;
     auto& [sources, copies] = buffers_[id];
     for (auto rank = static_cast<Rank>(sources.windows.size()); rank < ranks_; ++rank)
@@ -145,7 +145,7 @@ ByteSet RankPlanner::copy(BufferId source, ByteRange range, BufferId target, Byt
         landings.push_back(moved_by(window.current & range, range.begin, position));
         if (window.device == self_) copied.add(window.current & range);
     }
-    written(target, Portions(std::move(landings)));
+    written(target, RankRanges(std::move(landings)));
     written_by_all(target, common);
     return copied;
 }

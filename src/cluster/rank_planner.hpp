@@ -14,11 +14,11 @@ namespace chorus {
 using Rank = DeviceIndex;
 
 /// What each rank does to one buffer.
-struct Portions {
+struct RankRanges {
     std::vector<ByteSet> by_rank;
     ByteSet together{};
 
-    explicit Portions(std::vector<ByteSet> sets);
+    explicit RankRanges(std::vector<ByteSet> sets);
 };
 
 /// A launch as the ranks share it. It names no buffer, so it serves every turn of a loop.
@@ -26,28 +26,28 @@ struct RankDivision {
     RankDivision(const LaunchFootprint& footprint, Partition slices);
 
     Partition partition;
-    std::vector<Portions> needed;   ///< By slot.
-    std::vector<Portions> written;  ///< By slot.
+    std::vector<RankRanges> needed;   ///< By slot.
+    std::vector<RankRanges> written;  ///< By slot.
 };
 
 /// One rank's part in moving one buffer's bytes. Every rank arrives at the same kind.
 struct Exchange {
     enum class Kind : std::uint8_t {
-        direct,      ///< Point to point. A rank with no parcels has nothing to do.
+        direct,      ///< Point to point. A rank with no messages has nothing to do.
         gather,      ///< Each rank gives all others its one range of `parts`.
-        all_to_all,  ///< The parcels travel in a collective.
+        all_to_all,  ///< The messages travel in a collective.
     };
 
-    struct Parcel {
+    struct Message {
         Rank peer;
         ByteSet bytes;
     };
 
     Kind kind = Kind::direct;
-    std::vector<Parcel> sent{};  ///< These two are in the order of the peers.
-    std::vector<Parcel> received{};
+    std::vector<Message> sent{};  ///< These two are in the order of the peers.
+    std::vector<Message> received{};
     std::vector<ByteRange> parts{};
-    Bytes largest_parcel = 0;  ///< Of an `all_to_all`, between any two ranks.
+    Bytes largest_message = 0;  ///< Of an `all_to_all`, between any two ranks.
 
     bool empty() const { return kind == Kind::direct && sent.empty() && received.empty(); }
 };
@@ -66,11 +66,11 @@ public:
         return buffers_[id].sources.on_host.contains(bytes);
     }
 
-    Exchange provide(BufferId id, const Portions& needed);
+    Exchange provide(BufferId id, const RankRanges& needed);
     Exchange provide_to_all(BufferId id, const ByteSet& bytes);
 
     /// No two portions may overlap.
-    void written(BufferId id, const Portions& portions);
+    void written(BufferId id, const RankRanges& portions);
     void written_by_all(BufferId id, const ByteSet& bytes);
 
     /// Whoever has bytes copies them, so nothing travels. Gives the part of `range` that this rank copies.
@@ -90,7 +90,7 @@ private:
     };
 
     const ByteSet& own(const Holdings& buffer) const;
-    Exchange::Kind kind_for(const Holdings& buffer, const Portions& needed) const;
+    Exchange::Kind kind_for(const Holdings& buffer, const RankRanges& needed) const;
 
     Rank self_;
     Rank ranks_;

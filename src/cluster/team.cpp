@@ -74,16 +74,16 @@ Team::Team(const Options& options)
       rank_(network_->rank()),
       ranks_(network_->ranks()) {}
 
-void Team::note(CallLog::Deed deed, std::uint64_t details) {
+void Team::note(CallLog::CallName name, std::uint64_t details) {
     if (has_parted_) fail("the runtime is used after MPI_Finalize");
     if (!alone_in_.empty())
-        fail("{} runs on one rank alone, so it cannot make a call that {}", alone_in_, *deed);
-    log_.add(std::move(deed), details);
+        fail("{} runs on one rank alone, so it cannot make a call that {}", alone_in_, *name);
+    log_.add(std::move(name), details);
     if (log_.unconfirmed() >= most_unconfirmed) agree();
 }
 
-void Team::note(std::string deed, std::uint64_t details) {
-    note(std::make_shared<const std::string>(std::move(deed)), details);
+void Team::note(std::string name, std::uint64_t details) {
+    note(std::make_shared<const std::string>(std::move(name)), details);
 }
 
 void Team::alone(std::string_view what, const std::function<void()>& action) {
@@ -92,16 +92,17 @@ void Team::alone(std::string_view what, const std::function<void()>& action) {
     alone_in_ = {};
 }
 
-void Team::open_vote(const Ballot& own) {
-    attend_to_letters();
-    own_ballot_ = {log_.digest(), own.value};
-    ballots_.resize(ranks_);
-    network_->share(std::as_bytes(std::span(&own_ballot_, 1)), reinterpret_cast<std::byte*>(ballots_.data()));
+void Team::open_vote(const Contribution& own) {
+    attend_to_messages();
+    own_contribution_ = {log_.digest(), own.value};
+    contributions_.resize(ranks_);
+    network_->share(std::as_bytes(std::span(&own_contribution_, 1)),
+                    reinterpret_cast<std::byte*>(contributions_.data()));
 }
 
 void Team::close_vote() {
     wait(false);
-    if (std::ranges::count(ballots_, own_ballot_.digest, &Ballot::digest) != ranks_)
+    if (std::ranges::count(contributions_, own_contribution_.digest, &Contribution::digest) != ranks_)
         find_difference("the ranks have made different calls", 5);
     log_.confirm();
 }
@@ -138,7 +139,7 @@ void Team::wait_until(const std::function<bool()>& condition, bool moves_data) {
     while (!condition()) {
         const Seconds waited = steady_now() - start;
         if (waited > suspicious_wait && !std::exchange(has_sent, true)) send_account();
-        if (waited > longest_nap) attend_to_letters();
+        if (waited > longest_nap) attend_to_messages();
         const bool spins =
             !(hooks.cores_are_busy && hooks.cores_are_busy()) && (moves_data || waited < longest_idle_spin);
         spins ? std::this_thread::yield() : nap(std::clamp(waited / 4, shortest_nap, longest_nap));
@@ -153,25 +154,25 @@ void Team::send_account() {
     }
 }
 
-void Team::attend_to_letters() {
+void Team::attend_to_messages() {
     if (std::string events = trace.take && !is_parting_ ? trace.take() : std::string(); !events.empty())
         network_->post(0, static_cast<unsigned>(Topic::trace), std::move(events));
-    while (std::optional<Network::Letter> letter = network_->fetch()) {
-        const auto topic = static_cast<Topic>(letter->topic);
-        if (topic == Topic::trace) trace.put(letter->text);
+    while (std::optional<Network::ControlMessage> message = network_->fetch()) {
+        const auto topic = static_cast<Topic>(message->topic);
+        if (topic == Topic::trace) trace.put(message->text);
         if (topic == Topic::account) {
-            if (const std::string difference = log_.first_difference(rank_, letter->from, letter->text);
+            if (const std::string difference = log_.first_difference(rank_, message->from, message->text);
                 !difference.empty())
                 abort(difference);
         }
-        if (topic == Topic::job) about_jobs_.push_back(std::move(*letter));
+        if (topic == Topic::job) about_jobs_.push_back(std::move(*message));
     }
 }
 
 void Team::find_difference(std::string_view otherwise, Seconds patience) {
     send_account();
     for (const Seconds end = steady_now() + patience; steady_now() < end; nap(longest_nap))
-        attend_to_letters();
+        attend_to_messages();
     abort(otherwise);
     std::abort();
 }
@@ -180,12 +181,12 @@ void Team::post_about_job(Rank to, std::string text) {
     network_->post(to, static_cast<unsigned>(Topic::job), std::move(text));
 }
 
-std::optional<Network::Letter> Team::next_about_job() {
-    if (about_jobs_.empty()) attend_to_letters();
+std::optional<Network::ControlMessage> Team::next_about_job() {
+    if (about_jobs_.empty()) attend_to_messages();
     if (about_jobs_.empty()) return std::nullopt;
-    Network::Letter letter = std::move(about_jobs_.front());
+    Network::ControlMessage message = std::move(about_jobs_.front());
     about_jobs_.pop_front();
-    return letter;
+    return message;
 }
 
 void Team::abort(std::string_view message, int status) {
@@ -216,10 +217,10 @@ void Team::part_within(Seconds patience) {
         wait_until([&] { return is_done() || steady_now() > end; }, false);
         if (!is_done()) return;
         close_vote();
-        // MPI may not end with a letter under way.
-        attend_to_letters();
+        // MPI may not end with a message under way.
+        attend_to_messages();
         is_parting_ = true;
-        wait_until([this] { return network_->all_letters_are_fetched(); }, false);
+        wait_until([this] { return network_->all_messages_are_fetched(); }, false);
         agree();
     } catch (const std::exception& error) {
         abort(error.what());

@@ -49,8 +49,8 @@ public:
     Turn take_turn() { return Turn(mutex_); }
     Network& network() { return *network_; }
 
-    void note(CallLog::Deed deed, std::uint64_t details = 0);
-    void note(std::string deed, std::uint64_t details = 0);
+    void note(CallLog::CallName name, std::uint64_t details = 0);
+    void note(std::string name, std::uint64_t details = 0);
     /// Does what only this rank does. A call within that is an error, which names `what` it is.
     void alone(std::string_view what, const std::function<void()>& action);
     std::uint64_t calls() const { return log_.count(); }
@@ -63,14 +63,14 @@ public:
     /// Waits until all ranks have come here by the same calls, and gives each one's value.
     template <class Value>
     std::vector<Value> agree(const Value& own) {
-        static_assert(sizeof(Value) <= sizeof(Ballot::value) && std::is_trivially_copyable_v<Value>);
-        Ballot ballot{};
-        std::memcpy(ballot.value.data(), &own, sizeof own);
-        open_vote(ballot);
+        static_assert(sizeof(Value) <= sizeof(Contribution::value) && std::is_trivially_copyable_v<Value>);
+        Contribution contribution{};
+        std::memcpy(contribution.value.data(), &own, sizeof own);
+        open_vote(contribution);
         close_vote();
         std::vector<Value> values(ranks_, own);
         for (Rank rank = 0; rank < ranks_; ++rank)
-            std::memcpy(static_cast<void*>(&values[rank]), ballots_[rank].value.data(), sizeof own);
+            std::memcpy(static_cast<void*>(&values[rank]), contributions_[rank].value.data(), sizeof own);
         return values;
     }
     void agree() {
@@ -85,7 +85,7 @@ public:
     void broadcast(std::span<std::byte> bytes);
 
     void post_about_job(Rank to, std::string text);
-    std::optional<Network::Letter> next_about_job();
+    std::optional<Network::ControlMessage> next_about_job();
 
     /// Prints the message and ends all ranks. It needs no turn, and returns if the team has parted.
     void abort(std::string_view message, int status = 1);
@@ -102,18 +102,18 @@ public:
     TraceHooks trace;
 
 private:
-    struct Ballot {
+    struct Contribution {
         std::uint64_t digest;
         std::array<std::byte, 88> value;
     };
 
-    void open_vote(const Ballot& own);
+    void open_vote(const Contribution& own);
     void close_vote();
     void part_within(Seconds patience);
     bool is_done();
     void wait(bool moves_data);
     void wait_until(const std::function<bool()>& condition, bool moves_data);
-    void attend_to_letters();
+    void attend_to_messages();
     void send_account();
     [[noreturn]] void find_difference(std::string_view otherwise, Seconds patience);
 
@@ -122,13 +122,13 @@ private:
     const Rank rank_;
     const Rank ranks_;
     CallLog log_;
-    std::deque<Network::Letter> about_jobs_;
-    Ballot own_ballot_{};
-    std::vector<Ballot> ballots_;
+    std::deque<Network::ControlMessage> about_jobs_;
+    Contribution own_contribution_{};
+    std::vector<Contribution> contributions_;
     std::string_view alone_in_;
     std::atomic<bool> is_left_ = false;
     bool has_said_goodbye_ = false;
-    bool is_parting_ = false;  ///< No more letters are sent.
+    bool is_parting_ = false;  ///< No more messages are sent.
     std::atomic<bool> has_parted_ = false;
 };
 

@@ -22,7 +22,7 @@ struct ImageLayout {
     Bytes row_size() const { return size[0] * pixel_size; }
     Bytes slice_size() const { return size[1] * row_size(); }
     Bytes bytes() const { return size[2] * slice_size(); }
-    /// The least that a piece of a launch can have of it: only planes are split.
+    /// The least that a chunk of a launch can have of it: only planes are split.
     Bytes grain() const { return kind == Kind::plane ? row_size() : bytes(); }
 
     std::string_view type_name() const {

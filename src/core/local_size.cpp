@@ -35,30 +35,30 @@ GroupLimits GroupLimits::operator&(const GroupLimits& other) const {
 }
 
 /// A CPU runs a group on one thread, and its threads finish together only if each has many.
-void Audience::add(std::uint64_t compute_units, bool is_cpu) {
+void WorkGroupHints::add(std::uint64_t compute_units, bool is_cpu) {
     // The width is that of the widest vector unit, or SIMD group.
     add({1, compute_units * (is_cpu ? 64 : 2), is_cpu ? 16U : 64U, !is_cpu});
 }
 
-void Audience::add(const Audience& others) {
+void WorkGroupHints::add(const WorkGroupHints& others) {
     devices += others.devices;
     groups = std::max(groups, others.groups);
     width = std::max(width, others.width);
     likes_tiles = likes_tiles || others.likes_tiles;
 }
 
-Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, Audience audience) {
+Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, WorkGroupHints hints) {
     const std::uint64_t wanted =
-        std::clamp(shape.items() / (audience.groups * audience.devices), audience.width, preferred_items);
+        std::clamp(shape.items() / (hints.groups * hints.devices), hints.width, preferred_items);
     const unsigned axis = shape.axis();
     Sizes local{1, 1, 1};
     std::uint64_t items = 1;
     for (unsigned d = 0; d <= axis; ++d) {
         std::uint64_t most = std::min(wanted, limits.items) / items;
-        if (d < axis && audience.likes_tiles) most = std::min(most, widest_tile);
-        if (d == axis && audience.devices > 1) {
-            const std::uint64_t thin = shape.global[d] / (slices_per_device * audience.devices);
-            most = std::min(most, std::max(thin, divide_up(audience.width, items)));
+        if (d < axis && hints.likes_tiles) most = std::min(most, widest_tile);
+        if (d == axis && hints.devices > 1) {
+            const std::uint64_t thin = shape.global[d] / (slices_per_device * hints.devices);
+            most = std::min(most, std::max(thin, divide_up(hints.width, items)));
         }
         most = std::clamp<std::uint64_t>(most, 1, limits.sizes[d]);
         local[d] = uniform ? largest_divisor(shape.global[d], most) : fast_size(shape.global[d], most);

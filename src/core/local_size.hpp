@@ -14,7 +14,7 @@ struct GroupLimits {
 };
 
 /// What the devices that may run a launch want of its groups.
-struct Audience {
+struct WorkGroupHints {
     std::size_t devices = 0;
     std::uint64_t groups = 1;  ///< As many as this, where the launch is large enough,
     std::uint64_t width = 1;   ///< but of no fewer work-items than this.
@@ -22,12 +22,12 @@ struct Audience {
     bool likes_tiles = false;  ///< A card's group shares a cache, where a CPU does best on long rows.
 
     void add(std::uint64_t compute_units, bool is_cpu);
-    void add(const Audience& others);
+    void add(const WorkGroupHints& others);
 };
 
 /// A local size for a launch whose caller gave none, small enough to give every compute unit work and to let
 /// the devices share it finely. It divides the range if `uniform` says so. Otherwise speed comes first, and
 /// the last groups may be smaller.
-Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, Audience audience);
+Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, WorkGroupHints hints);
 
 }  // namespace chorus

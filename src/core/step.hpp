@@ -1,10 +1,10 @@
 /// A plan is a graph of steps, and steps are plain data.
 #pragma once
 
+#include "core/box.hpp"
 #include "core/shape.hpp"
 #include "core/ticket.hpp"
 #include "core/traits.hpp"
-#include "core/box.hpp"
 
 #include <cstddef>
 #include <memory>
@@ -38,8 +38,8 @@ struct Location {
 /// Where a kernel finds one of its buffers.
 struct Binding {
     BlockId block = no_block;
-    Bytes bias = 0;        ///< The position in the buffer of the block's first byte.
-    bool is_view = false;  ///< The block is the buffer's host memory.
+    Bytes base_offset = 0;  ///< The position in the buffer of the block's first byte.
+    bool is_view = false;   ///< The block is the buffer's host memory.
 };
 
 namespace step {
@@ -90,13 +90,13 @@ struct Join {};
 }  // namespace step
 
 struct Step {
-    static constexpr std::uint32_t no_piece = UINT32_MAX;
+    static constexpr std::uint32_t no_chunk = UINT32_MAX;
     using Action = std::variant<step::Join, step::Allocate, step::Release, step::Copy, step::Fill, step::Run,
                                 step::Merge>;
 
     Ticket ticket;
     DeviceIndex device = the_host;
-    std::uint32_t piece = no_piece;  ///< Which piece of a launch it serves.
+    std::uint32_t chunk = no_chunk;  ///< Which chunk of a launch it serves.
     Action action;
     Tickets after;  ///< Always earlier steps, so a plan cannot deadlock.
 };

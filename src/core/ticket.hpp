@@ -8,7 +8,7 @@
 
 namespace chorus {
 
-/// Names a piece of work. Its slot is a small index that no other unfinished work has, so tables of
+/// Names a chunk of work. Its slot is a small index that no other unfinished work has, so tables of
 /// unfinished work are plain arrays and stay as small as the work in flight.
 struct Ticket {
     std::uint64_t slot : 24 = 0;

@@ -21,13 +21,15 @@ constexpr std::size_t final_steps = 4;
 /// The most that a killed process loses of its trace.
 constexpr Seconds tracing_interval = 0.1;
 
-/// A caller that spins yields, and so takes next to nothing from a CPU device on its core. But where lanes
+/// A caller that spins yields, and so takes next to nothing from a CPU device on its core. But where workers
 /// compute, each of its turns enters the driver.
 Seconds spin_of_callers(std::span<Device* const> devices, const Engine::Settings& settings) {
-    if (settings.execution.lanes_may_spin) return long_spin;
+    if (settings.execution.workers_may_spin) return long_spin;
     if (settings.callers_are_awaited) return 0;
-    const auto lane_computes = [](const Device* device) { return device->manner().takes_a_hand; };
-    return std::ranges::any_of(devices, lane_computes) ? short_spin : long_spin;
+    const auto worker_computes = [](const Device* device) {
+        return device->submit_capabilities().waiter_computes;
+    };
+    return std::ranges::any_of(devices, worker_computes) ? short_spin : long_spin;
 }
 
 }  // namespace
@@ -37,8 +39,8 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
       recorder_(settings.execution.recorder),
       caller_spin_(spin_of_callers(devices, settings)),
       own_work_(devices.size()),
-      machinery_(devices, settings.policy, settings.execution, settings.log,
-                 [this](std::span<Completion> completions) { deliver(completions); }) {
+      state_(devices, settings.policy, settings.execution, settings.log,
+             [this](std::span<Completion> completions) { deliver(completions); }) {
     if (policy().deadline > 0 && !is_simulated())
         watchdog_.emplace("chorus-watchdog", policy().deadline / Executor::watches_per_deadline,
                           [this] { watch_devices(); });
@@ -54,7 +56,7 @@ void Engine::settle() {
     try {
         wait_for_all();
     } catch (const std::exception& error) {
-        machinery_.log("{}", error.what());  // whoever needed the results has been told
+        state_.log("{}", error.what());  // whoever needed the results has been told
     }
     if (recorder_ != nullptr) write_trace();
 }
@@ -63,7 +65,7 @@ void Engine::write_trace() {
     if (const Lock lock(mutex_); unfinished_.empty()) {
         trace_idle_time();
     } else {
-        machinery_.executor.trace_runs_older_than(tracing_interval);
+        state_.executor.trace_runs_older_than(tracing_interval);
     }
     recorder_->flush();
 }
@@ -78,15 +80,15 @@ void Engine::trace_idle_time() {
 
 BufferId Engine::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
     const Lock lock(mutex_);
-    return machinery_.add_buffer(std::move(memory), size, fill);
+    return state_.add_buffer(std::move(memory), size, fill);
 }
 
-std::shared_ptr<Operation> Engine::removal(BufferId id) {
-    auto operation = std::make_shared<SimpleOperation>(
+std::shared_ptr<Task> Engine::removal(BufferId id) {
+    auto task = std::make_shared<SimpleTask>(
         Claim{id, Schedule::everything, Mode::write}, Effect{id, {}, {}},
-        [this, id] { machinery_.remove_buffer(id); }, [this, id] { machinery_.release_buffer(id); });
-    operation->infallible = true;
-    return operation;
+        [this, id] { state_.remove_buffer(id); }, [this, id] { state_.release_buffer(id); });
+    task->infallible = true;
+    return task;
 }
 
 void Engine::remove_buffer(BufferId id) {
@@ -95,10 +97,10 @@ void Engine::remove_buffer(BufferId id) {
 }
 
 void Engine::withdraw_buffer(BufferId id) {
-    const auto operation = removal(id);
+    const auto task = removal(id);
     Lock lock(mutex_);
-    submit(lock, operation);
-    wait_until(lock, [&] { return operation->finished; });
+    submit(lock, task);
+    wait_until(lock, [&] { return task->finished; });
 }
 
 void Engine::hand_back_buffer(BufferId id, Bytes size) {
@@ -113,16 +115,16 @@ void Engine::hand_back_buffer(BufferId id, Bytes size) {
 
 void Engine::share_with_host(BufferId id, HostSharing sharing) {
     const Lock lock(mutex_);
-    machinery_.planner.share_with_host(id, sharing);
+    state_.planner.share_with_host(id, sharing);
 }
 
 void Engine::wait_for_host_memory(BufferId id, ByteRange range) {
-    const auto operation = std::make_shared<SimpleOperation>(
-        Claim{id, range, Mode::write}, Effect{id, {}, {}},
-        [this, id, range] { machinery_.planner.follow_host_uses(id, range); });
+    const auto task =
+        std::make_shared<SimpleTask>(Claim{id, range, Mode::write}, Effect{id, {}, {}},
+                                     [this, id, range] { state_.planner.follow_host_uses(id, range); });
     Lock lock(mutex_);
-    submit(lock, operation);
-    wait_until(lock, [&] { return operation->finished; });
+    submit(lock, task);
+    wait_until(lock, [&] { return task->finished; });
 }
 
 void Engine::inspect(const std::function<void()>& action) {
@@ -130,45 +132,45 @@ void Engine::inspect(const std::function<void()>& action) {
     action();
 }
 
-std::shared_ptr<Operation> Engine::host_access(BufferId id, const ByteSet& bytes, Access access) {
-    return std::make_shared<SimpleOperation>(
+std::shared_ptr<Task> Engine::host_access(BufferId id, const ByteSet& bytes, Access access) {
+    return std::make_shared<SimpleTask>(
         Claim{id, bytes.hull(), access == Access::read ? Mode::read : Mode::write},
-        // The host changes nothing before the operation is over, but an overwrite gives up the old bytes at
+        // The host changes nothing before the task is over, but an overwrite gives up the old bytes at
         // once.
         access == Access::overwrite ? Effect{id, {}, bytes} : Effect{id, bytes, {}},
         [this, id, bytes, access] {
-            Usage& usage = machinery_.balancer.usage();
+            Usage& usage = state_.balancer.usage();
             if (access != Access::overwrite) usage.host_read(id, bytes.size());
             if (access != Access::read) usage.host_wrote(id, bytes.size());
-            machinery_.planner.host_access(id, bytes, access);
+            state_.planner.host_access(id, bytes, access);
         });
 }
 
 void Engine::access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer) {
-    auto operation = host_access(id, bytes, access);
-    operation->observer = std::move(observer);
+    auto task = host_access(id, bytes, access);
+    task->observer = std::move(observer);
     Lock lock(mutex_);
-    keep_pace(lock, most_unfinished);
-    submit(lock, std::move(operation), access != Access::overwrite);
+    apply_backpressure(lock, most_unfinished);
+    submit(lock, std::move(task), access != Access::overwrite);
 }
 
 void Engine::access(BufferId id, const ByteSet& bytes, Access access) {
-    const auto operation = host_access(id, bytes, access);
+    const auto task = host_access(id, bytes, access);
     Lock lock(mutex_);
-    submit(lock, operation, access != Access::overwrite);
-    wait_until(lock, [&] { return operation->finished; });
-    if (!operation->error.empty()) throw Error(operation->error);
+    submit(lock, task, access != Access::overwrite);
+    wait_until(lock, [&] { return task->finished; });
+    if (!task->error.empty()) throw Error(task->error);
 }
 
 void Engine::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
                   std::unique_ptr<Observer> observer) {
-    auto operation = std::make_shared<SimpleOperation>(
-        Claim{id, bytes.hull(), Mode::write}, Effect{id, {}, bytes},
-        [this, id, bytes, pattern] { machinery_.planner.fill(id, bytes, pattern); });
-    operation->observer = std::move(observer);
+    auto task =
+        std::make_shared<SimpleTask>(Claim{id, bytes.hull(), Mode::write}, Effect{id, {}, bytes},
+                                     [this, id, bytes, pattern] { state_.planner.fill(id, bytes, pattern); });
+    task->observer = std::move(observer);
     Lock lock(mutex_);
-    keep_pace(lock, most_unfinished);
-    submit(lock, std::move(operation));
+    apply_backpressure(lock, most_unfinished);
+    submit(lock, std::move(task));
 }
 
 void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
@@ -176,30 +178,29 @@ void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes posit
 }
 
 void Engine::transfer(Transfer transfer, std::unique_ptr<Observer> observer) {
-    auto operation = std::make_shared<TransferOperation>(machinery_, std::move(transfer));
-    operation->observer = std::move(observer);
+    auto task = std::make_shared<TransferTask>(state_, std::move(transfer));
+    task->observer = std::move(observer);
     Lock lock(mutex_);
-    keep_pace(lock, most_unfinished);
-    submit(lock, std::move(operation));
+    apply_backpressure(lock, most_unfinished);
+    submit(lock, std::move(task));
 }
 
-std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const Job& job) {
+std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const LaunchView& launch) {
     const Lock lock(mutex_);
-    return machinery_.planner.excess_demand(device, job);
+    return state_.planner.excess_demand(device, launch);
 }
 
-std::shared_ptr<LaunchOperation> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
-    auto operation =
-        std::allocate_shared<LaunchOperation>(Recycler<LaunchOperation>(), machinery_, std::move(request));
-    operation->observer = std::move(observer);
-    if (!is_simulated()) machinery_.executor.help_lanes(false);
+std::shared_ptr<LaunchTask> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
+    auto task = std::allocate_shared<LaunchTask>(PoolAllocator<LaunchTask>(), state_, std::move(request));
+    task->observer = std::move(observer);
+    if (!is_simulated()) state_.executor.help_workers(false);
     Lock lock(mutex_);
-    keep_pace(lock, operation->most_planned_ahead().value_or(most_unfinished));
-    submit(lock, operation);
-    return operation;
+    apply_backpressure(lock, task->most_planned_ahead().value_or(most_unfinished));
+    submit(lock, task);
+    return task;
 }
 
-LaunchReport Engine::wait(const LaunchOperation& launch) {
+LaunchReport Engine::wait(const LaunchTask& launch) {
     Lock lock(mutex_, std::defer_lock);
     wait_until(lock, [&] { return launch.finished; });
     if (!launch.error.empty()) throw Error(launch.error);
@@ -208,7 +209,7 @@ LaunchReport Engine::wait(const LaunchOperation& launch) {
 
 void Engine::wait_for_all() {
     Lock lock(mutex_);
-    wait_until(lock, [this, end = machinery_.next_sequence] {
+    wait_until(lock, [this, end = state_.next_sequence] {
         return unfinished_.empty() || unfinished_.front()->sequence >= end;
     });
     lock.lock();
@@ -242,25 +243,25 @@ void Engine::keep_work_in(std::span<DeviceWork> totals) {
 }
 
 /// A caller too far ahead of the devices waits until they have done half, so that memory stays flat.
-void Engine::keep_pace(Lock& lock, std::size_t most_ahead) {
+void Engine::apply_backpressure(Lock& lock, std::size_t most_ahead) {
     if (unfinished_.size() < most_ahead) return;
     wait_until(lock, [&] { return unfinished_.size() <= most_ahead / 2; });
     lock.lock();
 }
 
-void Engine::enter(std::shared_ptr<Operation> operation) {
+void Engine::enter(std::shared_ptr<Task> task) {
     if (recorder_ != nullptr && unfinished_.empty()) trace_idle_time();
-    Operation& added = *operation;
-    added.sequence = machinery_.next_sequence++;
-    added.position = unfinished_.insert(unfinished_.end(), std::move(operation));
-    admission_.enqueue(added);
+    Task& added = *task;
+    added.sequence = state_.next_sequence++;
+    added.position = unfinished_.insert(unfinished_.end(), std::move(task));
+    graph_.enqueue(added);
 }
 
-void Engine::submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads) {
-    const Operation& added = *operation;
-    enter(std::move(operation));
-    if (host_reads && !machinery_.executor.has_wreckage()) {
-        for (Operation* blocker : admission_.blockers()) {
+void Engine::submit(Lock& lock, std::shared_ptr<Task> task, bool host_reads) {
+    const Task& added = *task;
+    enter(std::move(task));
+    if (host_reads && !state_.executor.has_failure()) {
+        for (Task* blocker : graph_.blockers()) {
             blocker->host_wants(added.claims.front());
             hand_over_steps(*blocker);
         }
@@ -284,7 +285,7 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
         }
     }
     const auto satisfied_with_help = [&] {
-        if (!satisfied()) machinery_.executor.help_lanes(true);
+        if (!satisfied()) state_.executor.help_workers(true);
         return satisfied();
     };
     while (!spin_until(caller_spin_, satisfied_with_help)) {
@@ -297,7 +298,7 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
 
 void Engine::deliver(std::span<Completion> completions) {
     Lock lock(mutex_);
-    for (Completion& completion : completions) machinery_.executor.complete(std::move(completion));
+    for (Completion& completion : completions) state_.executor.complete(std::move(completion));
     advance(lock);
 }
 
@@ -305,17 +306,17 @@ void Engine::advance(Lock& lock) {
     const Seconds time = now();
     const std::size_t steps_before = unfinished_steps_;
     for (;;) {
-        if (const StepGraph::Node* node = machinery_.executor.next_finished()) {
+        if (const StepGraph::Node* node = state_.executor.next_finished()) {
             step_finished(*node, time);
-        } else if (machinery_.executor.has_wreckage()) {
+        } else if (state_.executor.has_failure()) {
             if (unfinished_steps_ > 0) break;
             recover();
         } else if (!to_resume_.empty()) {
-            Operation& operation = *to_resume_.back();
+            Task& task = *to_resume_.back();
             to_resume_.pop_back();
-            plan(operation, time);
-        } else if (Operation* operation = admission_.next()) {
-            if (operation->may_begin()) plan(*operation, time);
+            plan(task, time);
+        } else if (Task* task = graph_.next()) {
+            if (task->may_begin()) plan(*task, time);
         } else {
             break;
         }
@@ -329,86 +330,85 @@ void Engine::advance(Lock& lock) {
     const bool nearly_done = unfinished_steps_ <= final_steps && steps_before > final_steps;
     for (Waiter* waiter : waiters_) waiter->roused = waiter->roused || nearly_done;
     const auto finished = std::exchange(finished_, {});
-    const std::vector<HostMemory> released = std::exchange(machinery_.released, {});
+    const std::vector<HostMemory> released = std::exchange(state_.released, {});
     lock.unlock();
-    machinery_.executor.kick();
+    state_.executor.kick();
     if (told > 0 || nearly_done) wake_.notify_all();
 }
 
-void Engine::plan(Operation& operation, Seconds now) {
-    const bool refused = !std::exchange(operation.begun, true) && !machinery_.losses.lets_begin(operation);
-    operation.planned = refused || operation.plan(now);
-    if (operation.planned && !refused) {
-        for (const Claim& claim : operation.claims)
-            machinery_.planner.return_shared_bytes(claim.buffer, claim.range);
+void Engine::plan(Task& task, Seconds now) {
+    const bool refused = !std::exchange(task.begun, true) && !state_.recovery.admits(task);
+    task.planned = refused || task.plan(now);
+    if (task.planned && !refused) {
+        for (const Claim& claim : task.claims) state_.planner.return_shared_bytes(claim.buffer, claim.range);
     }
-    hand_over_steps(operation);
-    if (!operation.planned) return;
-    if (!policy().keep_host_copy) admission_.planned(operation);
-    finish_if_done(operation, now);
+    hand_over_steps(task);
+    if (!task.planned) return;
+    if (!policy().keep_host_copy) graph_.planned(task);
+    finish_if_done(task, now);
 }
 
-void Engine::hand_over_steps(Operation& operation) {
-    std::vector<Step>& steps = machinery_.planner.schedule().steps();
+void Engine::hand_over_steps(Task& task) {
+    std::vector<Step>& steps = state_.planner.schedule().steps();
     for (Step& step : steps) {
-        ++operation.unfinished_steps;
+        ++task.unfinished_steps;
         ++unfinished_steps_;
-        operation.step_added(step);
-        machinery_.executor.add(std::move(step), operation);
+        task.step_added(step);
+        state_.executor.add(std::move(step), task);
     }
     steps.clear();
 }
 
 void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
-    auto& operation = static_cast<Operation&>(*node.owner);
-    const bool abandoned = machinery_.executor.is_abandoned(node.step.device);
-    machinery_.planner.schedule().retire(node.step.ticket, !abandoned);
-    if (abandoned) haunted_.push_back(*operation.position);
+    auto& task = static_cast<Task&>(*node.owner);
+    const bool abandoned = state_.executor.is_abandoned(node.step.device);
+    state_.planner.schedule().retire(node.step.ticket, !abandoned);
+    if (abandoned) leaked_.push_back(*task.position);
     if (node.completion.error.empty() && node.step.device != the_host) {
         account(node, work_[node.step.device]);
-    } else if (operation.error.empty() && !operation.infallible) {
-        operation.error = node.completion.error;
+    } else if (task.error.empty() && !task.infallible) {
+        task.error = node.completion.error;
     }
-    machinery_.host_copies.step_finished(node);
-    operation.step_finished(node, now);
-    --operation.unfinished_steps;
+    state_.host_copies.step_finished(node);
+    task.step_finished(node, now);
+    --task.unfinished_steps;
     --unfinished_steps_;
 
-    if (operation.planned) {
-        finish_if_done(operation, now);
-    } else if (std::ranges::find(to_resume_, &operation) == to_resume_.end()) {
-        to_resume_.push_back(&operation);
+    if (task.planned) {
+        finish_if_done(task, now);
+    } else if (std::ranges::find(to_resume_, &task) == to_resume_.end()) {
+        to_resume_.push_back(&task);
     }
 }
 
-void Engine::finish_if_done(Operation& operation, Seconds now) {
-    if (is_interrupted(operation)) return;
-    if (operation.observer && !operation.announced && operation.seems_finished()) {
-        operation.announced = true;
-        operation.observer->finished({operation.error, operation.work()});
+void Engine::finish_if_done(Task& task, Seconds now) {
+    if (is_interrupted(task)) return;
+    if (task.observer && !task.announced && task.seems_finished()) {
+        task.announced = true;
+        task.observer->finished({task.error, task.work()});
     }
-    if (operation.unfinished_steps > 0) return;
-    machinery_.losses.finished(operation);
-    if (unreported_failure_.empty()) unreported_failure_ = operation.error;
-    // With a host copy, an operation's inputs stay as they are until it can no longer have to run again.
-    if (policy().keep_host_copy) admission_.planned(operation);
-    operation.finish(now);
-    while (Operation* released = operation.release_one()) admission_.admit(*released);
-    operation.finished = true;
+    if (task.unfinished_steps > 0) return;
+    state_.recovery.finished(task);
+    if (unreported_failure_.empty()) unreported_failure_ = task.error;
+    // With a host copy, an task's inputs stay as they are until it can no longer have to run again.
+    if (policy().keep_host_copy) graph_.planned(task);
+    task.finish(now);
+    while (Task* released = task.release_one()) graph_.admit(*released);
+    task.finished = true;
     last_finish_ = now;
-    finished_.splice(finished_.end(), unfinished_, operation.position);
+    finished_.splice(finished_.end(), unfinished_, task.position);
 }
 
 bool Engine::watch_devices() {
     Lock lock(mutex_);
-    const bool any_work = machinery_.executor.watch(policy().deadline);
+    const bool any_work = state_.executor.watch(policy().deadline);
     advance(lock);
     return any_work;
 }
 
 /// False if nothing more will ever happen.
 bool Engine::advance_simulation() {
-    if (machinery_.executor.advance_lanes()) return true;
+    if (state_.executor.advance_workers()) return true;
     if (policy().deadline == 0 || now() < next_watch_) return clock_->advance();
     next_watch_ = now() + policy().deadline / Executor::watches_per_deadline;
     if (watch_devices()) clock_->wake_at(next_watch_);
@@ -417,34 +417,33 @@ bool Engine::advance_simulation() {
 
 bool Engine::has_abandoned_a_device() {
     const Lock lock(mutex_);
-    return !haunted_.empty();
+    return !leaked_.empty();
 }
 
-/// Such an operation stays unfinished until `recover`. One whose own steps went well may still have
+/// Such an task stays unfinished until `recover`. One whose own steps went well may still have
 /// waited for bytes that never came.
-bool Engine::is_interrupted(const Operation& operation) const {
-    if (!machinery_.executor.has_wreckage() || operation.infallible) return false;
-    const auto is_spoilt = [&](const Claim& claim) { return machinery_.executor.is_spoilt(claim.buffer); };
-    return !operation.error.empty() || std::ranges::any_of(operation.claims, is_spoilt);
+bool Engine::is_interrupted(const Task& task) const {
+    if (!state_.executor.has_failure() || task.infallible) return false;
+    const auto is_poisoned = [&](const Claim& claim) { return state_.executor.is_poisoned(claim.buffer); };
+    return !task.error.empty() || std::ranges::any_of(task.claims, is_poisoned);
 }
 
 void Engine::recover() {
-    std::vector<Operation*> interrupted;
-    for (const std::shared_ptr<Operation>& operation : unfinished_) {
-        if (operation->begun) interrupted.push_back(operation.get());
+    std::vector<Task*> interrupted;
+    for (const std::shared_ptr<Task>& task : unfinished_) {
+        if (task->begun) interrupted.push_back(task.get());
     }
-    for (const DeviceIndex device : machinery_.losses.take_stock(interrupted)) {
-        if (!is_simulated())
-            Log::write(machinery_.executor.device_failure(device) + ". It gets no more work");
+    for (const DeviceIndex device : state_.recovery.roll_back(interrupted)) {
+        if (!is_simulated()) Log::write(state_.executor.device_failure(device) + ". It gets no more work");
     }
 
-    admission_ = {};
+    graph_ = {};
     to_resume_.clear();
     std::vector<BufferId> left_over;
-    for (const std::shared_ptr<Operation>& operation : unfinished_) {
-        std::ranges::copy(operation->rewind(), std::back_inserter(left_over));
-        operation->begun = operation->planned = false;
-        admission_.enqueue(*operation);
+    for (const std::shared_ptr<Task>& task : unfinished_) {
+        std::ranges::copy(task->rewind(), std::back_inserter(left_over));
+        task->begun = task->planned = false;
+        graph_.enqueue(*task);
     }
     for (const BufferId id : left_over) enter(removal(id));
 }

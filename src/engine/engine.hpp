@@ -2,11 +2,11 @@
 
 #include "base/exit_guard.hpp"
 #include "base/ticker.hpp"
-#include "providers/simulated/virtual_clock.hpp"
-#include "engine/task_graph.hpp"
-#include "engine/launch_task.hpp"
 #include "engine/engine_state.hpp"
+#include "engine/launch_task.hpp"
+#include "engine/task_graph.hpp"
 #include "engine/transfer_task.hpp"
+#include "providers/simulated/virtual_clock.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -16,10 +16,10 @@
 
 namespace chorus {
 
-/// Takes launches and buffer operations in program order, and sees them through planner and executor.
+/// Takes launches and buffer tasks in program order, and sees them through planner and executor.
 /// Every door into Chorus ends here. It is safe from several threads.
 ///
-/// There is no scheduler thread. Whichever thread brings news, a caller with a launch or a lane with a
+/// There is no scheduler thread. Whichever thread brings news, a caller with a launch or a worker with a
 /// completion, takes the one lock and does all that the news makes possible. Drivers are entered after that.
 class Engine {
 public:
@@ -41,11 +41,11 @@ public:
 
     bool is_simulated() const { return clock_ != nullptr; }
     Seconds now() const { return is_simulated() ? clock_->now() : steady_now(); }
-    std::span<const DeviceTraits> devices() const { return machinery_.planner.devices(); }
-    const Policy& policy() const { return machinery_.balancer.policy(); }
+    std::span<const DeviceTraits> devices() const { return state_.planner.devices(); }
+    const Policy& policy() const { return state_.balancer.policy(); }
     /// Null unless there is a trace.
     trace::Recorder* recorder() const { return recorder_; }
-    HostPool& host_pool() { return machinery_.executor.host_pool(); }
+    HostPool& host_pool() { return state_.executor.host_pool(); }
 
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill = nullptr);
 
@@ -57,7 +57,7 @@ public:
     /// Waits for the last use, and leaves the memory as it happens to be.
     void withdraw_buffer(BufferId id);
     /// The buffer whose offsets are the program's addresses, for the outer end of a `Transfer`.
-    BufferId address_space() const { return machinery_.address_space; }
+    BufferId address_space() const { return state_.address_space; }
 
     /// From now on each command leaves what it does to this buffer in the host's memory, and trusts no other
     /// copy.
@@ -66,7 +66,7 @@ public:
     /// Waits for all earlier commands that use this part of the buffer's host memory. It moves no bytes.
     void wait_for_host_memory(BufferId id, ByteRange range);
 
-    /// Calls `action` under the lock, which guards the sites' histories.
+    /// Calls `action` under the lock, which guards the profiles' histories.
     void inspect(const std::function<void()>& action);
 
     /// Waits until the host may touch the bytes. Throws if any that it needs are lost.
@@ -80,10 +80,10 @@ public:
 
     /// What the device needs for its most demanding slice, or for all if the job stays whole, by slot.
     /// Empty if that fits.
-    std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job);
+    std::vector<Bytes> excess_demand(DeviceIndex device, const LaunchView& launch);
 
-    std::shared_ptr<LaunchOperation> launch(LaunchRequest request, std::unique_ptr<Observer> observer = {});
-    LaunchReport wait(const LaunchOperation& launch);
+    std::shared_ptr<LaunchTask> launch(LaunchRequest request, std::unique_ptr<Observer> observer = {});
+    LaunchReport wait(const LaunchTask& launch);
 
     /// Waits for all that came before. Throws the first error since the last call that was not made good.
     void wait_for_all();
@@ -96,7 +96,7 @@ public:
     bool needs_all_cores();
 
     /// It takes no lock.
-    bool has_failed(DeviceIndex device) const { return machinery_.executor.has_failed(device); }
+    bool has_failed(DeviceIndex device) const { return state_.executor.has_failed(device); }
     /// Then a thread may be caught in a driver, and neither the engine nor the devices may ever be destroyed.
     bool has_abandoned_a_device();
     /// Waits for all that came before, and throws nothing.
@@ -115,26 +115,26 @@ private:
 
     using Lock = std::unique_lock<std::mutex>;
 
-    std::shared_ptr<Operation> removal(BufferId id);
-    std::shared_ptr<Operation> host_access(BufferId id, const ByteSet& bytes, Access access);
-    void keep_pace(Lock& lock, std::size_t most_ahead);
-    void submit(Lock& lock, std::shared_ptr<Operation> operation, bool host_reads = false);
+    std::shared_ptr<Task> removal(BufferId id);
+    std::shared_ptr<Task> host_access(BufferId id, const ByteSet& bytes, Access access);
+    void apply_backpressure(Lock& lock, std::size_t most_ahead);
+    void submit(Lock& lock, std::shared_ptr<Task> task, bool host_reads = false);
     void wait_until(Lock& lock, std::function<bool()> condition);
     void deliver(std::span<Completion> completions);
     bool watch_devices();
     bool advance_simulation();
-    void enter(std::shared_ptr<Operation> operation);
+    void enter(std::shared_ptr<Task> task);
     void recover();
     void trace_idle_time();
     void write_trace();
 
     /// Does all that has become possible, and unlocks.
     void advance(Lock& lock);
-    void plan(Operation& operation, Seconds now);
-    void hand_over_steps(Operation& operation);
+    void plan(Task& task, Seconds now);
+    void hand_over_steps(Task& task);
     void step_finished(const StepGraph::Node& node, Seconds now);
-    void finish_if_done(Operation& operation, Seconds now);
-    bool is_interrupted(const Operation& operation) const;
+    void finish_if_done(Task& task, Seconds now);
+    bool is_interrupted(const Task& task) const;
 
     VirtualClock* const clock_;
     trace::Recorder* const recorder_;
@@ -143,20 +143,20 @@ private:
     std::mutex mutex_;
     std::condition_variable wake_;
     std::vector<Waiter*> waiters_;
-    std::list<std::shared_ptr<Operation>> unfinished_;  ///< Oldest first.
-    std::list<std::shared_ptr<Operation>>
+    std::list<std::shared_ptr<Task>> unfinished_;  ///< Oldest first.
+    std::list<std::shared_ptr<Task>>
         finished_;  ///< Destroying them can be slow, so it waits until the lock is let go.
     std::size_t unfinished_steps_ = 0;
     Seconds last_finish_ = now();
-    Admission admission_;
-    std::vector<Operation*> to_resume_;
+    TaskGraph graph_;
+    std::vector<Task*> to_resume_;
     std::vector<DeviceWork> own_work_;
     std::span<DeviceWork> work_ = own_work_;
     std::string unreported_failure_;
-    std::vector<std::shared_ptr<Operation>> haunted_;  ///< An abandoned device's commands point into them.
-    Seconds next_watch_ = 0;                           ///< On the virtual clock.
+    std::vector<std::shared_ptr<Task>> leaked_;  ///< An abandoned device's commands point into them.
+    Seconds next_watch_ = 0;                     ///< On the virtual clock.
 
-    Machinery machinery_;  ///< Its threads use all of the above.
+    EngineState state_;  ///< Its threads use all of the above.
     std::optional<Ticker> watchdog_;
     std::optional<Ticker> trace_writer_;
     ExitGuard exit_guard_{[this] { settle(); }};

@@ -4,18 +4,18 @@
 #include "engine/host_copy_tracker.hpp"
 #include "engine/recovery.hpp"
 #include "exec/executor.hpp"
-#include "sched/balancer.hpp"
 #include "memory/planner.hpp"
+#include "sched/balancer.hpp"
 
 #include <span>
 #include <vector>
 
 namespace chorus {
 
-/// The parts that operations work with. All of it is under the engine's lock.
-struct Machinery {
-    Machinery(std::span<Device* const> members, Policy policy, const Executor::Settings& execution,
-              Log logger, const Deliver& deliver);
+/// The parts that tasks work with. All of it is under the engine's lock.
+struct EngineState {
+    EngineState(std::span<Device* const> members, Policy policy, const Executor::Settings& execution,
+                Log logger, const Deliver& deliver);
 
     /// The contents are in `memory` unless `fill` gives them.
     BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill);
@@ -32,9 +32,9 @@ struct Machinery {
     Balancer balancer;
     std::vector<HostMemory> memories;  ///< By buffer.
     std::vector<HostMemory> released;  ///< Freeing can be slow, so it waits until the lock is let go.
-    Losses losses{*this};
+    Recovery recovery{*this};
     HostCopyTracker host_copies{planner};
-    std::uint64_t next_sequence = 0;  ///< Numbers the operations.
+    std::uint64_t next_sequence = 0;  ///< Numbers the tasks.
     Executor executor;
     /// The buffer whose offsets are the program's addresses.
     const BufferId address_space = add_address_space();

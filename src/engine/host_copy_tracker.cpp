@@ -49,7 +49,7 @@ void HostCopyTracker::step_finished(const StepGraph::Node& node) {
     } else if (const auto* merge = std::get_if<step::Merge>(&step.action)) {
         if (is_tracked(merge->target)) note_write(node, merge->target, merge->range);
     } else if (const auto* run = std::get_if<step::Run>(&step.action);
-               run != nullptr && planner_.devices()[step.device].in_place) {
+               run != nullptr && planner_.devices()[step.device].zero_copy) {
         const LaunchDetails& launch = *node.owner->launch();
         const std::span<const BufferId> buffers = launch.buffers(step.device);
         for (Slot slot = 0; slot < buffers.size(); ++slot) {

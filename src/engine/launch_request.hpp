@@ -1,7 +1,7 @@
 #pragma once
 
-#include "providers/command.hpp"
 #include "analysis/inference.hpp"
+#include "providers/command.hpp"
 #include "sched/balancer.hpp"
 #include "trace/record.hpp"
 
@@ -14,14 +14,14 @@
 
 namespace chorus {
 
-class Operation;
+class Task;
 
-/// A site, and the launches that wait for its earlier ones to finish so as to profit from their timings.
-struct GatedSite : Site {
-    using Site::Site;
+/// A profile, and the launches that wait for its earlier ones to finish so as to profit from their timings.
+struct ThrottledProfile : KernelProfile {
+    using KernelProfile::KernelProfile;
 
     std::size_t in_flight = 0;
-    std::deque<Operation*> held_back;
+    std::deque<Task*> held_back;
 };
 
 /// Is set under the engine's lock. A copy starts empty, since it is made without that lock and then changed.
@@ -36,12 +36,12 @@ struct CachedLabel {
 /// All about a launch that stays the same when it is repeated with other buffers and values.
 struct LaunchSpec {
     std::string name;
-    std::shared_ptr<GatedSite> site;
+    std::shared_ptr<ThrottledProfile> profile;
     std::shared_ptr<const LaunchFootprint> footprint;
     std::vector<DeviceIndex> eligible;                   ///< Each can hold any one slice, or all if `whole`.
     std::vector<std::shared_ptr<DeviceKernel>> kernels;  ///< By device.
     Bytes alignment = 1;
-    bool whole = false;     ///< It runs in one piece, on windows that start where the buffers do.
+    bool whole = false;     ///< It runs in one chunk, on windows that start where the buffers do.
     bool stateful = false;  ///< It has effects that no footprint shows, so it always runs on the same device.
     Strategy strategy = Strategy::disjoint;
     std::string reason;   ///< Why it is not `disjoint`.
@@ -57,9 +57,10 @@ struct LaunchSpec {
     std::string why_whole() const;
 
     bool operator==(const LaunchSpec& other) const {
-        return *footprint == *other.footprint && std::tie(site, eligible, kernels, whole, strategy, notes) ==
-                                                     std::tie(other.site, other.eligible, other.kernels,
-                                                              other.whole, other.strategy, other.notes);
+        return *footprint == *other.footprint &&
+               std::tie(profile, eligible, kernels, whole, strategy, notes) ==
+                   std::tie(other.profile, other.eligible, other.kernels, other.whole, other.strategy,
+                            other.notes);
     }
 };
 
@@ -69,7 +70,7 @@ struct LaunchRequest {
     Arguments arguments;
     std::vector<std::shared_ptr<const detail::Combiner>> combiners;  ///< By slot; empty if none accumulates.
 
-    std::optional<SliceRange> only{};  ///< Of a launch in one piece, only these slices run. It is for checks.
+    std::optional<SliceRange> only{};  ///< Of a launch in one chunk, only these slices run. It is for checks.
 
     std::optional<DeviceIndex> device{};  ///< One of the eligible, which is to run all of it.
 
@@ -81,7 +82,7 @@ struct LaunchRequest {
     /// The first argument that names each slot.
     SmallVector<std::size_t> first_arguments() const;
 
-    Job job() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }
+    LaunchView view() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }
 };
 
 }  // namespace chorus

@@ -1,8 +1,8 @@
 #include "engine/launch_task.hpp"
 
+#include "analysis/wording.hpp"
 #include "base/text.hpp"
 #include "exec/merge.hpp"
-#include "analysis/wording.hpp"
 
 #include <algorithm>
 
@@ -36,8 +36,8 @@ void account(const StepGraph::Node& node, DeviceWork& work) {
     }
 }
 
-LaunchOperation::LaunchOperation(Machinery& machinery, LaunchRequest request)
-    : machinery_(machinery), request_(std::move(request)) {
+LaunchTask::LaunchTask(EngineState& state, LaunchRequest request)
+    : state_(state), request_(std::move(request)) {
     const LaunchFootprint& footprint = *request_.spec->footprint;
 
     for (const Use& use : footprint.uses) {
@@ -46,87 +46,84 @@ LaunchOperation::LaunchOperation(Machinery& machinery, LaunchRequest request)
         claims.push_back({request_.buffers[use.slot], range.empty() ? ByteRange{0, 1} : range,
                           use.access == Access::read ? Hazards::Mode::read : Hazards::Mode::write});
     }
-    work_.resize(machinery.devices.size());
+    work_.resize(state.devices.size());
 }
 
-bool LaunchOperation::site_is_full() const {
-    const GatedSite& site = *request_.spec->site;
-    if (site.in_flight == 0) return false;
+bool LaunchTask::profile_is_full() const {
+    const ThrottledProfile& profile = *request_.spec->profile;
+    if (profile.in_flight == 0) return false;
     // What follows a measuring launch depends on its outcome, and so may one that is not yet placed.
-    if (!site.last || site.last->probing) return true;
-    if (site.in_flight <= machinery_.devices.size() + 1) return false;
-    return site.history->spent == 0 || site.in_flight >= most_in_flight ||
-           real(site.in_flight) * site.last->predicted > look_ahead;
+    if (!profile.last || profile.last->probing) return true;
+    if (profile.in_flight <= state_.devices.size() + 1) return false;
+    return profile.history->spent == 0 || profile.in_flight >= most_in_flight ||
+           real(profile.in_flight) * profile.last->predicted > look_ahead;
 }
 
-/// Launches that are held back get planned by a lane, which for the shortest would take as long as submitting
-/// them. So their caller stays within what can be planned at once, and the two work side by side.
-std::optional<std::size_t> LaunchOperation::most_planned_ahead() const {
-    const Placement* const last = request_.spec->site->last.get();
+/// Launches that are held back get planned by a worker, which for the shortest would take as long as
+/// submitting them. So their caller stays within what can be planned at once, and the two work side by side.
+std::optional<std::size_t> LaunchTask::most_planned_ahead() const {
+    const Placement* const last = request_.spec->profile->last.get();
     return last != nullptr && last->predicted < short_launch ? std::optional(most_in_flight) : std::nullopt;
 }
 
-bool LaunchOperation::may_begin() {
+bool LaunchTask::may_begin() {
     for (const Use& use : request_.spec->footprint->uses) {
         if (use.access != Access::read)
-            machinery_.losses.note_writer(request_.buffers[use.slot], request_.spec, use.slot);
+            state_.recovery.note_writer(request_.buffers[use.slot], request_.spec, use.slot);
     }
-    if (request_.device && machinery_.executor.has_failed(*request_.device)) request_.device.reset();
+    if (request_.device && state_.executor.has_failed(*request_.device)) request_.device.reset();
     if (request_.device) return true;
-    GatedSite& site = *request_.spec->site;
-    if (!has_turn_ && (site_is_full() || !site.held_back.empty())) {
-        site.held_back.push_back(this);
+    ThrottledProfile& profile = *request_.spec->profile;
+    if (!has_turn_ && (profile_is_full() || !profile.held_back.empty())) {
+        profile.held_back.push_back(this);
         return false;
     }
-    if (!std::exchange(has_turn_, true)) ++site.in_flight;
+    if (!std::exchange(has_turn_, true)) ++profile.in_flight;
     return true;
 }
 
-std::shared_ptr<const Placement> LaunchOperation::place() {
+std::shared_ptr<const Placement> LaunchTask::place() {
     const LaunchSpec& spec = *request_.spec;
     if (request_.device)
-        return machinery_.balancer.confine(*spec.site, spec.footprint, request_.job(), *request_.device);
+        return state_.balancer.confine(*spec.profile, spec.footprint, request_.view(), *request_.device);
 
     const std::vector<DeviceIndex>* eligible = &spec.eligible;
     std::vector<DeviceIndex> sound;
-    if (machinery_.executor.any_device_failed()) {
+    if (state_.executor.any_device_failed()) {
         for (const DeviceIndex device : spec.eligible) {
-            const std::string& failure = machinery_.executor.device_failure(device);
+            const std::string& failure = state_.executor.device_failure(device);
             if (failure.empty()) sound.push_back(device);
             if (!failure.empty()) report_.notes.push_back(failure);
         }
         eligible = &sound;
     }
-    const std::shared_ptr<const Placement> before = machinery_.log.enabled() ? spec.site->last : nullptr;
-    auto placed = machinery_.balancer.place(*spec.site, request_.job(), spec.footprint, *eligible);
+    const std::shared_ptr<const Placement> before = state_.log.enabled() ? spec.profile->last : nullptr;
+    auto placed = state_.balancer.place(*spec.profile, request_.view(), spec.footprint, *eligible);
 
     const Placement& placement = *placed;
-    if (machinery_.log.enabled() &&
-        (!before || before->partition != placement.partition || before->probing)) {
+    if (state_.log.enabled() && (!before || before->partition != placement.partition || before->probing)) {
         std::vector<std::string> shares;
         for (const std::uint64_t slices : placement.partition) shares.push_back(std::to_string(slices));
-        machinery_.log("{}, launch {}: slices {}, {}", spec.name, spec.site->launches, join(shares, ":"),
-                       placement.probing
-                           ? "measuring"
-                           : fmt::format("expecting {:.3g} ms", placement.predicted / millisecond));
+        state_.log("{}, launch {}: slices {}, {}", spec.name, spec.profile->launches, join(shares, ":"),
+                   placement.probing ? "measuring"
+                                     : fmt::format("expecting {:.3g} ms", placement.predicted / millisecond));
     }
     return placed;
 }
 
 /// In the order in which PrivateCopies asks for them.
-std::vector<HostMemory> LaunchOperation::allocate_private_copies(std::size_t devices) const {
+std::vector<HostMemory> LaunchTask::allocate_private_copies(std::size_t devices) const {
     std::vector<HostMemory> memories;
     for (std::size_t share = 0; share < devices; ++share) {
         for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
             if (request_.spec->footprint->has_private_copies(slot))
-                memories.push_back(
-                    allocate_pageable(machinery_.planner.directory(request_.buffers[slot]).size));
+                memories.push_back(allocate_pageable(state_.planner.directory(request_.buffers[slot]).size));
         }
     }
     return memories;
 }
 
-void LaunchOperation::begin(Seconds now) {
+void LaunchTask::begin(Seconds now) {
     const LaunchSpec& spec = *request_.spec;
     std::shared_ptr<const Placement> placement = place();
     std::vector<HostMemory> private_memories;
@@ -136,50 +133,49 @@ void LaunchOperation::begin(Seconds now) {
         } catch (const Error& refusal) {
             report_.notes.push_back(fmt::format(
                 "it ran on one device, because a split needs private copies and {}", refusal.what()));
-            machinery_.balancer.withdraw(*placement);
-            placement = machinery_.balancer.confine(*spec.site, spec.footprint, request_.job(),
-                                                    largest_share(placement->partition));
+            state_.balancer.withdraw(*placement);
+            placement = state_.balancer.confine(*spec.profile, spec.footprint, request_.view(),
+                                                largest_share(placement->partition));
         }
     }
     std::vector<SliceRange> computed;
-    std::ranges::transform(kept_, std::back_inserter(computed), &PieceProgress::computed);
-    plan_.emplace(machinery_.planner, machinery_.balancer, *spec.site, request_.job(), std::move(placement),
-                  now, std::move(computed));
-    if (machinery_.devices.size() > 1) save_what_changes();
+    std::ranges::transform(kept_, std::back_inserter(computed), &ChunkProgress::computed);
+    plan_.emplace(state_.planner, state_.balancer, *spec.profile, request_.view(), std::move(placement), now,
+                  std::move(computed));
+    if (state_.devices.size() > 1) save_what_changes();
     if (!private_memories.empty())
         plan_->provide_private_copies(private_copy_maker(std::move(private_memories)));
     for (const Claim& claim : wanted_early_) host_wants(claim);
 }
 
-void LaunchOperation::save_what_changes() {
+void LaunchTask::save_what_changes() {
     const Placement& placement = plan_->placement();
     const auto affordable =
         static_cast<Bytes>(std::min(placement.predicted * saved_per_second, real(most_saved)));
-    const Bytes most = machinery_.balancer.policy().keep_host_copy
+    const Bytes most = state_.balancer.policy().keep_host_copy
                            ? UINT64_MAX
                            : std::max(affordable, placement.probing ? saved_while_probing : always_saved);
     // Where all devices work in place, the host's copy is what they change.
     bool uploads = false;
     for (DeviceIndex device = 0; device < placement.partition.size(); ++device)
-        uploads =
-            uploads || (placement.partition[device] > 0 && !machinery_.planner.devices()[device].in_place);
+        uploads = uploads || (placement.partition[device] > 0 && !state_.planner.devices()[device].zero_copy);
     const LaunchFootprint& footprint = *request_.spec->footprint;
     for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
         const auto changes = [&](const Use& use) { return use.slot == slot && use.access != Access::read; };
         const auto needs = [&](const Use& use) {
             return use.slot == slot && use.access != Access::overwrite;
         };
-        const Directory& buffer = machinery_.planner.directory(request_.buffers[slot]);
+        const Directory& buffer = state_.planner.directory(request_.buffers[slot]);
         if ((buffer.on_host.empty() && buffer.fills.empty()) ||
             std::ranges::none_of(footprint.uses, changes) || std::ranges::none_of(footprint.uses, needs))
             continue;
         if (!uploads && buffer.fills.empty() && footprint.written_hull(slot).size() > most) continue;
         const Touched touched = footprint.touched(slot, footprint.shape.whole());
-        saved_.save(machinery_, request_.buffers[slot], touched.needed & touched.written, most, uploads);
+        saved_.save(state_, request_.buffers[slot], touched.needed & touched.written, most, uploads);
     }
 }
 
-std::vector<Effect> LaunchOperation::effects_of(std::span<const SliceRange> parts) const {
+std::vector<Effect> LaunchTask::effects_of(std::span<const SliceRange> parts) const {
     std::vector<Effect> effects;
     for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
         Touched touched = request_.spec->footprint->touched(slot, parts);
@@ -188,57 +184,57 @@ std::vector<Effect> LaunchOperation::effects_of(std::span<const SliceRange> part
     return effects;
 }
 
-std::vector<Effect> LaunchOperation::effects() const {
+std::vector<Effect> LaunchTask::effects() const {
     std::vector<SliceRange> left{request_.spec->footprint->shape.whole()};
-    for (const PieceProgress& piece : kept_) {
-        const std::uint64_t end = std::exchange(left.back().end, piece.computed.begin);
-        left.push_back({piece.computed.end, end});
+    for (const ChunkProgress& chunk : kept_) {
+        const std::uint64_t end = std::exchange(left.back().end, chunk.computed.begin);
+        left.push_back({chunk.computed.end, end});
     }
     return effects_of(left);
 }
 
-/// Only pieces that each have bytes of their own can be told apart.
-void LaunchOperation::keep_finished_pieces(const std::function<bool(std::span<const Effect>)>& may_keep) {
+/// Only chunks that each have bytes of their own can be told apart.
+void LaunchTask::keep_finished_chunks(const std::function<bool(std::span<const Effect>)>& may_keep) {
     const LaunchFootprint& footprint = *request_.spec->footprint;
-    if (footprint.has_private_copies() || footprint.entangled() || request_.only) return;
-    for (const PieceProgress& piece : pieces_) {
-        if (!piece.computed.empty() && may_keep(effects_of({&piece.computed, 1}))) kept_.push_back(piece);
+    if (footprint.has_private_copies() || footprint.has_cross_slice_reads() || request_.only) return;
+    for (const ChunkProgress& chunk : chunks_) {
+        if (!chunk.computed.empty() && may_keep(effects_of({&chunk.computed, 1}))) kept_.push_back(chunk);
     }
-    std::ranges::sort(kept_, {}, [](const PieceProgress& piece) { return piece.computed.begin; });
+    std::ranges::sort(kept_, {}, [](const ChunkProgress& chunk) { return chunk.computed.begin; });
 }
 
-std::string LaunchOperation::obstacle() const {
+std::string LaunchTask::obstacle() const {
     std::vector<std::string> failures;
     for (const DeviceIndex device : request_.spec->eligible)
-        failures.push_back(machinery_.executor.device_failure(device));
+        failures.push_back(state_.executor.device_failure(device));
     if (std::ranges::any_of(failures, &std::string::empty)) return {};
     return fmt::format("no device is left to run {}: {}", request_.spec->name, join(failures, "; "));
 }
 
-std::vector<BufferId> LaunchOperation::rewind() {
-    GatedSite& site = *request_.spec->site;
-    site.held_back.clear();
-    if (std::exchange(has_turn_, false)) --site.in_flight;
+std::vector<BufferId> LaunchTask::rewind() {
+    ThrottledProfile& profile = *request_.spec->profile;
+    profile.held_back.clear();
+    if (std::exchange(has_turn_, false)) --profile.in_flight;
     if (!plan_) return {};
 
     std::vector<BufferId> left(plan_->private_copies().begin(), plan_->private_copies().end());
     if (planned) {
-        for (const BufferId id : std::exchange(left, {})) machinery_.release_buffer(id);
+        for (const BufferId id : std::exchange(left, {})) state_.release_buffer(id);
     }
-    machinery_.balancer.withdraw(plan_->placement());
+    state_.balancer.withdraw(plan_->placement());
     plan_.reset();
-    pieces_.clear();
+    chunks_.clear();
     std::ranges::fill(work_, DeviceWork{});
-    for (const PieceProgress& piece : kept_) work_[piece.device].work_items += items(piece.computed);
+    for (const ChunkProgress& chunk : kept_) work_[chunk.device].work_items += items(chunk.computed);
     report_ = {};
     saved_ = {};
     blended_ = false;
     return left;
 }
 
-PrivateCopies::Maker LaunchOperation::private_copy_maker(std::vector<HostMemory> memories) {
+PrivateCopies::Maker LaunchTask::private_copy_maker(std::vector<HostMemory> memories) {
     return {[this, memories = std::move(memories), next = std::size_t{0}](Bytes size) mutable {
-                return machinery_.add_buffer({std::move(memories[next++]), false}, size, nullptr);
+                return state_.add_buffer({std::move(memories[next++]), false}, size, nullptr);
             },
             [this](const Use& use) {
                 if (use.merging.reduction) return identity_of(use.merging);
@@ -246,16 +242,16 @@ PrivateCopies::Maker LaunchOperation::private_copy_maker(std::vector<HostMemory>
             }};
 }
 
-bool LaunchOperation::plan(Seconds now) {
+bool LaunchTask::plan(Seconds now) {
     if (!plan_) begin(now);
-    plan_->deal(now);
-    pieces_.resize(plan_->piece_count());
+    plan_->assign(now);
+    chunks_.resize(plan_->chunk_count());
     if (plan_->open()) return false;
-    Planner& planner = machinery_.planner;
+    Planner& planner = state_.planner;
     for (const BufferId id : request_.buffers)
         planner.forecast().launch_planned(id, planner.directory(id).size, !plan_->placement().probing);
-    for (const BufferId id : plan_->private_copies()) machinery_.remove_buffer(id);
-    const bool keeps_copy = machinery_.balancer.policy().keep_host_copy;
+    for (const BufferId id : plan_->private_copies()) state_.remove_buffer(id);
+    const bool keeps_copy = state_.balancer.policy().keep_host_copy;
     if (keeps_copy || request_.delivers_first_slot) {
         for (const Effect& effect : effects_of(std::array{request_.spec->footprint->shape.whole()})) {
             if (keeps_copy || effect.buffer == request_.buffers.front())
@@ -265,53 +261,53 @@ bool LaunchOperation::plan(Seconds now) {
     return true;
 }
 
-void LaunchOperation::host_wants(const Claim& claim) {
+void LaunchTask::host_wants(const Claim& claim) {
     if (!plan_) return wanted_early_.push_back(claim);
     const auto found = std::ranges::find(request_.buffers, claim.buffer);
     if (found != request_.buffers.end())
         plan_->write_back(static_cast<Slot>(found - request_.buffers.begin()), claim.range);
 }
 
-void LaunchOperation::step_added(const Step& step) {
-    if (step.piece != Step::no_piece) ++pieces_[step.piece].unfinished_steps;
-    StepTracer* const tracer = machinery_.executor.tracer();
+void LaunchTask::step_added(const Step& step) {
+    if (step.chunk != Step::no_chunk) ++chunks_[step.chunk].unfinished_steps;
+    StepTracer* const tracer = state_.executor.tracer();
     if (tracer == nullptr || !std::holds_alternative<step::Run>(step.action)) return;
     tracer->name_buffers(request_.buffers, request_.spec->parameter_names);
     tracer->name_buffers(buffers(step.device), request_.spec->parameter_names);
 }
 
-void LaunchOperation::step_finished(const StepGraph::Node& node, Seconds now) {
+void LaunchTask::step_finished(const StepGraph::Node& node, Seconds now) {
     if (node.step.device != the_host && node.completion.error.empty()) account(node, work_[node.step.device]);
-    if (node.step.piece == Step::no_piece) return;
+    if (node.step.chunk == Step::no_chunk) return;
 
-    PieceProgress& piece = pieces_[node.step.piece];
+    ChunkProgress& chunk = chunks_[node.step.chunk];
     if (const auto* run = std::get_if<step::Run>(&node.step.action)) {
-        if (plan_->timed()) piece.compute = node.completion.seconds;
-        if (node.completion.error.empty()) piece.computed = run->slices;
-        piece.device = node.step.device;
+        if (plan_->timed()) chunk.compute = node.completion.seconds;
+        if (node.completion.error.empty()) chunk.computed = run->slices;
+        chunk.device = node.step.device;
     }
-    if (--piece.unfinished_steps == 0) plan_->piece_finished(node.step.piece, piece.compute, now);
+    if (--chunk.unfinished_steps == 0) plan_->chunk_finished(node.step.chunk, chunk.compute, now);
 }
 
-void LaunchOperation::finish(Seconds now) {
-    if (has_turn_) --request_.spec->site->in_flight;
+void LaunchTask::finish(Seconds now) {
+    if (has_turn_) --request_.spec->profile->in_flight;
     if (!plan_) return;  // it was refused
     plan_->finish(now, report_);
-    for (const BufferId id : plan_->private_copies()) machinery_.release_buffer(id);
+    for (const BufferId id : plan_->private_copies()) state_.release_buffer(id);
     saved_ = {};
 }
 
-Operation* LaunchOperation::release_one() {
-    GatedSite& site = *request_.spec->site;
-    if (site.held_back.empty() || site_is_full()) return nullptr;
-    auto* const next = static_cast<LaunchOperation*>(site.held_back.front());
-    site.held_back.pop_front();
+Task* LaunchTask::release_one() {
+    ThrottledProfile& profile = *request_.spec->profile;
+    if (profile.held_back.empty() || profile_is_full()) return nullptr;
+    auto* const next = static_cast<LaunchTask*>(profile.held_back.front());
+    profile.held_back.pop_front();
     next->has_turn_ = true;
-    ++site.in_flight;
+    ++profile.in_flight;
     return next;
 }
 
-LaunchReport LaunchOperation::report() const {
+LaunchReport LaunchTask::report() const {
     LaunchReport report = report_;
     report.devices.assign(work_.begin(), work_.end());
     const LaunchSpec& spec = *request_.spec;
@@ -324,7 +320,7 @@ LaunchReport LaunchOperation::report() const {
     return report;
 }
 
-Command LaunchOperation::command(const Step& step, const step::Run& run) const {
+Command LaunchTask::command(const Step& step, const step::Run& run) const {
     const LaunchSpec& spec = *request_.spec;
     return {step.ticket,
             command::Run{spec.kernels[step.device].get(), &request_.arguments, &spec.footprint->shape,
@@ -332,10 +328,10 @@ Command LaunchOperation::command(const Step& step, const step::Run& run) const {
             {},
             plan_->expected_compute(step.device, run.slices),
             plan_->timed() || request_.profiled,
-            plan_->urgent(step.piece) || request_.profiled};
+            plan_->urgent(step.chunk) || request_.profiled};
 }
 
-void LaunchOperation::describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const {
+void LaunchTask::describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const {
     const LaunchSpec& spec = *request_.spec;
     const Shape& shape = spec.footprint->shape;
     const Chunk chunk = shape.chunk(request_.only.value_or(run.slices));
@@ -355,16 +351,16 @@ void LaunchOperation::describe(const step::Run& run, trace::Recorder& recorder, 
                          : trace::Placing::split;
 }
 
-std::span<const BufferId> LaunchOperation::buffers(DeviceIndex device) const {
+std::span<const BufferId> LaunchTask::buffers(DeviceIndex device) const {
     return plan_->buffers(device);
 }
 
-bool LaunchOperation::writes(std::size_t slot) const {
+bool LaunchTask::writes(std::size_t slot) const {
     return !request_.spec->footprint->written_hull(slot).empty();
 }
 
-CopyPool::Task LaunchOperation::merge(const step::Merge& merge, std::byte* target,
-                                      SmallVector<const std::byte*> sources) const {
+CopyPool::Work LaunchTask::merge(const step::Merge& merge, std::byte* target,
+                                 SmallVector<const std::byte*> sources) const {
     const Use& use = request_.spec->footprint->uses[merge.use];
     const bool declared = use.access == Access::accumulate && !use.merging.reduction;
     const detail::Combiner* const combiner = declared ? request_.combiners[use.slot].get() : nullptr;

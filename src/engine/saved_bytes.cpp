@@ -4,24 +4,23 @@
 
 namespace chorus {
 
-void SavedBytes::save(Machinery& machinery, BufferId id, const ByteSet& bytes, Bytes most, bool tracks) {
-    const Directory& buffer = machinery.planner.directory(id);
+void SavedBytes::save(EngineState& state, BufferId id, const ByteSet& bytes, Bytes most, bool tracks) {
+    const Directory& buffer = state.planner.directory(id);
     ByteSet rest = bytes;
     for (const Filled& filled : buffer.fills) {
         if (ByteSet part = rest & filled.bytes; !part.empty())
             parts_.push_back({id, std::move(part), filled.pattern});
         rest.remove(filled.bytes);
     }
-    if (rest.empty() || (rest.size() <= most && take_copy(machinery, id, rest)) || !tracks) return;
+    if (rest.empty() || (rest.size() <= most && take_copy(state, id, rest)) || !tracks) return;
     rest = rest & buffer.on_host;
     if (rest.empty()) return;
-    if (auto tracked =
-            machinery.host_copies.track(id, std::move(rest), machinery.executor.next_step_sequence()))
+    if (auto tracked = state.host_copies.track(id, std::move(rest), state.executor.next_step_sequence()))
         parts_.push_back({.id = id, .bytes = {}, .tracked = std::move(tracked)});
 }
 
-bool SavedBytes::take_copy(Machinery& machinery, BufferId id, const ByteSet& bytes) {
-    if (!machinery.planner.lies_ready_on_host(id, bytes)) return false;
+bool SavedBytes::take_copy(EngineState& state, BufferId id, const ByteSet& bytes) {
+    if (!state.planner.is_ready_on_host(id, bytes)) return false;
     HostMemory copy;
     try {
         copy = allocate_pageable(bytes.size());
@@ -30,7 +29,7 @@ bool SavedBytes::take_copy(Machinery& machinery, BufferId id, const ByteSet& byt
     }
     std::byte* next = copy.get();
     for (const ByteRange range : bytes)
-        next = std::copy_n(machinery.memories[id].get() + range.begin, range.size(), next);
+        next = std::copy_n(state.memories[id].get() + range.begin, range.size(), next);
     parts_.push_back({id, bytes, nullptr, std::move(copy)});
     return true;
 }
@@ -40,7 +39,7 @@ bool SavedBytes::is_incomplete() const {
                                [](const Part& part) { return part.tracked && part.tracked->overwritten; });
 }
 
-std::vector<std::pair<BufferId, ByteSet>> SavedBytes::restore(Machinery& machinery,
+std::vector<std::pair<BufferId, ByteSet>> SavedBytes::restore(EngineState& state,
                                                               std::span<const Effect> effects) {
     std::vector<std::pair<BufferId, ByteSet>> restored;
     for (const Part& part : std::exchange(parts_, {})) {
@@ -50,10 +49,10 @@ std::vector<std::pair<BufferId, ByteSet>> SavedBytes::restore(Machinery& machine
         for (const ByteRange saved : part.copy ? part.bytes : ByteSet()) {
             for (const ByteRange range : wanted& saved)
                 std::copy_n(next + (range.begin - saved.begin), range.size(),
-                            machinery.memories[part.id].get() + range.begin);
+                            state.memories[part.id].get() + range.begin);
             next += saved.size();
         }
-        machinery.planner.restored(part.id, wanted, part.pattern);
+        state.planner.restored(part.id, wanted, part.pattern);
         restored.emplace_back(part.id, wanted);
     }
     return restored;

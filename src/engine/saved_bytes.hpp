@@ -13,14 +13,14 @@ public:
     /// Keeps those that are a pattern, and copies those that lie ready on the host unless they are more than
     /// `most`. With `tracks`, any others on the host are relied on for as long as nothing overwrites them
     /// there.
-    void save(Machinery& machinery, BufferId id, const ByteSet& bytes, Bytes most, bool tracks);
+    void save(EngineState& state, BufferId id, const ByteSet& bytes, Bytes most, bool tracks);
 
     /// Whether bytes that were relied on have been overwritten.
     bool is_incomplete() const;
 
     /// Puts back what it has of the bytes that these effects write, says what that is, and forgets all. No
     /// step may be under way.
-    std::vector<std::pair<BufferId, ByteSet>> restore(Machinery& machinery, std::span<const Effect> effects);
+    std::vector<std::pair<BufferId, ByteSet>> restore(EngineState& state, std::span<const Effect> effects);
 
 private:
     /// It has one of a pattern, a copy and a tracker.
@@ -32,7 +32,7 @@ private:
         std::shared_ptr<const HostCopyTracker::Copy> tracked{};
     };
 
-    bool take_copy(Machinery& machinery, BufferId id, const ByteSet& bytes);
+    bool take_copy(EngineState& state, BufferId id, const ByteSet& bytes);
 
     std::vector<Part> parts_;
 };

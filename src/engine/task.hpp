@@ -12,7 +12,7 @@
 
 namespace chorus {
 
-/// The bytes of a buffer that an operation may touch.
+/// The bytes of a buffer that an task may touch.
 struct Claim {
     BufferId buffer;
     ByteRange range;
@@ -21,14 +21,14 @@ struct Claim {
 
 using Claims = SmallVector<Claim>;
 
-/// What an operation does to one buffer, to the byte.
+/// What an task does to one buffer, to the byte.
 struct Effect {
     BufferId buffer;
     ByteSet needed;
     ByteSet written;
 };
 
-/// Is told when an operation is over, by a thread that holds the engine's lock: so it must be quick, and must
+/// Is told when an task is over, by a thread that holds the engine's lock: so it must be quick, and must
 /// not call the engine. It is destroyed without the lock.
 class Observer {
 public:
@@ -42,9 +42,9 @@ public:
 };
 
 /// One call of the API, from when it is made until its last step has finished.
-/// It is admitted when all earlier operations on the same bytes are planned, which may be long before they
+/// It is admitted when all earlier tasks on the same bytes are planned, which may be long before they
 /// end.
-class Operation : public StepOwner {
+class Task : public StepOwner {
 public:
     /// False holds it back, until another's `release_one` returns it.
     virtual bool may_begin() { return true; }
@@ -57,10 +57,10 @@ public:
 
     virtual void finish(Seconds /*now*/) {}
 
-    /// After `finish`: an operation that was held back and may now begin, if any.
-    virtual Operation* release_one() { return nullptr; }
+    /// After `finish`: an task that was held back and may now begin, if any.
+    virtual Task* release_one() { return nullptr; }
 
-    /// The host is waiting for these bytes, which this operation may be about to write.
+    /// The host is waiting for these bytes, which this task may be about to write.
     virtual void host_wants(const Claim& /*claim*/) {}
     /// Once it is planned: what is left of it cannot be seen from outside the engine.
     virtual bool seems_finished() const { return unfinished_steps == 0; }
@@ -71,8 +71,8 @@ public:
     virtual std::vector<Effect> effects() const = 0;
     /// Whether it has destroyed old values that it counted on, so that it cannot simply start again.
     virtual bool has_overwritten_its_input() const { return false; }
-    /// Takes out of its work each piece that has run well, if `may_keep` accepts that piece's effects.
-    virtual void keep_finished_pieces(const std::function<bool(std::span<const Effect>)>& /*may_keep*/) {}
+    /// Takes out of its work each chunk that has run well, if `may_keep` accepts that chunk's effects.
+    virtual void keep_finished_chunks(const std::function<bool(std::span<const Effect>)>& /*may_keep*/) {}
     virtual bool is_repeatable() const { return true; }
     /// Why it cannot be planned, whatever its buffers hold.
     virtual std::string obstacle() const { return {}; }
@@ -85,14 +85,14 @@ public:
     std::string error;
     std::unique_ptr<Observer> observer;
 
-    // Admission's.
+    // TaskGraph's.
     Ticket place_in_line;
     unsigned blockers = 0;
-    SmallVector<Operation*, 2> followers;
+    SmallVector<Task*, 2> followers;
 
     // The engine's.
     std::uint64_t sequence = 0;
-    std::list<std::shared_ptr<Operation>>::iterator position;
+    std::list<std::shared_ptr<Task>>::iterator position;
     std::size_t unfinished_steps = 0;
     bool infallible = false;  ///< No failure interrupts it.
     bool begun = false;
@@ -101,10 +101,10 @@ public:
     bool finished = false;
 };
 
-/// An operation on one buffer that is planned in one go.
-class SimpleOperation final : public Operation {
+/// An task on one buffer that is planned in one go.
+class SimpleTask final : public Task {
 public:
-    SimpleOperation(Claim claim, Effect effect, std::function<void()> plan, std::function<void()> finish = {})
+    SimpleTask(Claim claim, Effect effect, std::function<void()> plan, std::function<void()> finish = {})
         : effect_(std::move(effect)), plan_(std::move(plan)), finish_(std::move(finish)) {
         claims = {claim};
     }

@@ -7,27 +7,27 @@
 
 namespace chorus {
 
-/// Lets operations through to the planner in an order that keeps the meaning of the program's order.
+/// Lets tasks through to the planner in an order that keeps the meaning of the program's order.
 ///
-/// Until a launch has dealt its last piece, nobody knows where its results will be. Only operations that
+/// Until a launch has dealt its last chunk, nobody knows where its results will be. Only tasks that
 /// touch the same bytes wait for that; all others pass.
-class Admission {
+class TaskGraph {
 public:
-    void enqueue(Operation& operation);
-    void planned(Operation& operation);
-    void admit(Operation& operation) { admitted_.push_back(&operation); }
-    Operation* next();
+    void enqueue(Task& task);
+    void planned(Task& task);
+    void admit(Task& task) { admitted_.push_back(&task); }
+    Task* next();
 
     /// Those that the last `enqueue` has to wait for.
-    const std::vector<Operation*>& blockers() const { return blockers_; }
+    const std::vector<Task*>& blockers() const { return blockers_; }
 
 private:
     TicketBook book_;
-    std::vector<Operation*> in_line_;  ///< By ticket slot.
-    std::vector<Hazards> claims_;      ///< By buffer.
-    std::deque<Operation*> admitted_;
+    std::vector<Task*> in_line_;   ///< By ticket slot.
+    std::vector<Hazards> claims_;  ///< By buffer.
+    std::deque<Task*> admitted_;
     Tickets tickets_;
-    std::vector<Operation*> blockers_;
+    std::vector<Task*> blockers_;
 };
 
 }  // namespace chorus

@@ -5,7 +5,7 @@
 
 namespace chorus {
 
-/// A copy that was asked for. The program's end may lie in several buffers, so the passages need not all name
+/// A copy that was asked for. The program's end may lie in several buffers, so the regions need not all name
 /// the same two.
 struct Transfer {
     enum class Kind : std::uint8_t {
@@ -15,12 +15,12 @@ struct Transfer {
     };
 
     Kind kind = Kind::copy;
-    SmallVector<Passage, 1> passages;
+    SmallVector<CopyRegion, 1> regions;
 };
 
-class TransferOperation final : public Operation {
+class TransferTask final : public Task {
 public:
-    TransferOperation(Machinery& machinery, Transfer transfer);
+    TransferTask(EngineState& state, Transfer transfer);
 
     bool plan(Seconds now) override;
     void step_added(const Step& step) override;
@@ -31,7 +31,7 @@ public:
 private:
     bool reads_source(const Step& step) const;
 
-    Machinery& machinery_;
+    EngineState& state_;
     const Transfer transfer_;
     std::size_t unfinished_reads_ = 0;
 };

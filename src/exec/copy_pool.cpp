@@ -24,7 +24,7 @@ CopyPool::~CopyPool() {
     for (std::thread& thread : threads_) thread.join();
 }
 
-void CopyPool::post(Ticket ticket, Task task) {
+void CopyPool::post(Ticket ticket, Work task) {
     const Bytes size = task.size;
     {
         const std::lock_guard lock(mutex_);
@@ -40,7 +40,7 @@ void CopyPool::post(Ticket ticket, Task task) {
     }
 }
 
-std::string CopyPool::attempt(const Task& task, Bytes offset, Bytes size) {
+std::string CopyPool::attempt(const Work& task, Bytes offset, Bytes size) {
     try {
         task.work(offset, size);
         return {};

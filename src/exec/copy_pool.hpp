@@ -16,7 +16,7 @@ namespace chorus {
 /// PCIe link, so each task is shared out in parts. The threads start with the first task.
 class CopyPool {
 public:
-    struct Task {
+    struct Work {
         Bytes size = 0;
         Bytes grain = 1;  ///< Parts start at multiples of this.
         std::function<void(Bytes offset, Bytes size)> work;
@@ -28,14 +28,14 @@ public:
     ~CopyPool();
 
     unsigned threads() const { return thread_count_; }
-    void post(Ticket ticket, Task task);
+    void post(Ticket ticket, Work task);
 
     /// Does part of a task on the calling thread, and returns what it threw, if anything.
-    static std::string attempt(const Task& task, Bytes offset, Bytes size);
+    static std::string attempt(const Work& task, Bytes offset, Bytes size);
 
 private:
     struct Posted {
-        Task task;
+        Work task;
         Completion completion;
         Bytes handed_out = 0;
         Bytes done = 0;

@@ -19,7 +19,7 @@ constexpr Seconds callback_patience = 100 * millisecond;
 constexpr Seconds idle_sleep = 3600;
 
 // A driver's worker that is given short commands one by one falls asleep between them, and waking it takes
-// longer than they do. So they gather while the device has others, whose end will bring the lane to send
+// longer than they do. So they gather while the device has others, whose end will bring the worker to send
 // them.
 constexpr Seconds short_command = 50 * microsecond;
 constexpr Seconds longest_gathered = 400 * microsecond;
@@ -39,11 +39,14 @@ Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
 
 }  // namespace
 
-Lane::Lane(Device& device, Deliver deliver, bool threaded, bool may_spin)
-    : device_(device), manner_(device.manner()), deliver_(std::move(deliver)), may_spin_(may_spin) {
+DeviceWorker::DeviceWorker(Device& device, Deliver deliver, bool threaded, bool may_spin)
+    : device_(device),
+      submit_capabilities_(device.submit_capabilities()),
+      deliver_(std::move(deliver)),
+      may_spin_(may_spin) {
     if (!threaded) return;
     thread_ = start_thread("chorus-lane", [this] {
-        confine_thread(0, manner_.feeder_cores);
+        confine_thread(0, submit_capabilities_.feeder_cores);
         while (!stopping_) {
             if (advance()) {
                 last_news_.reset();
@@ -54,13 +57,13 @@ Lane::Lane(Device& device, Deliver deliver, bool threaded, bool may_spin)
     });
 }
 
-void Lane::stop() {
+void DeviceWorker::stop() {
     stopping_ = true;
     device_.signal()->raise();
     if (thread_.joinable()) thread_.join();
 }
 
-void Lane::post(const Command& command) {
+void DeviceWorker::post(const Command& command) {
     const std::lock_guard lock(posted_mutex_);
     posted_time_ = (posted_.empty() ? 0 : posted_time_) + command.expected;
     may_gather_ = (posted_.empty() || may_gather_) && !command.urgent && command.expected < short_command &&
@@ -69,17 +72,18 @@ void Lane::post(const Command& command) {
     needs_kick_ = true;
 }
 
-void Lane::kick() {
+void DeviceWorker::kick() {
     if (!needs_kick_) return;
-    const bool gathers = manner_.submits_at_once && manner_.signals && may_gather_ && in_flight_ > 0;
+    const bool gathers =
+        submit_capabilities_.submits_at_once && submit_capabilities_.signals && may_gather_ && in_flight_ > 0;
     if (!gathers) send_off();
 }
 
-void Lane::send_off() {
+void DeviceWorker::send_off() {
     if (!needs_kick_.exchange(false)) return;
-    if (!manner_.submits_at_once) return device_.signal()->raise();
+    if (!submit_capabilities_.submits_at_once) return device_.signal()->raise();
 
-    // Allocations and releases are over at once, and waking the lane's thread for them would cost more than
+    // Allocations and releases are over at once, and waking the worker's thread for them would cost more than
     // they do. Delivering may send more, so only the outermost call does it, which bounds the depth of the
     // stack.
     thread_local bool is_delivering = false;
@@ -94,7 +98,7 @@ void Lane::send_off() {
     is_delivering = false;
 }
 
-Lane::Submitted Lane::submit_posted() {
+DeviceWorker::Submitted DeviceWorker::submit_posted() {
     {
         const std::lock_guard lock(posted_mutex_);
         batch_.swap(posted_);
@@ -106,12 +110,12 @@ Lane::Submitted Lane::submit_posted() {
     return some_finished ? Submitted::some_finished : Submitted::all_in_flight;
 }
 
-void Lane::collect(std::vector<Completion>& completions) {
+void DeviceWorker::collect(std::vector<Completion>& completions) {
     device_.collect(completions);
     in_flight_ -= completions.size();
 }
 
-bool Lane::advance() {
+bool DeviceWorker::advance() {
     bool submitted = false;
     {
         const std::lock_guard lock(device_mutex_);
@@ -131,11 +135,11 @@ bool Lane::advance() {
     return true;
 }
 
-bool Lane::is_awaited() const {
+bool DeviceWorker::is_awaited() const {
     return may_spin_ && steady_now() < awaited_until_;
 }
 
-void Lane::deliver_left() {
+void DeviceWorker::deliver_left() {
     std::unique_lock lock(posted_mutex_);
     std::vector<Completion> completions = std::exchange(left_, {});
     any_left_ = false;
@@ -143,30 +147,30 @@ void Lane::deliver_left() {
     if (!completions.empty()) deliver_(completions);
 }
 
-void Lane::help(bool is_waiting) {
+void DeviceWorker::help(bool is_waiting) {
     if (is_waiting && needs_kick_) send_off();
     if (any_left_) deliver_left();
-    if (!manner_.signals && may_spin_)
+    if (!submit_capabilities_.signals && may_spin_)
         awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
-    if (!manner_.signals || !manner_.submits_at_once ||
-        !(manner_.takes_a_hand ? is_waiting : device_.signal()->raised()))
+    if (!submit_capabilities_.signals || !submit_capabilities_.submits_at_once ||
+        !(submit_capabilities_.waiter_computes ? is_waiting : device_.signal()->raised()))
         return;
     std::vector<Completion> completions;
     if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) collect(completions);
     if (!completions.empty()) deliver_(completions);
 }
 
-void Lane::wait() {
+void DeviceWorker::wait() {
     std::unique_lock lock(device_mutex_);
     const std::optional<Seconds> due = device_.next_due();
     lock.unlock();
 
     Signal& signal = *device_.signal();
-    if (manner_.takes_a_hand && due) {
+    if (submit_capabilities_.waiter_computes && due) {
         // Being woken for each short command would cost more than they do. A caller that waits collects them.
         return device_.work_on_oldest(near_due) ? void() : signal.wait(0, 3 * near_due);
     }
-    if (manner_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
+    if (submit_capabilities_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
     if (any_left_) return signal.wait(microsecond, 0);
     if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);
 

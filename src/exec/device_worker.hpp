@@ -15,13 +15,13 @@ using Deliver = std::function<void(std::span<Completion>)>;
 
 /// Feeds one device and watches it. A driver's "non-blocking" calls can block, and its own ways of waiting
 /// burn a core, so each device has a thread that does both without holding up any other.
-class Lane {
+class DeviceWorker {
 public:
     /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits.
-    Lane(Device& device, Deliver deliver, bool threaded, bool may_spin);
-    Lane(const Lane&) = delete;
-    Lane& operator=(const Lane&) = delete;
-    ~Lane() { stop(); }
+    DeviceWorker(Device& device, Deliver deliver, bool threaded, bool may_spin);
+    DeviceWorker(const DeviceWorker&) = delete;
+    DeviceWorker& operator=(const DeviceWorker&) = delete;
+    ~DeviceWorker() { stop(); }
 
     void stop();
 
@@ -33,7 +33,7 @@ public:
     /// Submits what is queued and delivers what has finished. False if there was nothing to do.
     bool advance();
 
-    /// Delivers what has finished without waiting for the lane's thread to wake. Any thread may call it.
+    /// Delivers what has finished without waiting for the worker's thread to wake. Any thread may call it.
     /// For one that `is_waiting`, nothing stays queued.
     void help(bool is_waiting);
 
@@ -49,7 +49,7 @@ private:
     void wait();
 
     Device& device_;
-    const Device::Manner manner_;
+    const Device::SubmitCapabilities submit_capabilities_;
     const Deliver deliver_;
     const bool may_spin_;
 
@@ -66,8 +66,8 @@ private:
     std::vector<Completion> completions_;
     std::optional<Seconds> last_news_;  ///< When its thread first slept after it last had something to do.
     std::atomic<bool> stopping_ = false;
-    /// A caller is at hand until then. The lane does not sleep, and leaves completions for it to deliver:
-    /// with short kernels that is half of the lane's work, and the driver needs all of its time.
+    /// A caller is at hand until then. The worker does not sleep, and leaves completions for it to deliver:
+    /// with short kernels that is half of the worker's work, and the driver needs all of its time.
     std::atomic<Seconds> awaited_until_ = 0;
     std::vector<Completion> left_;  ///< Under `posted_mutex_`.
     std::atomic<bool> any_left_ = false;

@@ -15,7 +15,7 @@ constexpr Bytes largest_inline_task = 32 * kibibyte;
 
 /// Work on `size` bytes in rows of equal length. `work` gets a row's number and a stretch within that row.
 template <class Work>
-CopyPool::Task task_by_rows(Bytes size, std::uint64_t rows, Work work) {
+CopyPool::Work task_by_rows(Bytes size, std::uint64_t rows, Work work) {
     return {size, 1, [width = size / rows, work](Bytes offset, Bytes count) {
                 for (const Bytes end = offset + count; offset < end;) {
                     const Bytes length = std::min(end - offset, width - offset % width);
@@ -42,18 +42,18 @@ Executor::Executor(std::span<Device* const> devices, const Settings& settings, c
         simulated_copier_.emplace(*settings.clock, settings.simulated_copy_rate, deliver);
     for (Device* device : devices) devices_.emplace_back(*device);
     for (Device* device : devices)
-        lanes_.emplace_back(*device, deliver, settings.clock == nullptr, settings.lanes_may_spin);
+        workers_.emplace_back(*device, deliver, settings.clock == nullptr, settings.workers_may_spin);
 }
 
 Executor::~Executor() {
-    // One lane's thread may kick another, so all must have ended before the first is destroyed.
-    for (Lane& lane : lanes_) lane.stop();
+    // One worker's thread may kick another, so all must have ended before the first is destroyed.
+    for (DeviceWorker& worker : workers_) worker.stop();
 }
 
 void Executor::attach(BufferId id, std::byte* memory) {
     if (id >= memories_.size()) memories_.resize(id + 1);
     memories_[id] = memory;
-    wreckage_.damage.erase(id);
+    failure_.damage.erase(id);
     if (tracer_) tracer_->add_buffer(id);
 }
 
@@ -64,16 +64,16 @@ void Executor::attach_address_space(BufferId id) {
 }
 
 void Executor::kick() {
-    for (Lane& lane : lanes_) lane.kick();
+    for (DeviceWorker& worker : workers_) worker.kick();
 }
 
-void Executor::help_lanes(bool is_waiting) {
-    for (Lane& lane : lanes_) lane.help(is_waiting);
+void Executor::help_workers(bool is_waiting) {
+    for (DeviceWorker& worker : workers_) worker.help(is_waiting);
 }
 
-bool Executor::advance_lanes() {
+bool Executor::advance_workers() {
     bool advanced = simulated_copier_ && simulated_copier_->advance();
-    for (Lane& lane : lanes_) advanced = lane.advance() || advanced;
+    for (DeviceWorker& worker : workers_) advanced = worker.advance() || advanced;
     return advanced;
 }
 
@@ -120,13 +120,13 @@ void Executor::complete(Completion&& completion) {
 const StepGraph::Node* Executor::next_finished() {
     while (StepGraph::Node* ready = graph_.next_ready()) start(*ready);
     StepGraph::Node* const done = graph_.next_finished();
-    if (done == nullptr || !has_wreckage()) return done;
+    if (done == nullptr || !has_failure()) return done;
 
     // It may have been in its device's queue behind the command that failed. On any other device, a step that
     // was started had sound inputs, since it starts only when those from elsewhere have finished.
     if (done->step.device != the_host && has_failed(done->step.device))
-        done->completion.error = wreckage_.cause;
-    if (!done->completion.error.empty()) spoil_outputs(*done);
+        done->completion.error = failure_.cause;
+    if (!done->completion.error.empty()) poison_outputs(*done);
     return done;
 }
 
@@ -134,8 +134,8 @@ void Executor::start(StepGraph::Node& node) {
     const DeviceIndex device = node.step.device;
     // Memory is still given back after a failure, if only so that no view outlives what it shows.
     const bool skippable = !std::holds_alternative<step::Release>(node.step.action) || is_abandoned(device);
-    if (has_wreckage() && skippable && is_doomed(node)) {
-        graph_.complete(Completion::of_skipped(node.step.ticket, wreckage_.cause));
+    if (has_failure() && skippable && is_cancelled(node)) {
+        graph_.complete(Completion::of_skipped(node.step.ticket, failure_.cause));
     } else if (device == the_host) {
         if (tracer_) tracer_->started(node.step.ticket, 0);
         start_on_host(node);
@@ -146,7 +146,7 @@ void Executor::start(StepGraph::Node& node) {
         command.after = node.step.after;
         command.expected += devices_[device].link.command;
         ++devices_[device].unfinished;
-        lanes_[device].post(command);
+        workers_[device].post(command);
         graph_.submitted(node);
     }
 }
@@ -162,7 +162,7 @@ std::byte* Executor::address(const Location& location) {
 }
 
 void Executor::start_on_host(const StepGraph::Node& node) {
-    CopyPool::Task task;
+    CopyPool::Work task;
     if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
         task = task_by_rows(copy->size, copy->landing.rows,
                             [to = address(copy->to), from = address(copy->from), copy](
@@ -242,15 +242,15 @@ Command Executor::command_for(const StepGraph::Node& node) {
 
 void Executor::note_failure(DeviceIndex device, const std::string& error) {
     if (device == the_host) {
-        if (!has_wreckage()) wreckage_.cause = error;
+        if (!has_failure()) failure_.cause = error;
         return;
     }
     DeviceEntry& entry = devices_[device];
     if (entry.failed) return;
     entry.failure = fmt::format("{} failed: {}", entry.device->name(), error);
     entry.failed = any_device_failed_ = true;
-    if (!has_wreckage()) wreckage_.cause = entry.failure;
-    wreckage_.failed_devices.push_back(device);
+    if (!has_failure()) failure_.cause = entry.failure;
+    failure_.failed_devices.push_back(device);
     host_pool_.stop_using(*entry.device);
 }
 
@@ -268,40 +268,40 @@ bool Executor::watch(Seconds deadline) {
     return any_work;
 }
 
-bool Executor::is_doomed(const StepGraph::Node& node) const {
+bool Executor::is_cancelled(const StepGraph::Node& node) const {
     const Step& step = node.step;
     if (step.device != the_host && has_failed(step.device)) return true;
     if (const auto* copy = std::get_if<step::Copy>(&step.action))
-        return is_spoilt(copy->source) ||
-               (copy->from.space == Location::Space::staging && is_spoilt(copy->target));
+        return is_poisoned(copy->source) ||
+               (copy->from.space == Location::Space::staging && is_poisoned(copy->target));
     std::span<const BufferId> inputs;
     if (const auto* merge = std::get_if<step::Merge>(&step.action)) {
-        if (is_spoilt(merge->target)) return true;
+        if (is_poisoned(merge->target)) return true;
         inputs = merge->sources;
     }
     if (std::holds_alternative<step::Run>(step.action)) inputs = node.owner->launch()->buffers(step.device);
-    return std::ranges::any_of(inputs, [&](BufferId id) { return is_spoilt(id); });
+    return std::ranges::any_of(inputs, [&](BufferId id) { return is_poisoned(id); });
 }
 
-void Executor::spoil_outputs(const StepGraph::Node& node) {
-    const auto spoil = [&](BufferId id) -> Damage& { return wreckage_.damage[id]; };
+void Executor::poison_outputs(const StepGraph::Node& node) {
+    const auto poison = [&](BufferId id) -> Damage& { return failure_.damage[id]; };
     std::visit(Overloaded{
                    [&](const step::Copy& copy) {
                        const bool only_moves = copy.source == copy.target && copy.source != address_space_;
                        const Location::Space to = copy.to.space;
                        // A device that never got some bytes is no reason to doubt them where they are.
                        if (only_moves && to == Location::Space::block && has_failed(node.step.device)) return;
-                       Damage& damage = spoil(copy.target);
+                       Damage& damage = poison(copy.target);
                        if (only_moves && to != Location::Space::staging)
                            (to == Location::Space::host ? damage.on_host : damage.on_devices)
                                .add(ByteSet(copy.landing));
                    },
-                   [&](const step::Merge& merge) { spoil(merge.target); },
+                   [&](const step::Merge& merge) { poison(merge.target); },
                    [&](const step::Run&) {
                        const LaunchDetails& launch = *node.owner->launch();
                        const auto ids = launch.buffers(node.step.device);
                        for (std::size_t slot = 0; slot < ids.size(); ++slot) {
-                           if (launch.writes(slot)) spoil(ids[slot]);
+                           if (launch.writes(slot)) poison(ids[slot]);
                        }
                    },
                    [](const auto&) {},
@@ -309,8 +309,8 @@ void Executor::spoil_outputs(const StepGraph::Node& node) {
                node.step.action);
 }
 
-Executor::Wreckage Executor::clear_wreckage() {
-    return std::exchange(wreckage_, {});
+Executor::FailureState Executor::take_failure() {
+    return std::exchange(failure_, {});
 }
 
 }  // namespace chorus

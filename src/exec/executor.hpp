@@ -1,8 +1,8 @@
 #pragma once
 
 #include "exec/copy_pool.hpp"
-#include "exec/host_pool.hpp"
 #include "exec/device_worker.hpp"
+#include "exec/host_pool.hpp"
 #include "exec/simulated_copier.hpp"
 #include "exec/step_graph.hpp"
 #include "exec/step_tracer.hpp"
@@ -30,7 +30,7 @@ public:
     /// Fills in the kernel, its work-items and how it was placed.
     virtual void describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const = 0;
     /// The work of a merge step, given where its buffers are. Any thread may do any part of it.
-    virtual CopyPool::Task merge(const step::Merge& merge, std::byte* target,
+    virtual CopyPool::Work merge(const step::Merge& merge, std::byte* target,
                                  SmallVector<const std::byte*> sources) const = 0;
 };
 
@@ -41,17 +41,17 @@ public:
     virtual const LaunchDetails* launch() const { return nullptr; }
 };
 
-/// Carries out steps on the devices' lanes and the copy threads.
+/// Carries out steps on the devices' workers and the copy threads.
 ///
 /// A failure is never silent. The device that failed runs nothing more. Every buffer that a failed step was
-/// to write is spoilt, and each step that reads a spoilt buffer fails too, until the wreckage is cleared.
+/// to write is poisoned, and each step that reads a poisoned buffer fails too, until the failure is cleared.
 ///
 /// Not thread-safe, except for `kick`, `host_pool` and `has_failed`.
 class Executor {
 public:
     struct Settings {
         unsigned copy_threads = 0;
-        bool lanes_may_spin = false;     ///< Some core is free, so a short wait need not sleep.
+        bool workers_may_spin = false;   ///< Some core is free, so a short wait need not sleep.
         VirtualClock* clock = nullptr;   ///< With one there are no threads.
         double simulated_copy_rate = 0;  ///< Of the host, on that clock. 0: its work takes no time.
         trace::Recorder* recorder = nullptr;
@@ -63,10 +63,10 @@ public:
         ByteSet on_devices;
     };
 
-    struct Wreckage {
+    struct FailureState {
         std::string cause;  ///< The first failure. Empty while there is none.
         std::vector<DeviceIndex> failed_devices;
-        std::map<BufferId, Damage> damage;  ///< It has an entry for each spoilt buffer.
+        std::map<BufferId, Damage> damage;  ///< It has an entry for each poisoned buffer.
     };
 
     /// The calls of `watch` that make a deadline. They are counted, and not timed, because the whole process
@@ -86,10 +86,10 @@ public:
     /// Its offsets are addresses.
     void attach_address_space(BufferId id);
 
-    bool has_wreckage() const { return !wreckage_.cause.empty(); }
-    bool is_spoilt(BufferId id) const { return wreckage_.damage.contains(id); }
-    /// Call when no step is unfinished. No buffer is spoilt afterwards.
-    Wreckage clear_wreckage();
+    bool has_failure() const { return !failure_.cause.empty(); }
+    bool is_poisoned(BufferId id) const { return failure_.damage.contains(id); }
+    /// Call when no step is unfinished. No buffer is poisoned afterwards.
+    FailureState take_failure();
 
     bool any_device_failed() const { return any_device_failed_; }
     bool has_failed(DeviceIndex device) const { return devices_[device].failed; }
@@ -113,10 +113,10 @@ public:
     void kick();
 
     /// For a caller that spins while it waits. Call it with no lock held.
-    void help_lanes(bool is_waiting);
+    void help_workers(bool is_waiting);
 
-    /// For lanes without threads.
-    bool advance_lanes();
+    /// For workers without threads.
+    bool advance_workers();
 
 private:
     struct DeviceEntry {
@@ -142,22 +142,22 @@ private:
     Command copy_command(const Step& step, const step::Copy& copy);
     std::byte* address(const Location& location);
     void note_failure(DeviceIndex device, const std::string& error);
-    bool is_doomed(const StepGraph::Node& node) const;
-    void spoil_outputs(const StepGraph::Node& node);
+    bool is_cancelled(const StepGraph::Node& node) const;
+    void poison_outputs(const StepGraph::Node& node);
 
     const VirtualClock* const clock_;
     HostPool host_pool_;
     std::vector<std::byte*> memories_;  ///< By buffer.
     std::deque<DeviceEntry> devices_;
     std::optional<BufferId> address_space_;
-    Wreckage wreckage_;
+    FailureState failure_;
     bool any_device_failed_ = false;
     StepGraph graph_;
     std::unique_ptr<StepTracer> tracer_;
     std::optional<SimulatedCopier> simulated_copier_;
 
     // Last, so that the threads end before anything that they use.
-    std::deque<Lane> lanes_;
+    std::deque<DeviceWorker> workers_;
     CopyPool copy_pool_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "providers/simulated/virtual_clock.hpp"
 #include "exec/copy_pool.hpp"
+#include "providers/simulated/virtual_clock.hpp"
 
 namespace chorus {
 
@@ -11,7 +11,7 @@ public:
     SimulatedCopier(VirtualClock& clock, double rate, Deliver deliver)
         : clock_(clock), rate_(rate), deliver_(std::move(deliver)) {}
 
-    void post(Ticket ticket, const CopyPool::Task& task) {
+    void post(Ticket ticket, const CopyPool::Work& task) {
         const Seconds start = std::max(clock_.now(), free_at_);
         free_at_ = start + real(task.size) / rate_;
         pending_.push_back(

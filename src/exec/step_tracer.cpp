@@ -10,8 +10,8 @@ trace::RuntimeFacts describe_devices(std::span<Device* const> devices) {
     trace::RuntimeFacts facts;
     for (const Device* device : devices) {
         const DeviceTraits traits = device->traits();
-        facts.devices.push_back({device->name(), traits.twin, traits.nominal_speed, traits.link.upload_rate,
-                                 traits.link.download_rate, traits.overlaps});
+        facts.devices.push_back({device->name(), traits.device_class, traits.nominal_speed,
+                                 traits.link.upload_rate, traits.link.download_rate, traits.overlaps});
     }
     return facts;
 }

@@ -25,8 +25,8 @@ public:
 
     Block& operator[](BlockId id) { return blocks_[id]; }
 
-    /// Blocks used since this call belong to one piece, and are not offered for eviction.
-    void begin_piece() { ++clock_; }
+    /// Blocks used since this call belong to one chunk, and are not offered for eviction.
+    void begin_chunk() { ++clock_; }
     void use(BlockId id) { blocks_[id].last_used = clock_; }
     bool in_use(BlockId id) const { return blocks_[id].last_used == clock_; }
 

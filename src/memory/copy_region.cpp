@@ -2,8 +2,8 @@
 
 namespace chorus {
 
-SmallVector<Passage, 3> Passage::cut(const Box& end, ByteRange range) const {
-    SmallVector<Passage, 3> parts;
+SmallVector<CopyRegion, 3> CopyRegion::cut(const Box& end, ByteRange range) const {
+    SmallVector<CopyRegion, 3> parts;
     range = range & end.hull();
     if (range.empty()) return parts;
 

@@ -6,19 +6,19 @@
 namespace chorus {
 
 /// Bytes on their way from one buffer to another. The two boxes differ only in position and pitch.
-struct Passage {
+struct CopyRegion {
     BufferId source = 0;
     Box from;
     BufferId target = 0;
     Box to;
 
-    /// The parts that start from these bytes of the source: whole rows, and a piece of a row at either end.
-    SmallVector<Passage, 3> leaving(ByteRange range) const { return cut(from, range); }
+    /// The parts that start from these bytes of the source: whole rows, and a chunk of a row at either end.
+    SmallVector<CopyRegion, 3> leaving(ByteRange range) const { return cut(from, range); }
     /// The parts that end in these bytes of the target.
-    SmallVector<Passage, 3> landing(ByteRange range) const { return cut(to, range); }
+    SmallVector<CopyRegion, 3> landing(ByteRange range) const { return cut(to, range); }
 
 private:
-    SmallVector<Passage, 3> cut(const Box& end, ByteRange range) const;
+    SmallVector<CopyRegion, 3> cut(const Box& end, ByteRange range) const;
 };
 
 }  // namespace chorus

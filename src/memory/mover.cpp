@@ -65,7 +65,7 @@ void Mover::to_host(BufferId id, Directory& buffer, const ByteSet& bytes) {
 
 void Mover::download(const Place& from, const ByteSet& bytes, const Place& to, Bytes shift) {
     const Hazards& hazards = blocks_[from.window->device][from.window->block].hazards;
-    const Bytes bias = from.window->range.begin;
+    const Bytes base_offset = from.window->range.begin;
     const auto fetch = [&](const Box& box) { transfer(from, box, to, box.at(box.first.begin + shift)); };
     for (const Box& box : bytes.boxes()) {
         if (box.rows > 1) {
@@ -73,10 +73,11 @@ void Mover::download(const Place& from, const ByteSet& bytes, const Place& to, B
             continue;
         }
         ByteRange range = box.first;
-        // What each unfinished piece writes comes back by itself, while the next is still being computed.
-        for (const Bytes end : hazards.write_ends({range.begin - bias, range.end - bias}, schedule_.book())) {
-            fetch(ByteRange{range.begin, end + bias});
-            range.begin = end + bias;
+        // What each unfinished chunk writes comes back by itself, while the next is still being computed.
+        for (const Bytes end :
+             hazards.write_ends({range.begin - base_offset, range.end - base_offset}, schedule_.book())) {
+            fetch(ByteRange{range.begin, end + base_offset});
+            range.begin = end + base_offset;
         }
         fetch(range);
     }
@@ -123,8 +124,9 @@ void Mover::copy(const Place& from, const Box& taken, const Place& to, const Box
 void Mover::transfer(const Place& from, const Box& taken, const Place& to, const Box& landing) {
     if (taken.empty()) return;
     const DeviceIndex device = std::min(device_of(from), device_of(to));
-    const bool staged = devices_[device].insulated || (devices_[device].needs_pinned &&
-                                                       !(from.window == nullptr ? from : to).buffer.pinned);
+    const bool staged =
+        devices_[device].always_staged ||
+        (devices_[device].needs_pinned && !(from.window == nullptr ? from : to).buffer.pinned);
     const Bytes largest =
         staged ? std::clamp(std::bit_floor(taken.size() / 4), smallest_staged_part, largest_staged_part)
                : largest_direct_part;

@@ -8,14 +8,14 @@ namespace {
 
 constexpr Bytes narrow_row = kibibyte;
 
-/// The part of a passage of one row that starts from these bytes.
-Passage part_from(const Passage& whole, const Box& part) {
+/// The part of a region of one row that starts from these bytes.
+CopyRegion part_from(const CopyRegion& whole, const Box& part) {
     const Bytes position = part.first.begin - whole.from.first.begin + whole.to.first.begin;
     return {whole.source, part, whole.target, part.at(position)};
 }
 
 /// The part that ends in these.
-Box origin_of(const Passage& whole, ByteRange landing) {
+Box origin_of(const CopyRegion& whole, ByteRange landing) {
     return Box(landing).at(landing.begin - whole.to.first.begin + whole.from.first.begin);
 }
 
@@ -138,10 +138,10 @@ void Planner::merge(step::Merge merge) {
     schedule_.add(the_host, std::move(merge));
 }
 
-void Planner::publish(DeviceIndex device, const Job& job, SliceRange slices) {
-    for (const Use& use : job.footprint->uses) {
+void Planner::publish(DeviceIndex device, const LaunchView& launch, SliceRange slices) {
+    for (const Use& use : launch.footprint->uses) {
         if (use.access == Access::overwrite || use.access == Access::accumulate) continue;
-        const BufferId id = job.buffers[use.slot];
+        const BufferId id = launch.buffers[use.slot];
         const ByteRange hull = use.extent.hull(slices);
         const auto at_hand = [&](const Window& window) {
             return window.device == device && window.current.contains(hull);
@@ -152,47 +152,49 @@ void Planner::publish(DeviceIndex device, const Job& job, SliceRange slices) {
     }
 }
 
-bool Planner::works_in_place(DeviceIndex device, const Job& job, Slot slot) const {
-    return devices_[device].in_place && buffers_[job.buffers[slot]].alignment >= job.alignment;
+bool Planner::is_zero_copy(DeviceIndex device, const LaunchView& launch, Slot slot) const {
+    return devices_[device].zero_copy && buffers_[launch.buffers[slot]].alignment >= launch.alignment;
 }
 
-ByteRange Planner::span(const Job& job, Slot slot, SliceRange slices) const {
-    const ByteRange hull = job.footprint->hull(slot, slices);
+ByteRange Planner::span(const LaunchView& launch, Slot slot, SliceRange slices) const {
+    const ByteRange hull = launch.footprint->hull(slot, slices);
     // A kernel may look at a pointer that it never follows, so even an untouched buffer gets a byte.
-    if (hull.empty()) return {0, std::min<Bytes>(1, buffers_[job.buffers[slot]].size)};
-    return job.unbiased ? ByteRange{0, hull.end} : hull;
+    if (hull.empty()) return {0, std::min<Bytes>(1, buffers_[launch.buffers[slot]].size)};
+    return launch.from_buffer_start ? ByteRange{0, hull.end} : hull;
 }
 
-std::optional<Bytes> Planner::memory_needed(DeviceIndex device, const Job& job, SliceRange slices) const {
+std::optional<Bytes> Planner::memory_needed(DeviceIndex device, const LaunchView& launch,
+                                            SliceRange slices) const {
     Bytes total = 0;
-    for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
-        const Bytes size = window_around(span(job, slot, slices)).size();
+    for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
+        const Bytes size = window_around(span(launch, slot, slices)).size();
         if (size > devices_[device].largest_block) return std::nullopt;
-        if (!works_in_place(device, job, slot)) total += size;
+        if (!is_zero_copy(device, launch, slot)) total += size;
     }
     if (total > devices_[device].memory) return std::nullopt;
     return total;
 }
 
-std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const Job& job) const {
-    const SliceRange whole = job.footprint->shape.whole();
-    if (memory_needed(device, job, whole)) return {};
+std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const LaunchView& launch) const {
+    const SliceRange whole = launch.footprint->shape.whole();
+    if (memory_needed(device, launch, whole)) return {};
 
     // Regular slices differ in two ways only. Their halos are cut off near the ends of a buffer, and their
     // windows are aligned in a pattern that soon repeats.
-    const std::uint64_t period = job.footprint->irregular() ? whole.size() : window_alignment;
+    const std::uint64_t period = launch.footprint->irregular() ? whole.size() : window_alignment;
     std::uint64_t widest_halo = 0;
-    for (const Use& use : job.footprint->uses) widest_halo = std::max(widest_halo, use.extent.halo_slices());
+    for (const Use& use : launch.footprint->uses)
+        widest_halo = std::max(widest_halo, use.extent.halo_slices());
     const std::uint64_t examined =
-        job.unbiased ? 1 : std::min(whole.size(), saturating_add(widest_halo, period));
+        launch.from_buffer_start ? 1 : std::min(whole.size(), saturating_add(widest_halo, period));
 
     for (std::uint64_t slice = 0; slice < examined; ++slice) {
-        const SliceRange slices = job.unbiased ? whole : SliceRange{slice, slice + 1};
-        if (memory_needed(device, job, slices)) continue;
+        const SliceRange slices = launch.from_buffer_start ? whole : SliceRange{slice, slice + 1};
+        if (memory_needed(device, launch, slices)) continue;
         std::vector<Bytes> needs;
-        needs.reserve(job.buffers.size());
-        for (Slot slot = 0; slot < job.buffers.size(); ++slot)
-            needs.push_back(window_around(span(job, slot, slices)).size());
+        needs.reserve(launch.buffers.size());
+        for (Slot slot = 0; slot < launch.buffers.size(); ++slot)
+            needs.push_back(window_around(span(launch, slot, slices)).size());
         return needs;
     }
     return {};
@@ -200,47 +202,48 @@ std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const Job& job) co
 
 /// With this much room, a window may as well be the whole buffer: then no change of the split needs a new
 /// one.
-bool Planner::roomy(DeviceIndex device) const {
+bool Planner::has_ample_memory(DeviceIndex device) const {
     return total_bytes_ <= devices_[device].memory / 4;
 }
 
-void Planner::gather(const Job& job, const Piece& piece) {
-    const bool own_windows = piece.pipelined && !devices_[piece.device].shares_blocks;
+void Planner::gather(const LaunchView& launch, const PlannedChunk& chunk) {
+    const bool own_windows = chunk.pipelined && !devices_[chunk.device].shares_blocks;
     const std::size_t first = requests_.size();
-    for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
-        const Directory& buffer = buffers_[job.buffers[slot]];
-        const ByteRange needed = span(job, slot, piece.slices);
-        const bool whole = roomy(piece.device) &&
-                           (!job.footprint->shape.is_part() || buffer.size <= small_buffer) &&
-                           buffer.size <= devices_[piece.device].largest_block;
+    for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
+        const Directory& buffer = buffers_[launch.buffers[slot]];
+        const ByteRange needed = span(launch, slot, chunk.slices);
+        const bool whole = has_ample_memory(chunk.device) &&
+                           (!launch.footprint->shape.is_part() || buffer.size <= small_buffer) &&
+                           buffer.size <= devices_[chunk.device].largest_block;
 
         const ByteRange wished = own_windows ? needed
                                  : whole     ? ByteRange{0, buffer.size}
-                                             : span(job, slot, piece.reach);
-        requests_.push_back({job.buffers[slot], needed, wished, works_in_place(piece.device, job, slot)});
-        touched_.push_back(job.footprint->touched(slot, piece.slices));
+                                             : span(launch, slot, chunk.reach);
+        requests_.push_back({launch.buffers[slot], needed, wished, is_zero_copy(chunk.device, launch, slot)});
+        touched_.push_back(launch.footprint->touched(slot, chunk.slices));
     }
-    residency_.provide(piece.device, std::span(requests_).subspan(first));
+    residency_.provide(chunk.device, std::span(requests_).subspan(first));
     for (std::size_t i = first; i < requests_.size(); ++i) {
         const Residency::Request& request = requests_[i];
         if (request.window == nullptr) continue;
         mover_.to_window({request.id, buffers_[request.id], request.window}, touched_[i].needed);
-        forecast_.needed(request.id, {request.in_place ? the_host : piece.device, touched_[i].needed.hull()});
+        forecast_.needed(request.id,
+                         {request.zero_copy ? the_host : chunk.device, touched_[i].needed.hull()});
     }
 }
 
-void Planner::run(std::span<const Job> jobs, std::span<Piece> pieces) {
+void Planner::run(std::span<const LaunchView> launches, std::span<PlannedChunk> chunks) {
     requests_.clear();
     touched_.clear();
-    for (std::size_t index = 0; index < pieces.size(); ++index) {
-        schedule_.serve_piece(pieces[index].number);
-        gather(jobs[index], pieces[index]);
+    for (std::size_t index = 0; index < chunks.size(); ++index) {
+        schedule_.serve_chunk(chunks[index].number);
+        gather(launches[index], chunks[index]);
     }
 
-    const std::size_t slots = jobs.front().buffers.size();
+    const std::size_t slots = launches.front().buffers.size();
     std::size_t next = 0;
-    for (Piece& piece : pieces) {
-        step::Run run{piece.slices, SmallVector<Binding>(slots)};
+    for (PlannedChunk& chunk : chunks) {
+        step::Run run{chunk.slices, SmallVector<Binding>(slots)};
         for (Binding& binding : run.bindings) {
             const Residency::Request& request = requests_[next];
             const Touched& touched = touched_[next++];
@@ -254,28 +257,28 @@ void Planner::run(std::span<const Job> jobs, std::span<Piece> pieces) {
             }
             if (!touched.written.empty())
                 place.buffer.written(touched.written,
-                                     request.in_place ? place.buffer.on_host : request.window->current);
+                                     request.zero_copy ? place.buffer.on_host : request.window->current);
             if (touched.needed.empty() && touched.written.empty()) {
                 mover_.touch(place, request.needed, Hazards::Mode::read);  // the block must exist until then
             }
         }
-        schedule_.follow(piece.run);
-        schedule_.serve_piece(piece.number);
-        piece.run = schedule_.add_unordered(piece.device, std::move(run));
+        schedule_.follow(chunk.run);
+        schedule_.serve_chunk(chunk.number);
+        chunk.run = schedule_.add_unordered(chunk.device, std::move(run));
     }
     schedule_.order();
-    schedule_.serve_piece(Step::no_piece);
+    schedule_.serve_chunk(Step::no_chunk);
 }
 
-void Planner::copy(const Passage& passage) {
-    Directory& from = buffers_[passage.source];
-    if (passage.from.rows > 1) return copy_rows(passage);
+void Planner::copy(const CopyRegion& region) {
+    Directory& from = buffers_[region.source];
+    if (region.from.rows > 1) return copy_rows(region);
 
-    ByteSet rest = passage.from.first;
+    ByteSet rest = region.from.first;
     for (const Filled& filled : std::vector(from.fills)) {  // the list may change on the way
-        const Pattern pattern = moved(filled.pattern, passage.from.first.begin, passage.to.first.begin);
+        const Pattern pattern = moved(filled.pattern, region.from.first.begin, region.to.first.begin);
         for (const ByteRange part : (rest & filled.bytes))
-            fill(passage.target, part_from(passage, part).to.first, pattern);
+            fill(region.target, part_from(region, part).to.first, pattern);
         rest.remove(filled.bytes);
     }
     // What a device holds is copied there, unless it is in many parts. Making room may evict the other
@@ -288,27 +291,27 @@ void Planner::copy(const Passage& passage) {
         if (holder == from.windows.end()) break;
         const ByteRange part = *(untried & holder->current).begin();
         untried.remove(part);
-        if (copy_on_device(*holder, part_from(passage, part))) rest.remove(part);
+        if (copy_on_device(*holder, part_from(region, part))) rest.remove(part);
     }
-    mover_.to_host(passage.source, from, rest);
-    for (const Box& box : rest.boxes()) copy_on_host(part_from(passage, box));
+    mover_.to_host(region.source, from, rest);
+    for (const Box& box : rest.boxes()) copy_on_host(part_from(region, box));
 }
 
 /// Rows that several devices hold are cut where the holders meet, so that each device copies its own.
-void Planner::copy_rows(const Passage& passage) {
-    Directory& from = buffers_[passage.source];
-    SmallVector<Passage, 3> parts;
-    ByteSet rest = passage.from.hull();
-    if (has_many_narrow_rows(passage.from) && from.is_unfragmented(rest.hull())) {
+void Planner::copy_rows(const CopyRegion& region) {
+    Directory& from = buffers_[region.source];
+    SmallVector<CopyRegion, 3> parts;
+    ByteSet rest = region.from.hull();
+    if (has_many_narrow_rows(region.from) && from.is_unfragmented(rest.hull())) {
         for (const Window& window : from.windows) {
             for (const ByteRange held : rest& window.current)
-                std::ranges::copy(passage.leaving(held), std::back_inserter(parts));
+                std::ranges::copy(region.leaving(held), std::back_inserter(parts));
             rest.remove(window.current);
         }
     }
-    for (const ByteRange range : rest) std::ranges::copy(passage.leaving(range), std::back_inserter(parts));
+    for (const ByteRange range : rest) std::ranges::copy(region.leaving(range), std::back_inserter(parts));
 
-    for (const Passage& part : parts) {
+    for (const CopyRegion& part : parts) {
         const ByteSet rows(part.from);
         const auto holder = std::ranges::find_if(
             from.windows, [&](const Window& window) { return window.current.contains(rows); });
@@ -316,42 +319,43 @@ void Planner::copy_rows(const Passage& passage) {
     }
 }
 
-void Planner::copy_rows_to_host(const Passage& passage) {
-    Directory& to = buffers_[passage.target];
-    const ByteSet landing = landing_of(passage.to);
-    if (landing.size() > passage.to.size()) mover_.to_host(passage.target, to, landing);
-    fetch_rows(passage);
+void Planner::copy_rows_to_host(const CopyRegion& region) {
+    Directory& to = buffers_[region.target];
+    const ByteSet landing = landing_of(region.to);
+    if (landing.size() > region.to.size()) mover_.to_host(region.target, to, landing);
+    fetch_rows(region);
     to.written(landing, to.on_host);
 }
 
-void Planner::copy_on_host(const Passage& passage) {
-    Directory& to = buffers_[passage.target];
-    mover_.copy({passage.source, buffers_[passage.source]}, passage.from, {passage.target, to}, passage.to);
-    to.written(ByteSet(passage.to), to.on_host);
+void Planner::copy_on_host(const CopyRegion& region) {
+    Directory& to = buffers_[region.target];
+    mover_.copy({region.source, buffers_[region.source]}, region.from, {region.target, to}, region.to);
+    to.written(ByteSet(region.to), to.on_host);
 }
 
-bool Planner::copy_on_device(const Window& holder, const Passage& passage) {
+bool Planner::copy_on_device(const Window& holder, const CopyRegion& region) {
     const DeviceIndex device = holder.device;
-    Directory& to = buffers_[passage.target];
-    const ByteRange taken = passage.from.hull();
-    const ByteRange landing = passage.to.hull();
+    Directory& to = buffers_[region.target];
+    const ByteRange taken = region.from.hull();
+    const ByteRange landing = region.to.hull();
     const Bytes size = window_around(landing).size();
-    const ByteSet written = landing_of(passage.to);
-    const bool writes_gaps = written.size() > passage.to.size();
+    const ByteSet written = landing_of(region.to);
+    const bool writes_gaps = written.size() > region.to.size();
     if (writes_gaps && !to.absent_from(device, written).empty()) return false;
-    if (passage.source == passage.target || size > devices_[device].largest_block ||
+    if (region.source == region.target || size > devices_[device].largest_block ||
         size > devices_[device].memory - blocks_[device][holder.block].size) {
         return false;
     }
     std::array requests{
-        Residency::Request{passage.source, taken, taken, false},
-        Residency::Request{passage.target, landing, roomy(device) ? ByteRange{0, to.size} : landing, false}};
+        Residency::Request{region.source, taken, taken, false},
+        Residency::Request{region.target, landing, has_ample_memory(device) ? ByteRange{0, to.size} : landing,
+                           false}};
     residency_.provide(device, requests);
-    const Place source{passage.source, buffers_[passage.source], requests[0].window};
-    mover_.to_window(source, ByteSet(passage.from));
-    const Place target{passage.target, to, requests[1].window};
+    const Place source{region.source, buffers_[region.source], requests[0].window};
+    mover_.to_window(source, ByteSet(region.from));
+    const Place target{region.target, to, requests[1].window};
     if (writes_gaps) mover_.to_window(target, written);
-    mover_.copy(source, passage.from, target, passage.to);
+    mover_.copy(source, region.from, target, region.to);
     to.written(written, target.window->current);
     return true;
 }
@@ -370,22 +374,22 @@ Forecast::Needs Planner::likely_needs(BufferId id) {
     const Bytes size = buffers_[id].size;
     const Forecast::Needs* const known = forecast_.written(id, size);
     if (known != nullptr && devices_.size() > 1) return *known;
-    if (std::ranges::count(devices_, false, &DeviceTraits::in_place) != 1) return {};
-    const auto card = std::ranges::find(devices_, false, &DeviceTraits::in_place) - devices_.begin();
+    if (std::ranges::count(devices_, false, &DeviceTraits::zero_copy) != 1) return {};
+    const auto card = std::ranges::find(devices_, false, &DeviceTraits::zero_copy) - devices_.begin();
     return {{static_cast<DeviceIndex>(card), {0, size}}};
 }
 
-void Planner::take_in(const Passage& passage, bool may_guess) {
-    Directory& to = buffers_[passage.target];
-    if (!may_guess || to.sharing != HostSharing::none) return copy_on_host(passage);
-    if (passage.to.rows > 1) return take_in_rows(passage);
-    const Place program{passage.source, buffers_[passage.source]};
-    const ByteRange range = passage.to.first;
+void Planner::take_in(const CopyRegion& region, bool may_guess) {
+    Directory& to = buffers_[region.target];
+    if (!may_guess || to.sharing != HostSharing::none) return copy_on_host(region);
+    if (region.to.rows > 1) return take_in_rows(region);
+    const Place program{region.source, buffers_[region.source]};
+    const ByteRange range = region.to.first;
     to.invalidate(range);
 
     ByteSet unsent = range;
     ByteSet for_host;
-    for (const auto& [place, wanted] : likely_needs(passage.target)) {
+    for (const auto& [place, wanted] : likely_needs(region.target)) {
         const ByteRange part = range & wanted;
         if (part.empty()) continue;
         // A guess is not worth evicting anything for.
@@ -394,79 +398,79 @@ void Planner::take_in(const Passage& passage, bool may_guess) {
             for_host.add(part);
             continue;
         }
-        Residency::Request request{passage.target, part, roomy(place) ? ByteRange{0, to.size} : wanted,
-                                   false};
+        Residency::Request request{region.target, part,
+                                   has_ample_memory(place) ? ByteRange{0, to.size} : wanted, false};
         residency_.provide(place, {&request, 1});
-        mover_.transfer(program, origin_of(passage, part), {passage.target, to, request.window}, part);
+        mover_.transfer(program, origin_of(region, part), {region.target, to, request.window}, part);
         request.window->current.add(part);
         unsent.remove(part);
     }
     for_host.add(unsent);
     for (const ByteRange part : for_host)
-        mover_.copy(program, origin_of(passage, part), {passage.target, to}, part);
+        mover_.copy(program, origin_of(region, part), {region.target, to}, part);
     to.on_host.add(for_host);
 }
 
 /// Narrow rows go to every place that holds the bytes around them, so the directory stays as it is.
-void Planner::take_in_rows(const Passage& passage) {
-    Directory& to = buffers_[passage.target];
-    const ByteRange hull = passage.to.hull();
-    if (!has_many_narrow_rows(passage.to) || !to.is_unfragmented(hull)) return copy_rows_to_host(passage);
+void Planner::take_in_rows(const CopyRegion& region) {
+    Directory& to = buffers_[region.target];
+    const ByteRange hull = region.to.hull();
+    if (!has_many_narrow_rows(region.to) || !to.is_unfragmented(hull)) return copy_rows_to_host(region);
 
-    const Place program{passage.source, buffers_[passage.source]};
+    const Place program{region.source, buffers_[region.source]};
     for (Window& window : to.windows) {
         for (const ByteRange held : window.current& hull) {
-            for (const Passage& part : passage.landing(held))
-                mover_.transfer(program, part.from, {passage.target, to, &window}, part.to);
+            for (const CopyRegion& part : region.landing(held))
+                mover_.transfer(program, part.from, {region.target, to, &window}, part.to);
         }
     }
     for (const ByteRange held : to.on_host& hull) {
-        for (const Passage& part : passage.landing(held))
-            mover_.copy(program, part.from, {passage.target, to}, part.to);
+        for (const CopyRegion& part : region.landing(held))
+            mover_.copy(program, part.from, {region.target, to}, part.to);
     }
 }
 
 /// Copies to the target's host memory, and leaves the target's directory to the caller. Narrow rows come
 /// straight from the places that hold them, so the source's directory stays as it is too.
-void Planner::fetch_rows(const Passage& passage) {
-    Directory& from = buffers_[passage.source];
-    const Place target{passage.target, buffers_[passage.target]};
-    const ByteRange hull = passage.from.hull();
-    if (!has_many_narrow_rows(passage.from) || !from.is_unfragmented(hull)) {
-        if (!from.on_host.contains(hull)) mover_.to_host(passage.source, from, ByteSet(passage.from));
-        return mover_.copy({passage.source, from}, passage.from, target, passage.to);
+void Planner::fetch_rows(const CopyRegion& region) {
+    Directory& from = buffers_[region.source];
+    const Place target{region.target, buffers_[region.target]};
+    const ByteRange hull = region.from.hull();
+    if (!has_many_narrow_rows(region.from) || !from.is_unfragmented(hull)) {
+        if (!from.on_host.contains(hull)) mover_.to_host(region.source, from, ByteSet(region.from));
+        return mover_.copy({region.source, from}, region.from, target, region.to);
     }
 
     ByteSet remote = from.absent_from_host(hull);
     for (const ByteRange held : from.on_host& hull) {
-        for (const Passage& part : passage.leaving(held))
-            mover_.copy({passage.source, from}, part.from, target, part.to);
+        for (const CopyRegion& part : region.leaving(held))
+            mover_.copy({region.source, from}, part.from, target, part.to);
     }
     for (Window& window : from.windows) {
         for (const ByteRange held : remote& window.current) {
-            for (const Passage& part : passage.leaving(held))
-                mover_.transfer({passage.source, from, &window}, part.from, target, part.to);
+            for (const CopyRegion& part : region.leaving(held))
+                mover_.transfer({region.source, from, &window}, part.from, target, part.to);
         }
         remote.remove(window.current);
     }
 }
 
-void Planner::give_out(const Passage& passage) {
-    if (passage.from.rows > 1) return copy_rows_to_host(passage);
-    Directory& from = buffers_[passage.source];
-    const ByteSet wanted = passage.from.first;
+void Planner::give_out(const CopyRegion& region) {
+    if (region.from.rows > 1) return copy_rows_to_host(region);
+    Directory& from = buffers_[region.source];
+    const ByteSet wanted = region.from.first;
     ByteSet remote = from.absent_from_host(wanted);
     const ByteSet near = wanted - remote;
-    Directory& program = buffers_[passage.target];
+    Directory& program = buffers_[region.target];
     for (Window& window : from.windows) {
         const ByteSet held = remote & window.current;
-        mover_.download({passage.source, from, &window}, held, {passage.target, program},
-                        passage.to.first.begin - passage.from.first.begin);
+        mover_.download({region.source, from, &window}, held, {region.target, program},
+                        region.to.first.begin - region.from.first.begin);
         remote.remove(held);
     }
-    mover_.to_host(passage.source, from, near);
-    for (const Box& box : near.boxes()) copy_on_host(part_from(passage, box));
-    program.written(passage.to.first, program.on_host);
+    mover_.to_host(region.source, from, near);
+    for (const Box& box : near.boxes()) copy_on_host(part_from(region, box));
+    program.written(region.to.first, program.on_host);
 }
 
 void Planner::drop_device(DeviceIndex device) {
@@ -487,7 +491,7 @@ ByteSet Planner::adopt_orphans(BufferId id) {
     return orphans;
 }
 
-bool Planner::lies_ready_on_host(BufferId id, const ByteSet& bytes) {
+bool Planner::is_ready_on_host(BufferId id, const ByteSet& bytes) {
     Directory& buffer = buffers_[id];
     if (!buffer.on_host.contains(bytes)) return false;
     Tickets writers;

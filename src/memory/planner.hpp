@@ -1,10 +1,10 @@
 #pragma once
 
 #include "analysis/launch_footprint.hpp"
+#include "memory/copy_region.hpp"
 #include "memory/directory.hpp"
 #include "memory/forecast.hpp"
 #include "memory/mover.hpp"
-#include "memory/copy_region.hpp"
 #include "memory/residency.hpp"
 #include "memory/schedule.hpp"
 
@@ -18,18 +18,18 @@ namespace chorus {
 inline constexpr Bytes small_buffer = 64 * mebibyte;
 
 /// A launch, as far as memory is concerned.
-struct Job {
+struct LaunchView {
     const LaunchFootprint* footprint = nullptr;
     std::span<const BufferId> buffers;  ///< By slot.
     Bytes alignment = 1;                ///< What the kernel assumes of its buffers.
-    bool unbiased = false;              ///< The original kernel runs, so windows must start where buffers do.
+    bool from_buffer_start = false;     ///< The original kernel runs, so windows must start where buffers do.
 };
 
 /// Slices that one device runs in one go.
-struct Piece {
+struct PlannedChunk {
     DeviceIndex device = 0;
     SliceRange slices;
-    SliceRange reach;        ///< The slices that new windows are made for, so that later pieces find them.
+    SliceRange reach;        ///< The slices that new windows are made for, so that later chunks find them.
     bool pipelined = false;  ///< Its transfers are meant to overlap with its neighbours' kernels.
     std::uint32_t number = 0;
     Ticket run{};  ///< Going in, the run that this one is to follow. Coming out, its own.
@@ -70,37 +70,37 @@ public:
     void follow_host_uses(BufferId id, ByteRange range);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
-    void copy(const Passage& passage);
+    void copy(const CopyRegion& region);
     /// The source must be on the host.
-    void copy_on_host(const Passage& passage);
+    void copy_on_host(const CopyRegion& region);
     /// Copies from the source's host memory, whatever that holds, to where the bytes are likely to be needed.
-    void take_in(const Passage& passage, bool may_guess);
+    void take_in(const CopyRegion& region, bool may_guess);
     /// Copies to the target's host memory, straight from wherever the bytes are.
-    void give_out(const Passage& passage);
+    void give_out(const CopyRegion& region);
     /// Gives a private copy what these bytes of the buffer hold, on the host.
     void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
     void merge(step::Merge merge);
 
     /// Brings to the host what these slices need from other devices.
-    void publish(DeviceIndex device, const Job& job, SliceRange slices);
+    void publish(DeviceIndex device, const LaunchView& launch, SliceRange slices);
 
-    /// Pieces given together are on different devices, and all read what the buffers held before the call.
+    /// Chunks given together are on different devices, and all read what the buffers held before the call.
     /// Each must fit its device.
-    void run(std::span<const Job> jobs, std::span<Piece> pieces);
+    void run(std::span<const LaunchView> launches, std::span<PlannedChunk> chunks);
 
-    bool works_in_place(DeviceIndex device, const Job& job, Slot slot) const;
+    bool is_zero_copy(DeviceIndex device, const LaunchView& launch, Slot slot) const;
 
     /// The bytes of a buffer that a device must hold in one window to run these slices.
-    ByteRange span(const Job& job, Slot slot, SliceRange slices) const;
+    ByteRange span(const LaunchView& launch, Slot slot, SliceRange slices) const;
 
     /// The device memory that these slices need, or none if they cannot fit.
-    std::optional<Bytes> memory_needed(DeviceIndex device, const Job& job, SliceRange slices) const;
+    std::optional<Bytes> memory_needed(DeviceIndex device, const LaunchView& launch, SliceRange slices) const;
 
     /// If the device cannot hold some slice of the job, or all of one that stays whole: its needs, by slot.
-    std::vector<Bytes> excess_demand(DeviceIndex device, const Job& job) const;
+    std::vector<Bytes> excess_demand(DeviceIndex device, const LaunchView& launch) const;
 
     /// Whether the bytes are in the host's memory now, and not merely planned to be.
-    bool lies_ready_on_host(BufferId id, const ByteSet& bytes);
+    bool is_ready_on_host(BufferId id, const ByteSet& bytes);
 
     // After a failure, when no step is under way. None of these adds a step.
     void drop_device(DeviceIndex device);
@@ -112,14 +112,14 @@ public:
     void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
 
 private:
-    void copy_rows(const Passage& passage);
-    void copy_rows_to_host(const Passage& passage);
-    bool copy_on_device(const Window& holder, const Passage& passage);
-    void take_in_rows(const Passage& passage);
-    void fetch_rows(const Passage& passage);
+    void copy_rows(const CopyRegion& region);
+    void copy_rows_to_host(const CopyRegion& region);
+    bool copy_on_device(const Window& holder, const CopyRegion& region);
+    void take_in_rows(const CopyRegion& region);
+    void fetch_rows(const CopyRegion& region);
     Forecast::Needs likely_needs(BufferId id);
-    bool roomy(DeviceIndex device) const;
-    void gather(const Job& job, const Piece& piece);
+    bool has_ample_memory(DeviceIndex device) const;
+    void gather(const LaunchView& launch, const PlannedChunk& chunk);
 
     std::vector<DeviceTraits> devices_;
     Schedule schedule_;
@@ -131,7 +131,7 @@ private:
     Residency residency_;
     Forecast forecast_;
 
-    // For each piece and slot of the current `run`. Kept between calls to spare allocations.
+    // For each chunk and slot of the current `run`. Kept between calls to spare allocations.
     std::vector<Residency::Request> requests_;
     std::vector<Touched> touched_;
 };

@@ -4,25 +4,25 @@
 
 namespace chorus {
 
-PrivateCopies::PrivateCopies(Planner& planner, const Job& job, std::size_t shares, Maker maker)
-    : planner_(planner), job_(job), maker_(std::move(maker)), shares_(shares) {
+PrivateCopies::PrivateCopies(Planner& planner, const LaunchView& launch, std::size_t shares, Maker maker)
+    : planner_(planner), launch_(launch), maker_(std::move(maker)), shares_(shares) {
     for (Copies& copies : shares_) {
-        copies.buffers.assign(job.buffers.begin(), job.buffers.end());
-        copies.prepared.resize(job.buffers.size());
-        copies.written.resize(job.footprint->uses.size());
-        for (Slot slot = 0; slot < job.buffers.size(); ++slot) {
-            if (!job.footprint->has_private_copies(slot)) continue;
+        copies.buffers.assign(launch.buffers.begin(), launch.buffers.end());
+        copies.prepared.resize(launch.buffers.size());
+        copies.written.resize(launch.footprint->uses.size());
+        for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
+            if (!launch.footprint->has_private_copies(slot)) continue;
             copies.buffers[slot] =
-                made_.emplace_back(maker_.new_buffer(planner.directory(job.buffers[slot]).size));
+                made_.emplace_back(maker_.new_buffer(planner.directory(launch.buffers[slot]).size));
         }
     }
 }
 
 void PrivateCopies::prepare(std::size_t share, SliceRange slices) {
     Copies& copies = shares_[share];
-    for (std::size_t index = 0; index < job_.footprint->uses.size(); ++index) {
-        const Use& use = job_.footprint->uses[index];
-        const BufferId original = job_.buffers[use.slot];
+    for (std::size_t index = 0; index < launch_.footprint->uses.size(); ++index) {
+        const Use& use = launch_.footprint->uses[index];
+        const BufferId original = launch_.buffers[use.slot];
         const BufferId copy = copies.buffers[use.slot];
         if (copy == original) continue;
 
@@ -39,7 +39,7 @@ void PrivateCopies::prepare(std::size_t share, SliceRange slices) {
 }
 
 void PrivateCopies::merge() {
-    for (std::size_t index = 0; index < job_.footprint->uses.size(); ++index) merge_use(index);
+    for (std::size_t index = 0; index < launch_.footprint->uses.size(); ++index) merge_use(index);
 }
 
 /// A change shows only against the buffer's old value, so each stretch takes all its copies in one step.
@@ -51,9 +51,9 @@ void PrivateCopies::merge_use(std::size_t index) {
     }
     std::ranges::sort(edges);
 
-    const Slot slot = job_.footprint->uses[index].slot;
+    const Slot slot = launch_.footprint->uses[index].slot;
     for (std::size_t edge = 1; edge < edges.size(); ++edge) {
-        step::Merge merge{{}, job_.buffers[slot], {edges[edge - 1], edges[edge]}, index};
+        step::Merge merge{{}, launch_.buffers[slot], {edges[edge - 1], edges[edge]}, index};
         for (const Copies& copies : shares_) {
             if (copies.written[index].overlaps(merge.range)) merge.sources.push_back(copies.buffers[slot]);
         }

@@ -8,7 +8,7 @@
 namespace chorus {
 
 /// The copies that a launch's devices work on in place of buffers that they cannot share. Of each copy, only
-/// the bytes that its device's pieces touch are ever set up or merged.
+/// the bytes that its device's chunks touch are ever set up or merged.
 class PrivateCopies {
 public:
     struct Maker {
@@ -16,16 +16,16 @@ public:
         std::function<Pattern(const Use& use)> identity;
     };
 
-    PrivateCopies(Planner& planner, const Job& job, std::size_t shares, Maker maker);
+    PrivateCopies(Planner& planner, const LaunchView& launch, std::size_t shares, Maker maker);
 
     /// By slot: what a share runs on.
     std::span<const BufferId> buffers(std::size_t share) const { return shares_[share].buffers; }
     const std::vector<BufferId>& made() const { return made_; }
 
-    /// Call before a share's piece is planned.
+    /// Call before a share's chunk is planned.
     void prepare(std::size_t share, SliceRange slices);
 
-    /// Call after all pieces are.
+    /// Call after all chunks are.
     void merge();
 
 private:
@@ -38,7 +38,7 @@ private:
     void merge_use(std::size_t index);
 
     Planner& planner_;
-    Job job_;
+    LaunchView launch_;
     Maker maker_;
     std::vector<Copies> shares_;
     std::vector<BufferId> made_;

@@ -7,17 +7,17 @@ namespace chorus {
 
 void Residency::provide(DeviceIndex device, std::span<Request> requests) {
     BlockTable& blocks = blocks_[device];
-    blocks.begin_piece();
+    blocks.begin_chunk();
 
     // What is left when every request has its bare need. No block may exceed its need by more than remains
-    // of that, or the last request could find the device full of blocks that this very piece is using.
+    // of that, or the last request could find the device full of blocks that this very chunk is using.
     Bytes slack = devices_[device].memory;
     for (const Request& request : requests) {
-        if (!request.in_place) slack -= window_around(request.needed).size();
+        if (!request.zero_copy) slack -= window_around(request.needed).size();
     }
     const auto excess = [&](const Request& request) {
-        return request.in_place ? 0
-                                : blocks[request.window->block].size - window_around(request.needed).size();
+        return request.zero_copy ? 0
+                                 : blocks[request.window->block].size - window_around(request.needed).size();
     };
     const auto hold = [&](const Request& request) {
         blocks.use(request.window->block);
@@ -32,7 +32,7 @@ void Residency::provide(DeviceIndex device, std::span<Request> requests) {
     }
     for (Request& request : requests) {
         if (request.needed.empty() || request.window != nullptr) continue;
-        request.window = request.in_place ? &add_view(device, request) : &add_window(device, request, slack);
+        request.window = request.zero_copy ? &add_view(device, request) : &add_window(device, request, slack);
         hold(request);
     }
 }
@@ -40,7 +40,7 @@ void Residency::provide(DeviceIndex device, std::span<Request> requests) {
 Window* Residency::find(DeviceIndex device, const Request& request) {
     Window* best = nullptr;
     for (Window& window : buffers_[request.id].windows) {
-        if (window.device != device || window.view != request.in_place) continue;
+        if (window.device != device || window.view != request.zero_copy) continue;
         if (window.range.contains(request.needed) &&
             (best == nullptr || window.current.contains(request.needed))) {
             best = &window;
@@ -55,7 +55,7 @@ Window& Residency::add_view(DeviceIndex device, const Request& request) {
     const Bytes begin = buffer.size <= largest ? 0 : window_around(request.needed).begin;
     const ByteRange range{begin, std::min(buffer.size, saturating_add(begin, largest))};
 
-    // Only a buffer beyond the largest allocation gets several views, and its pieces may want ever new ones.
+    // Only a buffer beyond the largest allocation gets several views, and its chunks may want ever new ones.
     constexpr int most_views = 8;
     const auto is_view = [&](const Window& window) { return window.view && window.device == device; };
     if (std::count_if(buffer.windows.begin(), buffer.windows.end(), is_view) == most_views) {

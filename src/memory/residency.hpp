@@ -9,7 +9,7 @@
 
 namespace chorus {
 
-/// Windows start at multiples of this, so a biased pointer is aligned as the buffer's own would be.
+/// Windows start at multiples of this, so a rewritten text pointer is aligned as the buffer's own would be.
 inline constexpr Bytes window_alignment = 128;
 
 /// The window that holds exactly `range`.
@@ -20,12 +20,12 @@ inline ByteRange window_around(ByteRange range) {
 /// Decides which windows each device holds, and evicts the least recently used to make room.
 class Residency {
 public:
-    /// One buffer of a piece.
+    /// One buffer of a chunk.
     struct Request {
         BufferId id;
         ByteRange needed;  ///< Must lie in one window.
         ByteRange wished;  ///< What a new window covers if there is room.
-        bool in_place;
+        bool zero_copy;
         Window* window = nullptr;  ///< The answer. Null where nothing is needed.
     };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "memory/hazards.hpp"
 #include "core/step.hpp"
+#include "memory/hazards.hpp"
 
 #include <utility>
 #include <vector>
@@ -42,7 +42,7 @@ public:
     /// Later steps do not wait for this one until `order` is called: so go the chunks of one launch.
     Ticket add_unordered(DeviceIndex device, Step::Action action) {
         const Ticket ticket = book_.issue();
-        steps_.push_back({ticket, device, piece_, std::move(action), std::exchange(after_, {})});
+        steps_.push_back({ticket, device, chunk_, std::move(action), std::exchange(after_, {})});
         owners_.resize(touches_.size(), ticket);
         return ticket;
     }
@@ -59,7 +59,7 @@ public:
         owners_.clear();
     }
 
-    void serve_piece(std::uint32_t piece) { piece_ = piece; }
+    void serve_chunk(std::uint32_t chunk) { chunk_ = chunk; }
 
     /// The steps added since the list was last cleared. Whoever carries them out retires their tickets.
     std::vector<Step>& steps() { return steps_; }
@@ -75,7 +75,7 @@ private:
     Tickets after_;
     std::vector<Touch> touches_;
     std::vector<Ticket> owners_;
-    std::uint32_t piece_ = Step::no_piece;
+    std::uint32_t chunk_ = Step::no_chunk;
 };
 
 }  // namespace chorus

@@ -3,8 +3,8 @@
 #include "base/memory.hpp"
 #include "base/signal.hpp"
 #include "base/threads.hpp"
-#include "providers/command.hpp"
 #include "core/traits.hpp"
+#include "providers/command.hpp"
 
 #include <memory>
 #include <optional>
@@ -17,19 +17,19 @@ namespace chorus {
 /// What the executor needs of a device. One thread at a time calls `submit`, `collect` and `next_due`.
 class Device {
 public:
-    /// How a lane is to treat it.
-    struct Manner {
+    /// How a worker is to treat it.
+    struct SubmitCapabilities {
         bool submits_at_once = false;      ///< `submit` never blocks, so any thread may call it.
         bool signals = false;              ///< It raises its signal when there is something to collect.
-        bool takes_a_hand = false;         ///< Its lane is to spend its time in `work_on_oldest`.
-        std::vector<Core> feeder_cores{};  ///< Kept free for its lane.
+        bool waiter_computes = false;      ///< Its worker is to spend its time in `work_on_oldest`.
+        std::vector<Core> feeder_cores{};  ///< Kept free for its worker.
     };
 
     virtual ~Device() = default;
 
     virtual const std::string& name() const = 0;
     virtual DeviceTraits traits() const = 0;
-    virtual Manner manner() const = 0;
+    virtual SubmitCapabilities submit_capabilities() const = 0;
 
     /// Never throws: every command gets exactly one completion, which may hold an error. True if some are
     /// ready already and the signal was not raised for them, so that the caller must collect.
@@ -42,7 +42,7 @@ public:
     virtual std::optional<Seconds> next_due() const = 0;
 
     /// Returns when the oldest command has ended, or false at once if that is expected to take less than
-    /// `least`. The lane calls it while other threads may call the rest.
+    /// `least`. The worker calls it while other threads may call the rest.
     virtual bool work_on_oldest(Seconds /*least*/) { return false; }
 
     /// Host memory that its copy engines can reach, or null. Any thread may call this.

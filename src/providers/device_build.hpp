@@ -1,7 +1,7 @@
 #pragma once
 
-#include "providers/command.hpp"
 #include "analysis/summary.hpp"
+#include "providers/command.hpp"
 
 #include <algorithm>
 #include <memory>
@@ -22,7 +22,7 @@ public:
         return found == kernels_.end() ? nullptr : &*found;
     }
 
-    /// Empty if there is a rewritten build: one that can run a piece of a launch, on windows.
+    /// Empty if there is a rewritten build: one that can run a chunk of a launch, on windows.
     const std::string& why_not_rewritten() const { return why_not_rewritten_; }
 
     virtual const std::string& text() const = 0;

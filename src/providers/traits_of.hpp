@@ -14,9 +14,9 @@ inline DeviceTraits traits_of(const DeviceInfo& info, bool is_discrete, double l
     traits.memory = info.memory - info.memory / 8;  // the driver, code and displays need some too
     if (options.memory_limit != 0) traits.memory = std::min<Bytes>(traits.memory, options.memory_limit);
     traits.largest_block = info.largest_allocation;
-    traits.in_place = info.in_place;
+    traits.zero_copy = info.in_place;
     traits.needs_pinned = is_discrete;
-    traits.insulated = options.deadline > 0;
+    traits.always_staged = options.deadline > 0;
     traits.overlaps = is_discrete && options.overlap;
     traits.shares_blocks = true;
     traits.units = info.compute_units;

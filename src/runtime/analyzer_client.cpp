@@ -56,7 +56,7 @@ std::filesystem::path find_analyzer() {
     return file_stamp(beside).empty() ? folder.parent_path() / "bin" / "chorus-analyze" : beside;
 }
 
-Analysis analyze(const Source& source, const opencl::Member& member,
+Analysis analyze(const Source& source, const opencl::SelectedDevice& member,
                  const std::function<std::shared_ptr<const opencl::Context>()>& open,
                  const DiskCache& cache) {
     const std::filesystem::path analyzer = find_analyzer();

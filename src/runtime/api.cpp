@@ -12,7 +12,7 @@ namespace chorus {
 
 struct detail::LaunchState {
     std::shared_ptr<RuntimeState> runtime;
-    std::shared_ptr<LaunchOperation> operation;
+    std::shared_ptr<LaunchTask> task;
 };
 
 namespace {
@@ -87,7 +87,7 @@ Launch Kernel::launch(const Range& range, std::span<const detail::Argument> argu
 
 LaunchReport Launch::wait() const {
     detail::RuntimeState& runtime = *state_->runtime;
-    if (state_->operation) return runtime.serve([&] { return runtime.engine().wait(*state_->operation); });
+    if (state_->task) return runtime.serve([&] { return runtime.engine().wait(*state_->task); });
     LaunchReport nothing;
     nothing.devices.resize(runtime.infos.size());
     return nothing;

@@ -1,9 +1,9 @@
 #include "runtime/checked_launch.hpp"
 
+#include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "analysis/wording.hpp"
 #include "runtime/comparison.hpp"
 
 #include <algorithm>
@@ -53,10 +53,10 @@ public:
           footprint_(*request.spec->footprint),
           slots_(request.first_arguments()) {}
 
-    std::shared_ptr<LaunchOperation> run() {
+    std::shared_ptr<LaunchTask> run() {
         const bool verifies = program_.runtime.options.verify;
         const Copies before = copies([&](Slot slot) { return verifies || writes(slot); });
-        std::shared_ptr<LaunchOperation> launch = finish(request_);
+        std::shared_ptr<LaunchTask> launch = finish(request_);
         if (launch->blended()) {
             restore(before);
             std::shared_ptr<const LaunchSpec> whole = whole_spec(false);
@@ -109,7 +109,7 @@ private:
         }
     }
 
-    /// The launch in one piece on one device, trusting no footprint. Null if it fits none.
+    /// The launch in one chunk on one device, trusting no footprint. Null if it fits none.
     std::shared_ptr<const LaunchSpec> whole_spec(bool rewritten) const {
         auto footprint = std::make_shared<LaunchFootprint>(LaunchFootprint{footprint_.shape, {}});
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
@@ -121,7 +121,7 @@ private:
         LaunchSpec spec = *request_.spec;
         spec.footprint = footprint;
         spec.whole = true;
-        spec.site = program_.runtime.sites.site(digest({"checking", spec.name}), 0);
+        spec.profile = program_.runtime.profiles.profile(digest({"checking", spec.name}), 0);
         for (const DeviceIndex device : request_.spec->eligible) {
             if (!engine_.excess_demand(device, {footprint.get(), request_.buffers, spec.alignment, true})
                      .empty())
@@ -142,7 +142,7 @@ private:
         return request;
     }
 
-    std::shared_ptr<LaunchOperation> finish(LaunchRequest request) const {
+    std::shared_ptr<LaunchTask> finish(LaunchRequest request) const {
         auto launch = engine_.launch(std::move(request));
         engine_.wait(*launch);
         return launch;
@@ -301,9 +301,8 @@ bool needs_checking(const Options& options, const LaunchSpec& spec) {
                               std::ranges::any_of(spec.footprint->uses, &Use::may_blend));
 }
 
-std::shared_ptr<LaunchOperation> launch_checked(ProgramState& program, const KernelSummary& kernel,
-                                                std::span<const Operand> operands,
-                                                const LaunchRequest& request) {
+std::shared_ptr<LaunchTask> launch_checked(ProgramState& program, const KernelSummary& kernel,
+                                           std::span<const Operand> operands, const LaunchRequest& request) {
     return CheckedLaunch(program, kernel, operands, request).run();
 }
 

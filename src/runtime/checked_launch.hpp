@@ -21,8 +21,7 @@ bool needs_checking(const Options& options, const LaunchSpec& spec);
 
 /// If the merge is ambiguous, the launch runs again, whole. If verifying finds a difference, this throws, and
 /// leaves the whole run's result in the buffers.
-std::shared_ptr<LaunchOperation> launch_checked(ProgramState& program, const KernelSummary& kernel,
-                                                std::span<const Operand> operands,
-                                                const LaunchRequest& request);
+std::shared_ptr<LaunchTask> launch_checked(ProgramState& program, const KernelSummary& kernel,
+                                           std::span<const Operand> operands, const LaunchRequest& request);
 
 }  // namespace chorus::detail

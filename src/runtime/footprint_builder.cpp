@@ -1,7 +1,7 @@
 #include "runtime/footprint_builder.hpp"
 
-#include "base/error.hpp"
 #include "analysis/wording.hpp"
+#include "base/error.hpp"
 
 #include <algorithm>
 
@@ -74,18 +74,18 @@ std::string mismatched_operator(const KernelSummary& kernel, std::span<const Ope
 
 }  // namespace
 
-Verdict build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
-                        const Arguments& packed, const Shape& shape) {
+SplitDecision build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
+                              const Arguments& packed, const Shape& shape) {
     const Call call = call_of(kernel, operands, packed);
     const bool declares =
         std::ranges::any_of(operands, [](const Operand& operand) { return operand.declared != nullptr; });
     Inference inference = declares ? infer(call, shape) : infer_best_cut(call, shape);
-    Verdict verdict{{}, inference.strategy(), reason_for(inference, kernel)};
-    LaunchFootprint& footprint = verdict.footprint = std::move(inference.footprint);
-    verdict.mistake =
+    SplitDecision decision{{}, inference.strategy(), reason_for(inference, kernel)};
+    LaunchFootprint& footprint = decision.footprint = std::move(inference.footprint);
+    decision.mistake =
         inference.mistake ? describe(*inference.mistake, kernel) : mismatched_operator(kernel, operands);
-    verdict.overruns = inference.mistake && inference.mistake->kind == Mistake::Kind::overrun;
-    if (!declares) return verdict;
+    decision.overruns = inference.mistake && inference.mistake->kind == Mistake::Kind::overrun;
+    if (!declares) return decision;
 
     for (std::size_t index = 0; index < operands.size(); ++index) {
         try {
@@ -97,18 +97,18 @@ Verdict build_footprint(const KernelSummary& kernel, std::span<const Operand> op
         }
     }
     std::ranges::stable_sort(footprint.uses, {}, &Use::argument);
-    if (verdict.strategy == Strategy::whole) return verdict;
+    if (decision.strategy == Strategy::whole) return decision;
 
     std::optional<std::size_t> clash = shared_accumulator(footprint);
     if (!clash) clash = footprint.overlapping_write();
     if (clash) {
-        verdict.strategy = Strategy::whole;
-        verdict.reason =
+        decision.strategy = Strategy::whole;
+        decision.reason =
             "two chunks may write the same element of " + describe(kernel, footprint.uses[*clash].argument);
     } else if (footprint.has_private_copies()) {
-        verdict.strategy = std::max(verdict.strategy, Strategy::reduce);
+        decision.strategy = std::max(decision.strategy, Strategy::reduce);
     }
-    return verdict;
+    return decision;
 }
 
 }  // namespace chorus::detail

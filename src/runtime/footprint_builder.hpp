@@ -1,13 +1,13 @@
 #pragma once
 
-#include "engine/launch_request.hpp"
 #include "analysis/inference.hpp"
+#include "engine/launch_request.hpp"
 #include "runtime/operand.hpp"
 
 namespace chorus::detail {
 
 /// What a launch touches, and what follows from that.
-struct Verdict {
+struct SplitDecision {
     LaunchFootprint footprint;
     Strategy strategy = Strategy::disjoint;
     std::string reason;     ///< Why it is not `disjoint`.
@@ -17,7 +17,7 @@ struct Verdict {
 
 /// Joins what was declared with what can be inferred of the other buffers. Without declarations the shape may
 /// come back with another axis and thicker slices. Throws if a declaration has no meaning for the shape.
-Verdict build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
-                        const Arguments& packed, const Shape& shape);
+SplitDecision build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
+                              const Arguments& packed, const Shape& shape);
 
 }  // namespace chorus::detail

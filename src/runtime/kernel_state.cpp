@@ -51,11 +51,11 @@ KernelState::KernelState(ProgramState& program, const KernelSummary& summary)
     : program_(program), summary_(summary) {
     // Another device may read the kernel otherwise, and be the only one left to run it.
     for (const auto& build : program.builds) {
-        const KernelSummary* const reading = build ? build->summary(summary.name) : nullptr;
-        if (reading == nullptr) continue;
-        shapes_footprint_.resize(std::max(shapes_footprint_.size(), reading->parameters.size()));
-        for (std::size_t index = 0; index < reading->parameters.size(); ++index) {
-            if (reading->accesses.depends_on(index)) shapes_footprint_[index] = true;
+        const KernelSummary* const analyzed = build ? build->summary(summary.name) : nullptr;
+        if (analyzed == nullptr) continue;
+        shapes_footprint_.resize(std::max(shapes_footprint_.size(), analyzed->parameters.size()));
+        for (std::size_t index = 0; index < analyzed->parameters.size(); ++index) {
+            if (analyzed->accesses.depends_on(index)) shapes_footprint_[index] = true;
         }
     }
 }
@@ -148,7 +148,7 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
     Signature signature = signature_;
     lock.unlock();  // what follows may compile, and may call the user's functions
 
-    auto spec = build_spec(program_, summary_.name, call, request, accord_);
+    auto spec = build_spec(program_, summary_.name, call, request, negotiated_);
     if (spec && !spec->mistake.empty() && !has_warned_.exchange(true))
         Log::write(fmt::format("warning: {} {}", summary_.name, spec->mistake));
     if (!reusable) return spec;
@@ -193,7 +193,8 @@ std::string KernelState::why_not_in_parts() const {
 LaunchRequest KernelState::prepare(const Invocation& call) {
     refuse_in_forked_child();
     try {
-        if (runtime().team && !accord_) accord_ = reach_accord(*runtime().team, program_, summary_.name);
+        if (runtime().team && !negotiated_)
+            negotiated_ = negotiate_limits(*runtime().team, program_, summary_.name);
         LaunchRequest request = pack(call.operands);
         request.spec = spec_for(call, request);
         return request;
@@ -202,21 +203,21 @@ LaunchRequest KernelState::prepare(const Invocation& call) {
     }
 }
 
-std::shared_ptr<LaunchOperation> KernelState::launch(const Invocation& call, LaunchRequest request) {
+std::shared_ptr<LaunchTask> KernelState::launch(const Invocation& call, LaunchRequest request) {
     if (!request.spec) return nullptr;
     if (needs_checking(runtime().options, *request.spec))
         return launch_checked(program_, summary_, call.operands, request);
     return runtime().engine().launch(std::move(request));
 }
 
-std::shared_ptr<LaunchOperation> KernelState::launch(const Range& range,
-                                                     std::span<const Argument> arguments) {
+std::shared_ptr<LaunchTask> KernelState::launch(const Range& range, std::span<const Argument> arguments) {
     const Operands operands = operands_of(arguments);
     refuse_stand_ins(operands);
     const Invocation call{range, operands, arguments, true};
     LaunchRequest request = prepare(call);
-    if (!accord_ || !request.spec) return launch(call, std::move(request));
-    return runtime().cluster()->launch({std::move(request), mix(hash_of_numbers(arguments), accord_->reading),
+    if (!negotiated_ || !request.spec) return launch(call, std::move(request));
+    return runtime().cluster()->launch({std::move(request),
+                                        mix(hash_of_numbers(arguments), negotiated_->text_hash),
                                         [&](LaunchRequest own) { return launch(call, std::move(own)); }});
 }
 

@@ -39,8 +39,8 @@ public:
     LaunchRequest prepare(const Invocation& call);
 
     /// Null for an empty range. The second spans the cluster, if any, and is null on a rank that has no part.
-    std::shared_ptr<LaunchOperation> launch(const Invocation& call, LaunchRequest request);
-    std::shared_ptr<LaunchOperation> launch(const Range& range, std::span<const Argument> arguments);
+    std::shared_ptr<LaunchTask> launch(const Invocation& call, LaunchRequest request);
+    std::shared_ptr<LaunchTask> launch(const Range& range, std::span<const Argument> arguments);
 
 private:
     using Signature = std::vector<std::uint64_t>;
@@ -53,7 +53,7 @@ private:
     const KernelSummary& summary_;
     std::vector<bool> shapes_footprint_;  ///< By parameter.
 
-    std::optional<Accord> accord_;  ///< Under the team's turn.
+    std::optional<NegotiatedLimits> negotiated_;  ///< Under the team's turn.
 
     std::atomic<bool> has_warned_ = false;
 

@@ -6,12 +6,12 @@
 namespace chorus::detail {
 namespace {
 
-void add(Accord& all, const Accord& part) {
+void add(NegotiatedLimits& all, const NegotiatedLimits& part) {
     all.limits = all.limits & part.limits;
     all.is_alike =
-        all.is_alike && part.is_alike && (all.audience.devices == 0 || all.reading == part.reading);
-    all.reading = part.reading;
-    all.audience.add(part.audience);
+        all.is_alike && part.is_alike && (all.hints.devices == 0 || all.text_hash == part.text_hash);
+    all.text_hash = part.text_hash;
+    all.hints.add(part.hints);
 }
 
 /// Ranks may have their sources in different folders.
@@ -25,25 +25,25 @@ std::uint64_t hash_without_places(std::string_view text) {
 
 }  // namespace
 
-Accord reach_accord(cluster::Team& team, ProgramState& program, const std::string& kernel) {
-    Accord own;
+NegotiatedLimits negotiate_limits(cluster::Team& team, ProgramState& program, const std::string& kernel) {
+    NegotiatedLimits own;
     for (std::size_t device = 0; device < program.builds.size(); ++device) {
         DeviceBuild* const build = program.builds[device].get();
         const KernelSummary* const summary = build == nullptr ? nullptr : build->summary(kernel);
         if (summary == nullptr) continue;
-        const opencl::Member& member = program.runtime.members[device];
+        const opencl::SelectedDevice& member = program.runtime.members[device];
         const bool is_rewritten = build->why_not_rewritten().empty();
-        Accord one{build->kernel(kernel, is_rewritten, 1)->limits,
-                   {},
-                   hash_without_places(build->text()),
-                   is_rewritten};
-        if (summary->uses_sub_groups) one.reading = mix(one.reading, member.listed->info.name);
-        one.audience.add(member.info.compute_units, member.info.type == "cpu");
+        NegotiatedLimits one{build->kernel(kernel, is_rewritten, 1)->limits,
+                             {},
+                             hash_without_places(build->text()),
+                             is_rewritten};
+        if (summary->uses_sub_groups) one.text_hash = mix(one.text_hash, member.listed->info.name);
+        one.hints.add(member.info.compute_units, member.info.type == "cpu");
         add(own, one);
     }
     team.note("first launches " + kernel, mix(0, program.source_digest()));
-    Accord all;
-    for (const Accord& theirs : team.agree(own)) add(all, theirs);
+    NegotiatedLimits all;
+    for (const NegotiatedLimits& theirs : team.agree(own)) add(all, theirs);
     return all;
 }
 

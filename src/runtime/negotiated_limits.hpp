@@ -7,14 +7,14 @@ namespace chorus::detail {
 
 /// What the devices of all ranks make of one kernel. With it, each rank alone finds the same shape and
 /// footprint for any launch.
-struct Accord {
+struct NegotiatedLimits {
     GroupLimits limits{UINT64_MAX, {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
-    Audience audience{};
-    std::uint64_t reading = 0;  ///< A hash of the text that the devices build.
-    bool is_alike = true;       ///< All devices read the kernel alike, and have rewritten it.
+    WorkGroupHints hints{};
+    std::uint64_t text_hash = 0;  ///< A hash of the text that the devices build.
+    bool is_alike = true;         ///< All devices read the kernel alike, and have rewritten it.
 };
 
 /// All ranks call it together, at the kernel's first launch.
-Accord reach_accord(cluster::Team& team, ProgramState& program, const std::string& kernel);
+NegotiatedLimits negotiate_limits(cluster::Team& team, ProgramState& program, const std::string& kernel);
 
 }  // namespace chorus::detail

@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "providers/sycl/backend_device.hpp"
 #include "providers/opencl/link_probe.hpp"
 #include "providers/opencl/opencl_device.hpp"
+#include "providers/sycl/backend_device.hpp"
 #include "providers/traits_of.hpp"
 
 #include <algorithm>
@@ -15,11 +15,12 @@ namespace {
 
 class ClosedDevice final : public Device {
 public:
-    ClosedDevice(std::string name, DeviceIndex twin) : name_(std::move(name)), twin_(twin) {}
+    ClosedDevice(std::string name, DeviceIndex device_class)
+        : name_(std::move(name)), device_class_(device_class) {}
 
     const std::string& name() const override { return name_; }
-    DeviceTraits traits() const override { return {.twin = twin_}; }
-    Manner manner() const override { return {}; }
+    DeviceTraits traits() const override { return {.device_class = device_class_}; }
+    SubmitCapabilities submit_capabilities() const override { return {}; }
     bool submit(std::span<const Command> /*commands*/) override { return false; }
     void collect(std::vector<Completion>& /*completions*/) override {}
     std::optional<Seconds> next_due() const override { return std::nullopt; }
@@ -27,7 +28,7 @@ public:
 
 private:
     std::string name_;
-    DeviceIndex twin_;
+    DeviceIndex device_class_;
 };
 
 /// Opening a device takes several steps, and it is left out from the first that fails.
@@ -39,14 +40,14 @@ public:
         opened.contexts.resize(count);
     }
 
-    void attempt(std::size_t index, const std::string& name, DeviceIndex twin,
+    void attempt(std::size_t index, const std::string& name, DeviceIndex device_class,
                  const std::function<void()>& step) {
         try {
             if (opened.failures[index].empty()) step();
         } catch (const Error& error) {
             opened.failures[index] = fmt::format("{} is left out: {}", name, error.what());
             opened.contexts[index].reset();
-            opened.devices[index] = std::make_unique<ClosedDevice>(name, twin);
+            opened.devices[index] = std::make_unique<ClosedDevice>(name, device_class);
             log_("{}", opened.failures[index]);
         }
     }
@@ -71,21 +72,21 @@ private:
 
 }  // namespace
 
-Opened open_members(std::span<const opencl::Member> members, bool traced, const Log& log) {
+Opened open_members(std::span<const opencl::SelectedDevice> members, bool traced, const Log& log) {
     Opening opening(members.size(), log);
     auto& contexts = opening.opened.contexts;
     const auto attempt = [&](std::size_t index, const std::function<void()>& step) {
-        opening.attempt(index, members[index].info.name, members[index].traits.twin, step);
+        opening.attempt(index, members[index].info.name, members[index].traits.device_class, step);
     };
     in_parallel(members.size(), [&](std::size_t index) {
         attempt(index, [&] { contexts[index] = std::make_shared<opencl::Context>(members[index]); });
     });
     // Links are measured one at a time. Parts and clones of a device share one, or chance would tell them
     // apart.
-    std::map<const opencl::Listed*, Link> links;
+    std::map<const opencl::ListedDevice*, Link> links;
     for (std::size_t index = 0; index < members.size(); ++index) {
         attempt(index, [&] {
-            const opencl::Listed* const listed = members[index].listed;
+            const opencl::ListedDevice* const listed = members[index].listed;
             if (!links.contains(listed)) links.emplace(listed, opencl::measure_link(*contexts[index]));
             opening.opened.devices[index] =
                 std::make_unique<opencl::OpenclDevice>(contexts[index], links[listed], traced);
@@ -105,8 +106,9 @@ Opened open_backends(std::span<const std::shared_ptr<Backend>> backends, std::sp
             const DeviceInfo info = other->facts().info;
             return info.name == facts.info.name && info.compute_units == facts.info.compute_units;
         };
-        traits.twin = static_cast<DeviceIndex>(std::ranges::find_if(backends, is_alike) - backends.begin());
-        opening.attempt(index, infos[index].name, traits.twin, [&] {
+        traits.device_class =
+            static_cast<DeviceIndex>(std::ranges::find_if(backends, is_alike) - backends.begin());
+        opening.attempt(index, infos[index].name, traits.device_class, [&] {
             opening.opened.devices[index] = std::make_unique<BackendDevice>(backends[index], infos[index],
                                                                             traits, !options.trace.empty());
         });

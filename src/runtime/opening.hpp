@@ -16,7 +16,7 @@ struct Opened {
 };
 
 /// These two throw if no device opens.
-Opened open_members(std::span<const opencl::Member> members, bool traced, const Log& log);
+Opened open_members(std::span<const opencl::SelectedDevice> members, bool traced, const Log& log);
 Opened open_backends(std::span<const std::shared_ptr<Backend>> backends, std::span<const DeviceInfo> infos,
                      const Options& options, const Log& log);
 

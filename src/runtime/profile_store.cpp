@@ -14,23 +14,23 @@ using nlohmann::json;
 constexpr int history_version = 1;
 
 /// Only the typical value is kept, twice: enough to be trusted, and few enough for new ones to outvote soon.
-json stored(const Recent& recent) {
+json stored(const RecentMedian& recent) {
     return std::vector(std::min<std::size_t>(recent.count(), 2), recent.typical());
 }
 
-Recent restored(const json& values) {
-    Recent recent;
+RecentMedian restored(const json& values) {
+    RecentMedian recent;
     for (const json& value : values) {
         if (value.get<double>() > 0) recent.add(value.get<double>());
     }
     return recent;
 }
 
-json stored(const Tendency& tendency) {
+json stored(const MovingAverage& tendency) {
     return {{"mean", tendency.mean}, {"observations", tendency.observations}};
 }
 
-Tendency restored_tendency(const json& value) {
+MovingAverage restored_tendency(const json& value) {
     return {value.at("mean"), value.at("observations")};
 }
 
@@ -46,13 +46,14 @@ std::string encode(const History& history) {
         out["rates"].push_back({{"per_item", stored(rate.per_item)},
                                 {"at", rate.measured_at},
 
-                                {"doubtful", rate.doubtful || rate.vague}});
+                                {"doubtful", rate.stale || rate.too_short}});
     }
     for (const History::Arm& arm : history.arms) {
         out["arms"].push_back({{"per_item", stored(arm.per_item)}, {"at", arm.sampled_at}});
     }
-    for (const Habit& habit : history.habits) {
-        out["habits"].push_back({{"renewed", stored(habit.renewed)}, {"read_back", stored(habit.read_back)}});
+    for (const HostTraffic& traffic_of_use : history.host_traffic) {
+        out["habits"].push_back(
+            {{"renewed", stored(traffic_of_use.renewed)}, {"read_back", stored(traffic_of_use.read_back)}});
     }
     return out.dump();
 }
@@ -73,9 +74,9 @@ std::optional<History> decode_history(std::string_view text, std::size_t devices
             const json& arm = in.at("arms").at(index);
             history.arms[index] = {restored(arm.at("per_item")), arm.at("at")};
         }
-        for (const json& habit : in.at("habits")) {
-            history.habits.push_back(
-                {restored_tendency(habit.at("renewed")), restored_tendency(habit.at("read_back"))});
+        for (const json& traffic_of_use : in.at("habits")) {
+            history.host_traffic.push_back({restored_tendency(traffic_of_use.at("renewed")),
+                                            restored_tendency(traffic_of_use.at("read_back"))});
         }
         return history;
     } catch (const json::exception&) {
@@ -83,28 +84,30 @@ std::optional<History> decode_history(std::string_view text, std::size_t devices
     }
 }
 
-std::shared_ptr<GatedSite> SiteStore::site(const std::string& kernel_identity, std::uint64_t items) {
+std::shared_ptr<ThrottledProfile> ProfileStore::profile(const std::string& kernel_identity,
+                                                        std::uint64_t items) {
     const std::string key =
         digest({"history", machine_, kernel_identity, std::to_string(std::bit_width(items))});
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<GatedSite>& site = sites_[key];
-    if (!site) {
-        site = std::make_shared<GatedSite>(devices_);
+    std::shared_ptr<ThrottledProfile>& profile = profiles_[key];
+    if (!profile) {
+        profile = std::make_shared<ThrottledProfile>(devices_);
         const auto text = cache_.load(key);
         if (auto history = text ? decode_history(*text, devices_) : std::nullopt)
-            *site->history = std::move(*history);
+            *profile->history = std::move(*history);
     }
-    return site;
+    return profile;
 }
 
-void SiteStore::save(Engine& engine) const {
+void ProfileStore::save(Engine& engine) const {
     std::unique_lock lock(mutex_);
-    const auto sites = sites_;
+    const auto profiles = profiles_;
     lock.unlock();
     std::vector<std::pair<std::string, History>> histories;
     engine.inspect([&] {
-        for (const auto& [key, site] : sites) {
-            if (site->launches + site->confined_launches > 0) histories.emplace_back(key, *site->history);
+        for (const auto& [key, profile] : profiles) {
+            if (profile->launches + profile->confined_launches > 0)
+                histories.emplace_back(key, *profile->history);
         }
     });
     for (const auto& [key, history] : histories) cache_.store(key, encode(history));

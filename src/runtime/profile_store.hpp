@@ -16,15 +16,16 @@ std::string encode(const History& history);
 /// None for anything that `encode` of this version did not write for as many devices.
 std::optional<History> decode_history(std::string_view text, std::size_t devices);
 
-/// A runtime's sites. Their histories come from the disk cache, and go back there. Safe from several threads.
-class SiteStore {
+/// A runtime's profiles. Their histories come from the disk cache, and go back there. Safe from several
+/// threads.
+class ProfileStore {
 public:
     /// `machine` identifies the devices and the options that timings depend on.
-    SiteStore(const DiskCache& cache, std::string machine, std::size_t devices)
+    ProfileStore(const DiskCache& cache, std::string machine, std::size_t devices)
         : cache_(cache), machine_(std::move(machine)), devices_(devices) {}
 
-    /// Launches within a factor of about two in size share a site.
-    std::shared_ptr<GatedSite> site(const std::string& kernel_identity, std::uint64_t items);
+    /// Launches within a factor of about two in size share a profile.
+    std::shared_ptr<ThrottledProfile> profile(const std::string& kernel_identity, std::uint64_t items);
 
     /// Other threads may still be launching on the engine, as they can while the process exits.
     void save(Engine& engine) const;
@@ -34,7 +35,7 @@ private:
     const std::string machine_;
     const std::size_t devices_;
     mutable std::mutex mutex_;
-    std::map<std::string, std::shared_ptr<GatedSite>> sites_;
+    std::map<std::string, std::shared_ptr<ThrottledProfile>> profiles_;
 };
 
 }  // namespace chorus

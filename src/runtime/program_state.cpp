@@ -11,7 +11,7 @@
 namespace chorus::detail {
 
 /// Devices with the same driver and model define the same macros, so they share one reading.
-Readings read_for_each_device(RuntimeState& runtime, const Source& source) {
+AnalysisResults analyze_for_each_device(RuntimeState& runtime, const Source& source) {
     const auto& contexts = runtime.open().contexts;
     std::vector<std::optional<std::size_t>> first_alike(contexts.size());
     std::map<std::string_view, std::size_t> first_by_identity;
@@ -21,29 +21,29 @@ Readings read_for_each_device(RuntimeState& runtime, const Source& source) {
                 first_by_identity.emplace(runtime.members[device].listed->identity, device).first->second;
     }
 
-    Readings readings(contexts.size());
+    AnalysisResults results(contexts.size());
     in_parallel(contexts.size(), [&](std::size_t device) {
         if (first_alike[device] != device) return;
-        Reading reading;
+        AnalysisResult analyzed;
         try {
             if (!source.linked.empty()) fail("it is linked from several units");
-            reading.analysis = analyze(
+            analyzed.analysis = analyze(
                 source, runtime.members[device], [&] { return contexts[device]; }, runtime.cache);
         } catch (const Error& error) {
-            reading.failure = error.what();
+            analyzed.failure = error.what();
         }
-        readings[device] = std::make_shared<const Reading>(std::move(reading));
+        results[device] = std::make_shared<const AnalysisResult>(std::move(analyzed));
     });
     for (std::size_t device = 0; device < contexts.size(); ++device)
-        readings[device] = readings[first_alike[device].value_or(device)];
-    return readings;
+        results[device] = results[first_alike[device].value_or(device)];
+    return results;
 }
 
-HeaderDigests headers_in(const Readings& readings) {
+HeaderDigests headers_in(const AnalysisResults& results) {
     HeaderDigests headers;
-    for (const auto& reading : readings) {
-        if (!reading || !reading->analysis) continue;
-        for (const auto& [path, contents] : reading->analysis->files) {
+    for (const auto& analyzed : results) {
+        if (!analyzed || !analyzed->analysis) continue;
+        for (const auto& [path, contents] : analyzed->analysis->files) {
             if (!contents.empty()) headers.emplace(path, contents);
         }
     }
@@ -63,14 +63,14 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     if (std::ranges::none_of(failures, &std::string::empty))
         fail("cannot build {}: no device is left\n  {}", source_.file_name, join(failures, "\n  "));
     const trace::Scope scope(runtime.engine().recorder(), trace::Activity::build, source_.file_name);
-    const Readings readings = read_for_each_device(runtime, source_);
-    headers = headers_in(readings);
+    const AnalysisResults results = analyze_for_each_device(runtime, source_);
+    headers = headers_in(results);
     std::vector<std::string> logs(builds.size());
     in_parallel(builds.size(), [&](std::size_t device) {
-        if (!readings[device]) return;
+        if (!results[device]) return;
         try {
             builds[device] =
-                std::make_unique<OpenclBuild>(runtime.open().contexts[device], source_, readings[device],
+                std::make_unique<OpenclBuild>(runtime.open().contexts[device], source_, results[device],
                                               runtime.cache, runtime.options.reproducible);
         } catch (const Error& error) {
             logs[device] = error.what();
@@ -105,7 +105,7 @@ void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
     std::string message = fmt::format("cannot build {}", source_.file_name);
     std::string_view last_identity;
     for (std::size_t device = 0; device < logs.size(); ++device) {
-        const opencl::Listed& listed = *runtime.members[device].listed;
+        const opencl::ListedDevice& listed = *runtime.members[device].listed;
         if (logs[device].empty() || listed.identity == last_identity) continue;
         last_identity = listed.identity;
         message += fmt::format("\non {}:\n{}", listed.info.name, logs[device]);

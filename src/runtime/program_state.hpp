@@ -1,8 +1,8 @@
 #pragma once
 
 #include "providers/opencl/build.hpp"
-#include "runtime/runtime_state.hpp"
 #include "providers/source.hpp"
+#include "runtime/runtime_state.hpp"
 
 #include <map>
 #include <memory>
@@ -14,12 +14,12 @@ namespace chorus::detail {
 class KernelState;
 
 /// By device. Null for one that is not open, or has failed.
-using Readings = std::vector<std::shared_ptr<const Reading>>;
-Readings read_for_each_device(RuntimeState& runtime, const Source& source);
+using AnalysisResults = std::vector<std::shared_ptr<const AnalysisResult>>;
+AnalysisResults analyze_for_each_device(RuntimeState& runtime, const Source& source);
 
 /// The digest of each included file's contents, by its path.
 using HeaderDigests = std::map<std::string, std::string>;
-HeaderDigests headers_in(const Readings& readings);
+HeaderDigests headers_in(const AnalysisResults& results);
 
 /// A program on all of a runtime's devices. Whoever holds it must keep the runtime alive.
 class ProgramState {

@@ -13,7 +13,7 @@ namespace chorus {
 
 /// What one process did under `chorus run`. It is kept in a mapped file of the process's own, so it is there
 /// however the process ends. Only the `chorus run` that started the process reads it: it is no stored format.
-class Figures {
+class RunStats {
 public:
     static constexpr std::size_t most_devices = 1024;
     static constexpr std::size_t most_kernels = 16384;  ///< Any more share the last entry.
@@ -25,7 +25,7 @@ public:
         Text reason;  ///< Why a launch would stay whole.
         Strategy strategy;
         /// Of the launch that these two describe: the costliest, but one of a single slice only if all are.
-        std::uint8_t gravity;
+        std::uint8_t severity;
         std::uint64_t launches;
         std::uint64_t split_launches;
 
@@ -33,7 +33,7 @@ public:
         void count(std::span<const DeviceWork> work);
     };
 
-    struct Sheet {
+    struct SharedStats {
         std::uint64_t size;  ///< Of this struct, as a check on its layout.
         std::uint64_t failed_verifications;
         std::uint64_t device_count;
@@ -45,17 +45,17 @@ public:
 
     /// Without a folder, or if it is gone, the figures stay in memory.
     void open(const std::optional<std::string>& folder, std::span<const DeviceInfo> devices);
-    std::span<DeviceWork> device_work() { return sheet_->work; }
+    std::span<DeviceWork> device_work() { return shared_->work; }
     /// The entry for launches of this kind.
     Kernel& kernel(const LaunchSpec& spec);
     void note_failed_verification();
 
     /// Those of all processes.
-    static std::vector<std::shared_ptr<const Sheet>> read_all(const std::filesystem::path& folder);
+    static std::vector<std::shared_ptr<const SharedStats>> read_all(const std::filesystem::path& folder);
     static std::string text_of(const Text& text);
 
 private:
-    std::shared_ptr<Sheet> sheet_;
+    std::shared_ptr<SharedStats> shared_;
     std::mutex mutex_;
     std::map<std::string, Kernel*> kernels_;
 };

@@ -30,10 +30,10 @@ cluster::JointTrace open_trace(const Options& options, cluster::Team* team) {
     return {options.trace.empty() ? nullptr : trace::TraceFile::open(options.trace), {}};
 }
 
-std::vector<DeviceInfo> infos_of(const std::vector<opencl::Member>& members) {
+std::vector<DeviceInfo> infos_of(const std::vector<opencl::SelectedDevice>& members) {
     std::vector<DeviceInfo> infos;
     infos.reserve(members.size());
-    for (const opencl::Member& member : members) infos.push_back(member.info);
+    for (const opencl::SelectedDevice& member : members) infos.push_back(member.info);
     return infos;
 }
 
@@ -57,12 +57,12 @@ std::string machine_identity(const std::vector<DeviceInfo>& infos) {
     return identity;
 }
 
-std::string machine_identity(const std::vector<opencl::Member>& members) {
+std::string machine_identity(const std::vector<opencl::SelectedDevice>& members) {
     std::string identity;
-    for (const opencl::Member& member : members) {
+    for (const opencl::SelectedDevice& member : members) {
         const DeviceTraits& traits = member.traits;
         identity += fmt::format("{}|{}|{}|{}|{}\n", member.listed->identity, member.info.compute_units,
-                                traits.in_place, traits.overlaps, std::bit_width(traits.memory));
+                                traits.zero_copy, traits.overlaps, std::bit_width(traits.memory));
     }
     return identity;
 }
@@ -85,9 +85,10 @@ RuntimeState::RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team>
       team(std::move(ranks)),
       tracing(open_trace(options, team.get())),
       cache(options),
-      members(team ? cluster::take_share_of_node(*team, options) : opencl::choose_members(options)),
+      members(team ? cluster::take_share_of_node(*team, options) : opencl::choose_devices(options)),
       infos(infos_of(members)),
-      sites(cache, machine_identity(members) + (team ? std::to_string(team->ranks()) : ""), members.size()) {
+      profiles(cache, machine_identity(members) + (team ? std::to_string(team->ranks()) : ""),
+               members.size()) {
     check_shares();
     for (const std::string& problem : opencl::inventory(options.devices).problems) log("{}", problem);
     if (team) open();  // all ranks must do so at the same point
@@ -100,7 +101,7 @@ RuntimeState::RuntimeState(const Options& chosen, std::vector<std::shared_ptr<Ba
       cache(options),
       backends(std::move(given)),
       infos(infos_of(backends, options)),
-      sites(cache, machine_identity(infos), infos.size()) {
+      profiles(cache, machine_identity(infos), infos.size()) {
     watch_for_forks();
     check_shares();
 }
@@ -122,7 +123,7 @@ RuntimeState::~RuntimeState() {
 
 void RuntimeState::keep_timings() const {
     try {
-        sites.save(*open_.engine);
+        profiles.save(*open_.engine);
     } catch (const std::exception& error) {
         log("timings were not kept: {}", error.what());
     }
@@ -136,14 +137,14 @@ Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices)
     Engine::Settings settings;
     settings.log = log;
     settings.callers_are_awaited = team != nullptr;
-    settings.execution.lanes_may_spin = cores > std::max(computing_cores, 1U);
+    settings.execution.workers_may_spin = cores > std::max(computing_cores, 1U);
     settings.execution.copy_threads = options.copy_threads != 0
                                           ? options.copy_threads
                                           : std::clamp(cores - cores / 4, 1U, most_useful_copy_threads);
     settings.policy = {options.split,          options.shares,
                        options.piece_size,     settings.execution.copy_threads * copy_rate_per_thread,
                        options.slice_time,     options.deadline,
-                       options.keep_host_copy, settings.execution.lanes_may_spin};
+                       options.keep_host_copy, settings.execution.workers_may_spin};
     if (options.deadline > 0 && (options.slice_time == 0 || options.slice_time > options.deadline / 4))
         settings.policy.slice_time = options.deadline / 4;
     if (options.reproducible && options.shares.empty()) {
@@ -154,7 +155,7 @@ Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices)
 
 std::unique_ptr<trace::Recorder> RuntimeState::start_trace(std::span<Device* const> devices,
                                                            Seconds opening_began) const {
-    if (!tracing.outlet) return nullptr;
+    if (!tracing.sink) return nullptr;
     trace::RuntimeFacts facts = describe_devices(devices);
     facts.program = module_containing(nullptr).filename();
     facts.fixed_shares = options.reproducible || !options.shares.empty();
@@ -169,7 +170,7 @@ std::unique_ptr<trace::Recorder> RuntimeState::start_trace(std::span<Device* con
         device.model =
             static_cast<unsigned>(mix(infos[index].compute_units, members[index].listed->info.name));
     }
-    auto recorder = std::make_unique<trace::Recorder>(tracing.outlet, facts);
+    auto recorder = std::make_unique<trace::Recorder>(tracing.sink, facts);
     recorder->add({trace::Activity::program, recorder->label("no work given"), {created_, opening_began}});
     recorder->add(
         {trace::Activity::build, recorder->label("opening the devices"), {opening_began, steady_now()}});
@@ -183,7 +184,7 @@ OpenDevices& RuntimeState::open() {
     if (is_open_) return open_;
 
     const Seconds began = steady_now();
-    OpenDevices opened{backends.empty() ? open_members(members, tracing.outlet != nullptr, log)
+    OpenDevices opened{backends.empty() ? open_members(members, tracing.sink != nullptr, log)
                                         : open_backends(backends, infos, options, log)};
     std::vector<Device*> devices;
     devices.reserve(opened.devices.size());

@@ -61,10 +61,10 @@ public:
     const std::shared_ptr<cluster::Team> team;  ///< Null outside a cluster.
     const cluster::JointTrace tracing;
     const DiskCache cache;
-    const std::vector<opencl::Member> members;  ///< One of these two is empty.
+    const std::vector<opencl::SelectedDevice> members;  ///< One of these two is empty.
     const std::vector<std::shared_ptr<Backend>> backends;
     std::vector<DeviceInfo> infos;
-    SiteStore sites;
+    ProfileStore profiles;
 
 private:
     struct Borrowed {

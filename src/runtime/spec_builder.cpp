@@ -1,10 +1,10 @@
 #include "runtime/spec_builder.hpp"
 
+#include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "providers/opencl/images.hpp"
-#include "analysis/wording.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/footprint_builder.hpp"
 
@@ -16,13 +16,13 @@ namespace {
 class SpecBuilder {
 public:
     SpecBuilder(ProgramState& program, const std::string& name, const Invocation& call,
-                const LaunchRequest& request, const std::optional<Accord>& accord)
+                const LaunchRequest& request, const std::optional<NegotiatedLimits>& negotiated)
         : program_(program),
           runtime_(program.runtime),
           call_(call),
           operands_(call.operands),
           request_(request),
-          accord_(accord) {
+          negotiated_(negotiated) {
         spec_.name = name;
         spec_.kernels.resize(program.builds.size());
     }
@@ -41,7 +41,7 @@ public:
             spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
         settle_footprint(range);
         const Shape& shape = spec_.footprint->shape;
-        if (spec_.whole && shape.uniform() && shape.suits_drivers() && !summary().keeps_values)
+        if (spec_.whole && shape.uniform() && shape.suits_drivers() && !summary().uses_program_variables)
             load_kernels(false);
         leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
@@ -56,7 +56,7 @@ public:
         const std::string identity = digest({candidates_.front().build->identity(), spec_.name,
                                              spec_.whole ? "whole" : name_of(spec_.strategy),
                                              std::to_string(shape.axis()) + private_copy_class()});
-        spec_.site = runtime_.sites.site(identity, shape.items());
+        spec_.profile = runtime_.profiles.profile(identity, shape.items());
         for (const std::string& note : spec_.notes) runtime_.log("{}: {}", spec_.name, note);
         return std::make_shared<const LaunchSpec>(std::move(spec_));
     }
@@ -157,7 +157,7 @@ private:
         return ranks_differ() ? "the ranks' devices do not all read the source alike" : "";
     }
 
-    bool ranks_differ() const { return accord_ && !accord_->is_alike; }
+    bool ranks_differ() const { return negotiated_ && !negotiated_->is_alike; }
 
     void load_kernels(bool rewritten) {
         const Sizes local = std::max(call_.range.local_size(), summary().required_local);
@@ -189,7 +189,7 @@ private:
         }
         GroupLimits limits{most_items, {most_items, most_items, most_items}};
         bool uniform = !can_be_rewritten();
-        Audience audience;
+        WorkGroupHints hints;
         for (const Candidate& candidate : candidates_) {
             limits = limits & spec_.kernels[candidate.device]->limits;
             uniform = uniform || candidate.summary->observes_groups;
@@ -198,11 +198,11 @@ private:
             // A kernel that could tell gets the same groups wherever it runs.
             if (!uniform && candidate.device != call_.meant_for.value_or(candidate.device)) continue;
             const DeviceInfo& info = runtime_.infos[candidate.device];
-            audience.add(info.compute_units, info.type == "cpu");
+            hints.add(info.compute_units, info.type == "cpu");
         }
-        if (accord_ && !ranks_differ())
-            return choose_local_size(shape, accord_->limits, uniform, accord_->audience);
-        return choose_local_size(shape, limits, uniform, audience);
+        if (negotiated_ && !ranks_differ())
+            return choose_local_size(shape, negotiated_->limits, uniform, negotiated_->hints);
+        return choose_local_size(shape, limits, uniform, hints);
     }
 
     Shape choose_shape(const Range& range, std::uint64_t most_items = UINT64_MAX) const {
@@ -230,7 +230,7 @@ private:
         return shape;
     }
 
-    Verdict judge(const Shape& shape) const {
+    SplitDecision judge(const Shape& shape) const {
         const auto same_text = [&](const Candidate& c) {
             return c.build->identity() == candidates_.front().build->identity();
         };
@@ -242,17 +242,17 @@ private:
     }
 
     /// Where Chorus chooses the local size, a smaller one may let a slice fit a device with little memory.
-    Verdict with_groups_that_fit(const Range& range, Verdict preferred) const {
+    SplitDecision with_groups_that_fit(const Range& range, SplitDecision preferred) const {
         const auto fits = [&](const LaunchFootprint& footprint) {
-            const Job job{&footprint, request_.buffers, spec_.alignment};
+            const LaunchView launch{&footprint, request_.buffers, spec_.alignment};
             return std::ranges::all_of(candidates_, [&](const Candidate& c) {
-                return runtime_.engine().excess_demand(c.device, job).empty();
+                return runtime_.engine().excess_demand(c.device, launch).empty();
             });
         };
         if (preferred.footprint.irregular() || range.local_size() != Sizes{} || fits(preferred.footprint))
             return preferred;
         for (std::uint64_t most = preferred.footprint.shape.group_items() / 2; most > 0; most /= 2) {
-            Verdict smaller = judge(choose_shape(range, most));
+            SplitDecision smaller = judge(choose_shape(range, most));
             if (smaller.strategy != Strategy::whole && fits(smaller.footprint)) return smaller;
         }
         return preferred;
@@ -260,20 +260,24 @@ private:
 
     void settle_footprint(const Range& range) {
         const std::string forbidden = reason_in_program();
-        const auto one_slice = [](const Verdict& verdict) { return verdict.footprint.shape.slices() == 1; };
-        Verdict verdict = judge(choose_shape(range));
-        if (forbidden.empty() && !accord_ && (verdict.strategy != Strategy::whole || one_slice(verdict)))
-            verdict = with_groups_that_fit(range, std::move(verdict));
+        const auto one_slice = [](const SplitDecision& decision) {
+            return decision.footprint.shape.slices() == 1;
+        };
+        SplitDecision decision = judge(choose_shape(range));
+        if (forbidden.empty() && !negotiated_ &&
+            (decision.strategy != Strategy::whole || one_slice(decision)))
+            decision = with_groups_that_fit(range, std::move(decision));
 
         // A single slice is whole by itself, and need not wait for the original program to be built.
-        spec_.whole = !forbidden.empty() || (verdict.strategy == Strategy::whole && !one_slice(verdict));
-        spec_.strategy = forbidden.empty() ? verdict.strategy : Strategy::whole;
-        spec_.reason = forbidden.empty() ? verdict.reason : forbidden;
+        spec_.whole = !forbidden.empty() || (decision.strategy == Strategy::whole && !one_slice(decision));
+        spec_.strategy = forbidden.empty() ? decision.strategy : Strategy::whole;
+        spec_.reason = forbidden.empty() ? decision.reason : forbidden;
         // Verifying would only do the damage several times over.
-        if (verdict.overruns && runtime_.options.verify && call_.checks_types) fail("it {}", verdict.mistake);
-        spec_.mistake = verdict.mistake;
+        if (decision.overruns && runtime_.options.verify && call_.checks_types)
+            fail("it {}", decision.mistake);
+        spec_.mistake = decision.mistake;
         if (!spec_.mistake.empty()) spec_.notes.push_back("it " + spec_.mistake);
-        spec_.footprint = std::make_shared<const LaunchFootprint>(std::move(verdict.footprint));
+        spec_.footprint = std::make_shared<const LaunchFootprint>(std::move(decision.footprint));
         if (spec_.strategy == Strategy::whole)
             spec_.notes.push_back("it stays whole, because " + spec_.reason);
         if (spec_.strategy == Strategy::merge)
@@ -304,12 +308,12 @@ private:
     }
 
     std::string over_memory(const Candidate& candidate) const {
-        const Job job{spec_.footprint.get(), request_.buffers, spec_.alignment, spec_.whole};
-        const std::vector<Bytes> needs = runtime_.engine().excess_demand(candidate.device, job);
+        const LaunchView launch{spec_.footprint.get(), request_.buffers, spec_.alignment, spec_.whole};
+        const std::vector<Bytes> needs = runtime_.engine().excess_demand(candidate.device, launch);
         if (needs.empty()) return {};
 
         const auto slot = static_cast<Slot>(std::ranges::max_element(needs) - needs.begin());
-        const Use& use = *std::ranges::find(job.footprint->uses, slot, &Use::slot);
+        const Use& use = *std::ranges::find(launch.footprint->uses, slot, &Use::slot);
         Bytes total = 0;
         for (const Bytes need : needs) total += need;
         const DeviceTraits& traits = runtime_.engine().devices()[candidate.device];
@@ -327,7 +331,7 @@ private:
     const Invocation& call_;
     std::span<const Operand> operands_;
     const LaunchRequest& request_;
-    const std::optional<Accord>& accord_;
+    const std::optional<NegotiatedLimits>& negotiated_;
     std::vector<Candidate> candidates_;
 
     LaunchSpec spec_;
@@ -337,9 +341,9 @@ private:
 
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
                                              const Invocation& call, const LaunchRequest& request,
-                                             const std::optional<Accord>& accord) {
+                                             const std::optional<NegotiatedLimits>& negotiated) {
     const trace::Scope scope(program.runtime.engine().recorder(), trace::Activity::build, kernel);
-    return SpecBuilder(program, kernel, call, request, accord).build();
+    return SpecBuilder(program, kernel, call, request, negotiated).build();
 }
 
 }  // namespace chorus::detail

@@ -16,6 +16,6 @@ namespace chorus::detail {
 /// Null for an empty range. Throws, with each device's reason, if none can.
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
                                              const Invocation& call, const LaunchRequest& request,
-                                             const std::optional<Accord>& accord);
+                                             const std::optional<NegotiatedLimits>& negotiated);
 
 }  // namespace chorus::detail

@@ -11,7 +11,7 @@ namespace chorus {
 /// the memory bus or the cores that feed a card, and only the rate of the whole stream shows that.
 ///
 /// The stream runs in rounds. Most are run the way that last won, and ever fewer the other way.
-class Duel {
+class AbTest {
 public:
     bool with_help() const { return with_help_; }
 

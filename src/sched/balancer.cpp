@@ -24,8 +24,10 @@ bool follows_partition(const LaunchFootprint& footprint, const Use& use) {
 }
 
 /// Gives the devices to be measured a little, and leaves the rest where it is. Taking over evens it out.
-Partition probe(Chooser& chooser, const Layout& layout, std::span<const DeviceIndex> unmeasured) {
-    Partition partition = chooser.adopt(layout.partition.empty() ? chooser.ideal() : layout.partition);
+Partition probe(PartitionChooser& chooser, const Distribution& distribution,
+                std::span<const DeviceIndex> unmeasured) {
+    Partition partition =
+        chooser.adopt(distribution.partition.empty() ? chooser.ideal() : distribution.partition);
     ensure_shares(partition, unmeasured, 1);
     for (const DeviceIndex device : unmeasured)
         ensure_shares(partition, {&device, 1}, chooser.telling_share(device));
@@ -34,29 +36,31 @@ Partition probe(Chooser& chooser, const Layout& layout, std::span<const DeviceIn
 
 /// Moves once the time lost by staying has reached the price of moving, which never costs more than twice
 /// what knowing the future would.
-void lead(const Chooser& chooser, std::uint64_t launches, Layout& layout, Placement& placement) {
+void lead(const PartitionChooser& chooser, std::uint64_t launches, Distribution& distribution,
+          Placement& placement) {
     const Partition ideal = chooser.ideal();
     const Seconds current = chooser.estimate(placement.partition);
     const Seconds gain = current - chooser.estimate(ideal);
-    layout.regret = gain > worth_moving * current ? layout.regret + gain * real(launches) : 0;
-    if (layout.regret == 0) return;
+    distribution.regret = gain > worth_moving * current ? distribution.regret + gain * real(launches) : 0;
+    if (distribution.regret == 0) return;
 
     const Seconds price = chooser.price(ideal);
-    if (layout.regret < least_regret) return;
+    if (distribution.regret < least_regret) return;
     // A small gain may be only noise in the timings, so it has to last longer.
-    if (layout.regret < (gain < surely_real * current ? 4 * price : price)) return;
-    layout.regret = 0;
+    if (distribution.regret < (gain < surely_real * current ? 4 * price : price)) return;
+    distribution.regret = 0;
     placement.partition = ideal;
     placement.typical = placement.typical && price == 0;
 }
 
 /// A follower that goes its own way pays on every launch for two hand-overs, and for the data's trip there
 /// and back.
-void follow(const Chooser& chooser, const Layout& layout, Seconds round_trip, Placement& placement) {
+void follow(const PartitionChooser& chooser, const Distribution& distribution, Seconds round_trip,
+            Placement& placement) {
     const Seconds staying = chooser.model().seconds(placement.partition);
     const Seconds least_gain =
         std::max(worth_breaking_away * staying,
-                 worth_moving * layout.leader_weight / real(participants(placement.partition)));
+                 worth_moving * distribution.leader_weight / real(participants(placement.partition)));
     if (staying <= least_gain) return;
     const Partition ideal = chooser.ideal();
     const Seconds gain = staying - chooser.model().seconds(ideal);
@@ -65,51 +69,54 @@ void follow(const Chooser& chooser, const Layout& layout, Seconds round_trip, Pl
     }
 }
 
-bool can_repeat(const Site& site, const Placement& last) {
-    if (site.launches < launches_to_settle || last.probing || !last.typical) return false;
-    if (last.layout_moves != last.layout->moves) return false;
-    return last.fixed || real(site.repeats + 1) * last.predicted < decision_interval;
+bool can_repeat(const KernelProfile& profile, const Placement& last) {
+    if (profile.launches < launches_to_settle || last.probing || !last.typical) return false;
+    if (last.distribution_moves != last.distribution->moves) return false;
+    return last.fixed || real(profile.repeats + 1) * last.predicted < decision_interval;
 }
 
-bool may_lead(const Site& site, const Layout& layout, Seconds weight) {
-    const bool leader_is_gone =
-        layout.following_launches > 16 && layout.following_weight > 2 * layout.leader_weight;
-    return layout.leader == &site || leader_is_gone || weight > heavier_than_leader * layout.leader_weight;
+bool may_lead(const KernelProfile& profile, const Distribution& distribution, Seconds weight) {
+    const bool leader_is_gone = distribution.following_launches > 16 &&
+                                distribution.following_weight > 2 * distribution.leader_weight;
+    return distribution.leader == &profile || leader_is_gone ||
+           weight > heavier_than_leader * distribution.leader_weight;
 }
 
 }  // namespace
 
 void Balancer::reset_buffer(BufferId id, Bytes initial_contents) {
     usage_.reset(id, initial_contents);
-    if (id >= layouts_.size()) layouts_.resize(id + 1);
-    layouts_[id].reset();
+    if (id >= distributions_.size()) distributions_.resize(id + 1);
+    distributions_[id].reset();
 }
 
-/// The layout of the job's largest buffer, which absorbs those of the others.
-std::shared_ptr<Layout> Balancer::find_layout(const Job& job) {
+/// The distribution of the job's largest buffer, which absorbs those of the others.
+std::shared_ptr<Distribution> Balancer::find_distribution(const LaunchView& launch) {
     SmallVector<BufferId, 8> members;
-    for (const Use& use : job.footprint->uses) {
-        std::shared_ptr<Layout>& layout = layouts_[job.buffers[use.slot]];
-        while (auto absorber = layout ? layout->absorbed_by.lock() : nullptr) layout = std::move(absorber);
-        if (layout && follows_partition(*job.footprint, use)) members.push_back(job.buffers[use.slot]);
+    for (const Use& use : launch.footprint->uses) {
+        std::shared_ptr<Distribution>& distribution = distributions_[launch.buffers[use.slot]];
+        while (auto absorber = distribution ? distribution->absorbed_by.lock() : nullptr)
+            distribution = std::move(absorber);
+        if (distribution && follows_partition(*launch.footprint, use))
+            members.push_back(launch.buffers[use.slot]);
     }
     if (members.empty()) return nullptr;
 
     const auto size = [&](BufferId id) { return planner_.directory(id).size; };
-    std::shared_ptr<Layout> found = layouts_[std::ranges::max(members, {}, size)];
+    std::shared_ptr<Distribution> found = distributions_[std::ranges::max(members, {}, size)];
     for (const BufferId id : members) {
-        if (layouts_[id] != found) layouts_[id]->absorbed_by = found;
+        if (distributions_[id] != found) distributions_[id]->absorbed_by = found;
     }
     return found;
 }
 
-std::vector<Seconds> Balancer::backlog(const Job& job, const Layout& own) const {
+std::vector<Seconds> Balancer::backlog(const LaunchView& launch, const Distribution& own) const {
     std::vector<Seconds> result(planner_.devices().size());
-    for (const Layout* other : busy_layouts_) {
+    for (const Distribution* other : busy_distributions_) {
         // Work on the same buffers must be waited for wherever this launch runs.
-        const auto shared = [&](BufferId id) { return layouts_[id].get() == other; };
+        const auto shared = [&](BufferId id) { return distributions_[id].get() == other; };
         if (other == &own || !other->absorbed_by.expired() ||
-            std::any_of(job.buffers.begin(), job.buffers.end(), shared))
+            std::any_of(launch.buffers.begin(), launch.buffers.end(), shared))
             continue;
         const double launches = own.in_flight > 0 ? 1 : real(other->in_flight);
         for (DeviceIndex device = 0; device < result.size(); ++device)
@@ -118,67 +125,70 @@ std::vector<Seconds> Balancer::backlog(const Job& job, const Layout& own) const 
     return result;
 }
 
-std::shared_ptr<const Placement> Balancer::place(Site& site, const Job& job,
+std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const LaunchView& launch,
                                                  const std::shared_ptr<const LaunchFootprint>& footprint,
                                                  const std::vector<DeviceIndex>& eligible) {
-    const std::uint64_t rewritten = usage_.observe(site.history, job);
-    std::shared_ptr<Layout> layout = find_layout(job);
+    const std::uint64_t rewritten = usage_.observe(profile.history, launch);
+    std::shared_ptr<Distribution> distribution = find_distribution(launch);
 
-    const Placement* const last = site.last.get();
-    // One device leaves no partition to choose, so new buffers need no layout and no decision of their own.
-    if (!layout && last != nullptr && planner_.devices().size() == 1) layout = last->layout;
+    const Placement* const last = profile.last.get();
+    // One device leaves no partition to choose, so new buffers need no distribution and no decision of their
+    // own.
+    if (!distribution && last != nullptr && planner_.devices().size() == 1) distribution = last->distribution;
     if (last != nullptr && last->footprint == footprint && last->eligible == eligible &&
-        (last->layout == layout || footprint->uses.empty()) && site.last_rewritten == rewritten &&
-        can_repeat(site, *last) && site.repeats < 256) {
-        ++site.repeats;
+        (last->distribution == distribution || footprint->uses.empty()) &&
+        profile.last_rewritten == rewritten && can_repeat(profile, *last) && profile.repeats < 256) {
+        ++profile.repeats;
     } else {
         auto placement = std::make_shared<Placement>();
         placement->footprint = footprint;
         placement->eligible = eligible;
-        placement->layout = layout ? std::move(layout) : std::make_shared<Layout>();
-        placement->workload = Usage::workload(*site.history, job, rewritten);
+        placement->distribution = distribution ? std::move(distribution) : std::make_shared<Distribution>();
+        placement->workload = Usage::workload(*profile.history, launch, rewritten);
         const auto pageable = [&](BufferId id) {
             return !planner_.directory(id).pinned && planner_.directory(id).size > 64 * kibibyte;
         };
         const auto stages = [&](DeviceIndex device) { return planner_.devices()[device].needs_pinned; };
-        if (std::ranges::any_of(job.buffers, pageable) && std::ranges::any_of(eligible, stages)) {
+        if (std::ranges::any_of(launch.buffers, pageable) && std::ranges::any_of(eligible, stages)) {
             placement->workload.staging_rate = policy_.pageable_rate;
         }
-        decide(site, job, *placement);
-        site.last = std::move(placement);
-        site.last_rewritten = rewritten;
-        site.repeats = 0;
+        decide(profile, launch, *placement);
+        profile.last = std::move(placement);
+        profile.last_rewritten = rewritten;
+        profile.repeats = 0;
     }
 
-    Layout& joined = *site.last->layout;
+    Distribution& joined = *profile.last->distribution;
     for (const Use& use : footprint->uses) {
-        std::shared_ptr<Layout>& attached = layouts_[job.buffers[use.slot]];
-        if (attached.get() != &joined && follows_partition(*footprint, use)) attached = site.last->layout;
+        std::shared_ptr<Distribution>& attached = distributions_[launch.buffers[use.slot]];
+        if (attached.get() != &joined && follows_partition(*footprint, use))
+            attached = profile.last->distribution;
     }
-    joined.following_launches = site.last->leads ? 0 : joined.following_launches + 1;
-    joined.following_weight = site.last->leads ? 0 : joined.following_weight + site.last->weight;
-    if (joined.in_flight++ == 0) busy_layouts_.push_back(&joined);
-    ++site.launches;
-    return site.last;
+    joined.following_launches = profile.last->leads ? 0 : joined.following_launches + 1;
+    joined.following_weight = profile.last->leads ? 0 : joined.following_weight + profile.last->weight;
+    if (joined.in_flight++ == 0) busy_distributions_.push_back(&joined);
+    ++profile.launches;
+    return profile.last;
 }
 
-std::shared_ptr<const Placement> Balancer::confine(Site& site,
+std::shared_ptr<const Placement> Balancer::confine(KernelProfile& profile,
                                                    const std::shared_ptr<const LaunchFootprint>& footprint,
-                                                   const Job& job, DeviceIndex device) const {
-    History& history = *site.history;
-    if (history.habits.size() < footprint->uses.size()) history.habits.resize(footprint->uses.size());
+                                                   const LaunchView& launch, DeviceIndex device) const {
+    History& history = *profile.history;
+    if (history.host_traffic.size() < footprint->uses.size())
+        history.host_traffic.resize(footprint->uses.size());
     auto placement = std::make_shared<Placement>();
     placement->footprint = footprint;
     placement->partition = all_on(device, planner_.devices().size(), footprint->shape.slices());
-    placement->workload = Usage::workload(history, job, 0);
+    placement->workload = Usage::workload(history, launch, 0);
     placement->per_item = history.per_item(planner_.devices());
     placement->predicted = placement->per_item[device] * real(footprint->shape.items());
     placement->fixed = placement->confined = true;
-    ++site.confined_launches;
+    ++profile.confined_launches;
     return placement;
 }
 
-Partition Balancer::fixed_partition(const Chooser::Limits& limits, std::uint64_t slices) const {
+Partition Balancer::fixed_partition(const PartitionChooser::Limits& limits, std::uint64_t slices) const {
     std::vector<double> weights(policy_.shares.size());
     for (const DeviceIndex device : limits.devices) weights[device] = policy_.shares[device];
     const auto heaviest =
@@ -190,63 +200,66 @@ Partition Balancer::fixed_partition(const Chooser::Limits& limits, std::uint64_t
     return partition;
 }
 
-bool Balancer::continue_trial(Site& site, Chooser& chooser, Placement& placement) const {
-    if (site.trial.empty()) return false;
-    const History& history = *site.history;
-    const std::size_t arm = history.arm_index(planner_.devices(), site.trial);
+bool Balancer::continue_trial(KernelProfile& profile, PartitionChooser& chooser, Placement& placement) const {
+    if (profile.trial.empty()) return false;
+    const History& history = *profile.history;
+    const std::size_t arm = history.arm_index(planner_.devices(), profile.trial);
     // Short launches take a few to warm the caches. Long ones stop at two, without waiting for the timings.
-    const bool enough = history.arms[arm].per_item.full() ||
-                        (site.trial_launches >= 2 &&
-                         real(site.trial_launches) * site.last->predicted > 10 * History::shortest_sample);
-    // The layout took the trial's partition when it began. One of other buffers may take it only for free.
+    const bool enough =
+        history.arms[arm].per_item.full() ||
+        (profile.trial_launches >= 2 &&
+         real(profile.trial_launches) * profile.last->predicted > 10 * History::shortest_sample);
+    // The distribution took the trial's partition when it began. One of other buffers may take it only for
+    // free.
     const bool on_arm = history.arm_index(planner_.devices(), placement.partition) == arm;
-    if (enough || !placement.typical || (!on_arm && !chooser.is_free(site.trial))) {
-        site.trial.clear();
+    if (enough || !placement.typical || (!on_arm && !chooser.is_free(profile.trial))) {
+        profile.trial.clear();
         return false;
     }
-    if (!on_arm) placement.partition = chooser.adopt(site.trial);
-    ++site.trial_launches;
+    if (!on_arm) placement.partition = chooser.adopt(profile.trial);
+    ++profile.trial_launches;
     return true;
 }
 
-void Balancer::decide(Site& site, const Job& job, Placement& placement) {
-    History& history = *site.history;
-    Layout& layout = *placement.layout;
+void Balancer::decide(KernelProfile& profile, const LaunchView& launch, Placement& placement) {
+    History& history = *profile.history;
+    Distribution& distribution = *placement.distribution;
     const std::uint64_t slices = placement.workload.slices;
     history.learn_traffic(placement.workload);
 
-    const Chooser::Limits limits{placement.eligible,
-                                 !job.unbiased && slices > 1 && placement.eligible.size() > 1,
-                                 policy_.split == Split::always};
-    Chooser chooser(planner_, job, history, placement.workload, backlog(job, layout), limits);
+    const PartitionChooser::Limits limits{
+        placement.eligible, !launch.from_buffer_start && slices > 1 && placement.eligible.size() > 1,
+        policy_.split == Split::always};
+    PartitionChooser chooser(planner_, launch, history, placement.workload, backlog(launch, distribution),
+                             limits);
     placement.fixed = !policy_.shares.empty();
     placement.typical = !chooser.model().has_backlog();
-    placement.partition = placement.fixed            ? fixed_partition(limits, slices)
-                          : layout.partition.empty() ? chooser.adopt(chooser.ideal())
-                                                     : chooser.adopt(layout.partition);
+    placement.partition = placement.fixed                  ? fixed_partition(limits, slices)
+                          : distribution.partition.empty() ? chooser.adopt(chooser.ideal())
+                                                           : chooser.adopt(distribution.partition);
     placement.weight = chooser.weight();
-    placement.leads = may_lead(site, layout, placement.weight);
+    placement.leads = may_lead(profile, distribution, placement.weight);
 
     // A follower's first launch measures too, since it may turn out to be the heaviest.
-    if (!placement.leads) site.trial.clear();
+    if (!placement.leads) profile.trial.clear();
     const bool may_probe = !placement.fixed && (placement.leads || history.spent == 0);
     const std::vector<DeviceIndex> unmeasured = may_probe ? chooser.unmeasured() : std::vector<DeviceIndex>();
     if (!unmeasured.empty()) {
-        placement.partition = probe(chooser, layout, unmeasured);
-        if (history.rates[unmeasured.front()].vague) ++history.vague_probes;
+        placement.partition = probe(chooser, distribution, unmeasured);
+        if (history.rates[unmeasured.front()].too_short) ++history.vague_probes;
         placement.probing = true;
         placement.typical = false;
     } else if (!placement.fixed && !placement.leads) {
-        follow(chooser, layout, planner_.devices()[largest_share(placement.partition)].link.round_trip,
+        follow(chooser, distribution, planner_.devices()[largest_share(placement.partition)].link.round_trip,
                placement);
-    } else if (!placement.fixed && !continue_trial(site, chooser, placement)) {
+    } else if (!placement.fixed && !continue_trial(profile, chooser, placement)) {
         if (auto trial = chooser.trial()) {
             placement.typical = chooser.price(*trial) == 0;
-            placement.partition = site.trial = std::move(*trial);
-            site.trial_launches = placement.typical ? 1 : 0;
-            history.arms[history.arm_index(planner_.devices(), site.trial)] = {{}, history.spent};
+            placement.partition = profile.trial = std::move(*trial);
+            profile.trial_launches = placement.typical ? 1 : 0;
+            history.arms[history.arm_index(planner_.devices(), profile.trial)] = {{}, history.spent};
         } else {
-            lead(chooser, site.repeats + 1, layout, placement);
+            lead(chooser, profile.repeats + 1, distribution, placement);
         }
     }
 
@@ -254,39 +267,41 @@ void Balancer::decide(Site& site, const Job& job, Placement& placement) {
     placement.predicted = placement.leads ? chooser.estimate(placement.partition)
                                           : chooser.model().seconds(placement.partition);
     placement.per_item = chooser.model().per_item();
-    layout.load.assign(placement.partition.size(), 0);
+    distribution.load.assign(placement.partition.size(), 0);
     const CostModel unhindered(planner_.devices(), placement.per_item, placement.workload, {});
-    for (DeviceIndex device = 0; device < layout.load.size(); ++device) {
-        layout.load[device] = unhindered.alone(device) * real(placement.partition[device]) / real(slices);
+    for (DeviceIndex device = 0; device < distribution.load.size(); ++device) {
+        distribution.load[device] =
+            unhindered.alone(device) * real(placement.partition[device]) / real(slices);
     }
     if (placement.leads && !placement.probing) {
-        if (layout.leader != &site || layout.partition != placement.partition) ++layout.moves;
-        layout.partition = placement.partition;
-        layout.leader = &site;
-        layout.leader_weight = placement.weight;
+        if (distribution.leader != &profile || distribution.partition != placement.partition)
+            ++distribution.moves;
+        distribution.partition = placement.partition;
+        distribution.leader = &profile;
+        distribution.leader_weight = placement.weight;
     }
-    placement.layout_moves = layout.moves;
+    placement.distribution_moves = distribution.moves;
 }
 
 void Balancer::withdraw(const Placement& placement) {
-    if (!placement.confined && --placement.layout->in_flight == 0)
-        std::erase(busy_layouts_, placement.layout.get());
+    if (!placement.confined && --placement.distribution->in_flight == 0)
+        std::erase(busy_distributions_, placement.distribution.get());
 }
 
-void Balancer::finished(Site& site, const Placement& placement, Seconds started, Seconds now) {
+void Balancer::finished(KernelProfile& profile, const Placement& placement, Seconds started, Seconds now) {
     if (placement.confined) return;
-    Layout& layout = *placement.layout;
-    const Seconds elapsed = now - std::max(started, layout.last_finish);
-    layout.last_finish = now;
+    Distribution& distribution = *placement.distribution;
+    const Seconds elapsed = now - std::max(started, distribution.last_finish);
+    distribution.last_finish = now;
     withdraw(placement);
 
-    site.history->spent += elapsed;
-    layout.unaccounted += elapsed;
+    profile.history->spent += elapsed;
+    distribution.unaccounted += elapsed;
     if (!placement.leads) return;
-    const Seconds step = std::exchange(layout.unaccounted, 0);
+    const Seconds step = std::exchange(distribution.unaccounted, 0);
     if (placement.typical && !placement.fixed) {
-        site.history->learn_elapsed(placement.arm, placement.partition, step,
-                                    placement.footprint->shape.items());
+        profile.history->learn_elapsed(placement.arm, placement.partition, step,
+                                       placement.footprint->shape.items());
     }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "memory/planner.hpp"
 #include "sched/chooser.hpp"
 #include "sched/history.hpp"
-#include "memory/planner.hpp"
 #include "sched/usage.hpp"
 
 #include <chorus/options.hpp>
@@ -24,19 +24,19 @@ struct Policy {
     bool has_spare_core = true;  ///< No CPU device computes on it.
 };
 
-struct Site;
+struct KernelProfile;
 
 /// The partition of a group of buffers that kernels work on together. The heaviest of those kernels leads:
 /// it alone moves the partition, and the others follow so that the data stays put.
-struct Layout {
+struct Distribution {
     /// Set when a launch has joined its buffers to another group. If it owned that, a loop that makes a
     /// buffer in each round would leave an endless chain.
-    std::weak_ptr<Layout> absorbed_by;
+    std::weak_ptr<Distribution> absorbed_by;
     Partition partition;      ///< Empty until the first measurements are in.
     std::uint64_t moves = 0;  ///< Counts changes of the partition and of the leader.
     Seconds regret = 0;       ///< The time lost so far by not moving.
 
-    const Site* leader = nullptr;  ///< Only ever compared.
+    const KernelProfile* leader = nullptr;  ///< Only ever compared.
     Seconds leader_weight = 0;
     Seconds following_weight = 0;  ///< Of the launches placed since the leader's last.
     std::uint64_t following_launches = 0;
@@ -51,8 +51,8 @@ struct Layout {
 struct Placement {
     std::shared_ptr<const LaunchFootprint> footprint;
     std::vector<DeviceIndex> eligible;
-    std::shared_ptr<Layout> layout;
-    std::uint64_t layout_moves = 0;
+    std::shared_ptr<Distribution> distribution;
+    std::uint64_t distribution_moves = 0;
 
     Partition partition;
     Workload workload;
@@ -68,8 +68,8 @@ struct Placement {
 };
 
 /// Launches of one kernel at about one size.
-struct Site {
-    explicit Site(std::size_t devices) : history(std::make_shared<History>(devices)) {}
+struct KernelProfile {
+    explicit KernelProfile(std::size_t devices) : history(std::make_shared<History>(devices)) {}
 
     std::shared_ptr<History> history;
     std::shared_ptr<const Placement> last;
@@ -92,31 +92,32 @@ public:
     /// Call when a buffer's number comes into use, and when the buffer goes.
     void reset_buffer(BufferId id, Bytes initial_contents);
 
-    /// A launch with the same `footprint` object as the site's last one usually reuses its placement.
+    /// A launch with the same `footprint` object as the profile's last one usually reuses its placement.
     /// Each call is paired with one of `finished` or `withdraw`.
-    std::shared_ptr<const Placement> place(Site& site, const Job& job,
+    std::shared_ptr<const Placement> place(KernelProfile& profile, const LaunchView& launch,
                                            const std::shared_ptr<const LaunchFootprint>& footprint,
                                            const std::vector<DeviceIndex>& eligible);
-    /// All of the launch on one device. It teaches that device's rate, and leaves every layout as it is.
-    std::shared_ptr<const Placement> confine(Site& site,
+    /// All of the launch on one device. It teaches that device's rate, and leaves every distribution as it
+    /// is.
+    std::shared_ptr<const Placement> confine(KernelProfile& profile,
                                              const std::shared_ptr<const LaunchFootprint>& footprint,
-                                             const Job& job, DeviceIndex device) const;
-    void finished(Site& site, const Placement& placement, Seconds started, Seconds now);
+                                             const LaunchView& launch, DeviceIndex device) const;
+    void finished(KernelProfile& profile, const Placement& placement, Seconds started, Seconds now);
     /// The launch is no longer in flight. Call it in place of `finished` for one that teaches nothing.
     void withdraw(const Placement& placement);
 
 private:
-    std::shared_ptr<Layout> find_layout(const Job& job);
-    std::vector<Seconds> backlog(const Job& job, const Layout& own) const;
-    void decide(Site& site, const Job& job, Placement& placement);
-    bool continue_trial(Site& site, Chooser& chooser, Placement& placement) const;
-    Partition fixed_partition(const Chooser::Limits& limits, std::uint64_t slices) const;
+    std::shared_ptr<Distribution> find_distribution(const LaunchView& launch);
+    std::vector<Seconds> backlog(const LaunchView& launch, const Distribution& own) const;
+    void decide(KernelProfile& profile, const LaunchView& launch, Placement& placement);
+    bool continue_trial(KernelProfile& profile, PartitionChooser& chooser, Placement& placement) const;
+    Partition fixed_partition(const PartitionChooser::Limits& limits, std::uint64_t slices) const;
 
     const Planner& planner_;
     Policy policy_;
     Usage usage_;
-    std::vector<std::shared_ptr<Layout>> layouts_;  ///< By buffer.
-    std::vector<const Layout*> busy_layouts_;
+    std::vector<std::shared_ptr<Distribution>> distributions_;  ///< By buffer.
+    std::vector<const Distribution*> busy_distributions_;
 };
 
 }  // namespace chorus

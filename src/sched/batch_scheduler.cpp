@@ -15,33 +15,33 @@ constexpr double round_trips_in_last_batches = 50;
 
 }  // namespace
 
-BatchDealer::BatchDealer(std::span<const DeviceTraits> devices, std::uint64_t group, Seconds slice_time)
+BatchScheduler::BatchScheduler(std::span<const DeviceTraits> devices, std::uint64_t group, Seconds slice_time)
     : batch_time_(slice_time > 0 ? part_of_slice * slice_time : unbounded_batch) {
     for (const DeviceTraits& device : devices)
-        seats_.push_back({round_up(device.least_items(group), group), device.link.round_trip});
+        workers_.push_back({round_up(device.least_items(group), group), device.link.round_trip});
 }
 
-std::uint64_t BatchDealer::deal(DeviceIndex device, std::uint64_t left) {
-    Seat& seat = seats_[device];
-    if (left == 0 || seat.in_flight >= (seat.rate > 0 ? batches_in_flight : 1)) return 0;
+std::uint64_t BatchScheduler::assign(DeviceIndex device, std::uint64_t left) {
+    WorkerState& worker = workers_[device];
+    if (left == 0 || worker.in_flight >= (worker.rate > 0 ? batches_in_flight : 1)) return 0;
     double all_rates = 0;
-    for (const Seat& other : seats_) all_rates += other.rate;
+    for (const WorkerState& other : workers_) all_rates += other.rate;
 
     // Towards the end batches shrink, so that the devices finish together.
     Seconds time = batch_time_;
-    if (all_rates > seat.rate)
-        time =
-            std::min(time, std::max(real(left) / all_rates / 3, round_trips_in_last_batches * seat.overhead));
-    const auto ids = static_cast<std::uint64_t>(std::min({seat.rate * time, seat.most, 0x1p62}));
-    ++seat.in_flight;
-    return std::min(left, std::max(seat.least, round_down(ids, seat.least)));
+    if (all_rates > worker.rate)
+        time = std::min(time,
+                        std::max(real(left) / all_rates / 3, round_trips_in_last_batches * worker.overhead));
+    const auto ids = static_cast<std::uint64_t>(std::min({worker.rate * time, worker.most, 0x1p62}));
+    ++worker.in_flight;
+    return std::min(left, std::max(worker.least, round_down(ids, worker.least)));
 }
 
-void BatchDealer::finished(DeviceIndex device, std::uint64_t ids, Seconds in_kernel) {
-    Seat& seat = seats_[device];
-    --seat.in_flight;
-    seat.rate = real(ids) / (in_kernel + seat.overhead);
-    seat.most = fastest_batch_growth * real(ids);
+void BatchScheduler::finished(DeviceIndex device, std::uint64_t ids, Seconds in_kernel) {
+    WorkerState& worker = workers_[device];
+    --worker.in_flight;
+    worker.rate = real(ids) / (in_kernel + worker.overhead);
+    worker.most = fastest_batch_growth * real(ids);
 }
 
 }  // namespace chorus

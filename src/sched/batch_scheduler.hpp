@@ -9,18 +9,18 @@ namespace chorus {
 
 /// Sizes the batches of a long job. Devices take them from the low end of one shared range, so that the ids
 /// that are done stay nearly one run, and each gets as many ids as it does in the same short time.
-class BatchDealer {
+class BatchScheduler {
 public:
     /// All batches but the job's last are whole groups.
-    BatchDealer(std::span<const DeviceTraits> devices, std::uint64_t group, Seconds slice_time);
+    BatchScheduler(std::span<const DeviceTraits> devices, std::uint64_t group, Seconds slice_time);
 
-    /// How many of the `left` ids this device should take now. Unless that is 0, they count as dealt.
-    std::uint64_t deal(DeviceIndex device, std::uint64_t left);
+    /// How many of the `left` ids this device should take now. Unless that is 0, they count as assigned.
+    std::uint64_t assign(DeviceIndex device, std::uint64_t left);
     void finished(DeviceIndex device, std::uint64_t ids, Seconds in_kernel);
-    void drop(DeviceIndex device) { seats_[device].rate = 0; }
+    void drop(DeviceIndex device) { workers_[device].rate = 0; }
 
 private:
-    struct Seat {
+    struct WorkerState {
         std::uint64_t least;  ///< Fewer ids take no less time.
         Seconds overhead;
         double rate = 0;  ///< Ids a second in its last batch.
@@ -28,7 +28,7 @@ private:
         unsigned in_flight = 0;
     };
 
-    std::vector<Seat> seats_;
+    std::vector<WorkerState> workers_;
     Seconds batch_time_;
 };
 

@@ -14,7 +14,7 @@ constexpr double first_trial_patience = 20;
 constexpr double retrial_patience = 150;
 constexpr double reprobe_patience = 1000;
 
-/// A second look at a device that finished its pieces in no time costs little, however long the launch.
+/// A second look at a device that finished its chunks in no time costs little, however long the launch.
 constexpr Seconds first_vague_wait = 10 * millisecond;
 
 /// Private copies that take less than this are worth making just to measure the devices.
@@ -28,10 +28,10 @@ constexpr double slowest_trial = 2;
 
 }  // namespace
 
-Chooser::Chooser(const Planner& planner, const Job& job, const History& history, const Workload& workload,
-                 std::vector<Seconds> backlog, Limits limits)
+PartitionChooser::PartitionChooser(const Planner& planner, const LaunchView& launch, const History& history,
+                                   const Workload& workload, std::vector<Seconds> backlog, Limits limits)
     : planner_(planner),
-      job_(job),
+      launch_(launch),
       history_(history),
       workload_(workload),
       limits_(limits),
@@ -50,7 +50,7 @@ Chooser::Chooser(const Planner& planner, const Job& job, const History& history,
     if (!limits.must_split && std::ranges::none_of(limits.devices, answers_in_time)) split_.clear();
 }
 
-const Partition& Chooser::adopt(const Partition& partition) {
+const Partition& PartitionChooser::adopt(const Partition& partition) {
     std::vector<double> weights(partition.size());
     for (const DeviceIndex device : limits_.devices) weights[device] = real(partition[device]);
     const auto heaviest = std::max_element(weights.begin(), weights.end());
@@ -65,19 +65,19 @@ const Partition& Chooser::adopt(const Partition& partition) {
     return adopted_;
 }
 
-std::optional<Seconds> Chooser::measured(const Partition& partition) const {
+std::optional<Seconds> PartitionChooser::measured(const Partition& partition) const {
     const History::Arm& arm = history_.arms[arm_of(partition)];
     if (!arm.trusted() || model_.has_backlog()) return std::nullopt;
     return arm.per_item.typical() * real(workload_.slices) * workload_.items_per_slice;
 }
 
 /// What the model cannot explain of the adopted partition's time is taken to burden every other as well.
-Seconds Chooser::modelled(const Partition& partition) const {
+Seconds PartitionChooser::modelled(const Partition& partition) const {
     const std::optional<Seconds> actual = adopted_.empty() ? std::nullopt : measured(adopted_);
     return model_.seconds(partition) + (actual ? std::max(0.0, *actual - model_.seconds(adopted_)) : 0);
 }
 
-Seconds Chooser::estimate(const Partition& partition) const {
+Seconds PartitionChooser::estimate(const Partition& partition) const {
     const std::optional<Seconds> actual = measured(partition);
     if (!actual) return modelled(partition);
     // An arm covers several partitions, and only the model can compare them.
@@ -89,7 +89,7 @@ Seconds Chooser::estimate(const Partition& partition) const {
     return *actual * model_.seconds(partition) / as_timed;
 }
 
-Partition Chooser::best_single() const {
+Partition PartitionChooser::best_single() const {
     const auto rank = [&](DeviceIndex device) {
         return std::pair(estimate(on(device)), model_.alone(device));
     };
@@ -97,30 +97,30 @@ Partition Chooser::best_single() const {
                                 [&](DeviceIndex a, DeviceIndex b) { return rank(a) < rank(b); }));
 }
 
-Seconds Chooser::weight() const {
+Seconds PartitionChooser::weight() const {
     Seconds least = std::numeric_limits<Seconds>::infinity();
     for (const DeviceIndex device : limits_.devices) least = std::min(least, model_.alone(device));
     return least;
 }
 
-Partition Chooser::ideal() const {
+Partition PartitionChooser::ideal() const {
     if (limits_.splittable && limits_.must_split) return split_;
     Partition single = best_single();
     return !split_.empty() && estimate(split_) < estimate(single) * (1 - split_must_gain) ? split_ : single;
 }
 
-Seconds Chooser::fetch_seconds(const Partition& partition) const {
+Seconds PartitionChooser::fetch_seconds(const Partition& partition) const {
     const auto devices = planner_.devices();
     const auto slowest = std::min_element(devices.begin(), devices.end(), [](const auto& a, const auto& b) {
-        return std::pair(a.in_place, a.link.download_rate) < std::pair(b.in_place, b.link.download_rate);
+        return std::pair(a.zero_copy, a.link.download_rate) < std::pair(b.zero_copy, b.link.download_rate);
     });
     Seconds total = 0;
     for (DeviceIndex device = 0; device < partition.size(); ++device) {
         if (partition[device] == 0) continue;
-        for (Slot slot = 0; slot < job_.buffers.size(); ++slot) {
-            const Directory& buffer = planner_.directory(job_.buffers[slot]);
-            const ByteSet absent =
-                buffer.absent_from(device, job_.footprint->touched(slot, range_of(partition, device)).needed);
+        for (Slot slot = 0; slot < launch_.buffers.size(); ++slot) {
+            const Directory& buffer = planner_.directory(launch_.buffers[slot]);
+            const ByteSet absent = buffer.absent_from(
+                device, launch_.footprint->touched(slot, range_of(partition, device)).needed);
             if (absent.empty()) continue;
             const ByteSet elsewhere = buffer.absent_from_host(absent);
             total += CostModel::upload_seconds(devices[device], workload_, real(absent.size())) +
@@ -131,7 +131,7 @@ Seconds Chooser::fetch_seconds(const Partition& partition) const {
     return total;
 }
 
-Seconds Chooser::price(const Partition& partition) const {
+Seconds PartitionChooser::price(const Partition& partition) const {
     // The uploads that recur are in the estimates already.
     const auto once = [&](const Partition& candidate) {
         Seconds recurring = 0;
@@ -146,14 +146,14 @@ Seconds Chooser::price(const Partition& partition) const {
     return price > microsecond ? price : 0;
 }
 
-bool Chooser::is_free(const Partition& partition) const {
+bool PartitionChooser::is_free(const Partition& partition) const {
     const bool allowed = participants(partition) > 1
                              ? limits_.splittable
                              : std::ranges::count(limits_.devices, largest_share(partition)) > 0;
     return allowed && price(rescale(partition, workload_.slices)) == 0;
 }
 
-std::vector<DeviceIndex> Chooser::unmeasured() const {
+std::vector<DeviceIndex> PartitionChooser::unmeasured() const {
     std::vector<DeviceIndex> result;
     if (!limits_.splittable) return result;
     // Measuring means splitting. Where private copies would take longer than the launch, that must wait until
@@ -161,21 +161,22 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
     const Seconds copying = limits_.must_split ? 0 : model_.private_copy_seconds(limits_.devices.size());
     const Seconds least_wait =
         copying > std::max(weight(), unnoticed_copying) ? retrial_patience * copying : 0;
-    const Seconds launch = adopted_.empty() ? 0 : model_.seconds(adopted_);
+    const Seconds adopted_time = adopted_.empty() ? 0 : model_.seconds(adopted_);
     for (const DeviceIndex device : limits_.devices) {
         const History::Rate& rate = history_.rates[device];
         const DeviceTraits& traits = planner_.devices()[device];
         const Seconds probe =
-            launch + millisecond +
+            adopted_time + millisecond +
             model_.per_item()[device] * std::max(workload_.items_per_slice, real(traits.efficient_items));
         const Seconds idle = history_.spent - rate.measured_at;
         // One that is idle while its twin works was slow for a reason that may have passed.
-        const bool odd_one_out = !adopted_.empty() && adopted_[device] == 0 && participants(adopted_) > 1 &&
-                                 planner_.devices()[largest_share(adopted_)].twin == traits.twin;
-        const double patience = rate.doubtful || rate.per_item.count() < 2 ? first_trial_patience
-                                : odd_one_out                              ? retrial_patience
-                                                                           : reprobe_patience;
-        const Seconds wait = rate.vague
+        const bool odd_one_out =
+            !adopted_.empty() && adopted_[device] == 0 && participants(adopted_) > 1 &&
+            planner_.devices()[largest_share(adopted_)].device_class == traits.device_class;
+        const double patience = rate.stale || rate.per_item.count() < 2 ? first_trial_patience
+                                : odd_one_out                           ? retrial_patience
+                                                                        : reprobe_patience;
+        const Seconds wait = rate.too_short
                                  ? std::ldexp(first_vague_wait, static_cast<int>(history_.vague_probes))
                                  : probe * patience;
         if ((rate.per_item.empty() || idle > wait) && idle >= least_wait) result.push_back(device);
@@ -183,15 +184,15 @@ std::vector<DeviceIndex> Chooser::unmeasured() const {
     return result;
 }
 
-std::uint64_t Chooser::telling_share(DeviceIndex device) const {
+std::uint64_t PartitionChooser::telling_share(DeviceIndex device) const {
     const double devices = real(planner_.devices().size());
     const Seconds per_slice = model_.per_item()[device] * workload_.items_per_slice;
-    const double telling = history_.rates[device].vague ? 6 * History::shortest_sample / per_slice : 0;
+    const double telling = history_.rates[device].too_short ? 6 * History::shortest_sample / per_slice : 0;
     return static_cast<std::uint64_t>(
         std::clamp(telling, real(workload_.slices) / (16 * devices), real(workload_.slices) / devices));
 }
 
-std::optional<Partition> Chooser::trial() const {
+std::optional<Partition> PartitionChooser::trial() const {
     if (limits_.must_split && limits_.splittable) return std::nullopt;
     if (model_.has_backlog() || !history_.arms[arm_of(adopted_)].trusted()) return std::nullopt;
     const Seconds current = estimate(adopted_);

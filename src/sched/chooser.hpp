@@ -1,8 +1,8 @@
 #pragma once
 
+#include "memory/planner.hpp"
 #include "sched/cost_model.hpp"
 #include "sched/history.hpp"
-#include "memory/planner.hpp"
 
 #include <optional>
 #include <span>
@@ -11,7 +11,7 @@ namespace chorus {
 
 /// Weighs the partitions that one launch could take, by what was measured where there is a measurement and by
 /// the cost model elsewhere.
-class Chooser {
+class PartitionChooser {
 public:
     struct Limits {
         std::span<const DeviceIndex> devices;
@@ -19,8 +19,8 @@ public:
         bool must_split;
     };
 
-    Chooser(const Planner& planner, const Job& job, const History& history, const Workload& workload,
-            std::vector<Seconds> backlog, Limits limits);
+    PartitionChooser(const Planner& planner, const LaunchView& launch, const History& history,
+                     const Workload& workload, std::vector<Seconds> backlog, Limits limits);
 
     const CostModel& model() const { return model_; }
 
@@ -63,7 +63,7 @@ private:
     }
 
     const Planner& planner_;
-    const Job& job_;
+    const LaunchView& launch_;
     const History& history_;
     const Workload& workload_;
     Limits limits_;

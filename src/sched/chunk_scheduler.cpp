@@ -10,8 +10,8 @@ namespace {
 
 constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
 
-/// A piece cannot be taken back, so this bounds the harm when a device slows down.
-constexpr Seconds longest_piece = 50 * millisecond;
+/// A chunk cannot be taken back, so this bounds the harm when a device slows down.
+constexpr Seconds longest_chunk = 50 * millisecond;
 
 std::uint64_t whole_slices(double slices) {
     return static_cast<std::uint64_t>(std::clamp(slices, 0.0, 1e18));
@@ -19,62 +19,63 @@ std::uint64_t whole_slices(double slices) {
 
 }  // namespace
 
-Dealer::Dealer(std::span<const Hand> hands, bool adaptive, bool even) : adaptive_(adaptive), even_(even) {
-    for (const Hand& hand : hands) {
-        seats_.push_back({hand});
-        total_ += hand.own.size();
+ChunkScheduler::ChunkScheduler(std::span<const WorkerConfig> configs, bool adaptive, bool even)
+    : adaptive_(adaptive), even_(even) {
+    for (const WorkerConfig& index : configs) {
+        workers_.push_back({index});
+        total_ += index.own.size();
     }
-    undealt_ = total_;
+    unassigned_ = total_;
 }
 
-Seconds Dealer::per_slice(const Seat& seat, Seconds compute) {
-    return seat.overlaps ? std::max(compute, seat.transfer) : compute + seat.transfer;
+Seconds ChunkScheduler::per_slice(const WorkerState& worker, Seconds compute) {
+    return worker.overlaps ? std::max(compute, worker.transfer) : compute + worker.transfer;
 }
 
-Seconds Dealer::duration(const Seat& seat, std::uint64_t slices, Seconds per_slice) {
-    return slices == 0 ? 0 : seat.overhead + real(std::max(slices, seat.busy)) * per_slice;
+Seconds ChunkScheduler::duration(const WorkerState& worker, std::uint64_t slices, Seconds per_slice) {
+    return slices == 0 ? 0 : worker.overhead + real(std::max(slices, worker.busy)) * per_slice;
 }
 
-Seconds Dealer::free_in(const Seat& seat, Seconds now) {
-    if (seat.in_flight == 0) return 0;
-    // A piece that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
-    const Seconds running = now - seat.since;
-    return std::max(duration(seat, seat.slices_in_flight, per_slice(seat, seat.compute)) - running,
+Seconds ChunkScheduler::free_in(const WorkerState& worker, Seconds now) {
+    if (worker.in_flight == 0) return 0;
+    // A chunk that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
+    const Seconds running = now - worker.since;
+    return std::max(duration(worker, worker.slices_in_flight, per_slice(worker, worker.compute)) - running,
                     running / 4);
 }
 
-Seconds Dealer::done_in(const Seat& seat, Seconds now) {
-    if (seat.compute == 0) return never;
-    return free_in(seat, now) + duration(seat, seat.own.size(), per_slice(seat, seat.compute));
+Seconds ChunkScheduler::done_in(const WorkerState& worker, Seconds now) {
+    if (worker.compute == 0) return never;
+    return free_in(worker, now) + duration(worker, worker.own.size(), per_slice(worker, worker.compute));
 }
 
 /// Slices per second, pooled over twins: where work is uneven, one that seems faster has merely had luck.
-double Dealer::speed(const Seat& seat) const {
+double ChunkScheduler::speed(const WorkerState& worker) const {
     double slices = 0;
     Seconds seconds = 0;
-    for (const Seat& other : seats_) {
-        if (other.twin != seat.twin || other.compute == 0) continue;
+    for (const WorkerState& other : workers_) {
+        if (other.device_class != worker.device_class || other.compute == 0) continue;
         slices += other.timed_slices + 1;
         seconds += other.timed_seconds + other.compute;
     }
     if (seconds == 0) return 0;
-    return 1 / per_slice(seat, even_ && seat.compute > 0 ? seat.compute : seconds / slices);
+    return 1 / per_slice(worker, even_ && worker.compute > 0 ? worker.compute : seconds / slices);
 }
 
 /// The victim knows best what its own slices cost, and the two speeds say how that scales.
-Seconds Dealer::per_slice_of(const Seat& thief, const Seat& victim) const {
+Seconds ChunkScheduler::per_slice_of(const WorkerState& thief, const WorkerState& victim) const {
     const Seconds own = victim.compute == 0
                             ? 1 / speed(thief)
                             : per_slice(victim, victim.compute) * speed(victim) / speed(thief);
-    return own + thief.theft + victim.theft;
+    return own + thief.steal_cost + victim.steal_cost;
 }
 
-bool Dealer::take_over(Seat& thief, Seconds now) {
+bool ChunkScheduler::steal(WorkerState& thief, Seconds now) {
     if (thief.compute == 0) return false;
-    Seat* victim = nullptr;
-    for (Seat& seat : seats_) {
-        if (seat.own.empty() || !seat.has_dealt) continue;
-        if (victim == nullptr || done_in(seat, now) > done_in(*victim, now)) victim = &seat;
+    WorkerState* victim = nullptr;
+    for (WorkerState& worker : workers_) {
+        if (worker.own.empty() || !worker.has_assigned) continue;
+        if (victim == nullptr || done_in(worker, now) > done_in(*victim, now)) victim = &worker;
     }
     if (victim == nullptr) return false;
 
@@ -89,151 +90,156 @@ bool Dealer::take_over(Seat& thief, Seconds now) {
         if (slices == 0 || duration(thief, slices, cost) >= lead) return false;
     }
     thief.own = {victim->own.end - slices, victim->own.end};
-    thief.dealt_from_run = 0;
+    thief.assigned_from_share = 0;
     victim->own.end -= slices;
     return true;
 }
 
-bool Dealer::better_left_to_another(const Seat& seat, std::uint64_t slices, Seconds now) const {
+bool ChunkScheduler::better_left_to_another(const WorkerState& worker, std::uint64_t slices,
+                                            Seconds now) const {
     // With nothing in flight nobody would be asked again, so then the owner must go on.
-    if (!seat.has_dealt || in_flight_ == 0) return false;
-    const Seconds mine = free_in(seat, now) + duration(seat, slices, per_slice(seat, seat.compute));
-    return std::any_of(seats_.begin(), seats_.end(), [&](const Seat& other) {
-        return &other != &seat && other.compute > 0 &&
-               done_in(other, now) + duration(other, seat.own.size(), per_slice_of(other, seat)) < mine;
+    if (!worker.has_assigned || in_flight_ == 0) return false;
+    const Seconds mine = free_in(worker, now) + duration(worker, slices, per_slice(worker, worker.compute));
+    return std::any_of(workers_.begin(), workers_.end(), [&](const WorkerState& other) {
+        return &other != &worker && other.compute > 0 &&
+               done_in(other, now) + duration(other, worker.own.size(), per_slice_of(other, worker)) < mine;
     });
 }
 
-std::uint64_t Dealer::adaptive_size(const Seat& seat, Seconds now) const {
+std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds now) const {
     const std::uint64_t smallest =
-        std::max(seat.busy, std::min(seat.efficient, total_ / (8 * seats_.size())));
-    if (seat.compute == 0) return seat.in_flight > 0 ? 0 : seat.longest > 0 ? seat.busy : smallest;
+        std::max(worker.busy, std::min(worker.efficient, total_ / (8 * workers_.size())));
+    if (worker.compute == 0) return worker.in_flight > 0 ? 0 : worker.longest > 0 ? worker.busy : smallest;
 
     double total_speed = 0;
-    double slices_ahead = real(undealt_);
-    for (const Seat& other : seats_) {
-        const double its_speed = other.compute == 0 ? speed(seat) : speed(other);
+    double slices_ahead = real(unassigned_);
+    for (const WorkerState& other : workers_) {
+        const double its_speed = other.compute == 0 ? speed(worker) : speed(other);
         total_speed += its_speed;
         if (other.compute > 0) slices_ahead += free_in(other, now) * its_speed;
     }
-    const double share = speed(seat) / total_speed;
-    const Seconds cost = per_slice(seat, seat.compute);
-    const Seconds time_left = slices_ahead / total_speed - free_in(seat, now);
+    const double share = speed(worker) / total_speed;
+    const Seconds cost = per_slice(worker, worker.compute);
+    const Seconds time_left = slices_ahead / total_speed - free_in(worker, now);
 
-    // The more pieces a device can afford, the smaller the part of what is left that it commits to each.
+    // The more chunks a device can afford, the smaller the part of what is left that it commits to each.
     const double part =
-        std::clamp(4 * real(seat.affordable) / (real(total_) * share), 0.2, even_ ? 0.6 : 0.33);
-    const Seconds longest = seat.longest > 0 ? std::min(seat.longest, longest_piece) : longest_piece;
+        std::clamp(4 * real(worker.affordable) / (real(total_) * share), 0.2, even_ ? 0.6 : 0.33);
+    const Seconds longest = worker.longest > 0 ? std::min(worker.longest, longest_chunk) : longest_chunk;
     double slices = std::min(time_left * part, longest) / cost;
-    double least = (even_ ? 6 : 4) * seat.overhead / cost;
+    double least = (even_ ? 6 : 4) * worker.overhead / cost;
     if (!even_) {
-        // The next slices may cost far more than the last, so counts bound a piece as well as times.
-        // And the slices left may cost far less than it seems, so that any piece may turn out to be the last.
+        // The next slices may cost far more than the last, so counts bound a chunk as well as times.
+        // And the slices left may cost far less than it seems, so that any chunk may turn out to be the last.
         const double small_part = std::min(real(total_) * share / 16, real(total_) / total_speed / 48 / cost);
-        slices = std::min({slices, small_part, real(undealt_) * share / 4, 2 * real(seat.dealt_from_run)});
-        least = std::max(std::min(least, real(total_) / real(32 * seats_.size())), real(seat.affordable));
+        slices = std::min(
+            {slices, small_part, real(unassigned_) * share / 4, 2 * real(worker.assigned_from_share)});
+        least = std::max(std::min(least, real(total_) / real(32 * workers_.size())), real(worker.affordable));
     }
-    std::uint64_t size = std::max(smallest, round_down(whole_slices(std::max(slices, least)), seat.busy));
-    if (seat.longest > 0)
-        size = std::min(size, std::max(seat.busy, whole_slices(seat.longest / seat.compute)));
-    const std::uint64_t wanted = std::min({size, seat.own.size(), seat.most});
-    return better_left_to_another(seat, wanted, now) ? 0 : size;
+    std::uint64_t size = std::max(smallest, round_down(whole_slices(std::max(slices, least)), worker.busy));
+    if (worker.longest > 0)
+        size = std::min(size, std::max(worker.busy, whole_slices(worker.longest / worker.compute)));
+    const std::uint64_t wanted = std::min({size, worker.own.size(), worker.most});
+    return better_left_to_another(worker, wanted, now) ? 0 : size;
 }
 
-/// Work-items may be of any weight, so the first piece is the least that fills the device. A small piece says
+/// Work-items may be of any weight, so the first chunk is the least that fills the device. A small chunk says
 /// little about a large one, so sizes grow by steps. 0: wait for a timing.
-std::uint64_t Dealer::bounded_size(const Seat& seat) {
+std::uint64_t ChunkScheduler::bounded_size(const WorkerState& worker) {
     constexpr std::uint64_t fastest_growth = 64;
-    if (seat.compute == 0) return seat.in_flight > 0 ? 0 : seat.busy;
+    if (worker.compute == 0) return worker.in_flight > 0 ? 0 : worker.busy;
     const std::uint64_t by_steps =
-        std::max(seat.efficient, saturating_multiply(seat.dealt_from_run, fastest_growth));
+        std::max(worker.efficient, saturating_multiply(worker.assigned_from_share, fastest_growth));
     const std::uint64_t by_time =
-        std::max(seat.busy, round_down(whole_slices(seat.longest / seat.compute), seat.busy));
-    if (seat.timed_pieces != 1 || seat.measured_before) return by_time;
-    return seat.in_flight > 1 ? 0 : std::min(by_steps, by_time);
+        std::max(worker.busy, round_down(whole_slices(worker.longest / worker.compute), worker.busy));
+    if (worker.timed_chunks != 1 || worker.measured_before) return by_time;
+    return worker.in_flight > 1 ? 0 : std::min(by_steps, by_time);
 }
 
-std::optional<SliceRange> Dealer::offer(std::size_t hand, Seconds now) {
-    Seat& seat = seats_[hand];
-    if (seat.in_flight >= seat.depth) return std::nullopt;
-    if (seat.own.empty() && !(adaptive_ && take_over(seat, now))) return std::nullopt;
+std::optional<SliceRange> ChunkScheduler::offer(std::size_t index, Seconds now) {
+    WorkerState& worker = workers_[index];
+    if (worker.in_flight >= worker.depth) return std::nullopt;
+    if (worker.own.empty() && !(adaptive_ && steal(worker, now))) return std::nullopt;
 
-    const SliceRange own = seat.own;
-    if (const std::uint64_t border = std::exchange(seat.lower_border, 0))
+    const SliceRange own = worker.own;
+    if (const std::uint64_t border = std::exchange(worker.lower_border, 0))
         return SliceRange{own.begin, own.begin + border};
-    if (const std::uint64_t border = std::exchange(seat.upper_border, 0))
+    if (const std::uint64_t border = std::exchange(worker.upper_border, 0))
         return SliceRange{own.end - border, own.end};
 
-    std::uint64_t size = adaptive_          ? adaptive_size(seat, now)
-                         : seat.longest > 0 ? bounded_size(seat)
-                                            : own.size();
+    std::uint64_t size = adaptive_            ? adaptive_size(worker, now)
+                         : worker.longest > 0 ? bounded_size(worker)
+                                              : own.size();
     if (size == 0) return std::nullopt;
-    if (own.size() < size + std::min(seat.efficient / 2, seat.longest > 0 ? size / 4 + 1 : UINT64_MAX))
+    if (own.size() < size + std::min(worker.efficient / 2, worker.longest > 0 ? size / 4 + 1 : UINT64_MAX))
         size = own.size();  // leave no crumb behind
-    // The first piece's data and the last one's results have nothing to hide behind, so those pieces are
+    // The first chunk's data and the last one's results have nothing to hide behind, so those chunks are
     // small.
-    if (seat.tapers && own.size() < 2 * seat.most && own.size() > std::max(2 * seat.efficient, seat.most / 3))
+    if (worker.tapers && own.size() < 2 * worker.most &&
+        own.size() > std::max(2 * worker.efficient, worker.most / 3))
         size = std::min(size, divide_up(own.size(), 2));
-    if (seat.tapers) size = std::min(size, seat.dealt_from_run + std::max(seat.efficient, seat.most / 4));
-    return SliceRange{own.begin, own.begin + std::min({size, own.size(), seat.most})};
+    if (worker.tapers)
+        size = std::min(size, worker.assigned_from_share + std::max(worker.efficient, worker.most / 4));
+    return SliceRange{own.begin, own.begin + std::min({size, own.size(), worker.most})};
 }
 
-void Dealer::deal(std::size_t hand, SliceRange slices, Seconds now) {
-    Seat& seat = seats_[hand];
-    if (slices.begin == seat.own.begin) {
-        seat.own.begin = slices.end;
+void ChunkScheduler::assign(std::size_t index, SliceRange slices, Seconds now) {
+    WorkerState& worker = workers_[index];
+    if (slices.begin == worker.own.begin) {
+        worker.own.begin = slices.end;
     } else {
-        seat.own.end = slices.begin;
+        worker.own.end = slices.begin;
     }
-    if (seat.in_flight++ == 0) seat.since = now;
-    seat.slices_in_flight += slices.size();
-    seat.dealt_from_run += slices.size();
-    seat.has_dealt = true;
-    undealt_ -= slices.size();
+    if (worker.in_flight++ == 0) worker.since = now;
+    worker.slices_in_flight += slices.size();
+    worker.assigned_from_share += slices.size();
+    worker.has_assigned = true;
+    unassigned_ -= slices.size();
     ++in_flight_;
 }
 
-void Dealer::skip(std::size_t hand, SliceRange slices) {
-    seats_[hand].own.begin = slices.end;
-    undealt_ -= slices.size();
+void ChunkScheduler::skip(std::size_t index, SliceRange slices) {
+    workers_[index].own.begin = slices.end;
+    unassigned_ -= slices.size();
 }
 
-void Dealer::finished(std::size_t hand, SliceRange slices, std::optional<Seconds> compute, Seconds now) {
-    Seat& seat = seats_[hand];
+void ChunkScheduler::finished(std::size_t index, SliceRange slices, std::optional<Seconds> compute,
+                              Seconds now) {
+    WorkerState& worker = workers_[index];
     --in_flight_;
-    --seat.in_flight;
-    seat.slices_in_flight -= slices.size();
-    const Seconds on_host = now - std::exchange(seat.since, now);
-    // Without usable stamps, the host's clock still bounds the time of a piece that ran alone.
-    if (!compute && seat.timed_pieces < 2 && seat.in_flight == 0 && (adaptive_ || seat.longest > 0))
+    --worker.in_flight;
+    worker.slices_in_flight -= slices.size();
+    const Seconds on_host = now - std::exchange(worker.since, now);
+    // Without usable stamps, the host's clock still bounds the time of a chunk that ran alone.
+    if (!compute && worker.timed_chunks < 2 && worker.in_flight == 0 && (adaptive_ || worker.longest > 0))
         compute = on_host;
     if (!compute) return;
 
-    const double counted = real(std::max(slices.size(), seat.busy));
+    const double counted = real(std::max(slices.size(), worker.busy));
     const Seconds latest = std::max(*compute, 1e-9) / counted;
-    if (++seat.timed_pieces == 2 && seat.compute > 8 * latest)
-        seat.timed_slices = seat.timed_seconds = seat.cost_squares = 0;  // it compiled
-    seat.timed_slices += counted;
-    seat.timed_seconds += latest * counted;
-    seat.compute = even_ ? (latest + seat.timed_seconds / seat.timed_slices) / 2 : latest;
+    if (++worker.timed_chunks == 2 && worker.compute > 8 * latest)
+        worker.timed_slices = worker.timed_seconds = worker.cost_squares = 0;  // it compiled
+    worker.timed_slices += counted;
+    worker.timed_seconds += latest * counted;
+    worker.compute = even_ ? (latest + worker.timed_seconds / worker.timed_slices) / 2 : latest;
 
-    seat.cost_squares += latest * latest * counted;
+    worker.cost_squares += latest * latest * counted;
 }
 
-/// By the spread of the slices' costs among twins, which one slow piece among many barely widens.
-std::optional<bool> Dealer::seemed_even() const {
+/// By the spread of the slices' costs among twins, which one slow chunk among many barely widens.
+std::optional<bool> ChunkScheduler::seemed_even() const {
     constexpr double largest_variance = 0.3;  // relative to the square of the mean
     std::optional<bool> even;
-    for (const Seat& seat : seats_) {
-        Seat sum;
-        for (const Seat& other : seats_) {
-            if (other.twin != seat.twin) continue;
-            sum.timed_pieces += other.timed_pieces;
+    for (const WorkerState& worker : workers_) {
+        WorkerState sum;
+        for (const WorkerState& other : workers_) {
+            if (other.device_class != worker.device_class) continue;
+            sum.timed_chunks += other.timed_chunks;
             sum.timed_slices += other.timed_slices;
             sum.timed_seconds += other.timed_seconds;
             sum.cost_squares += other.cost_squares;
         }
-        if (sum.timed_pieces < 4 || sum.timed_seconds < 2 * seat.overhead * sum.timed_pieces) continue;
+        if (sum.timed_chunks < 4 || sum.timed_seconds < 2 * worker.overhead * sum.timed_chunks) continue;
         const double variance =
             sum.cost_squares * sum.timed_slices / (sum.timed_seconds * sum.timed_seconds) - 1;
         even = even.value_or(true) && variance < largest_variance;

@@ -16,12 +16,12 @@ constexpr double duplication_rate = 4e9;
 /// One more device must gain this much, since the model sees little of what it costs the others.
 constexpr double gain_per_device = 0.01;
 
-Seconds piece_overhead(const DeviceTraits& device) {
+Seconds chunk_overhead(const DeviceTraits& device) {
     return 0.75 * device.link.round_trip;  // three commands, two of which wait for another queue
 }
 
 Seconds link_seconds(const DeviceTraits& device, const Workload& workload, double bytes, double rate) {
-    if (device.in_place) return 0;
+    if (device.zero_copy) return 0;
     return bytes / (device.needs_pinned ? std::min(rate, workload.staging_rate.value_or(rate)) : rate);
 }
 
@@ -31,16 +31,16 @@ Seconds Stages::longest() const {
     return std::max({upload, compute, download});
 }
 
-double Stages::best_piece_count(const DeviceTraits& device) const {
+double Stages::best_chunk_count(const DeviceTraits& device) const {
     if (!device.overlaps) return 1;
-    return std::max(1.0, std::round(std::sqrt((sum() - longest()) / piece_overhead(device))));
+    return std::max(1.0, std::round(std::sqrt((sum() - longest()) / chunk_overhead(device))));
 }
 
 Seconds Stages::pipelined(const DeviceTraits& device) const {
-    const double pieces = best_piece_count(device);
+    const double chunks = best_chunk_count(device);
     const Seconds waits =
         (upload > 0 ? device.link.round_trip : 0) + (download > 0 ? device.link.round_trip : 0);
-    return longest() + (sum() - longest()) / pieces + (pieces - 1) * piece_overhead(device) + waits;
+    return longest() + (sum() - longest()) / chunks + (chunks - 1) * chunk_overhead(device) + waits;
 }
 
 CostModel::CostModel(std::span<const DeviceTraits> devices, std::vector<Seconds> per_item,
@@ -78,9 +78,10 @@ Stages CostModel::stages(DeviceIndex device, std::uint64_t slices) const {
         download_seconds(traits, workload_, (streams ? workload_.written : workload_.downloaded).of(slices))};
 }
 
-CostModel::Company CostModel::company(std::span<const DeviceIndex> devices) const {
+CostModel::SplitOverhead CostModel::overheads(std::span<const DeviceIndex> devices) const {
     const auto needs_staging = [&](DeviceIndex device) { return devices_[device].needs_pinned; };
-    Company result{devices.size(), workload_.staging_rate && std::ranges::any_of(devices, needs_staging)};
+    SplitOverhead result{devices.size(),
+                         workload_.staging_rate && std::ranges::any_of(devices, needs_staging)};
     if (workload_.exchanged == 0) return result;
     for (const DeviceIndex device : devices) {
         const DeviceTraits& traits = devices_[device];
@@ -91,26 +92,28 @@ CostModel::Company CostModel::company(std::span<const DeviceIndex> devices) cons
     return result;
 }
 
-Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices, const Company& company) const {
+Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices,
+                                  const SplitOverhead& overheads) const {
     const DeviceTraits& traits = devices_[device];
     const Stages own = stages(device, slices);
     Seconds total = backlog_[device] + traits.link.command + own.pipelined(traits);
-    if (company.size == 1) return total;
+    if (overheads.size == 1) return total;
 
-    if (company.stages && traits.in_place) {  // staging takes its cores and its memory bus
+    if (overheads.stages && traits.zero_copy) {  // staging takes its cores and its memory bus
         const std::uint64_t others = saturating_subtract(workload_.slices, slices);
         total += (workload_.uploaded.of(others) + workload_.downloaded.of(others)) / *workload_.staging_rate;
     }
     if (workload_.exchanged > 0) {
-        const Seconds exchange = company.hand_over + upload_seconds(traits, workload_, workload_.exchanged) +
-                                 (traits.in_place ? 0 : traits.link.round_trip);
+        const Seconds exchange = overheads.hand_over +
+                                 upload_seconds(traits, workload_, workload_.exchanged) +
+                                 (traits.zero_copy ? 0 : traits.link.round_trip);
         total = borders_first(traits, workload_, slices, own.compute)
                     ? std::max(total + 2 * traits.link.command, exchange)
                     : total + exchange;
     }
     return total + traits.link.round_trip +
-           real(company.size) * (host_time_per_device + workload_.rows * host_time_per_row) +
-           private_copy_seconds(company.size) +
+           real(overheads.size) * (host_time_per_device + workload_.rows * host_time_per_row) +
+           private_copy_seconds(overheads.size) +
            upload_seconds(traits, workload_, workload_.duplicated.of(slices)) +
            download_seconds(traits, workload_, workload_.merged.of(slices));
 }
@@ -128,7 +131,7 @@ Seconds CostModel::seconds(const Partition& partition) const {
     for (DeviceIndex device = 0; device < partition.size(); ++device) {
         if (partition[device] > 0) members.push_back(device);
     }
-    const Company shared = company(members);
+    const SplitOverhead shared = overheads(members);
     Seconds longest = 0;
     for (const DeviceIndex device : members) {
         longest = std::max(longest, device_seconds(device, partition[device], shared));
@@ -138,7 +141,7 @@ Seconds CostModel::seconds(const Partition& partition) const {
 
 /// Makes all of `devices` finish together. Each one's time is taken as a line through its present share.
 Partition CostModel::level(std::span<const DeviceIndex> devices) const {
-    const Company shared = company(devices);
+    const SplitOverhead shared = overheads(devices);
     Partition partition(devices_.size());
     for (const DeviceIndex device : devices) partition[device] = divide_up(workload_.slices, devices.size());
 

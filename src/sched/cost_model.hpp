@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sched/partition.hpp"
 #include "core/traits.hpp"
+#include "sched/partition.hpp"
 
 #include <optional>
 #include <span>
@@ -50,8 +50,8 @@ struct Stages {
     Seconds sum() const { return upload + compute + download; }
     Seconds longest() const;
 
-    /// Cutting in k pieces leaves 1/k of the shorter stages exposed, and costs k times the overhead.
-    double best_piece_count(const DeviceTraits& device) const;
+    /// Cutting in k chunks leaves 1/k of the shorter stages exposed, and costs k times the overhead.
+    double best_chunk_count(const DeviceTraits& device) const;
     Seconds pipelined(const DeviceTraits& device) const;
 };
 
@@ -85,15 +85,15 @@ public:
 
 private:
     /// What sharing a launch adds for each device.
-    struct Company {
+    struct SplitOverhead {
         std::size_t size = 1;
         bool stages = false;    ///< For some card among them.
         Seconds hand_over = 0;  ///< Until the exchanged bytes are on the host.
     };
 
-    Company company(std::span<const DeviceIndex> devices) const;
+    SplitOverhead overheads(std::span<const DeviceIndex> devices) const;
     Stages stages(DeviceIndex device, std::uint64_t slices) const;
-    Seconds device_seconds(DeviceIndex device, std::uint64_t slices, const Company& company) const;
+    Seconds device_seconds(DeviceIndex device, std::uint64_t slices, const SplitOverhead& overheads) const;
     Partition level(std::span<const DeviceIndex> devices) const;
 
     std::span<const DeviceTraits> devices_;

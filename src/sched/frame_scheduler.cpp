@@ -30,48 +30,48 @@ constexpr Seconds dropped_period = 1e12;
 
 }  // namespace
 
-FrameDealer::FrameDealer(std::span<const Hand> hands, std::size_t stops)
-    : stops_(stops), periods_(hands.size()), finishes_(hands.size()) {
-    for (const Hand& hand : hands) seats_.push_back({hand});
+FrameScheduler::FrameScheduler(std::span<const WorkerConfig> configs, std::size_t stops)
+    : stops_(stops), periods_(configs.size()), finishes_(configs.size()) {
+    for (const WorkerConfig& index : configs) workers_.push_back({index});
     believe();
 }
 
-void FrameDealer::restart(Seconds now) {
-    for (Seat& seat : seats_) {
-        seat = {static_cast<const Hand&>(seat), seat.speed};
-        seat.since = now;
+void FrameScheduler::restart(Seconds now) {
+    for (WorkerState& worker : workers_) {
+        worker = {static_cast<const WorkerConfig&>(worker), worker.speed};
+        worker.since = now;
     }
     last_end_.reset();
     find_minor_devices();
 }
 
-void FrameDealer::drop(std::size_t hand) {
-    if (!std::exchange(seats_[hand].speed.dropped, true)) believe();
+void FrameScheduler::drop(std::size_t index) {
+    if (!std::exchange(workers_[index].speed.dropped, true)) believe();
 }
 
-void FrameDealer::believe() {
-    const Seat* known = nullptr;
-    for (const Seat& seat : seats_) {
-        if (seat.speed.samples > 0 && (known == nullptr || seat.speed.period < known->speed.period))
-            known = &seat;
+void FrameScheduler::believe() {
+    const WorkerState* known = nullptr;
+    for (const WorkerState& worker : workers_) {
+        if (worker.speed.samples > 0 && (known == nullptr || worker.speed.period < known->speed.period))
+            known = &worker;
     }
     const Seconds work =
         known == nullptr
-            ? unmeasured_period * std::ranges::max(seats_, {}, &Seat::nominal_speed).nominal_speed
+            ? unmeasured_period * std::ranges::max(workers_, {}, &WorkerState::nominal_speed).nominal_speed
             : known->speed.in_kernels * known->nominal_speed;
-    for (std::size_t hand = 0; hand < seats_.size(); ++hand) {
-        const Seat& seat = seats_[hand];
-        const Seconds guess = std::max(seat.transfer, work / seat.nominal_speed);
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
+        const WorkerState& worker = workers_[index];
+        const Seconds guess = std::max(worker.transfer, work / worker.nominal_speed);
         // A first frame pays for compiling and allocating, which must not cost the device its second.
-        periods_[hand] = seat.speed.samples == 0   ? guess
-                         : seat.speed.samples == 1 ? std::min(guess, seat.speed.period)
-                                                   : seat.speed.period;
-        periods_[hand] = seat.speed.dropped ? dropped_period : std::max(periods_[hand], microsecond);
+        periods_[index] = worker.speed.samples == 0   ? guess
+                          : worker.speed.samples == 1 ? std::min(guess, worker.speed.period)
+                                                      : worker.speed.period;
+        periods_[index] = worker.speed.dropped ? dropped_period : std::max(periods_[index], microsecond);
     }
     find_minor_devices();
 }
 
-void FrameDealer::find_minor_devices() {
+void FrameScheduler::find_minor_devices() {
     const Seconds shortest = std::ranges::min(periods_);
     const auto is_slow = [&](Seconds period) { return period > 2 * shortest; };
     double rate = 0;
@@ -80,120 +80,124 @@ void FrameDealer::find_minor_devices() {
         rate += 1 / period;
         slow_rate += is_slow(period) ? 1 / period : 0;
     }
-    for (std::size_t hand = 0; hand < seats_.size(); ++hand)
-        seats_[hand].minor = is_slow(periods_[hand]) && slow_rate < most_minor_rate * rate;
+    for (std::size_t index = 0; index < workers_.size(); ++index)
+        workers_[index].minor = is_slow(periods_[index]) && slow_rate < most_minor_rate * rate;
 }
 
-bool FrameDealer::has_room(const Seat& seat) const {
-    const bool believed = seat.speed.samples > 1 || seats_.size() == 1;
-    return seat.legs < seat.depth && seat.frames < (believed ? seat.depth * stops_ : 1 + seat.speed.samples);
+bool FrameScheduler::has_room(const WorkerState& worker) const {
+    const bool believed = worker.speed.samples > 1 || workers_.size() == 1;
+    return worker.segments < worker.depth &&
+           worker.frames < (believed ? worker.depth * stops_ : 1 + worker.speed.samples);
 }
 
-Seconds FrameDealer::free_in(std::size_t hand, Seconds now) const {
-    const Seat& seat = seats_[hand];
-    if (seat.frames == 0) return seat.transfer;  // its stages have nothing to hide behind
+Seconds FrameScheduler::free_in(std::size_t index, Seconds now) const {
+    const WorkerState& worker = workers_[index];
+    if (worker.frames == 0) return worker.transfer;  // its stages have nothing to hide behind
     // A frame that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
-    const Seconds running = now - seat.since;
-    const Seconds period = periods_[hand];
-    return std::max(period - running, (running - period) / 2) + real(seat.frames - 1) * period;
+    const Seconds running = now - worker.since;
+    const Seconds period = periods_[index];
+    return std::max(period - running, (running - period) / 2) + real(worker.frames - 1) * period;
 }
 
-std::optional<FrameDealer::Deal> FrameDealer::by_shares(bool regardless) const {
+std::optional<FrameScheduler::Assignment> FrameScheduler::by_shares(bool regardless) const {
     const auto next = std::ranges::min_element(
-        seats_, {}, [](const Seat& seat) { return real(seat.dealt + 1) / seat.share; });
-    if (!regardless && next->legs >= 2 * next->depth) return std::nullopt;
-    return Deal{0, static_cast<std::size_t>(next - seats_.begin())};
+        workers_, {}, [](const WorkerState& worker) { return real(worker.assigned + 1) / worker.share; });
+    if (!regardless && next->segments >= 2 * next->depth) return std::nullopt;
+    return Assignment{0, static_cast<std::size_t>(next - workers_.begin())};
 }
 
-std::optional<FrameDealer::Deal> FrameDealer::by_finish(std::size_t waiting, Seconds now, bool regardless) {
-    for (std::size_t hand = 0; hand < seats_.size(); ++hand)
-        finishes_[hand] = is_benched(seats_[hand]) ? std::numeric_limits<Seconds>::infinity()
-                                                   : free_in(hand, now) + periods_[hand];
+std::optional<FrameScheduler::Assignment> FrameScheduler::by_finish(std::size_t waiting, Seconds now,
+                                                                    bool regardless) {
+    for (std::size_t index = 0; index < workers_.size(); ++index)
+        finishes_[index] = is_benched(workers_[index]) ? std::numeric_limits<Seconds>::infinity()
+                                                       : free_in(index, now) + periods_[index];
     for (std::size_t position = 0; position < waiting; ++position) {
-        const auto hand = static_cast<std::size_t>(std::ranges::min_element(finishes_) - finishes_.begin());
-        if (regardless || has_room(seats_[hand])) return Deal{position, hand};
-        finishes_[hand] += periods_[hand];
+        const auto index = static_cast<std::size_t>(std::ranges::min_element(finishes_) - finishes_.begin());
+        if (regardless || has_room(workers_[index])) return Assignment{position, index};
+        finishes_[index] += periods_[index];
     }
     return std::nullopt;
 }
 
 /// A device that gets no frames may have been misjudged, or have become faster.
-std::optional<std::size_t> FrameDealer::due_for_trial(Seconds now) const {
-    for (std::size_t hand = 0; hand < seats_.size(); ++hand) {
-        const Seat& seat = seats_[hand];
-        if (seat.frames == 0 && !is_benched(seat) &&
-            now - seat.since > (periods_before_trial + seat.speed.patience) * periods_[hand])
-            return hand;
+std::optional<std::size_t> FrameScheduler::due_for_trial(Seconds now) const {
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
+        const WorkerState& worker = workers_[index];
+        if (worker.frames == 0 && !is_benched(worker) &&
+            now - worker.since > (periods_before_trial + worker.speed.patience) * periods_[index])
+            return index;
     }
     return std::nullopt;
 }
 
-std::optional<FrameDealer::Deal> FrameDealer::deal(std::size_t waiting, Seconds now, bool regardless) {
+std::optional<FrameScheduler::Assignment> FrameScheduler::assign(std::size_t waiting, Seconds now,
+                                                                 bool regardless) {
     if (waiting == 0) return std::nullopt;
-    const bool fixed = seats_.front().share > 0;
-    std::optional<Deal> deal = fixed ? by_shares(regardless) : by_finish(waiting, now, regardless);
-    const std::optional<std::size_t> tried = deal || fixed ? std::nullopt : due_for_trial(now);
-    if (tried) deal = Deal{waiting - 1, *tried};
-    if (!deal) return std::nullopt;
+    const bool fixed = workers_.front().share > 0;
+    std::optional<Assignment> next = fixed ? by_shares(regardless) : by_finish(waiting, now, regardless);
+    const std::optional<std::size_t> tried = next || fixed ? std::nullopt : due_for_trial(now);
+    if (tried) next = Assignment{waiting - 1, *tried};
+    if (!next) return std::nullopt;
 
-    Seat& seat = seats_[deal->hand];
-    seat.on_trial = tried.has_value();
-    seat.speed.patience = tried ? 2 * seat.speed.patience + periods_before_trial : 0;
-    if (seat.frames++ == 0) seat.since = now;
-    ++seat.dealt;
-    leg_began(deal->hand, now);
-    return deal;
+    WorkerState& worker = workers_[next->worker];
+    worker.on_trial = tried.has_value();
+    worker.speed.patience = tried ? 2 * worker.speed.patience + periods_before_trial : 0;
+    if (worker.frames++ == 0) worker.since = now;
+    ++worker.assigned;
+    segment_began(next->worker, now);
+    return next;
 }
 
-void FrameDealer::count_busy_time(Seat& seat, Seconds now) {
-    if (seat.legs > 0) seat.busy += now - seat.busy_counted_to;
-    seat.busy_counted_to = now;
+void FrameScheduler::count_busy_time(WorkerState& worker, Seconds now) {
+    if (worker.segments > 0) worker.busy += now - worker.busy_counted_to;
+    worker.busy_counted_to = now;
 }
 
-void FrameDealer::leg_began(std::size_t hand, Seconds now) {
-    count_busy_time(seats_[hand], now);
-    ++seats_[hand].legs;
+void FrameScheduler::segment_began(std::size_t index, Seconds now) {
+    count_busy_time(workers_[index], now);
+    ++workers_[index].segments;
 }
 
-void FrameDealer::leg_ended(std::size_t hand, Seconds now) {
-    count_busy_time(seats_[hand], now);
-    --seats_[hand].legs;
+void FrameScheduler::segment_ended(std::size_t index, Seconds now) {
+    count_busy_time(workers_[index], now);
+    --workers_[index].segments;
 }
 
-void FrameDealer::frame_ended(std::size_t hand, Seconds in_kernels, Seconds now) {
-    Seat& seat = seats_[hand];
-    Speed& speed = seat.speed;
-    count_busy_time(seat, now);
-    if (std::exchange(seat.on_trial, false))
+void FrameScheduler::frame_ended(std::size_t index, Seconds in_kernels, Seconds now) {
+    WorkerState& worker = workers_[index];
+    Speed& speed = worker.speed;
+    count_busy_time(worker, now);
+    if (std::exchange(worker.on_trial, false))
         speed.samples = std::min(speed.samples, 1U);  // the old ones are stale
     // The second sample replaces the first.
     const double weight = 1.0 / std::clamp(speed.samples, 1U, frames_in_mean);
-    speed.period += (std::exchange(seat.busy, 0) - speed.period) * weight;
+    speed.period += (std::exchange(worker.busy, 0) - speed.period) * weight;
     speed.in_kernels += (in_kernels - speed.in_kernels) * weight;
     speed.samples = std::min(speed.samples + 1, frames_in_mean);
-    --seat.frames;
-    seat.since = now;
+    --worker.frames;
+    worker.since = now;
     believe();
-    if (last_end_ && std::ranges::any_of(seats_, &Seat::minor))
-        duel_.frame_ended(now - *last_end_, frames_wanted());
+    if (last_end_ && std::ranges::any_of(workers_, &WorkerState::minor))
+        ab_test_.frame_ended(now - *last_end_, frames_wanted());
     last_end_ = now;
 }
 
-std::size_t FrameDealer::frames_wanted() const {
+std::size_t FrameScheduler::frames_wanted() const {
     const Seconds shortest = std::ranges::min(periods_);
-    const auto useful = [&](std::size_t hand) {
-        return (seats_[hand].share > 0 && !seats_[hand].speed.dropped) ||
-               (!is_benched(seats_[hand]) && shortest / periods_[hand] >= least_useful_rate);
+    const auto useful = [&](std::size_t index) {
+        return (workers_[index].share > 0 && !workers_[index].speed.dropped) ||
+               (!is_benched(workers_[index]) && shortest / periods_[index] >= least_useful_rate);
     };
     Seconds reach = 0;
-    for (std::size_t hand = 0; hand < seats_.size(); ++hand) {
-        if (useful(hand)) reach = std::max(reach, reach_in_periods * periods_[hand]);
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
+        if (useful(index)) reach = std::max(reach, reach_in_periods * periods_[index]);
     }
     std::size_t frames = 1 + stops_;  // one is with the source, and one may be at each stop
-    for (std::size_t hand = 0; hand < seats_.size(); ++hand) {
-        if (!useful(hand)) continue;
-        frames += stops_ * std::max<std::size_t>(seats_[hand].depth,
-                                                 static_cast<std::size_t>(std::ceil(reach / periods_[hand])));
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
+        if (!useful(index)) continue;
+        frames +=
+            stops_ * std::max<std::size_t>(workers_[index].depth,
+                                           static_cast<std::size_t>(std::ceil(reach / periods_[index])));
     }
     return frames;
 }

@@ -12,7 +12,7 @@ namespace {
 constexpr double unmeasured_item_cost = 50;
 
 /// Twins whose rates differ by less are equal and merely noisy. Following the noise would only move data.
-constexpr double twin_tolerance = 0.1;
+constexpr double device_class_tolerance = 0.1;
 
 /// Kernels of a few microseconds double and halve by chance.
 constexpr Seconds least_real_change = 50 * microsecond;
@@ -30,7 +30,7 @@ Seconds lower_median(std::span<Seconds> values) {
 
 }  // namespace
 
-void Tendency::observe(double fraction) {
+void MovingAverage::observe(double fraction) {
     constexpr unsigned window = 16;
     // The second observation replaces the first: before a kernel's first launch, all its inputs are new.
     mean += (fraction - mean) / std::clamp(observations, 1U, window);
@@ -40,7 +40,7 @@ void Tendency::observe(double fraction) {
 }
 
 std::size_t History::arm_index(std::span<const DeviceTraits> devices, const Partition& partition) const {
-    return participants(partition) > 1 ? arms.size() - 1 : devices[largest_share(partition)].twin;
+    return participants(partition) > 1 ? arms.size() - 1 : devices[largest_share(partition)].device_class;
 }
 
 std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) const {
@@ -53,13 +53,13 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
     for (DeviceIndex device = 0; device < devices.size(); ++device) {
         if (rates[device].per_item.empty()) continue;
         item_cost = rates[device].steady * devices[device].nominal_speed;
-        kinds[devices[device].twin].steady.push_back(rates[device].steady);
-        kinds[devices[device].twin].recent.push_back(rates[device].per_item.typical());
+        kinds[devices[device].device_class].steady.push_back(rates[device].steady);
+        kinds[devices[device].device_class].recent.push_back(rates[device].per_item.typical());
     }
 
     std::vector<Seconds> result(devices.size());
     for (DeviceIndex device = 0; device < devices.size(); ++device) {
-        Kind& kind = kinds[devices[device].twin];
+        Kind& kind = kinds[devices[device].device_class];
         const Rate& own = rates[device];
         result[device] =
             kind.steady.empty() ? item_cost / devices[device].nominal_speed : lower_median(kind.steady);
@@ -68,20 +68,21 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
         const double for_a_while = own.steady / result[device];
         const double now = own.per_item.typical() / lower_median(kind.recent);
         const double ratio = std::clamp(1.0, std::min(for_a_while, now), std::max(for_a_while, now));
-        if (differ(ratio, 1, 1 + twin_tolerance)) result[device] *= ratio;
+        if (differ(ratio, 1, 1 + device_class_tolerance)) result[device] *= ratio;
     }
     return result;
 }
 
-void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool vague,
+void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool too_short,
                          const Partition& partition) {
     Rate& rate = rates[device];
-    if (vague && !rate.vague && !rate.doubtful && !rate.per_item.empty() && compute / items > rate.steady) {
+    if (too_short && !rate.too_short && !rate.stale && !rate.per_item.empty() &&
+        compute / items > rate.steady) {
         rate.measured_at = spent;
         return;
     }
-    if (rate.doubtful || rate.vague) rate = {};
-    rate.vague = vague;
+    if (rate.stale || rate.too_short) rate = {};
+    rate.too_short = too_short;
     const double before = rate.per_item.count() >= 3 ? rate.per_item.typical() : 0;
     rate.per_item.add(std::max(compute / items, 1e-18));
     rate.measured_at = spent;
@@ -93,7 +94,7 @@ void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool
     if (before == 0 || !differ(before, after, 2) || std::abs(after - before) * items < least_real_change)
         return;
     for (DeviceIndex other = 0; other < rates.size(); ++other) {
-        if (partition[other] == 0 && !rates[other].per_item.empty()) rates[other].doubtful = true;
+        if (partition[other] == 0 && !rates[other].per_item.empty()) rates[other].stale = true;
     }
 }
 

@@ -10,7 +10,7 @@
 namespace chorus {
 
 /// The mean of a fraction over the last several launches. One upload before a long loop barely moves it.
-struct Tendency {
+struct MovingAverage {
     double mean = 0;
     unsigned observations = 0;
 
@@ -18,31 +18,32 @@ struct Tendency {
 };
 
 /// How the program tends to treat one buffer argument between launches, as fractions of its bytes.
-struct Habit {
-    Tendency renewed{1};      ///< Written by the host.
-    Tendency read_back{0.5};  ///< Read by the host, of what the kernel wrote.
+struct HostTraffic {
+    MovingAverage renewed{1};      ///< Written by the host.
+    MovingAverage read_back{0.5};  ///< Read by the host, of what the kernel wrote.
 };
 
 /// What has been learned about launches of one kernel at about one size. It is kept between runs.
 struct History {
     struct Rate {
-        Recent per_item;          ///< Kernel time only.
+        RecentMedian per_item;    ///< Kernel time only.
         Seconds measured_at = 0;  ///< On the clock of `spent`, as are all times here.
 
-        bool doubtful = false;  ///< The kernel's cost has changed since.
+        bool stale = false;  ///< The kernel's cost has changed since.
 
         /// Follows `per_item` slowly, except through large changes. A partition that chased every swing would
         /// always fit the one just past.
         Seconds steady = per_item.typical();
         unsigned steady_samples = 0;
 
-        bool vague = false;  ///< It comes from pieces too short to show it, so the device may be far faster.
+        bool too_short =
+            false;  ///< It comes from chunks too short to show it, so the device may be far faster.
     };
 
     /// One way to run the launch: split, or alone on one kind of device. The cost model cannot see shared
     /// buses, or work that is uneven, so where it matters the ways are timed from end to end and compared.
     struct Arm {
-        Recent per_item;
+        RecentMedian per_item;
         Seconds sampled_at = 0;
 
         bool trusted() const { return per_item.count() >= 2; }
@@ -50,10 +51,10 @@ struct History {
 
     explicit History(std::size_t devices) : rates(devices), arms(devices + 1) {}
 
-    std::vector<Rate> rates;    ///< By device.
-    std::vector<Arm> arms;      ///< By twin, then the split.
-    std::vector<Habit> habits;  ///< By use.
-    Partition timed_split;      ///< About what the split was timed under. Empty after loading.
+    std::vector<Rate> rates;                ///< By device.
+    std::vector<Arm> arms;                  ///< By twin, then the split.
+    std::vector<HostTraffic> host_traffic;  ///< By use.
+    Partition timed_split;                  ///< About what the split was timed under. Empty after loading.
     Seconds spent = 0;
     unsigned vague_probes = 0;  ///< Made because a rate was vague. Each waits twice as long as the last.
     int evenness = 0;           ///< Positive if all slices have lately cost about the same.
@@ -66,7 +67,7 @@ struct History {
     /// Each device's time per item: measured, or else guessed from the others by nominal speed.
     std::vector<Seconds> per_item(std::span<const DeviceTraits> devices) const;
 
-    void learn_rate(DeviceIndex device, Seconds compute, double items, bool vague,
+    void learn_rate(DeviceIndex device, Seconds compute, double items, bool too_short,
                     const Partition& partition);
     void learn_evenness(bool even);
     void learn_traffic(const Workload& workload);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "sched/balancer.hpp"
-#include "sched/chunk_scheduler.hpp"
 #include "memory/planner.hpp"
 #include "memory/private_copies.hpp"
+#include "sched/balancer.hpp"
+#include "sched/chunk_scheduler.hpp"
 
 #include <chorus/launch.hpp>
 
@@ -18,7 +18,7 @@ public:
     /// One device's part in the launch.
     struct Share {
         DeviceIndex device = 0;
-        SliceRange home;
+        SliceRange owned;
 
         SliceRange reach{};    ///< Empty if the device is too small to keep its run.
         bool streams = false;  ///< Then results go back at once, to make room.
@@ -28,7 +28,7 @@ public:
 
         unsigned in_flight = 0;
         std::uint64_t items = 0;
-        unsigned timed_pieces = 0;
+        unsigned timed_chunks = 0;
         double timed_items = 0;
         Seconds compute = 0;
         Seconds finished_at = 0;
@@ -36,7 +36,7 @@ public:
 
     /// `placement` is what the balancer has just given for this launch. `finished` has the slices that ran
     /// before a failure, in order. They are left out.
-    LaunchPlan(Planner& planner, Balancer& balancer, Site& site, const Job& job,
+    LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& profile, const LaunchView& launch,
                std::shared_ptr<const Placement> placement, Seconds now,
                std::vector<SliceRange> finished = {});
 
@@ -51,51 +51,51 @@ public:
     /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
     bool timed() const { return timed_ || adaptive_ || cut_by_time_; }
 
-    /// Whether other devices, or the deal itself, wait for this piece's kernel to end.
-    bool urgent(std::uint32_t piece) const;
+    /// Whether other devices, or the deal itself, wait for this chunk's kernel to end.
+    bool urgent(std::uint32_t chunk) const;
 
-    /// Plans every piece that a device can take now.
-    void deal(Seconds now);
-    bool open() const { return dealer_.open(); }
-    std::size_t piece_count() const { return pieces_.size(); }
+    /// Plans every chunk that a device can take now.
+    void assign(Seconds now);
+    bool open() const { return scheduler_.open(); }
+    std::size_t chunk_count() const { return chunks_.size(); }
 
-    /// Sends these bytes back to the host piece by piece, because someone is waiting for them.
+    /// Sends these bytes back to the host chunk by chunk, because someone is waiting for them.
     void write_back(Slot slot, ByteRange range);
 
     Seconds expected_compute(DeviceIndex device, SliceRange slices) const;
-    void piece_finished(std::uint32_t piece, std::optional<Seconds> compute, Seconds now);
+    void chunk_finished(std::uint32_t chunk, std::optional<Seconds> compute, Seconds now);
 
     /// Learns from the launch, and fills in the report's times and shares.
     void finish(Seconds now, LaunchReport& report);
 
 private:
-    struct Dealt {
+    struct AssignedChunk {
         std::size_t share;
         SliceRange slices;
     };
 
-    Dealer make_dealer();
+    ChunkScheduler make_scheduler();
     bool must_keep_quiet(const Share& share) const;
     void learn_rate(const Share& share);
     Seconds cost_of_a_cut(DeviceIndex index) const;
     bool worth_adapting() const;
     std::optional<bool> went_as_expected() const;
     bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice, std::uint64_t busy) const;
-    void shape_fixed_deal(Share& share, Dealer::Hand& hand, Seconds compute) const;
-    Dealer::Hand make_hand(Share& share);
+    void configure_static_chunks(Share& share, ChunkScheduler::WorkerConfig& config, Seconds compute) const;
+    ChunkScheduler::WorkerConfig make_config(Share& share);
     std::uint64_t slices_that_fit(Share& share);
-    std::uint64_t slices_per_piece(const Share& share) const;
+    std::uint64_t slices_per_chunk(const Share& share) const;
     double counted_items(DeviceIndex device, SliceRange slices) const;
 
     bool skip_finished(std::size_t index, SliceRange& slices);
-    Piece take(std::size_t index, SliceRange slices, Seconds now);
-    void send_results_back(const Piece& piece, const Share& share);
+    PlannedChunk take(std::size_t index, SliceRange slices, Seconds now);
+    void send_results_back(const PlannedChunk& chunk, const Share& share);
     void send_halo_ahead(SliceRange slices, const Share& share);
 
     Planner& planner_;
     Balancer& balancer_;
-    Site& site_;
-    Job job_;
+    KernelProfile& profile_;
+    LaunchView launch_;
     std::shared_ptr<const Placement> placement_;
     std::vector<SliceRange> finished_;
     Seconds started_;
@@ -104,14 +104,14 @@ private:
     bool cut_by_time_ = false;
 
     // Staging threads take a CPU device's cores for milliseconds at a time, so its timings say nothing then.
-    // To measure it, the cards wait until it has finished a few pieces.
+    // To measure it, the cards wait until it has finished a few chunks.
     bool crowded_ = false;
-    unsigned quiet_pieces_ = 0;
-    bool together_;  ///< All devices take their one piece in one go.
+    unsigned quiet_chunks_ = 0;
+    bool together_;  ///< All devices take their one chunk in one go.
     SmallVector<Share, 2> shares_;
     SmallVector<ByteRange> wanted_;  ///< By slot: what the host will read.
-    SmallVector<Dealt> pieces_;
-    Dealer dealer_;
+    SmallVector<AssignedChunk> chunks_;
+    ChunkScheduler scheduler_;
     std::unique_ptr<PrivateCopies> private_;
 };
 

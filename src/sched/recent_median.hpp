@@ -8,7 +8,7 @@ namespace chorus {
 
 /// The last few measurements of something. Their median shrugs off a compilation or a descheduled thread,
 /// which only ever add time: so of two, the lower counts.
-class Recent {
+class RecentMedian {
 public:
     void add(double value) {
         values_[added_++ % values_.size()] = value;

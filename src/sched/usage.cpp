@@ -37,7 +37,7 @@ void Usage::reset(BufferId id, Bytes initial_contents) {
 
 void Usage::settle(Watch& watch) {
     if (!watch.writer) return;
-    watch.writer->habits[watch.use].read_back.observe(fraction(watch.host_read, watch.written));
+    watch.writer->host_traffic[watch.use].read_back.observe(fraction(watch.host_read, watch.written));
     watch.writer.reset();
 }
 
@@ -47,36 +47,37 @@ void Usage::host_read(BufferId id, Bytes bytes) {
     if (watch.host_read >= watch.written) settle(watch);
 }
 
-std::uint64_t Usage::observe(const std::shared_ptr<History>& history, const Job& job) {
-    const LaunchFootprint& footprint = *job.footprint;
+std::uint64_t Usage::observe(const std::shared_ptr<History>& history, const LaunchView& launch) {
+    const LaunchFootprint& footprint = *launch.footprint;
     const SliceRange whole = footprint.shape.whole();
-    if (history->habits.size() < footprint.uses.size()) history->habits.resize(footprint.uses.size());
+    if (history->host_traffic.size() < footprint.uses.size())
+        history->host_traffic.resize(footprint.uses.size());
 
     std::uint64_t rewritten = 0;
     for (std::size_t index = 0; index < footprint.uses.size(); ++index) {
         const Use& use = footprint.uses[index];
-        const Watch& watch = buffers_[job.buffers[use.slot]];
+        const Watch& watch = buffers_[launch.buffers[use.slot]];
         const double renewed =
             watch.host_wrote == 0 ? 0 : fraction(watch.host_wrote, use.extent.hull(whole).size());
-        history->habits[index].renewed.observe(renewed);
+        history->host_traffic[index].renewed.observe(renewed);
         if (watch.rewritten) rewritten |= slot_bit(use.slot);
     }
-    for (const BufferId id : job.buffers) {
+    for (const BufferId id : launch.buffers) {
         buffers_[id].host_wrote = 0;
         buffers_[id].rewritten = false;
     }
     for (std::size_t index = 0; index < footprint.uses.size(); ++index) {
         const Use& use = footprint.uses[index];
         if (use.access == Access::read) continue;
-        Watch& watch = buffers_[job.buffers[use.slot]];
+        Watch& watch = buffers_[launch.buffers[use.slot]];
         settle(watch);
         watch = {0, true, history, index, use.extent.hull(whole).size(), 0};
     }
     return rewritten;
 }
 
-Workload Usage::workload(const History& history, const Job& job, std::uint64_t rewritten_slots) {
-    const LaunchFootprint& footprint = *job.footprint;
+Workload Usage::workload(const History& history, const LaunchView& launch, std::uint64_t rewritten_slots) {
+    const LaunchFootprint& footprint = *launch.footprint;
     Workload result;
     result.slices = footprint.shape.slices();
     result.group_items = footprint.shape.group_items();
@@ -84,16 +85,16 @@ Workload Usage::workload(const History& history, const Job& job, std::uint64_t r
 
     for (std::size_t index = 0; index < footprint.uses.size(); ++index) {
         const Use& use = footprint.uses[index];
-        const Habit& habit = history.habits[index];
+        const HostTraffic& traffic_of_use = history.host_traffic[index];
         const Volume volume = measure(use.extent, footprint.shape);
         result.held.add(volume);
         if (use.access != Access::overwrite) {
             result.needed.add(volume);
-            result.uploaded.add(volume, habit.renewed.mean);
+            result.uploaded.add(volume, traffic_of_use.renewed.mean);
         }
         if (use.access != Access::read) {
             result.written.add(volume);
-            result.downloaded.add(volume, habit.read_back.mean);
+            result.downloaded.add(volume, traffic_of_use.read_back.mean);
         }
         if (needs_private_copy(use.access)) result.merged.add(volume);
         if (use.access != Access::accumulate && footprint.has_private_copies(use.slot))

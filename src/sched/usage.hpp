@@ -1,8 +1,8 @@
 #pragma once
 
+#include "memory/planner.hpp"
 #include "sched/cost_model.hpp"
 #include "sched/history.hpp"
-#include "memory/planner.hpp"
 
 #include <memory>
 #include <vector>
@@ -19,12 +19,14 @@ public:
 
     /// Learns from what happened before this launch, and starts watching what it writes. Returns the slots,
     /// as bits, that a kernel has written since one last read them.
-    std::uint64_t observe(const std::shared_ptr<History>& history, const Job& job);
+    std::uint64_t observe(const std::shared_ptr<History>& history, const LaunchView& launch);
 
-    static Workload workload(const History& history, const Job& job, std::uint64_t rewritten_slots);
+    static Workload workload(const History& history, const LaunchView& launch, std::uint64_t rewritten_slots);
 
-    /// Whether results are so sure to be read that each piece may as well send them back at once.
-    static bool expects_read(const Habit& habit) { return habit.read_back.mean > 0.7; }
+    /// Whether results are so sure to be read that each chunk may as well send them back at once.
+    static bool expects_read(const HostTraffic& traffic_of_use) {
+        return traffic_of_use.read_back.mean > 0.7;
+    }
 
 private:
     struct Watch {

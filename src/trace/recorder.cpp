@@ -12,8 +12,8 @@ constexpr std::string_view other_names = "(all others)";
 
 }  // namespace
 
-Recorder::Recorder(std::shared_ptr<Outlet> outlet, const RuntimeFacts& facts, Clock clock)
-    : outlet_(std::move(outlet)), clock_(std::move(clock)), writer_(outlet_->enrol(1), facts) {
+Recorder::Recorder(std::shared_ptr<Sink> sink, const RuntimeFacts& facts, Clock clock)
+    : sink_(std::move(sink)), clock_(std::move(clock)), writer_(sink_->enrol(1), facts) {
     for (const DeviceFacts& device : facts.devices)
         devices_.emplace_back(device.overlaps, [this](const Record& record) { writer_.add(record); });
     flush();
@@ -58,7 +58,7 @@ void Recorder::flush() {
     }
     const auto write_beyond = [&](Bytes size) {
         if (writer_.text().size() <= size) return;
-        outlet_->append(writer_.text());
+        sink_->append(writer_.text());
         writer_.clear();
     };
     for (const Record& record : taken_) {

@@ -17,7 +17,7 @@ class Recorder {
 public:
     using Clock = std::function<Seconds()>;
 
-    Recorder(std::shared_ptr<Outlet> outlet, const RuntimeFacts& facts, Clock clock = steady_now);
+    Recorder(std::shared_ptr<Sink> sink, const RuntimeFacts& facts, Clock clock = steady_now);
     Recorder(const Recorder&) = delete;
     Recorder& operator=(const Recorder&) = delete;
     ~Recorder();
@@ -31,7 +31,7 @@ public:
     void flush();
 
 private:
-    const std::shared_ptr<Outlet> outlet_;
+    const std::shared_ptr<Sink> sink_;
     const Clock clock_;
 
     std::mutex mutex_;

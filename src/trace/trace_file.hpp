@@ -10,9 +10,9 @@
 namespace chorus::trace {
 
 /// Where a recorder's events go. Safe from several threads.
-class Outlet {
+class Sink {
 public:
-    virtual ~Outlet() = default;
+    virtual ~Sink() = default;
 
     /// The first of `count` numbers that no runtime in the trace has as its `pid`.
     virtual unsigned enrol(unsigned count) = 0;
@@ -23,7 +23,7 @@ public:
 
 /// A trace on disk, which is whole JSON after every write. Whoever opens it while nobody else has it open
 /// starts it afresh, and all others add to it: so the runtimes and processes of one run share one timeline.
-class TraceFile final : public Outlet {
+class TraceFile final : public Sink {
 public:
     /// It stays open until the process ends. Throws if it cannot be written, or holds something else.
     static std::shared_ptr<TraceFile> open(const std::filesystem::path& path);

@@ -15,7 +15,7 @@ TEST(Nodes, RanksDivideTheCoresAndEachGetsOneAtLeast) {
 TEST(Nodes, ACardIsSharedOnlyWithARankThatHasNothingElse) {
     using Cards = std::vector<std::string>;
     const auto dealt = [](const std::vector<cluster::Choice>& choices) {
-        return cluster::deal_cards(choices);
+        return cluster::assign_cards(choices);
     };
     EXPECT_THAT(dealt({2, {{"a", "b", "c"}, true}}), ElementsAre(Cards{"a", "c"}, Cards{"b"}));
     EXPECT_THAT(dealt({2, {{"a"}, true}}), ElementsAre(Cards{"a"}, Cards{}));

@@ -22,8 +22,8 @@ public:
         }
     }
 
-    /// False unless both ends of each parcel plan it alike, and each rank then has what it needs.
-    bool provide(BufferId id, const Portions& needed) {
+    /// False unless both ends of each message plan it alike, and each rank then has what it needs.
+    bool provide(BufferId id, const RankRanges& needed) {
         std::vector<Exchange> plans;
         plans.reserve(planners.size());
         for (RankPlanner& planner : planners) plans.push_back(planner.provide(id, needed));
@@ -34,11 +34,11 @@ public:
             for (Rank from = 0; from < plans.size(); ++from) {
                 if (from == to) continue;
                 const bool gathers = kind == Exchange::Kind::gather;
-                const ByteSet sent = gathers ? plans[from].parts.at(from) : parcel(plans[from].sent, to);
+                const ByteSet sent = gathers ? plans[from].parts.at(from) : message(plans[from].sent, to);
                 is_sound = is_sound &&
-                           sent == (gathers ? plans[to].parts.at(from) : parcel(plans[to].received, from));
+                           sent == (gathers ? plans[to].parts.at(from) : message(plans[to].received, from));
                 is_sound = is_sound &&
-                           (kind != Exchange::Kind::all_to_all || sent.size() <= plans[to].largest_parcel);
+                           (kind != Exchange::Kind::all_to_all || sent.size() <= plans[to].largest_message);
                 each_byte(sent, [&](Bytes at) { memories_[to][id][at] = memories_[from][id][at]; });
                 moved += sent.size();
             }
@@ -48,7 +48,7 @@ public:
         return is_sound;
     }
 
-    void write(BufferId id, const Portions& written) {
+    void write(BufferId id, const RankRanges& written) {
         for (Rank rank = 0; rank < planners.size(); ++rank) {
             planners[rank].written(id, written);
             each_byte(written.by_rank[rank],
@@ -80,9 +80,9 @@ public:
 private:
     using Memory = std::array<std::array<int, size>, buffers>;
 
-    static ByteSet parcel(const std::vector<Exchange::Parcel>& parcels, Rank peer) {
-        const auto found = std::ranges::find(parcels, peer, &Exchange::Parcel::peer);
-        return found == parcels.end() ? ByteSet() : found->bytes;
+    static ByteSet message(const std::vector<Exchange::Message>& messages, Rank peer) {
+        const auto found = std::ranges::find(messages, peer, &Exchange::Message::peer);
+        return found == messages.end() ? ByteSet() : found->bytes;
     }
 
     static void each_byte(const ByteSet& bytes, const std::function<void(Bytes)>& visit) {
@@ -101,7 +101,7 @@ ByteRange any_paper_range(Bytes within = PaperCluster::size) {
     return {begin, any_of(begin + 1, within)};
 }
 
-Portions any_portions(Rank ranks, bool apart) {
+RankRanges any_portions(Rank ranks, bool apart) {
     std::vector<ByteSet> sets(ranks);
     ByteSet taken;
     for (std::uint64_t count = any_of(1, 2 * ranks); count > 0; --count) {
@@ -110,7 +110,7 @@ Portions any_portions(Rank ranks, bool apart) {
         if (apart) taken.add(bytes);
     }
     if (!apart && any_of(0, 2) == 0) std::ranges::fill(sets, ByteSet(sets.front()));
-    return Portions(sets);
+    return RankRanges(sets);
 }
 
 TEST(RankPlanner, AnyProgramGivesEachRankTheCurrentBytes) {
@@ -128,13 +128,13 @@ TEST(RankPlanner, AnyProgramGivesEachRankTheCurrentBytes) {
     }));
 }
 
-Portions of_four_ranks(const std::function<ByteSet(Bytes rank)>& bytes) {
-    return Portions({bytes(0), bytes(1), bytes(2), bytes(3)});
+RankRanges of_four_ranks(const std::function<ByteSet(Bytes rank)>& bytes) {
+    return RankRanges({bytes(0), bytes(1), bytes(2), bytes(3)});
 }
 
 TEST(RankPlanner, EachPatternTakesItsOwnKindOfExchangeAndMovesNothingTwice) {
     PaperCluster cluster(4);
-    const auto expect = [&](const Portions& needed, Exchange::Kind kind, Bytes moved) {
+    const auto expect = [&](const RankRanges& needed, Exchange::Kind kind, Bytes moved) {
         cluster.write(0, of_four_ranks([](Bytes rank) { return ByteRange{24 * rank, 24 * rank + 24}; }));
         EXPECT_TRUE(cluster.provide(0, needed));
         EXPECT_EQ(cluster.kind, kind);

@@ -37,7 +37,7 @@ Rig any_rig(Dice& dice, Rig::Mode mode, const std::function<void(std::vector<Spe
         if (dice.one_in(3))
             spec.traits.largest_block = std::min(spec.traits.memory, dice.between(1000, 4 * most_words));
         spec.traits.overlaps = spec.traits.overlaps && !dice.one_in(3);
-        spec.traits.shares_blocks = spec.traits.in_place || !spec.traits.overlaps || dice.one_in(2);
+        spec.traits.shares_blocks = spec.traits.zero_copy || !spec.traits.overlaps || dice.one_in(2);
         spec.traits.link.upload_rate = spec.traits.link.download_rate = dice.one_in(2) ? 2e7 : 2e10;
         spec.jitter = real(dice.between(0, 5));
         if (fixed) policy.shares.push_back(real(dice.between(1, 9)));
@@ -361,7 +361,7 @@ TEST(Model, AnyProgramOnAnyMachineGivesWhatPlainArraysGive) {
     EXPECT_GT(launches, 3000);
 }
 
-TEST(Model, SoDoSeveralThreadsAtOnceOnRealLanes) {
+TEST(Model, SoDoSeveralThreadsAtOnceOnRealWorkers) {
     for (std::uint64_t seed = first_seed(); seed < first_seed() + 8 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
         Dice dice(seed);
@@ -383,8 +383,8 @@ void play_with_faults(std::uint64_t seed, Rig::Mode mode, int& with_errors) {
         policy.keep_host_copy = dice.one_in(2);
         policy.deadline = mode != Rig::Mode::threaded && dice.one_in(2) ? 100 : 0;
         for (Spec& spec : specs) {
-            spec.traits.insulated = policy.deadline > 0;
-            spec.traits.in_place = spec.traits.in_place && !spec.traits.insulated;
+            spec.traits.always_staged = policy.deadline > 0;
+            spec.traits.zero_copy = spec.traits.zero_copy && !spec.traits.always_staged;
             (dice.one_in(2) ? spec.failing_command : spec.stalling_command) =
                 dice.between(1, dice.one_in(2) ? 15 : 100);
             spec.stall = policy.deadline > 0 && !dice.one_in(3) ? real(dice.between(120, 400)) : millisecond;
@@ -413,7 +413,7 @@ TEST(Model, AnyFaultEndsInTheRightResultOrAClearError) {
     EXPECT_THAT(with_errors, AllOf(testing::Gt(50), testing::Lt(600)));
 }
 
-TEST(Model, SoDoesOneOnRealLanes) {
+TEST(Model, SoDoesOneOnRealWorkers) {
     int with_errors = 0;
     for (std::uint64_t seed = first_seed(); seed < first_seed() + 40 && !HasFailure(); ++seed)
         play_with_faults(seed, Rig::Mode::threaded, with_errors);

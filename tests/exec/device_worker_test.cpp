@@ -10,7 +10,9 @@ class HandDriven final : public Device {
 public:
     const std::string& name() const override { return name_; }
     DeviceTraits traits() const override { return {}; }
-    Manner manner() const override { return {.submits_at_once = true, .signals = true}; }
+    SubmitCapabilities submit_capabilities() const override {
+        return {.submits_at_once = true, .signals = true};
+    }
     std::optional<Seconds> next_due() const override { return std::nullopt; }
     HostMemory allocate_pinned(Bytes /*size*/) override { return nullptr; }
 
@@ -41,23 +43,23 @@ class ShortCommands : public testing::Test {
 protected:
     void give(int count, Seconds expected = 7 * microsecond, bool urgent = false) {
         for (int index = 0; index < count; ++index) {
-            lane.post({.ticket = {}, .action = command::Release{}, .expected = expected, .urgent = urgent});
-            lane.kick();
+            worker.post({.ticket = {}, .action = command::Release{}, .expected = expected, .urgent = urgent});
+            worker.kick();
         }
     }
 
     HandDriven device;
-    Lane lane{device, [this](std::span<Completion>) { lane.kick(); }, false, false};
+    DeviceWorker worker{device, [this](std::span<Completion>) { worker.kick(); }, false, false};
 };
 
 TEST_F(ShortCommands, GatherOnlyWhileTheDeviceIsBusy) {
     give(6);
     EXPECT_THAT(device.batches, ElementsAre(1));
     device.finish_all();
-    lane.help(false);
+    worker.help(false);
     EXPECT_THAT(device.batches, ElementsAre(1, 5));
     device.finish_all();
-    lane.advance();
+    worker.advance();
     give(1);
     EXPECT_THAT(device.batches, ElementsAre(1, 5, 1));
 }
@@ -68,7 +70,7 @@ TEST_F(ShortCommands, GoWithALongOrAnUrgentOneAndForWhoeverWaits) {
     give(1);
     give(1, microsecond, true);
     give(4);
-    lane.help(true);
+    worker.help(true);
     EXPECT_THAT(device.batches, ElementsAre(1, 3, 2, 4));
 }
 

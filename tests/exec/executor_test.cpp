@@ -52,7 +52,7 @@ protected:
     void set_up(const std::function<void(Spec&)>& fault, Policy policy = {}) {
         std::vector specs = twins(2, card());
         fault(specs[1]);
-        for (Spec& spec : specs) spec.traits.insulated = policy.deadline > 0;
+        for (Spec& spec : specs) spec.traits.always_staged = policy.deadline > 0;
         policy.shares = {1, 1};
         rig.emplace(specs, Rig::Mode::with_data, policy);
         for (BufferId& id : buffers) id = rig->buffer(64);
@@ -116,7 +116,7 @@ TEST_F(Failure, WithAHostCopyNothingIsLost) {
 
 /// The buffer is far too large for its old values to be saved, and the caller is already waiting for the new
 /// ones.
-TEST(Refusal, WhicheverCommandItStrikesABufferThatIsChangedInPlaceSurvives) {
+TEST(ApiError, WhicheverCommandItStrikesABufferThatIsChangedInPlaceSurvives) {
     constexpr std::uint64_t words = 2 * mebibyte;
     for (const Spec& partner : {card(), processor()}) {
         for (const int launches : {1, 3}) {

@@ -41,10 +41,10 @@ protected:
                 {buffers.size(), argument.access, Extent(argument.footprint, shape_, 4, size)});
             buffers.push_back(argument.buffer);
         }
-        const Job job{&footprint, buffers};
+        const LaunchView job{&footprint, buffers};
         for (DeviceIndex device = 0; device < GetParam(); ++device) {
-            Piece piece{device, share(device), share(device)};
-            planner().run({&job, 1}, {&piece, 1});
+            PlannedChunk chunk{device, share(device), share(device)};
+            planner().run({&job, 1}, {&chunk, 1});
         }
         return traffic();
     }

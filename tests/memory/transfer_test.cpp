@@ -108,18 +108,18 @@ TEST_F(Transfers, ACopyOfNarrowRowsLeavesTheGapsOnTheHostToTheProgram) {
     EXPECT_THAT(rig.host(target, Access::read, 0, 2), ElementsAre(5, 7));
 }
 
-TEST(Passage, ItsPartsHoldExactlyTheBytesAskedFor) {
+TEST(CopyRegion, ItsPartsHoldExactlyTheBytesAskedFor) {
     EXPECT_TRUE(rc::check([] {
         const Bytes width = any_of(1, 5);
         const std::uint64_t rows = any_of(1, 6);
-        const Passage whole{0, Box({7, 7 + width}, rows, any_of(width, 9)), 1,
-                            Box({0, width}, rows, any_of(width, 9))};
+        const CopyRegion whole{0, Box({7, 7 + width}, rows, any_of(width, 9)), 1,
+                               Box({0, width}, rows, any_of(width, 9))};
         const ByteRange range{any_of(0, 70), any_of(0, 70)};
         ByteSet taken;
-        for (const Passage& part : whole.leaving(range)) {
+        for (const CopyRegion& part : whole.leaving(range)) {
             RC_ASSERT((taken & ByteSet(part.from)).empty());
             taken.add(ByteSet(part.from));
-            // A byte has as many of the passage's before it at one end as at the other.
+            // A byte has as many of the region's before it at one end as at the other.
             for (std::uint64_t row = 0; row < part.from.rows; ++row)
                 RC_ASSERT((ByteSet(whole.from) & ByteRange{0, part.from.row(row).end}).size() ==
                           (ByteSet(whole.to) & ByteRange{0, part.to.row(row).end}).size());

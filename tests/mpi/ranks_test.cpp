@@ -137,28 +137,29 @@ TEST_F(Ranks, WhatIsTooLargeForOneMessageGoesInSeveral) {
     const Buffer<std::uint8_t> buffer(runtime, 9000);
     const detail::BufferState& state = detail::Inside::raw(buffer).state();
     cluster::Team& team = *state.runtime->team;
-    cluster::Courier courier(team, state.runtime->engine(), 700);
+    cluster::Exchanger exchanger(team, state.runtime->engine(), 700);
     const auto portions = [&](const std::function<ByteSet(Bytes)>& of) {
         std::vector<ByteSet> sets(team.ranks());
         for (Rank rank = 0; rank < team.ranks(); ++rank) sets[rank] = of(rank);
-        return Portions(sets);
+        return RankRanges(sets);
     };
-    const Portions blocks = portions([&](Bytes rank) {
+    const RankRanges blocks = portions([&](Bytes rank) {
         return ByteRange{9000 * rank / team.ranks(), 9000 * (rank + 1) / team.ranks()};
     });
-    const Portions stripes = portions([](Bytes rank) {
+    const RankRanges stripes = portions([](Bytes rank) {
         return ByteSet(Box({7 * rank, 7 * rank + 7}, 90, 100));
     });
-    const Portions everything = portions([](Bytes) { return ByteRange{0, 9000}; });
-    const Portions shifted = portions([&](Bytes rank) { return blocks.by_rank[(rank + 1) % team.ranks()]; });
-    for (const Portions* needed : {&shifted, &stripes, &everything}) {
+    const RankRanges everything = portions([](Bytes) { return ByteRange{0, 9000}; });
+    const RankRanges shifted =
+        portions([&](Bytes rank) { return blocks.by_rank[(rank + 1) % team.ranks()]; });
+    for (const RankRanges* needed : {&shifted, &stripes, &everything}) {
         RankPlanner planner(team.rank(), team.ranks());
         planner.add_buffer(state.id, 9000);
         planner.written(state.id, blocks);
         state.runtime->engine().access(state.id, ByteRange{0, 9000}, Access::overwrite);
         for (Bytes at = 0; at < 9000; ++at)
             state.memory[at] = std::byte(blocks.by_rank[team.rank()].overlaps({at, at + 1}) ? at % 251 : 255);
-        courier.carry({state.id, state.memory}, planner.provide(state.id, *needed));
+        exchanger.move_bytes({state.id, state.memory}, planner.provide(state.id, *needed));
         for (const ByteRange range : needed->by_rank[team.rank()]) {
             for (Bytes at = range.begin; at < range.end; ++at)
                 ASSERT_EQ(state.memory[at], std::byte(at % 251)) << at;

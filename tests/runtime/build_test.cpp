@@ -64,8 +64,8 @@ TEST_F(Cache, TruncatedEntriesAreBuiltAgain) {
 }
 
 TEST_F(Cache, AnotherDriverMissesIt) {
-    opencl::Member member = opencl::choose_members(options).front();
-    opencl::Listed updated = *member.listed;
+    opencl::SelectedDevice member = opencl::choose_devices(options).front();
+    opencl::ListedDevice updated = *member.listed;
     updated.quirks.compiles_all_for_binary = false;
     member.listed = &updated;
     const auto entries_after_building = [&] {
@@ -212,12 +212,12 @@ TEST(Build, AnOptionsTextStaysText) {
 TEST(Devices, SubDevicesOutliveTheirRuntime) {
     const auto ids = [] {
         std::vector<cl_device_id> all;
-        for (const opencl::Member& member : opencl::choose_members({.devices = "cpu/2"}))
+        for (const opencl::SelectedDevice& member : opencl::choose_devices({.devices = "cpu/2"}))
             all.push_back(member.id);
         return all;
     };
     const std::vector<cl_device_id> first = ids();
-    const std::vector<opencl::Member> held = opencl::choose_members({.devices = "cpu/2"});
+    const std::vector<opencl::SelectedDevice> held = opencl::choose_devices({.devices = "cpu/2"});
     EXPECT_EQ(ids(), first);
     EXPECT_EQ(held.front().id, first.front());
 }

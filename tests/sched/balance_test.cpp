@@ -130,8 +130,8 @@ TEST(Balance, WhatWasLearnedServesTheNextRun) {
     const Seconds settled = first.warm();
 
     HostToHost second(machine, 1000, 1e-8);
-    *second.kernel.site->history =
-        decode_history(encode(*first.kernel.site->history), 2).value_or(History(2));
+    *second.kernel.profile->history =
+        decode_history(encode(*first.kernel.profile->history), 2).value_or(History(2));
     EXPECT_LT(second.once(), 1.03 * settled);
     EXPECT_EQ(second.report.devices[0].work_items, 0U);
 
@@ -140,7 +140,7 @@ TEST(Balance, WhatWasLearnedServesTheNextRun) {
 }
 
 TEST(Balance, EvenWorkInLongGroupsIsCutLessOftenOnACpuOfManyCores) {
-    const auto pieces_on = [](std::uint64_t cores) {
+    const auto chunks_on = [](std::uint64_t cores) {
         Spec spec = processor();
         spec.traits.units = cores;
         spec.traits.busy_items = spec.traits.efficient_items = 1;
@@ -149,7 +149,7 @@ TEST(Balance, EvenWorkInLongGroupsIsCutLessOftenOnACpuOfManyCores) {
         EXPECT_LT(job.once(), 1.03 * real(job.items) * 10 * microsecond / 2);
         return job.rig.device(0).timeline().size();
     };
-    EXPECT_LT(pieces_on(4), pieces_on(1) * 2 / 3);
+    EXPECT_LT(chunks_on(4), chunks_on(1) * 2 / 3);
 }
 
 TEST(Overlap, UploadKernelAndDownloadOverlap) {
@@ -167,9 +167,9 @@ TEST(Overlap, UploadKernelAndDownloadOverlap) {
 
 TEST(Overlap, DataFourTimesTheMemoryStreamsAtNearlyFullSpeed) {
     constexpr std::uint64_t items = 64 * million;
-    HostToHost roomy({card()}, items, 1e-11);
+    HostToHost has_ample_memory({card()}, items, 1e-11);
     HostToHost tight({card(1, 8 * items / 4)}, items, 1e-11);
-    for (int launch = 0; launch < 3; ++launch) EXPECT_GT(roomy.once() / tight.once(), 0.9);
+    for (int launch = 0; launch < 3; ++launch) EXPECT_GT(has_ample_memory.once() / tight.once(), 0.9);
     EXPECT_LE(tight.rig.device(0).peak_memory(), 8 * items / 4);
 }
 

@@ -29,60 +29,61 @@ TEST(LocalSize, SuitsEveryDeviceAndDividesTheRangeWhenItMust) {
         Shape shape = any_shape();
         shape.global[0] *= any_of(1, 5000);
         const GroupLimits limits{any_of(1, 1024), {any_of(1, 1024), any_of(1, 1024), any_of(1, 64)}};
-        Audience audience;
+        WorkGroupHints hints;
         for (std::uint64_t devices = any_of(1, 9); devices > 0; --devices)
-            audience.add(any_of(1, 150), any_of(0, 1) == 1);
+            hints.add(any_of(1, 150), any_of(0, 1) == 1);
         const bool uniform = any_of(0, 1) == 1;
-        shape.local = choose_local_size(shape, limits, uniform, audience);
+        shape.local = choose_local_size(shape, limits, uniform, hints);
         RC_ASSERT(shape.group_items() > 0U);
         RC_ASSERT(limits.allow(shape.local));
         RC_ASSERT(!uniform || shape.uniform());
     }));
 }
 
-std::vector<Dealer::Hand> any_hands(bool adaptive) {
-    std::vector<Dealer::Hand> hands(any_of(1, 9));
+std::vector<ChunkScheduler::WorkerConfig> any_hands(bool adaptive) {
+    std::vector<ChunkScheduler::WorkerConfig> configs(any_of(1, 9));
     std::uint64_t next = 0;
-    for (Dealer::Hand& hand : hands) {
-        hand.own = {next, next + any_of(1, 60)};
-        next = hand.own.end;
-        hand.twin = static_cast<DeviceIndex>(any_of(0, 2));
-        hand.most = any_of(1, 80);
-        hand.busy = any_of(1, 4);
-        hand.efficient = any_of(1, 20);
-        hand.affordable = any_of(0, 20);
-        hand.depth = static_cast<unsigned>(any_of(1, 4));
-        hand.tapers = !adaptive && any_of(0, 1) == 1;
-        hand.lower_border = adaptive ? 0 : any_of(0, hand.own.size() / 4);
-        hand.upper_border = hand.lower_border;
-        hand.overhead = real(any_of(1, 50)) * microsecond;
-        hand.compute = real(any_of(0, 3)) * millisecond;
+    for (ChunkScheduler::WorkerConfig& config : configs) {
+        config.own = {next, next + any_of(1, 60)};
+        next = config.own.end;
+        config.device_class = static_cast<DeviceIndex>(any_of(0, 2));
+        config.most = any_of(1, 80);
+        config.busy = any_of(1, 4);
+        config.efficient = any_of(1, 20);
+        config.affordable = any_of(0, 20);
+        config.depth = static_cast<unsigned>(any_of(1, 4));
+        config.tapers = !adaptive && any_of(0, 1) == 1;
+        config.lower_border = adaptive ? 0 : any_of(0, config.own.size() / 4);
+        config.upper_border = config.lower_border;
+        config.overhead = real(any_of(1, 50)) * microsecond;
+        config.compute = real(any_of(0, 3)) * millisecond;
     }
-    return hands;
+    return configs;
 }
 
-TEST(Dealer, DealsEachSliceExactlyOnceHoweverThePiecesFinish) {
+TEST(ChunkScheduler, DealsEachSliceExactlyOnceHoweverThePiecesFinish) {
     EXPECT_TRUE(rc::check([] {
         const bool adaptive = any_of(0, 3) > 0;
-        const std::vector<Dealer::Hand> hands = any_hands(adaptive);
-        Dealer dealer(hands, adaptive, any_of(0, 1) == 1);
-        std::vector<int> deals(hands.back().own.end);
+        const std::vector<ChunkScheduler::WorkerConfig> configs = any_hands(adaptive);
+        ChunkScheduler scheduler(configs, adaptive, any_of(0, 1) == 1);
+        std::vector<int> deals(configs.back().own.end);
         std::multimap<Seconds, std::pair<std::size_t, SliceRange>> running;
-        for (Seconds now = 0; dealer.open();) {
-            for (std::size_t hand = 0; hand < hands.size(); ++hand) {
-                while (const auto slices = dealer.offer(hand, now)) {
+        for (Seconds now = 0; scheduler.open();) {
+            for (std::size_t config = 0; config < configs.size(); ++config) {
+                while (const auto slices = scheduler.offer(config, now)) {
                     RC_ASSERT(!slices->empty());
-                    dealer.deal(hand, *slices, now);
+                    scheduler.assign(config, *slices, now);
                     for (std::uint64_t slice = slices->begin; slice < slices->end; ++slice) ++deals.at(slice);
-                    running.emplace(now + real(any_of(1, 1000)) * 10 * microsecond, std::pair(hand, *slices));
+                    running.emplace(now + real(any_of(1, 1000)) * 10 * microsecond,
+                                    std::pair(config, *slices));
                 }
             }
             RC_ASSERT(!running.empty());  // or nobody would ever ask again
             const auto first = running.extract(running.begin());
-            const auto [hand, slices] = first.mapped();
+            const auto [config, slices] = first.mapped();
             const auto timing = any_of(0, 9) == 0 ? std::nullopt : std::optional(first.key() - now);
             now = first.key();
-            dealer.finished(hand, slices, timing, now);
+            scheduler.finished(config, slices, timing, now);
         }
         RC_ASSERT(deals == std::vector(deals.size(), 1));
     }));

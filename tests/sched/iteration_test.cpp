@@ -89,9 +89,9 @@ TEST(Iteration, ARepeatedLaunchReusesItsPlacement) {
     stencil.steps(200);
     int decisions = 0;
     for (int step = 0; step < 100; ++step) {
-        const auto before = stencil.kernel.site->last;
+        const auto before = stencil.kernel.profile->last;
         stencil.steps(1);
-        decisions += stencil.kernel.site->last == before ? 0 : 1;
+        decisions += stencil.kernel.profile->last == before ? 0 : 1;
     }
     EXPECT_LT(decisions, 20);
 }
@@ -130,15 +130,15 @@ TEST(Iteration, ALoopThatMakesABufferInEachRoundKeepsNothingOfOldRounds) {
     Rig::Kernel make = rig.kernel(1e-9);
     Rig::Kernel add = rig.kernel(1e-9);
     const BufferId total = rig.buffer(4096);
-    std::vector<std::weak_ptr<Layout>> layouts;
+    std::vector<std::weak_ptr<Distribution>> distributions;
     for (int round = 0; round < 20; ++round) {
         const BufferId part = rig.buffer(4096);
         rig.launch(make, line_of(4096), {{part, Access::overwrite, each()}});
         rig.run(add, line_of(4096), {{part, Access::read, each()}, {total, Access::update, each()}});
-        layouts.push_back(add.site->last->layout);
+        distributions.push_back(add.profile->last->distribution);
         if (round > 0) rig.engine().withdraw_buffer(part);  // the first lies idle
     }
-    EXPECT_TRUE(layouts[10].expired());
+    EXPECT_TRUE(distributions[10].expired());
 }
 
 TEST(Ordering, IndependentWholeLaunchesRunSideBySide) {

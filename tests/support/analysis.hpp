@@ -10,7 +10,7 @@ namespace chorus::test {
 inline std::vector<KernelSummary> summaries_of(std::string_view source,
                                                const std::vector<std::string>& build_options = {}) {
     const Options options{.cache = false};
-    const opencl::Member member = opencl::choose_members(options).front();
+    const opencl::SelectedDevice member = opencl::choose_devices(options).front();
     const auto open = [&] { return std::make_shared<const opencl::Context>(member); };
     const Analysis analysis =
         analyze(make_source(source, "k.cl", build_options), member, open, DiskCache(options));

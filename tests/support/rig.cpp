@@ -18,7 +18,7 @@ Spec card(double speed, Bytes memory) {
 
 Spec processor(double speed) {
     Spec spec = card(speed);
-    spec.traits.in_place = true;
+    spec.traits.zero_copy = true;
     spec.traits.needs_pinned = spec.traits.overlaps = false;
     return spec;
 }
@@ -29,7 +29,7 @@ std::vector<Spec> twins(std::size_t count, const Spec& spec) {
 }
 
 std::vector<Spec> unlike(std::vector<Spec> specs) {
-    for (DeviceIndex index = 0; index < specs.size(); ++index) specs[index].traits.twin = index;
+    for (DeviceIndex index = 0; index < specs.size(); ++index) specs[index].traits.device_class = index;
     return specs;
 }
 
@@ -82,7 +82,7 @@ std::span<Rig::Word> Rig::host(BufferId id, Access access, std::uint64_t first, 
 }
 
 Rig::Kernel Rig::kernel(Seconds per_item) const {
-    Kernel kernel{{}, std::make_shared<GatedSite>(devices_.size())};
+    Kernel kernel{{}, std::make_shared<ThrottledProfile>(devices_.size())};
     kernel.code.cost = [per_item](const Chunk& c) {
         return per_item * real((c.end[0] - c.begin[0]) * (c.end[1] - c.begin[1]) * (c.end[2] - c.begin[2]));
     };
@@ -114,7 +114,7 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
     for (Slot slot = 0; slot < request.buffers.size(); ++slot)
         spec->slot_names.push_back("buffer " + std::to_string(slot + 1));
     spec->parameter_names = spec->slot_names;
-    spec->site = kernel.site;
+    spec->profile = kernel.profile;
     spec->footprint = kernel.footprint;
     spec->whole = footprint.overlapping_write().has_value();
     if (spec->whole)
@@ -122,13 +122,13 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
     spec->kernels.assign(devices_.size(), std::make_shared<SimulatedKernel>(kernel.code));
     request.spec = spec;
     for (DeviceIndex device = 0; device < devices_.size(); ++device) {
-        if (engine_->excess_demand(device, request.job()).empty()) spec->eligible.push_back(device);
+        if (engine_->excess_demand(device, request.view()).empty()) spec->eligible.push_back(device);
     }
     return request;
 }
 
-std::shared_ptr<LaunchOperation> Rig::launch(Kernel& kernel, const Shape& shape,
-                                             const std::vector<Argument>& arguments) {
+std::shared_ptr<LaunchTask> Rig::launch(Kernel& kernel, const Shape& shape,
+                                        const std::vector<Argument>& arguments) {
     LaunchRequest made = request(kernel, shape, arguments);
     return made.spec->eligible.empty() ? nullptr : engine_->launch(std::move(made));
 }

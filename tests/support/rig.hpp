@@ -1,7 +1,7 @@
 #pragma once
 
-#include "providers/simulated/simulated_device.hpp"
 #include "engine/engine.hpp"
+#include "providers/simulated/simulated_device.hpp"
 
 #include <deque>
 #include <memory>
@@ -54,7 +54,7 @@ public:
 
     struct Kernel {
         SimulatedKernel code;
-        std::shared_ptr<GatedSite> site;
+        std::shared_ptr<ThrottledProfile> profile;
         std::shared_ptr<const LaunchFootprint> footprint{};
     };
 
@@ -73,8 +73,8 @@ public:
     Kernel kernel(Seconds per_item) const;
     LaunchRequest request(Kernel& kernel, const Shape& shape, const std::vector<Argument>& arguments);
     /// Null if it fits no device.
-    std::shared_ptr<LaunchOperation> launch(Kernel& kernel, const Shape& shape,
-                                            const std::vector<Argument>& arguments);
+    std::shared_ptr<LaunchTask> launch(Kernel& kernel, const Shape& shape,
+                                       const std::vector<Argument>& arguments);
     LaunchReport run(Kernel& kernel, const Shape& shape, const std::vector<Argument>& arguments) {
         return engine_->wait(*launch(kernel, shape, arguments));
     }

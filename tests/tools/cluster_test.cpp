@@ -26,11 +26,10 @@ TEST_F(Clusters, TheExamplesPrintOnceWhatOneProcessPrints) {
 
 TEST_F(Clusters, TheBenchChecksItsResultsAndItsBaselines) {
     for (const char* job : {"heat --size 256x100", "nbody --size 512"}) {
-        const json figures = json::parse(
+        const json stats = json::parse(
             on_ranks(2, fmt::format("chorus bench {} --cluster --steps 2 --seconds 0 --json", job)));
-        EXPECT_EQ(figures.at("shares").size(), 2U);
-        EXPECT_TRUE(figures.contains("speedup_over_one_rank") &&
-                    figures.contains("speedup_over_hand_written"));
+        EXPECT_EQ(stats.at("shares").size(), 2U);
+        EXPECT_TRUE(stats.contains("speedup_over_one_rank") && stats.contains("speedup_over_hand_written"));
     }
     EXPECT_THAT(shell("chorus bench planning --size 16"), HasSubstr("16 simulated ranks, bytes checked"));
 }

@@ -155,10 +155,10 @@ TEST_F(Programs, EveryBenchJobChecksOutAtAnAwkwardSize) {
         const std::string output =
             shell("chorus --clone 2 bench " + job + " --json --seconds 0 --split always");
         ASSERT_TRUE(json::accept(output)) << output;
-        const json figures = json::parse(output);
-        EXPECT_TRUE(job.starts_with(figures.at("job").get<std::string>()));
+        const json stats = json::parse(output);
+        EXPECT_TRUE(job.starts_with(stats.at("job").get<std::string>()));
         for (const char* key : {"seconds", "speedup_over_best_single", "balance"})
-            EXPECT_GT(figures.at(key), 0) << job << ": " << key;
+            EXPECT_GT(stats.at(key), 0) << job << ": " << key;
     }
 }
 

@@ -13,9 +13,9 @@ protected:
         return std::make_shared<trace::TraceFile>(file, limit);
     }
 
-    static void record(const std::shared_ptr<trace::TraceFile>& outlet, int events,
+    static void record(const std::shared_ptr<trace::TraceFile>& sink, int events,
                        std::string_view name = "a") {
-        trace::Recorder recorder(outlet, {.program = "program", .simulated = true});
+        trace::Recorder recorder(sink, {.program = "program", .simulated = true});
         for (int index = 0; index < events; ++index) {
             recorder.add({trace::Activity::build, recorder.label(name), {index + 0.0, index + 0.5}});
             if (index % 10 == 0) recorder.flush();
@@ -55,12 +55,12 @@ TEST_F(TraceFiles, WritersAtOneTimeShareItAndALaterOneStartsAfresh) {
 }
 
 TEST_F(TraceFiles, OneCutOffGivesWhatItHasAndIsMendedByTheNextWriter) {
-    const auto outlet = opened();
-    record(outlet, 9);
+    const auto sink = opened();
+    record(sink, 9);
     std::filesystem::resize_file(file, text().size() - 20);
     EXPECT_TRUE(trace::read_trace(file).is_cut_off);
     EXPECT_EQ(events(), 8U);
-    record(outlet, 1);
+    record(sink, 1);
     EXPECT_TRUE(nlohmann::json::accept(text()));
 }
 

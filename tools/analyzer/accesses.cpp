@@ -1,9 +1,9 @@
 #include "analyzer/accesses.hpp"
 
+#include "analysis/launch_footprint.hpp"
 #include "analyzer/builtin.hpp"
 #include "analyzer/lowering.hpp"
 #include "base/text.hpp"
-#include "analysis/launch_footprint.hpp"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -152,8 +152,8 @@ private:
 
     /// Stands for every number from 0 up to, not including, `limit`.
     NodeId any_below(const llvm::Value* limit) {
-        return lowering_.binary(Node::Op::remainder_unsigned, lowering_.unknown(Doubt::loop), count(limit),
-                                here());
+        return lowering_.binary(Node::Op::remainder_unsigned, lowering_.unknown(UnknownReason::loop),
+                                count(limit), here());
     }
 
     void visit_block_operation(const llvm::MemIntrinsic& operation) {
@@ -271,7 +271,7 @@ private:
         for (const auto& [number, root] : roots.parameters) {
             add({.kind = writes ? Kind::write : Kind::read}, *root,
                 by_rows ? lowering_.resize(lowering_.integer(call.getArgOperand(1), 1), 64, true, here())
-                        : lowering_.unknown(Doubt::not_linear));
+                        : lowering_.unknown(UnknownReason::not_linear));
         }
         return !roots.untraced;
     }

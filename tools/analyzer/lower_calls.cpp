@@ -12,10 +12,10 @@ NodeId Lowering::call(const llvm::CallBase& call, unsigned lane) {
             return std::invoke(is_type, argument->getType());
         });
     };
-    if (has_type(&llvm::Type::isPointerTy)) return unknown(Doubt::loaded, bits_of(&call));
-    if (has_type(&llvm::Type::isFPOrFPVectorTy)) return unknown(Doubt::floating, bits_of(&call));
+    if (has_type(&llvm::Type::isPointerTy)) return unknown(UnknownReason::loaded, bits_of(&call));
+    if (has_type(&llvm::Type::isFPOrFPVectorTy)) return unknown(UnknownReason::floating, bits_of(&call));
     const auto result = integer_function(call, lane);
-    return result ? *result : unknown(Doubt::not_linear, bits_of(&call));
+    return result ? *result : unknown(UnknownReason::not_linear, bits_of(&call));
 }
 
 std::optional<NodeId> Lowering::work_item_function(const llvm::CallBase& call, const std::string& name) {
@@ -81,7 +81,7 @@ std::optional<NodeId> Lowering::integer_function(const llvm::CallBase& call, uns
     const auto narrow = [&](NodeId value) {
         const NodeId from_least = binary(Op::add, value, constant(is_signed ? 1 << 23 : 0, bits), where);
         return select(binary(Op::less_unsigned, from_least, constant(1 << 24, bits), where), value,
-                      unknown(Doubt::overflow, bits), where);
+                      unknown(UnknownReason::overflow, bits), where);
     };
 
     if (name == "min") return lesser(operand(0), operand(1));

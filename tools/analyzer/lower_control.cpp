@@ -119,7 +119,7 @@ NodeId Lowering::select(NodeId condition, NodeId a, NodeId b, GuardId where) {
 
 NodeId Lowering::join(const llvm::PHINode& phi, View view) {
     const llvm::BasicBlock* const block = phi.getParent();
-    if (!reducible_) return unknown(Doubt::loop, bits_of(&phi));
+    if (!reducible_) return unknown(UnknownReason::loop, bits_of(&phi));
     if (loops_.isLoopHeader(block)) return recurrence(phi, *loops_.getLoopFor(block), view);
 
     const GuardId where = guard(block);
@@ -135,7 +135,7 @@ NodeId Lowering::join(const llvm::PHINode& phi, View view) {
                        : add({Op::choice, program_.nodes[value].bits, where, value, *result, 0, way, when});
         when = first ? way : where;
     }
-    return result ? *result : unknown(Doubt::pointer);
+    return result ? *result : unknown(UnknownReason::pointer);
 }
 
 /// What a round adds to `phi` to get `next`, if it is the same in every round.
@@ -174,7 +174,7 @@ std::optional<NodeId> Lowering::step_between(const llvm::PHINode& phi, const llv
 
 NodeId Lowering::recurrence(const llvm::PHINode& phi, const llvm::Loop& loop, View view) {
     const auto bits = static_cast<std::uint8_t>(bits_of(&phi));
-    if (!loop.isLoopSimplifyForm()) return unknown(Doubt::loop, bits);
+    if (!loop.isLoopSimplifyForm()) return unknown(UnknownReason::loop, bits);
     const llvm::Value* const next = phi.getIncomingValueForBlock(loop.getLoopLatch());
     const llvm::Value* const first = phi.getIncomingValueForBlock(loop.getLoopPreheader());
     const GuardId where = guard(phi.getParent());
@@ -189,7 +189,8 @@ NodeId Lowering::recurrence(const llvm::PHINode& phi, const llvm::Loop& loop, Vi
             return add({Op::shrinking, bits, where, lower(first, view)});
     }
     const std::optional<NodeId> step = step_between(phi, next, loop, view);
-    return step ? add({Op::induction, bits, where, lower(first, view), *step}) : unknown(Doubt::loop, bits);
+    return step ? add({Op::induction, bits, where, lower(first, view), *step})
+                : unknown(UnknownReason::loop, bits);
 }
 
 }  // namespace chorus::analyzer

@@ -85,8 +85,8 @@ NodeId Lowering::constant(std::int64_t value, unsigned bits) {
     return entry->second;
 }
 
-NodeId Lowering::unknown(Doubt doubt, unsigned bits) {
-    return leaf(Op::unknown, bits, static_cast<std::int64_t>(doubt));
+NodeId Lowering::unknown(UnknownReason unknown_reason, unsigned bits) {
+    return leaf(Op::unknown, bits, static_cast<std::int64_t>(unknown_reason));
 }
 
 NodeId Lowering::binary(Op op, NodeId a, NodeId b, GuardId where) {
@@ -124,8 +124,8 @@ bool Lowering::may_point_into(const llvm::Value* pointer, View view) {
 NodeId Lowering::lower(const llvm::Value* value, View view) {
     if (const auto known = lowered_.find({value, view}); known != lowered_.end()) return known->second;
     ++depth_;
-    const NodeId result =
-        depth_ > deepest_expression ? unknown(Doubt::not_linear, bits_of(value)) : translate(value, view);
+    const NodeId result = depth_ > deepest_expression ? unknown(UnknownReason::not_linear, bits_of(value))
+                                                      : translate(value, view);
     --depth_;
     return lowered_.try_emplace({value, view}, result).first->second;
 }
@@ -134,24 +134,25 @@ NodeId Lowering::translate(const llvm::Value* value, View view) {
     const unsigned bits = bits_of(value);
     if (value == view.root) return constant(0);
     if (view.root == nullptr && !value->getType()->isIntOrIntVectorTy())
-        return unknown(Doubt::floating, bits);
-    if (is_too_wide(value)) return unknown(Doubt::overflow, bits);
+        return unknown(UnknownReason::floating, bits);
+    if (is_too_wide(value)) return unknown(UnknownReason::overflow, bits);
     if (const auto* computed = dyn_cast<Instruction>(value)) return instruction(*computed, view);
-    if (view.root != nullptr) return unknown(Doubt::pointer);
+    if (view.root != nullptr) return unknown(UnknownReason::pointer);
     if (const auto* parameter = dyn_cast<llvm::Argument>(value))
         return leaf(Op::argument, bits, view.lane * bits / 8, parameter->getArgNo());
 
     const auto* fixed = dyn_cast<llvm::Constant>(value);
     if (fixed != nullptr && value->getType()->isVectorTy()) fixed = fixed->getAggregateElement(view.lane);
     const auto* const number = llvm::dyn_cast_or_null<llvm::ConstantInt>(fixed);
-    return number != nullptr ? constant(number->getSExtValue(), bits) : unknown(Doubt::branch, bits);
+    return number != nullptr ? constant(number->getSExtValue(), bits) : unknown(UnknownReason::branch, bits);
 }
 
 NodeId Lowering::instruction(const Instruction& value, View view) {
     const GuardId where = guard(value.getParent());
     const unsigned bits = bits_of(&value);
     const auto operand = [&](unsigned index) { return integer(value.getOperand(index), view.lane); };
-    if (std::ranges::any_of(value.operand_values(), is_too_wide)) return unknown(Doubt::overflow, bits);
+    if (std::ranges::any_of(value.operand_values(), is_too_wide))
+        return unknown(UnknownReason::overflow, bits);
     if (const auto pointers = pointer_difference(value))
         return binary(Op::subtract, offset(pointers->first, pointers->root),
                       offset(pointers->second, pointers->root), where);
@@ -182,11 +183,11 @@ NodeId Lowering::instruction(const Instruction& value, View view) {
         case Instruction::ExtractElement:
         case Instruction::InsertElement:
         case Instruction::ShuffleVector:
-            return view.root == nullptr ? component(value, view.lane) : unknown(Doubt::pointer);
+            return view.root == nullptr ? component(value, view.lane) : unknown(UnknownReason::pointer);
         default: {
             const bool from_float =
                 value.getNumOperands() > 0 && value.getOperand(0)->getType()->isFPOrFPVectorTy();
-            return unknown(from_float ? Doubt::floating : Doubt::not_linear, bits);
+            return unknown(from_float ? UnknownReason::floating : UnknownReason::not_linear, bits);
         }
     }
 }
@@ -196,11 +197,11 @@ NodeId Lowering::component(const Instruction& value, unsigned lane) {
     if (const auto* shuffle = dyn_cast<llvm::ShuffleVectorInst>(&value)) {
         const auto from = static_cast<unsigned>(shuffle->getMaskValue(lane));
         return from < 2 * lanes ? integer(value.getOperand(from / lanes), from % lanes)
-                                : unknown(Doubt::branch, bits_of(&value));
+                                : unknown(UnknownReason::branch, bits_of(&value));
     }
     const auto* const index = dyn_cast<llvm::ConstantInt>(value.getOperand(value.getNumOperands() - 1));
     if (index == nullptr || index->getZExtValue() >= lanes)
-        return unknown(Doubt::not_linear, bits_of(&value));
+        return unknown(UnknownReason::not_linear, bits_of(&value));
     const auto chosen = static_cast<unsigned>(index->getZExtValue());
     if (llvm::isa<llvm::ExtractElementInst>(value)) return integer(value.getOperand(0), chosen);
     return integer(value.getOperand(chosen == lane ? 1 : 0), lane);
@@ -275,7 +276,7 @@ NodeId Lowering::comparison(const llvm::ICmpInst& compare, unsigned lane) {
     View view{first->getType()->isVectorTy() ? lane : 0};
     if (first->getType()->isPtrOrPtrVectorTy()) {
         view.root = common_root(first, second);
-        if (view.root == nullptr) return unknown(Doubt::pointer, 1);
+        if (view.root == nullptr) return unknown(UnknownReason::pointer, 1);
     } else if (compare.isEquality() && pattern::match(second, pattern::m_Zero())) {
         const NodeId differs = nonzero(first, lane, where);
         return compare.isTrueWhenEqual() ? negation(differs, where) : differs;
@@ -292,7 +293,7 @@ NodeId Lowering::comparison(const llvm::ICmpInst& compare, unsigned lane) {
 
 NodeId Lowering::load(const llvm::LoadInst& load, unsigned lane) {
     const unsigned bits = bits_of(&load);
-    if (!load.getType()->isIntOrIntVectorTy() || bits % 8 != 0) return unknown(Doubt::loaded, bits);
+    if (!load.getType()->isIntOrIntVectorTy() || bits % 8 != 0) return unknown(UnknownReason::loaded, bits);
     if (const auto field = argument_field(load))
         return leaf(Op::argument, bits, field->offset + lane * bits / 8, field->parameter);
 
@@ -302,7 +303,7 @@ NodeId Lowering::load(const llvm::LoadInst& load, unsigned lane) {
     if (table == nullptr || !table->isConstant() || !table->hasDefinitiveInitializer() ||
         load.getAlign().value() < bits / 8 ||
         !bound_entries(*table->getInitializer(), load.getType(), bounds))
-        return unknown(Doubt::loaded, bits);
+        return unknown(UnknownReason::loaded, bits);
     return binary(Op::between, constant(bounds.first, bits), constant(bounds.second, bits), 0);
 }
 

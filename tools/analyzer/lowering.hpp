@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analyzer/pointers.hpp"
 #include "analysis/access_program.hpp"
+#include "analyzer/pointers.hpp"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/Analysis/LoopInfo.h>
@@ -43,7 +43,7 @@ public:
     void close_loops();
 
     NodeId constant(std::int64_t value, unsigned bits = 64);
-    NodeId unknown(Doubt doubt, unsigned bits = 64);
+    NodeId unknown(UnknownReason unknown_reason, unsigned bits = 64);
     NodeId binary(Op op, NodeId a, NodeId b, GuardId where);
     NodeId resize(NodeId value, unsigned bits, bool is_signed, GuardId where);
 

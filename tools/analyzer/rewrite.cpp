@@ -62,7 +62,7 @@ public:
         return true;
     }
 
-    std::size_t bias_count() const { return bias_count_; }
+    std::size_t base_offset_count() const { return base_offset_count_; }
 
     std::string apply(std::string_view text) const {
         std::string result;
@@ -107,12 +107,12 @@ private:
                               parameter->getName(), constant ? "__constant" : "__global", window, bias);
         }
         edits_[offset_of(kernel.getBody()->getBeginLoc())] = {'{' + declarations, 1};
-        bias_count_ = std::max(bias_count_, index);
+        base_offset_count_ = std::max(base_offset_count_, index);
     }
 
     const clang::SourceManager& sources_;
     std::map<unsigned, Edit> edits_;  ///< By offset, so that a macro that repeats its argument does no harm.
-    std::size_t bias_count_ = 1;
+    std::size_t base_offset_count_ = 1;
 };
 
 class RewriteConsumer final : public clang::ASTConsumer {
@@ -124,8 +124,9 @@ public:
         ChunkThreader threader(context.getSourceManager());
         threader.TraverseAST(context);
         analysis_.kernels = summarize_kernels(context);
-        analysis_.bias_count = threader.bias_count();
-        analysis_.rewritten = "#define __CHORUS_BIASES " + std::to_string(threader.bias_count()) + '\n';
+        analysis_.base_offset_count = threader.base_offset_count();
+        analysis_.rewritten =
+            "#define __CHORUS_BIASES " + std::to_string(threader.base_offset_count()) + '\n';
         analysis_.rewritten.append(prelude).append(threader.apply(analysis_.original));
     }
 

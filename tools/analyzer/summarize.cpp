@@ -207,7 +207,7 @@ private:
             if (variable->hasGlobalStorage() && type.getAddressSpace() == LangAS::opencl_global &&
                 !type.isConstant(context_)) {
                 keep_whole(statement, "uses the program-scope variable " + variable->getNameAsString());
-                summary_.keeps_values = true;
+                summary_.uses_program_variables = true;
             }
         }
     }

@@ -56,7 +56,7 @@ void list_devices(const Options& options, bool json) {
     std::vector<DeviceInfo> devices = selected;
     if (options.devices == Options().devices && options.clone == 1) {
         devices.clear();
-        for (const opencl::Listed& listed : opencl::inventory(options.devices).devices)
+        for (const opencl::ListedDevice& listed : opencl::inventory(options.devices).devices)
             devices.push_back(listed.info);
     }
     if (!options.verbose) std::ranges::for_each(opencl::inventory(options.devices).problems, Log::write);

@@ -42,7 +42,7 @@ void try_driver(const std::string& library) {
     ::setenv(opencl::vendors_variable, library.c_str(), 1);
     ::unsetenv(opencl::vendor_libraries_variable);
     // NOLINTEND(concurrency-mt-unsafe)
-    for (const opencl::Listed& listed : opencl::inventory(Options().devices).devices) {
+    for (const opencl::ListedDevice& listed : opencl::inventory(Options().devices).devices) {
         try {
             const Runtime runtime({.devices = std::to_string(listed.info.index), .cache = false});
             runtime.build("kernel void nothing() {}").kernel("nothing")(1).wait();

@@ -1,9 +1,9 @@
 #include "explain.hpp"
 
+#include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "analysis/wording.hpp"
 #include "runtime/analyzer_client.hpp"
 #include "supposed_launch.hpp"
 
@@ -24,7 +24,7 @@ Analysis read_program(const Options& options, const ExplainRequest& request) {
     for (const std::string& folder : request.include_folders) build_options.push_back("-I" + folder);
     const Source source = make_source(read_file(request.file, largest_source), request.file, build_options);
 
-    const opencl::Member member = opencl::choose_members(options).front();
+    const opencl::SelectedDevice member = opencl::choose_devices(options).front();
     const auto open = [&] { return std::make_shared<const opencl::Context>(member); };
     Analysis analysis;
     try {

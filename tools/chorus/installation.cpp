@@ -52,7 +52,7 @@ std::string vendors_folder() {
 }
 
 void check_vendors(const opencl::Inventory& inventory, std::vector<Finding>& findings) {
-    for (const opencl::Listed& listed : inventory.devices)
+    for (const opencl::ListedDevice& listed : inventory.devices)
         findings.push_back(
             {"vendors", true,
              fmt::format("{} {} has {}", listed.info.platform, listed.info.driver, listed.info.name)});
@@ -109,8 +109,8 @@ Finding check_own_driver() {
 
 Finding check_analyzer() {
     try {
-        const opencl::Listed no_device{};
-        opencl::Member member;
+        const opencl::ListedDevice no_device{};
+        opencl::SelectedDevice member;
         member.listed = &no_device;
         const Source source =
             make_source("kernel void k(global int* a) { a[get_global_id(0)] = 1; }", "k.cl", {});

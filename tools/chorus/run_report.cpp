@@ -9,35 +9,35 @@
 namespace chorus::command_line {
 
 RunReport::RunReport(const std::filesystem::path& folder) {
-    for (const auto& sheet : Figures::read_all(folder)) add(*sheet);
+    for (const auto& shared : RunStats::read_all(folder)) add(*shared);
     std::ranges::sort(kernels_, [](const Kernel& a, const Kernel& b) {
         return std::tie(b.launches, a.name) < std::tie(a.launches, b.name);
     });
 }
 
-void RunReport::add(const Figures::Sheet& sheet) {
-    failed_verifications_ += sheet.failed_verifications;
-    for (std::size_t position = 0; position < sheet.device_count; ++position) {
-        const std::string name = Figures::text_of(sheet.device_names[position]);
-        const auto known = std::ranges::find_if(devices_, [&](const Member& device) {
+void RunReport::add(const RunStats::SharedStats& shared) {
+    failed_verifications_ += shared.failed_verifications;
+    for (std::size_t position = 0; position < shared.device_count; ++position) {
+        const std::string name = RunStats::text_of(shared.device_names[position]);
+        const auto known = std::ranges::find_if(devices_, [&](const SelectedDevice& device) {
             return device.name == name && device.position == position;
         });
         DeviceWork& total =
-            (known != devices_.end() ? *known : devices_.emplace_back(Member{name, position})).work;
-        const DeviceWork& work = sheet.work[position];
+            (known != devices_.end() ? *known : devices_.emplace_back(SelectedDevice{name, position})).work;
+        const DeviceWork& work = shared.work[position];
         total = {total.work_items + work.work_items, total.bytes_in + work.bytes_in,
                  total.bytes_out + work.bytes_out, total.busy_seconds + work.busy_seconds};
     }
-    for (const Figures::Kernel& entry : std::span(sheet.kernels).first(sheet.kernel_count)) {
-        const std::string name = Figures::text_of(entry.name);
+    for (const RunStats::Kernel& entry : std::span(shared.kernels).first(shared.kernel_count)) {
+        const std::string name = RunStats::text_of(entry.name);
         const auto known = std::ranges::find(kernels_, name, &Kernel::name);
         Kernel& total = known != kernels_.end() ? *known : kernels_.emplace_back(Kernel{name});
         total.launches += entry.launches;
         total.split_launches += entry.split_launches;
-        if (entry.gravity < total.gravity) continue;
-        total.gravity = entry.gravity;
+        if (entry.severity < total.severity) continue;
+        total.severity = entry.severity;
         total.strategy = entry.strategy;
-        total.reason = Figures::text_of(entry.reason);
+        total.reason = RunStats::text_of(entry.reason);
     }
 }
 
@@ -51,7 +51,7 @@ std::string RunReport::summary() const {
         launches += kernel.launches;
         split_launches += kernel.split_launches;
     }
-    for (const Member& device : devices_) items += device.work.work_items;
+    for (const SelectedDevice& device : devices_) items += device.work.work_items;
 
     std::string text = fmt::format("chorus: {} of {} launches were split\n", split_launches, launches);
     for (const auto& [name, position, work] : devices_) {

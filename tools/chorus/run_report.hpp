@@ -17,23 +17,23 @@ private:
     struct Kernel {
         std::string name;
         Strategy strategy = Strategy::disjoint;
-        std::uint8_t gravity = 0;
+        std::uint8_t severity = 0;
         std::string reason{};
         std::uint64_t launches = 0;
         std::uint64_t split_launches = 0;
 
         bool stayed_whole() const { return strategy == Strategy::whole || split_launches == 0; }
     };
-    struct Member {
+    struct SelectedDevice {
         std::string name;
         std::size_t position;  ///< Clones share a name.
         DeviceWork work{};
     };
 
-    void add(const Figures::Sheet& sheet);
+    void add(const RunStats::SharedStats& shared);
 
     std::vector<Kernel> kernels_;  ///< The most launched first.
-    std::vector<Member> devices_;
+    std::vector<SelectedDevice> devices_;
     std::uint64_t failed_verifications_ = 0;
 };
 

@@ -1,8 +1,8 @@
 #include "supposed_launch.hpp"
 
+#include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "analysis/wording.hpp"
 #include "core/local_size.hpp"
 
 #include <algorithm>
@@ -82,7 +82,7 @@ void SupposedLaunch::choose_shape(const LaunchWords& words) {
         shape.local = kernel_.required_local;
     } else {
         constexpr std::uint64_t usual_limit = 256;
-        Audience card_and_cpu;
+        WorkGroupHints card_and_cpu;
         card_and_cpu.add(32, false);
         card_and_cpu.add(8, true);
         shape.local = choose_local_size(shape, {usual_limit, {usual_limit, usual_limit, usual_limit}}, true,

@@ -28,14 +28,16 @@ Linear Arithmetic::constant(Wide value) const {
     return {static_cast<std::int64_t>(static_cast<std::uint64_t>(value) << spare) >> spare};
 }
 
-Linear Arithmetic::within(Bounds bounds, Doubt doubt) const {
+Linear Arithmetic::within(Bounds bounds, UnknownReason unknown_reason) const {
     if (bounds.empty() || !fits_a_variable(bounds)) bounds = Bounds::of_signed(bits_);
-    return bounds.span() == 0 ? constant(bounds.least) : Linear::of(state_.variables.add(bounds, doubt));
+    return bounds.span() == 0 ? constant(bounds.least)
+                              : Linear::of(state_.variables.add(bounds, unknown_reason));
 }
 
-Doubt Arithmetic::blame(Doubt otherwise, const Linear& a, const Linear& b) const {
-    const Doubt inherited = std::max(state_.variables.doubt_in(a), state_.variables.doubt_in(b));
-    return inherited >= Doubt::loop ? inherited : otherwise;
+UnknownReason Arithmetic::blame(UnknownReason otherwise, const Linear& a, const Linear& b) const {
+    const UnknownReason inherited =
+        std::max(state_.variables.unknown_reason_in(a), state_.variables.unknown_reason_in(b));
+    return inherited >= UnknownReason::loop ? inherited : otherwise;
 }
 
 std::optional<Linear> Arithmetic::number(const Linear& value, bool is_signed) const {
@@ -57,14 +59,14 @@ std::optional<Linear> Arithmetic::number(const Linear& value, bool is_signed) co
 Linear Arithmetic::extend(const Linear& value, bool is_signed) const {
     if (std::optional<Linear> same = number(value, is_signed)) return std::move(*same);
     return within(is_signed ? Bounds::of_signed(bits_) : Bounds::of_unsigned(bits_),
-                  blame(Doubt::overflow, value));
+                  blame(UnknownReason::overflow, value));
 }
 
 Linear Arithmetic::add(const Linear& a, const Linear& b, std::int64_t times_b) const {
     if (a.is_constant() && b.is_constant())
         return constant(a.constant + constant(b.constant).constant * times_b);
     std::optional<Linear> sum = a.plus(b, times_b);
-    return sum ? std::move(*sum) : unknown(blame(Doubt::overflow, a, b));
+    return sum ? std::move(*sum) : unknown(blame(UnknownReason::overflow, a, b));
 }
 
 Linear Arithmetic::multiply(const Linear& a, const Linear& b) const {
@@ -73,12 +75,13 @@ Linear Arithmetic::multiply(const Linear& a, const Linear& b) const {
 
     const Bounds first = known_.bounds(a);
     const Bounds second = known_.bounds(b);
-    if (!fits_a_variable(first) || !fits_a_variable(second)) return unknown(blame(Doubt::not_linear, a, b));
+    if (!fits_a_variable(first) || !fits_a_variable(second))
+        return unknown(blame(UnknownReason::not_linear, a, b));
     if (first.span() == 0) return multiply({first.least}, b);
     if (second.span() == 0) return multiply({second.least}, a);
     return within((first * static_cast<std::int64_t>(second.least))
                       .hull(first * static_cast<std::int64_t>(second.most)),
-                  blame(Doubt::not_linear, a, b));
+                  blame(UnknownReason::not_linear, a, b));
 }
 
 Linear Arithmetic::quotient(const Linear& dividend, std::int64_t divisor) const {
@@ -97,8 +100,8 @@ Linear Arithmetic::quotient(const Linear& dividend, std::int64_t divisor) const 
     // The variable is shared with other places, so what is known only here must not bound it.
     const Bounds anywhere = Knowledge(state_.variables).bounds(rest);
     const Bounds range{floor_divide(anywhere.least, divisor), floor_divide(anywhere.most, divisor)};
-    if (!fits_a_variable(range)) return unknown(blame(Doubt::overflow, rest));
-    const VariableId id = state_.variables.add(range, blame(Doubt::division, rest));
+    if (!fits_a_variable(range)) return unknown(blame(UnknownReason::overflow, rest));
+    const VariableId id = state_.variables.add(range, blame(UnknownReason::division, rest));
     if (const auto left_over = rest.plus(Linear::of(id), -divisor))
         state_.variables[id].definition = state_.variables.keep(Fact::that(*left_over, {0, divisor - 1}));
 
@@ -118,10 +121,11 @@ Linear Arithmetic::quotient(const Linear& dividend, std::int64_t divisor) const 
 
 Linear Arithmetic::modulo(const Linear& dividend, std::int64_t divisor) const {
     // Nothing is gained by keeping the tie to a value that is itself unknown.
-    const Doubt doubt = state_.variables.doubt_in(dividend);
-    if (doubt < Doubt::not_linear) return add(dividend, quotient(dividend, divisor), -divisor);
+    const UnknownReason unknown_reason = state_.variables.unknown_reason_in(dividend);
+    if (unknown_reason < UnknownReason::not_linear)
+        return add(dividend, quotient(dividend, divisor), -divisor);
     const Bounds remainders{0, divisor - 1};
-    return remainders.contains(known_.bounds(dividend)) ? dividend : within(remainders, doubt);
+    return remainders.contains(known_.bounds(dividend)) ? dividend : within(remainders, unknown_reason);
 }
 
 std::optional<std::int64_t> Arithmetic::positive_constant(const Linear& value, bool is_signed) const {
@@ -136,18 +140,19 @@ Linear Arithmetic::divide(const Linear& a, const Linear& b, bool is_signed) cons
     const Bounds bounds = dividend    ? known_.bounds(*dividend)
                           : is_signed ? Bounds::of_signed(bits_)
                                       : Bounds::of_unsigned(bits_);
-    const Doubt doubt = blame(dividend ? Doubt::division : Doubt::overflow, a, b);
+    const UnknownReason unknown_reason =
+        blame(dividend ? UnknownReason::division : UnknownReason::overflow, a, b);
 
     if (const auto divisor = positive_constant(b, is_signed)) {
         if (dividend && bounds.least >= 0) return quotient(*dividend, *divisor);
-        if (!dividend) return within({bounds.least / *divisor, bounds.most / *divisor}, doubt);
+        if (!dividend) return within({bounds.least / *divisor, bounds.most / *divisor}, unknown_reason);
         // C rounds towards zero, which for a negative dividend may be one more than rounding down.
         if (bounds.most <= 0) return add({}, quotient(add({}, *dividend, -1), *divisor), -1);
-        return add(quotient(*dividend, *divisor), within({0, 1}, doubt));
+        return add(quotient(*dividend, *divisor), within({0, 1}, unknown_reason));
     }
     const std::optional<Linear> divisor = number(b, is_signed);
-    if (!divisor || known_.bounds(*divisor).least <= 0) return unknown(doubt);
-    return within(bounds.hull({0, 0}), doubt);
+    if (!divisor || known_.bounds(*divisor).least <= 0) return unknown(unknown_reason);
+    return within(bounds.hull({0, 0}), unknown_reason);
 }
 
 Linear Arithmetic::remainder(const Linear& a, const Linear& b, bool is_signed) const {
@@ -156,25 +161,28 @@ Linear Arithmetic::remainder(const Linear& a, const Linear& b, bool is_signed) c
     const auto fixed = positive_constant(b, is_signed);
     if (fixed && dividend && never_negative) return modulo(*dividend, *fixed);
 
-    const Doubt doubt = blame(dividend ? Doubt::division : Doubt::overflow, a, b);
+    const UnknownReason unknown_reason =
+        blame(dividend ? UnknownReason::division : UnknownReason::overflow, a, b);
     const std::optional<Linear> divisor = number(b, is_signed);
     const Bounds divisors = divisor ? known_.bounds(*divisor) : Bounds{};
-    if (divisors.least <= 0) return unknown(doubt);
-    return within({never_negative ? 0 : 1 - divisors.most, divisors.most - 1}, doubt);
+    if (divisors.least <= 0) return unknown(unknown_reason);
+    return within({never_negative ? 0 : 1 - divisors.most, divisors.most - 1}, unknown_reason);
 }
 
 Linear Arithmetic::shift_left(const Linear& a, const Linear& b) const {
     const Bounds counts = known_.bounds(b);
-    if (!Bounds{0, std::min(bits_ - 1, 62U)}.contains(counts)) return unknown(blame(Doubt::not_linear, a, b));
-    return multiply(a,
-                    within({Wide{1} << counts.least, Wide{1} << counts.most}, blame(Doubt::not_linear, b)));
+    if (!Bounds{0, std::min(bits_ - 1, 62U)}.contains(counts))
+        return unknown(blame(UnknownReason::not_linear, a, b));
+    return multiply(
+        a, within({Wide{1} << counts.least, Wide{1} << counts.most}, blame(UnknownReason::not_linear, b)));
 }
 
 Linear Arithmetic::shift_right(const Linear& a, const Linear& b, bool is_signed) const {
     const std::optional<Linear> value = number(a, is_signed);
     const Bounds counts = known_.bounds(b);
-    const Doubt doubt = blame(value ? Doubt::division : Doubt::overflow, a, b);
-    if (!Bounds{0, bits_ - 1}.contains(counts)) return unknown(doubt);
+    const UnknownReason unknown_reason =
+        blame(value ? UnknownReason::division : UnknownReason::overflow, a, b);
+    if (!Bounds{0, bits_ - 1}.contains(counts)) return unknown(unknown_reason);
     if (value && counts.span() == 0 && (Wide{1} << counts.least) <= largest_divisor)
         return quotient(*value, std::int64_t{1} << counts.least);
 
@@ -182,13 +190,13 @@ Linear Arithmetic::shift_right(const Linear& a, const Linear& b, bool is_signed)
                           : is_signed ? Bounds::of_signed(bits_)
                                       : Bounds::of_unsigned(bits_);
     const auto shifted = [&](Wide count) { return Bounds{bounds.least >> count, bounds.most >> count}; };
-    return within(shifted(counts.least).hull(shifted(counts.most)), doubt);
+    return within(shifted(counts.least).hull(shifted(counts.most)), unknown_reason);
 }
 
 Linear Arithmetic::bit_and(const Linear& a, const Linear& b) const {
     if (a.is_constant() && b.is_constant()) return constant(a.constant & b.constant);
     if (a.is_constant()) return bit_and(b, a);
-    const Doubt doubt = blame(Doubt::not_linear, a, b);
+    const UnknownReason unknown_reason = blame(UnknownReason::not_linear, a, b);
 
     if (b.is_constant()) {  // the low bits of an expression are right even if it has wrapped
         const Wide mask = constant(b.constant).constant;
@@ -196,8 +204,8 @@ Linear Arithmetic::bit_and(const Linear& a, const Linear& b) const {
         if (low < largest_divisor) {
             const std::int64_t power = power_above(low);
             if (mask == power - 1) return modulo(a, power);
-            if (mask >= 0) return within({0, mask}, doubt);
-            return add(add(a, modulo(a, power), -1), within({0, mask + power}, doubt));
+            if (mask >= 0) return within({0, mask}, unknown_reason);
+            return add(add(a, modulo(a, power), -1), within({0, mask + power}, unknown_reason));
         }
     }
     Wide most = Bounds::infinity;
@@ -205,7 +213,7 @@ Linear Arithmetic::bit_and(const Linear& a, const Linear& b) const {
         const Bounds bounds = known_.bounds(*operand);
         if (Bounds::of_unsigned(bits_).contains(bounds)) most = std::min(most, bounds.most);
     }
-    return within({0, most}, doubt);
+    return within({0, most}, unknown_reason);
 }
 
 /// The smaller operand changes only the low bits of the other.
@@ -222,14 +230,16 @@ Linear Arithmetic::bit_or(const Linear& a, const Linear& b, bool exclusive) cons
     const Wide size_b = size_of(b);
     const Linear& large = size_a < size_b ? b : a;
     const Linear& small = size_a < size_b ? a : b;
-    const Doubt doubt = blame(Doubt::not_linear, a, b);
-    if (std::min(size_a, size_b) >= std::min<Wide>(largest_divisor, Wide{1} << bits_)) return unknown(doubt);
+    const UnknownReason unknown_reason = blame(UnknownReason::not_linear, a, b);
+    if (std::min(size_a, size_b) >= std::min<Wide>(largest_divisor, Wide{1} << bits_))
+        return unknown(unknown_reason);
 
     const std::int64_t power = power_above(std::min(size_a, size_b));
     if (large.grain() % power == 0 && large.constant % power == 0) return add(large, small);
-    if (state_.variables.doubt_in(large) >= Doubt::not_linear && std::max(size_a, size_b) < largest_divisor)
-        return within({0, power_above(std::max(size_a, size_b)) - 1}, doubt);
-    return add(add(large, modulo(large, power), -1), within({0, power - 1}, doubt));
+    if (state_.variables.unknown_reason_in(large) >= UnknownReason::not_linear &&
+        std::max(size_a, size_b) < largest_divisor)
+        return within({0, power_above(std::max(size_a, size_b)) - 1}, unknown_reason);
+    return add(add(large, modulo(large, power), -1), within({0, power - 1}, unknown_reason));
 }
 
 /// The result is an anchor and a stand-in for the distance from it. The anchor is what both cases share, with
@@ -262,11 +272,11 @@ Linear Arithmetic::either(const Variable::Case& a, const Knowledge& known_a, con
         if (!best || bounds.span() < best->bounds.span())
             best = {std::move(anchor), std::move(*to_a), std::move(*to_b), bounds};
     }
-    const Doubt doubt = blame(Doubt::branch, a.value, b.value);
+    const UnknownReason unknown_reason = blame(UnknownReason::branch, a.value, b.value);
     if (!best || best->bounds.empty() ||
         !Bounds::of_signed(60).contains(best->bounds.hull({best->a.constant, best->a.constant})
                                             .hull({best->b.constant, best->b.constant})))
-        return unknown(doubt);
+        return unknown(unknown_reason);
 
     // All distances are `base` and a multiple of `grain`.
     const Wide base = best->a.constant;
@@ -275,11 +285,11 @@ Linear Arithmetic::either(const Variable::Case& a, const Knowledge& known_a, con
                                            static_cast<std::int64_t>(best->b.constant - base)));
     const Bounds steps{-floor_divide(base - best->bounds.least, grain),
                        floor_divide(best->bounds.most - base, grain)};
-    if (steps.empty()) return unknown(doubt);
-    const VariableId id = state_.variables.add(steps, doubt);
+    if (steps.empty()) return unknown(unknown_reason);
+    const VariableId id = state_.variables.add(steps, unknown_reason);
     best->anchor.constant = base;
     const std::optional<Linear> result = best->anchor.plus(Linear::of(id), grain);
-    if (!result) return unknown(doubt);
+    if (!result) return unknown(unknown_reason);
 
     if (result->terms.size() > 1) {
         const Bounds total = known_a.bounds(a.value).hull(known_b.bounds(b.value));

@@ -33,8 +33,10 @@ public:
         : state_(state), known_(known), bits_(bits) {}
 
     Linear constant(Wide value) const;
-    Linear unknown(Doubt doubt) const { return within(Bounds::of_signed(bits_), doubt); }
-    Linear within(Bounds bounds, Doubt doubt) const;
+    Linear unknown(UnknownReason unknown_reason) const {
+        return within(Bounds::of_signed(bits_), unknown_reason);
+    }
+    Linear within(Bounds bounds, UnknownReason unknown_reason) const;
 
     /// The number that the value is, read as signed or as unsigned. None if it may have wrapped.
     std::optional<Linear> number(const Linear& value, bool is_signed) const;
@@ -60,7 +62,7 @@ public:
 
 private:
     /// The gravest of `otherwise` and the operands' own doubts.
-    Doubt blame(Doubt otherwise, const Linear& a, const Linear& b = {}) const;
+    UnknownReason blame(UnknownReason otherwise, const Linear& a, const Linear& b = {}) const;
 
     /// These two round down, and `divisor` is positive.
     Linear quotient(const Linear& dividend, std::int64_t divisor) const;

@@ -51,14 +51,14 @@ public:
             add_direct_uses();
             return std::nullopt;
         }
-        const Touch& culprit = reduced != nullptr ? *reduced : most_doubtful_write();
+        const Touch& culprit = reduced != nullptr ? *reduced : least_known_write();
         if (buffer_.row_size != 0) return keep_whole(Finding::Kind::shared_pixels, culprit);
 
         LaunchFootprint own{footprint_.shape, private_uses(reduced != nullptr)};
         if (own.overlapping_write()) return keep_whole(Finding::Kind::mixed_atomics, culprit);
         const bool merges = std::ranges::count(own.uses, Access::merge, &Use::access) > 0;
         std::ranges::move(own.uses, std::back_inserter(footprint_.uses));
-        return merges ? finding(Finding::Kind::shared_write, most_doubtful_write())
+        return merges ? finding(Finding::Kind::shared_write, least_known_write())
                       : finding(Finding::Kind::reduction, culprit);
     }
 
@@ -91,7 +91,7 @@ private:
     }
 
     static Finding finding(Finding::Kind kind, const Touch& touch) {
-        return {kind, touch.access->parameter, touch.access->place, touch.reach.doubt};
+        return {kind, touch.access->parameter, touch.access->place, touch.reach.unknown_reason};
     }
 
     Finding keep_whole(Finding::Kind kind, const Touch& touch) {
@@ -109,11 +109,11 @@ private:
         return found == touches_.end() ? nullptr : found;
     }
 
-    const Touch& most_doubtful_write() const {
+    const Touch& least_known_write() const {
         return *std::ranges::max_element(touches_, {}, [&](const Touch& touch) {
             const Sweep& sweep = touch.reach.sweep;
             return std::tuple(is_write(touch), touch.kind == Kind::write, may_cross(sweep, sweep),
-                              Extent({sweep}).may_cross(writes_), touch.reach.doubt);
+                              Extent({sweep}).may_cross(writes_), touch.reach.unknown_reason);
         });
     }
 

@@ -29,13 +29,13 @@ Evaluator::Evaluator(const AccessProgram& program, const Shape& shape,
 
 Linear Evaluator::id_part(std::uint64_t count, std::int64_t factor) {
     if (count == 1) return {};
-    const VariableId id = state_.variables.add({0, count - 1}, Doubt::none);
+    const VariableId id = state_.variables.add({0, count - 1}, UnknownReason::none);
     state_.variables[id].is_id = true;
     return Linear::of(id, factor);
 }
 
 void Evaluator::make_ids(Knowledge& entry) {
-    state_.variables[state_.variables.add({0, shape_.slices() - 1}, Doubt::none)].is_id = true;
+    state_.variables[state_.variables.add({0, shape_.slices() - 1}, UnknownReason::none)].is_id = true;
     const Arithmetic math(state_, entry, 64);
     // Fewer variables make for less work and sharper bounds, so groups get theirs only if the kernel asks
     // about them.
@@ -81,7 +81,7 @@ Linear Evaluator::work_item_function(const Node& node, const Arithmetic& math) {
             return {shape_.local.at(d)};
         default: {
             const std::uint64_t last = shape_.global.at(d) % shape_.local.at(d);
-            return math.within({last == 0 ? shape_.local[d] : last, shape_.local[d]}, Doubt::branch);
+            return math.within({last == 0 ? shape_.local[d] : last, shape_.local[d]}, UnknownReason::branch);
         }
     }
 }
@@ -90,7 +90,7 @@ Linear Evaluator::argument(const Node& node, const Arithmetic& math) const {
     const std::span<const std::byte> bytes = arguments_[node.a];
     const std::size_t size = divide_up(node.bits, 8);
     if (node.value < 0 || static_cast<std::size_t>(node.value) + size > bytes.size())
-        return math.unknown(Doubt::loaded);
+        return math.unknown(UnknownReason::loaded);
     static_assert(std::endian::native == std::endian::little);
     std::uint64_t word = 0;
     std::memcpy(&word, bytes.data() + node.value, size);
@@ -112,7 +112,7 @@ Linear Evaluator::truth(NodeId id, const Arithmetic& math) {
         assume(id, holds, supposed);
         if (!supposed.reachable()) return {holds ? 0 : 1};
     }
-    return math.within({0, 1}, Doubt::branch);
+    return math.within({0, 1}, UnknownReason::branch);
 }
 
 Linear Evaluator::compute(const Node& node) {
@@ -125,7 +125,7 @@ Linear Evaluator::compute(const Node& node) {
         case Op::argument:
             return argument(node, math);
         case Op::unknown:
-            return math.unknown(static_cast<Doubt>(node.value));
+            return math.unknown(static_cast<UnknownReason>(node.value));
         case Op::choice:
             return choice(node, math);
         case Op::equal:
@@ -143,15 +143,17 @@ Linear Evaluator::compute(const Node& node) {
     if (node.op == Op::shrinking) {
         const std::optional<Linear> start = math.number(a, true);
         const Bounds bounds = start ? known.bounds(*start) : Bounds{};
-        return bounds.least >= 0 ? math.within({0, bounds.most}, Doubt::loop) : math.unknown(Doubt::loop);
+        return bounds.least >= 0 ? math.within({0, bounds.most}, UnknownReason::loop)
+                                 : math.unknown(UnknownReason::loop);
     }
 
     const Linear& b = value(node.b);
     switch (node.op) {
         case Op::between:
-            return math.within({a.constant, b.constant}, Doubt::loaded);
+            return math.within({a.constant, b.constant}, UnknownReason::loaded);
         case Op::induction:
-            if (!b.is_constant() || counters_[node.guard] == slice_variable) return math.unknown(Doubt::loop);
+            if (!b.is_constant() || counters_[node.guard] == slice_variable)
+                return math.unknown(UnknownReason::loop);
             return math.add(a, math.multiply(b, Linear::of(counters_[node.guard])));
         case Op::add:
             return math.add(a, b);
@@ -189,7 +191,8 @@ const Linear& Evaluator::value(NodeId id) {
     const bool give_up = exhausted() && node.op != Op::constant;
     work_left_ = saturating_subtract(work_left_, 1);
     ++depth_;
-    Linear result = give_up ? Arithmetic(state_, known, node.bits).unknown(Doubt::not_linear) : compute(node);
+    Linear result =
+        give_up ? Arithmetic(state_, known, node.bits).unknown(UnknownReason::not_linear) : compute(node);
     --depth_;
     valued_.push_back(id);
     return values_[id].emplace(std::move(result));
@@ -231,7 +234,7 @@ void Evaluator::forget_since(Mark mark) {
 /// none does.
 void Evaluator::count_rounds(GuardId loop) {
     const GuardId again = program_.guards[loop].again;
-    const VariableId counter = counters_[loop] = state_.variables.add({0, endless}, Doubt::none);
+    const VariableId counter = counters_[loop] = state_.variables.add({0, endless}, UnknownReason::none);
     guards_[loop]->enter_loop(counter);
     const auto last_round = [&] {
         const Knowledge& going_on = knowledge(again);
@@ -248,7 +251,7 @@ void Evaluator::count_rounds(GuardId loop) {
     if (guess > endless || last_round() > guess) {
         forget_since(mark);
         state_.variables[counter].most = endless;
-        state_.variables[counter].doubt = Doubt::loop;
+        state_.variables[counter].unknown_reason = UnknownReason::loop;
         return;
     }
 

@@ -10,9 +10,9 @@ constexpr std::size_t most_facts = 32;
 
 }  // namespace
 
-VariableId Variables::add(Bounds bounds, Doubt doubt) {
+VariableId Variables::add(Bounds bounds, UnknownReason unknown_reason) {
     variables_.push_back(
-        {static_cast<std::int64_t>(bounds.least), static_cast<std::int64_t>(bounds.most), doubt});
+        {static_cast<std::int64_t>(bounds.least), static_cast<std::int64_t>(bounds.most), unknown_reason});
     return static_cast<VariableId>(variables_.size() - 1);
 }
 
@@ -20,9 +20,9 @@ const std::vector<Variable::Case>* Variables::keep(std::vector<Variable::Case> c
     return cases_.emplace_back(std::make_unique<std::vector<Variable::Case>>(std::move(cases))).get();
 }
 
-Doubt Variables::doubt_in(const Linear& value) const {
-    Doubt gravest = Doubt::none;
-    for (const Term term : value.terms) gravest = std::max(gravest, variables_[term.variable].doubt);
+UnknownReason Variables::unknown_reason_in(const Linear& value) const {
+    UnknownReason gravest = UnknownReason::none;
+    for (const Term term : value.terms) gravest = std::max(gravest, variables_[term.variable].unknown_reason);
     return gravest;
 }
 

@@ -21,7 +21,7 @@ struct Variable {
 
     std::int64_t least = 0;
     std::int64_t most = 0;
-    Doubt doubt = Doubt::none;
+    UnknownReason unknown_reason = UnknownReason::none;
     bool is_id = false;
     bool counts_every_round =
         false;  ///< It is a loop's, and the loop stops only when a known limit is reached.
@@ -34,7 +34,7 @@ struct Variable {
 class Variables {
 public:
     /// `bounds` must fit 64 signed bits.
-    VariableId add(Bounds bounds, Doubt doubt);
+    VariableId add(Bounds bounds, UnknownReason unknown_reason);
     Variable& operator[](VariableId id) { return variables_[id]; }
     const Variable& operator[](VariableId id) const { return variables_[id]; }
 
@@ -42,7 +42,7 @@ public:
     const std::vector<Variable::Case>* keep(std::vector<Variable::Case> cases);
 
     /// The gravest among the variables of `value`.
-    Doubt doubt_in(const Linear& value) const;
+    UnknownReason unknown_reason_in(const Linear& value) const;
 
 private:
     SmallVector<Variable, 32> variables_;

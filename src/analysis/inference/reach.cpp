@@ -35,12 +35,13 @@ public:
     }
 
     std::optional<Reach> find() {
-        const Doubt doubt = variables_.doubt_in(address_);
+        const UnknownReason unknown_reason = variables_.unknown_reason_in(address_);
         const Bounds slices = known_.bounds(slice_variable);
         const SliceRange active{static_cast<std::uint64_t>(slices.least),
                                 static_cast<std::uint64_t>(slices.most + 1)};
         if (!Bounds{-Sweep::farthest / 4, Sweep::farthest / 4}.contains(known_.rough_bounds(address_)))
-            return Reach{Sweep::still(active, access_.limits), false, std::max(doubt, Doubt::loop)};
+            return Reach{Sweep::still(active, access_.limits), false,
+                         std::max(unknown_reason, UnknownReason::loop)};
 
         Bounds starts = limit(address_, known_.bounds(address_));
         while (fold_one_fact()) {
@@ -51,11 +52,11 @@ public:
         if (starts.empty() || bytes.least >= bytes.most) return std::nullopt;
 
         Sweep sweep = Sweep::still(active, {static_cast<Bytes>(bytes.least), static_cast<Bytes>(bytes.most)});
-        if (!lay_out(sweep)) return Reach{sweep, false, doubt};
+        if (!lay_out(sweep)) return Reach{sweep, false, unknown_reason};
         const bool exact = exact_ && unused_.empty();
         const bool overruns = exact && access_.writes && end > access_.limits.end &&
                               meets(sweep, {access_.limits.end, static_cast<Bytes>(end)});
-        return Reach{std::move(sweep), exact, doubt, overruns};
+        return Reach{std::move(sweep), exact, unknown_reason, overruns};
     }
 
 private:
@@ -122,7 +123,8 @@ private:
         exact_ = exact_ && fact.sum.factor_of(slice_variable) == 0 && !best_rest.shares_variables(fact.sum) &&
                  is_dense(fact.sum);
         best_rest.terms.push_back(
-            {variables_.add(fact.bounds & known_.rough_bounds(fact.sum), Doubt::none), best_multiple});
+            {variables_.add(fact.bounds & known_.rough_bounds(fact.sum), UnknownReason::none),
+             best_multiple});
         address_ = std::move(best_rest);
         unused_.erase(best);
         return true;

@@ -9,7 +9,7 @@ namespace chorus::inference {
 struct Reach {
     Sweep sweep;
     bool exact = false;  ///< Whenever its guard holds, it touches all of them.
-    Doubt doubt = Doubt::none;
+    UnknownReason unknown_reason = UnknownReason::none;
     bool overruns = false;  ///< It is exact, and the access goes on past the end of its argument.
 };
 

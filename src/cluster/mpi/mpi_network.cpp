@@ -185,7 +185,7 @@ public:
     Rank rank() const override { return static_cast<Rank>(rank_); }
     Rank ranks() const override { return static_cast<Rank>(ranks_); }
 
-    std::vector<Letter> ask_node(const std::string& own) override {
+    std::vector<ControlMessage> ask_node(const std::string& own) override {
         MPI_Comm node = MPI_COMM_NULL;
         check(MPI_Comm_split_type(control_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node));
         int count = 0;
@@ -193,7 +193,7 @@ public:
         const std::array header{rank_, as_int(own.size())};
         std::vector<std::array<int, 2>> headers(static_cast<std::size_t>(count));
         check(MPI_Allgather(header.data(), 2, MPI_INT, headers.data(), 2, MPI_INT, node));
-        std::vector<Letter> answers;
+        std::vector<ControlMessage> answers;
         for (const auto& [rank, size] : headers) {
             std::string text = rank == rank_ ? own : std::string(static_cast<std::size_t>(size), ' ');
             check(MPI_Bcast(text.data(), size, MPI_BYTE, as_int(answers.size()), node));
@@ -249,13 +249,13 @@ public:
     }
 
     void post(Rank to, unsigned topic, std::string text) override {
-        all_letters_are_fetched();
+        all_messages_are_fetched();
         auto& [request, kept] = posted_.emplace_back(MPI_REQUEST_NULL, std::move(text));
         check(MPI_Issend(kept.data(), as_int(kept.size()), MPI_BYTE, as_int(to), as_int(topic), control_,
                          &request));
     }
 
-    std::optional<Letter> fetch() override {
+    std::optional<ControlMessage> fetch() override {
         int found = 0;
         MPI_Message message = MPI_MESSAGE_NULL;
         MPI_Status status{};
@@ -263,13 +263,13 @@ public:
         if (found == 0) return std::nullopt;
         int size = 0;
         check(MPI_Get_count(&status, MPI_BYTE, &size));
-        Letter letter{static_cast<Rank>(status.MPI_SOURCE), static_cast<unsigned>(status.MPI_TAG),
-                      std::string(static_cast<std::size_t>(size), ' ')};
-        check(MPI_Mrecv(letter.text.data(), size, MPI_BYTE, &message, MPI_STATUS_IGNORE));
-        return letter;
+        ControlMessage message{static_cast<Rank>(status.MPI_SOURCE), static_cast<unsigned>(status.MPI_TAG),
+                               std::string(static_cast<std::size_t>(size), ' ')};
+        check(MPI_Mrecv(message.text.data(), size, MPI_BYTE, &message, MPI_STATUS_IGNORE));
+        return message;
     }
 
-    bool all_letters_are_fetched() override {
+    bool all_messages_are_fetched() override {
         for (int done = 1; !posted_.empty() && done != 0;) {
             check(MPI_Test(&posted_.front().first, &done, MPI_STATUS_IGNORE));
             if (done != 0) posted_.pop_front();
@@ -294,7 +294,7 @@ private:
 
     std::function<void()> before_finalize_;
     MPI_Comm data_ = MPI_COMM_NULL;
-    MPI_Comm control_ = MPI_COMM_NULL;  ///< For letters and for `share`.
+    MPI_Comm control_ = MPI_COMM_NULL;  ///< For messages and for `share`.
     int rank_ = 0;
     int ranks_ = 1;
     int key_ = MPI_KEYVAL_INVALID;

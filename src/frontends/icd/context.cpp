@@ -31,8 +31,8 @@ Info context_info(cl_context handle, cl_context_info what) {
     }
 }
 
-void on_context_end(cl_context context, Farewells<cl_context>::Function function, void* data) {
-    Context::from(context).farewells.add(function, data);
+void on_context_end(cl_context context, DestructorCallbacks<cl_context>::Function function, void* data) {
+    Context::from(context).destructor_callbacks.add(function, data);
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ Context::Context(cl_device_id found, const cl_context_properties* given, Notify 
                 CL_INVALID_PROPERTY);
         }
     }
-    Ensemble::get().open();
+    Platform::get().open();
 }
 
 void Context::tell(const std::string& message) const {

@@ -11,14 +11,14 @@ public:
     Context(cl_device_id found, const cl_context_properties* given, Notify notify, void* data);
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
-    ~Context() { farewells.say(handle()); }
+    ~Context() { destructor_callbacks.call(handle()); }
 
     /// Tells the cause of a failure to standard error, and to the program if it asked. No lock may be held.
     void tell(const std::string& message) const;
 
     _cl_device_id* const device;
     const std::vector<cl_context_properties> properties;
-    Farewells<cl_context> farewells;
+    DestructorCallbacks<cl_context> destructor_callbacks;
 
 private:
     Notify notify_;

@@ -63,12 +63,12 @@ const std::map<cl_device_info, Combined>& combined_queries() {
     return *queries;
 }
 
-const std::vector<opencl::Member>& members() {
-    return Ensemble::get().runtime->members;
+const std::vector<opencl::SelectedDevice>& members() {
+    return Platform::get().runtime->members;
 }
 
 template <class Value>
-Value ask(const opencl::Member& member, cl_device_info what) {
+Value ask(const opencl::SelectedDevice& member, cl_device_info what) {
     return opencl::query<Value>(member.listed->platform.api.clGetDeviceInfo, member.id, what);
 }
 
@@ -82,7 +82,7 @@ std::uint64_t combine(Rule rule, std::uint64_t so_far, std::uint64_t next) {
 
 std::vector<std::size_t> work_item_sizes() {
     std::vector<std::size_t> least(3, SIZE_MAX);
-    for (const opencl::Member& member : members()) {
+    for (const opencl::SelectedDevice& member : members()) {
         auto sizes = ask<std::vector<std::size_t>>(member, CL_DEVICE_MAX_WORK_ITEM_SIZES);
         sizes.resize(3, 1);
         for (std::size_t d = 0; d < 3; ++d) least[d] = std::min(least[d], sizes[d]);
@@ -91,7 +91,7 @@ std::vector<std::size_t> work_item_sizes() {
 }
 
 bool any_member_has(std::string_view extension) {
-    return std::ranges::any_of(members(), [&](const opencl::Member& member) {
+    return std::ranges::any_of(members(), [&](const opencl::SelectedDevice& member) {
         return std::ranges::count(split(ask<std::string>(member, CL_DEVICE_EXTENSIONS), ' '), extension) > 0;
     });
 }
@@ -128,7 +128,7 @@ std::vector<cl_name_version> language_versions() {
 std::string device_name() {
     std::vector<std::string> parts;
     for (auto first = members().begin(); first != members().end();) {
-        const auto other = std::find_if(first, members().end(), [&](const opencl::Member& member) {
+        const auto other = std::find_if(first, members().end(), [&](const opencl::SelectedDevice& member) {
             return member.listed != first->listed;
         });
         const std::string& name = first->listed->info.name;
@@ -269,7 +269,7 @@ void create_sub_devices(cl_device_id device, const cl_device_partition_property*
 std::uint64_t device_limit(cl_device_info what) {
     const Combined combined = combined_queries().at(what);
     std::optional<std::uint64_t> result;
-    for (const opencl::Member& member : members()) {
+    for (const opencl::SelectedDevice& member : members()) {
         const std::uint64_t own =
             combined.width == sizeof(cl_uint) ? ask<cl_uint>(member, what) : ask<std::uint64_t>(member, what);
         result = result ? combine(combined.rule, *result, own) : own;
@@ -278,7 +278,8 @@ std::uint64_t device_limit(cl_device_info what) {
 }
 
 bool has_unified_memory() {
-    return std::ranges::all_of(members(), [](const opencl::Member& member) { return member.info.in_place; });
+    return std::ranges::all_of(members(),
+                               [](const opencl::SelectedDevice& member) { return member.info.in_place; });
 }
 
 void add_device_functions(cl_icd_dispatch& table) {

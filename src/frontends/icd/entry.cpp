@@ -9,7 +9,7 @@ namespace chorus::icd {
 cl_int current_status() noexcept {
     try {
         throw;
-    } catch (const Refusal& refusal) {
+    } catch (const ApiError& refusal) {
         return refusal.status;
     } catch (const std::bad_alloc&) {
         return CL_OUT_OF_HOST_MEMORY;

@@ -14,12 +14,12 @@ namespace chorus::icd {
 /// The driver's functions throw, and return plain values. These adaptors give them OpenCL's manners.
 
 /// The program broke a rule of the specification, which names this status for it.
-struct Refusal {
+struct ApiError {
     cl_int status;
 };
 
 [[noreturn]] inline void refuse(cl_int status) {
-    throw Refusal{status};
+    throw ApiError{status};
 }
 
 inline void require(bool holds, cl_int otherwise) {

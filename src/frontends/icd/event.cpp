@@ -45,7 +45,7 @@ Event::Event(std::shared_ptr<Queue> line, cl_command_type command)
     if (profiled()) times_.queued = nanoseconds(steady_now());
 }
 
-void Event::enqueue(std::span<const cl_event> waits, Work work, Figures::Kernel* tally) {
+void Event::enqueue(std::span<const cl_event> waits, Work work, RunStats::Kernel* tally) {
     const bool orders = type == CL_COMMAND_MARKER || type == CL_COMMAND_BARRIER;
     work_ = std::move(work);
     tally_ = tally;
@@ -218,7 +218,7 @@ Enqueue::Enqueue(cl_command_queue handle, cl_command_type type, Order order)
         check_context(*Event::from(earlier, CL_INVALID_EVENT_WAIT_LIST).context);
 }
 
-void Enqueue::submit(Event::Work work, bool blocking, Figures::Kernel* tally) const {
+void Enqueue::submit(Event::Work work, bool blocking, RunStats::Kernel* tally) const {
     const auto event = std::make_shared<Event>(queue.shared_from_this(), type_);
     event->enqueue({order_.waits, order_.count}, std::move(work), tally);
     if (blocking) {

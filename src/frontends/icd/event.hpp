@@ -31,7 +31,7 @@ public:
     Event(std::shared_ptr<Queue> line, cl_command_type command);
 
     /// Null work only waits. If `tally` is given, the launch is counted there when it has run.
-    void enqueue(std::span<const cl_event> waits, Work work, Figures::Kernel* tally);
+    void enqueue(std::span<const cl_event> waits, Work work, RunStats::Kernel* tally);
     /// Of a user event.
     void set_status(cl_int outcome);
     void add_callback(cl_int when, Callback function, void* data);
@@ -70,7 +70,7 @@ private:
     std::atomic<cl_int> status_;
     cl_int failure_ = CL_SUCCESS;
     Work work_;
-    Figures::Kernel* tally_ = nullptr;
+    RunStats::Kernel* tally_ = nullptr;
     bool issued_ = false;
     bool worked_ = false;
     unsigned unissued_before_ = 0;
@@ -97,7 +97,7 @@ public:
     void check_context(const Context& other) const {
         require(&other == queue.context.get(), CL_INVALID_CONTEXT);
     }
-    void submit(Event::Work work, bool blocking = false, Figures::Kernel* tally = nullptr) const;
+    void submit(Event::Work work, bool blocking = false, RunStats::Kernel* tally = nullptr) const;
 
     Queue& queue;
 

@@ -138,10 +138,11 @@ private:
 
 }  // namespace
 
-void transfer_with_host(Transfer::Kind kind, const Lattice& region, const void* pointer, Pitches pitches,
-                        const Sizes& extent, std::unique_ptr<Observer> observer) {
-    const Lattice host{the_engine().address_space(), reinterpret_cast<std::uintptr_t>(pointer), pitches};
-    const SmallVector<Passage, 1> whole = passages(host, region, extent);
+void transfer_with_host(Transfer::Kind kind, const PitchedRegion& region, const void* pointer,
+                        Pitches pitches, const Sizes& extent, std::unique_ptr<Observer> observer) {
+    const PitchedRegion host{the_engine().address_space(), reinterpret_cast<std::uintptr_t>(pointer),
+                             pitches};
+    const SmallVector<CopyRegion, 1> whole = copy_regions(host, region, extent);
     const SmallVector<Segment, 1> segments = ExposedMemory::get().segments(host.hull(extent), host.buffer);
     const bool reads = kind == Transfer::Kind::read;
 
@@ -149,12 +150,12 @@ void transfer_with_host(Transfer::Kind kind, const Lattice& region, const void* 
     bool is_in_place = true;
     for (const Segment& segment : segments) {
         const Owner& owner = choose_owner(segment, region.buffer);
-        for (const Passage& passage : whole) {
-            for (const Passage& part : passage.leaving(segment.addresses)) {
+        for (const CopyRegion& copy : whole) {
+            for (const CopyRegion& part : copy.leaving(segment.addresses)) {
                 const Box in_owner = part.from.at(part.from.first.begin - owner.address);
                 is_in_place = is_in_place && owner.buffer == part.target && in_owner == part.to;
-                transfer.passages.push_back(reads ? Passage{part.target, part.to, owner.buffer, in_owner}
-                                                  : Passage{owner.buffer, in_owner, part.target, part.to});
+                transfer.regions.push_back(reads ? CopyRegion{part.target, part.to, owner.buffer, in_owner}
+                                                 : CopyRegion{owner.buffer, in_owner, part.target, part.to});
             }
         }
     }
@@ -164,7 +165,7 @@ void transfer_with_host(Transfer::Kind kind, const Lattice& region, const void* 
                         std::move(observer));
 }
 
-void load_contents(const Lattice& target, const void* pointer, Pitches pitches, const Sizes& extent) {
+void load_contents(const PitchedRegion& target, const void* pointer, Pitches pitches, const Sizes& extent) {
     Loading::State state;
     transfer_with_host(Transfer::Kind::write, target, pointer, pitches, extent,
                        std::make_unique<Loading>(state));

@@ -11,11 +11,11 @@
 namespace chorus::icd {
 
 /// Hands the engine a read or a write between a region of a buffer and the program's memory.
-void transfer_with_host(Transfer::Kind kind, const Lattice& region, const void* pointer, Pitches pitches,
-                        const Sizes& extent, std::unique_ptr<Observer> observer);
+void transfer_with_host(Transfer::Kind kind, const PitchedRegion& region, const void* pointer,
+                        Pitches pitches, const Sizes& extent, std::unique_ptr<Observer> observer);
 
 /// Copies into new storage, and waits until the program's memory has been read.
-void load_contents(const Lattice& target, const void* pointer, Pitches pitches, const Sizes& extent);
+void load_contents(const PitchedRegion& target, const void* pointer, Pitches pitches, const Sizes& extent);
 
 /// Waits for the reads and writes of this memory that are under way.
 void wait_for_transfers(const void* pointer, Bytes size);

@@ -1,9 +1,9 @@
 #include "frontends/icd/image.hpp"
 
-#include "providers/opencl/images.hpp"
 #include "frontends/icd/device.hpp"
 #include "frontends/icd/host_memory.hpp"
 #include "frontends/icd/pixel.hpp"
+#include "providers/opencl/images.hpp"
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@ ImageKind kind_of(cl_mem_object_type type, cl_int otherwise) {
 std::vector<cl_image_format> formats_for(cl_mem_flags flags, ImageKind kind) {
     std::vector<cl_image_format> all;
     const cl_mem_flags access = flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
-    for (const auto& member : Ensemble::get().runtime->open().contexts) {
+    for (const auto& member : Platform::get().runtime->open().contexts) {
         if (!member) continue;
         for (const cl_image_format& format :
              member->image_formats(access != 0 ? access : CL_MEM_READ_WRITE, opencl::object_type(kind))) {
@@ -129,7 +129,7 @@ cl_mem create_old_image(cl_context context, cl_mem_flags flags, const cl_image_f
     description.image_slice_pitch = pitches.slice;
     try {
         return create_image(context, flags, format, &description, pointer);
-    } catch (const Refusal& refusal) {
+    } catch (const ApiError& refusal) {
         refuse(refusal.status == CL_INVALID_IMAGE_DESCRIPTOR ? CL_INVALID_IMAGE_SIZE : refusal.status);
     }
 }

@@ -33,7 +33,7 @@ void copy_image(cl_command_queue queue, cl_mem source, cl_mem target, const std:
 Part packed_in(cl_mem handle, Bytes offset, const Pixels& pixels) {
     auto buffer = Memory::buffer(handle);
     require(buffer != pixels.part.memory->parent, CL_INVALID_MEM_OBJECT);
-    Lattice place = buffer->locate(offset, pixels.extent[0] * pixels.extent[1] * pixels.extent[2]);
+    PitchedRegion place = buffer->locate(offset, pixels.extent[0] * pixels.extent[1] * pixels.extent[2]);
     place.pitches = settle_pitches({}, pixels.extent);
     return {std::move(buffer), place};
 }

@@ -211,10 +211,10 @@ Kernel::Argument Kernel::memory_argument(const Parameter& parameter, std::size_t
     return argument;
 }
 
-Figures::Kernel& Kernel::tally_for(const std::shared_ptr<const LaunchSpec>& spec) {
+RunStats::Kernel& Kernel::tally_for(const std::shared_ptr<const LaunchSpec>& spec) {
     const std::lock_guard lock(mutex_);
     if (last_spec_.owner_before(spec) || spec.owner_before(last_spec_)) {
-        tally_ = &Ensemble::get().figures.kernel(*spec);
+        tally_ = &Platform::get().stats.kernel(*spec);
         last_spec_ = spec;
     }
     return *tally_;

@@ -27,7 +27,7 @@ public:
     /// Asks a vendor's driver about the kernel as it was written.
     template <class Value>
     Value ask(std::optional<cl_uint> argument, cl_uint what);
-    Figures::Kernel& tally_for(const std::shared_ptr<const LaunchSpec>& spec);
+    RunStats::Kernel& tally_for(const std::shared_ptr<const LaunchSpec>& spec);
 
     const std::shared_ptr<Program> program;
     const std::shared_ptr<detail::ProgramState> executable;
@@ -44,7 +44,7 @@ private:
     DeviceIndex first_device_ = 0;
     std::unique_ptr<opencl::Kernel> as_written_;
     std::weak_ptr<const LaunchSpec> last_spec_;
-    Figures::Kernel* tally_ = nullptr;
+    RunStats::Kernel* tally_ = nullptr;
 };
 
 }  // namespace chorus::icd

@@ -78,7 +78,7 @@ Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t*
 /// No footprint orders what kernels print, so each such launch waits for the one before.
 void launch_in_turn(LaunchRequest request, std::unique_ptr<Observer> observer) {
     static constinit std::mutex turn;
-    static auto& last = *new std::shared_ptr<LaunchOperation>;
+    static auto& last = *new std::shared_ptr<LaunchTask>;
     const std::lock_guard lock(turn);
     if (last) the_engine().wait_for([] { return last->finished; });
     last = the_engine().launch(std::move(request), std::move(observer));
@@ -92,7 +92,7 @@ void launch_and_check(const Kernel& kernel, const Bound& bound, const LaunchRequ
             detail::launch_checked(*kernel.executable, kernel.summary(), bound.operands, request);
         observer.finished({{}, launch->work()});
     } catch (const detail::VerificationError& error) {
-        Ensemble::get().figures.note_failed_verification();
+        Platform::get().stats.note_failed_verification();
         kernel.program->context->tell(error.what());
         observer.finished({{}, error.work});
     }
@@ -113,7 +113,7 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
     }
     if (!request.spec) return command.submit(nullptr);
     request.profiled = command.queue.profiles();
-    Figures::Kernel* const tally = &kernel.tally_for(request.spec);
+    RunStats::Kernel* const tally = &kernel.tally_for(request.spec);
 
     if (detail::needs_checking(kernel.executable->runtime.options, *request.spec)) {
         for (detail::Operand& operand : bound.operands) operand.value = {};  // the request has its own copies

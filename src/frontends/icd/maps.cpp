@@ -45,7 +45,7 @@ void* map_buffer(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map
     const Enqueue command(queue, CL_COMMAND_MAP_BUFFER, {count, waits, event});
     const auto buffer = Memory::buffer(handle);
     require(size > 0, CL_INVALID_VALUE);
-    const Lattice place = buffer->locate(offset, size);
+    const PitchedRegion place = buffer->locate(offset, size);
     return submit_map(command, blocking, flags, {buffer, place}, {size, 1, 1},
                       buffer->storage->memory + place.offset);
 }

@@ -1,8 +1,8 @@
 #include "frontends/icd/memory.hpp"
 
-#include "providers/opencl/images.hpp"
 #include "frontends/icd/device.hpp"
 #include "frontends/icd/host_memory.hpp"
+#include "providers/opencl/images.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -80,8 +80,8 @@ Info memory_info(cl_mem handle, cl_mem_info what) {
     }
 }
 
-void on_memory_end(cl_mem memory, Farewells<cl_mem>::Function function, void* data) {
-    Memory::from(memory).farewells.add(function, data);
+void on_memory_end(cl_mem memory, DestructorCallbacks<cl_mem>::Function function, void* data) {
+    Memory::from(memory).destructor_callbacks.add(function, data);
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ void on_memory_end(cl_mem memory, Farewells<cl_mem>::Function function, void* da
 Memory::~Memory() {
     forget_exposed(*this);
     storage.reset();
-    farewells.say(handle());
+    destructor_callbacks.call(handle());
 }
 
 std::shared_ptr<Memory> Memory::buffer(cl_mem handle) {
@@ -110,7 +110,7 @@ void Memory::allocate() {
         refuse(CL_MEM_OBJECT_ALLOCATION_FAILURE);
     }
     storage =
-        std::make_shared<detail::BufferState>(Ensemble::get().runtime, std::move(allocation), size, false);
+        std::make_shared<detail::BufferState>(Platform::get().runtime, std::move(allocation), size, false);
 }
 
 void Memory::adopt(void* memory) {
@@ -118,7 +118,7 @@ void Memory::adopt(void* memory) {
     // Reads and writes of this memory that are under way know nothing of the buffer, so they must end first.
     wait_for_transfers(memory, size);
     const HostPool::Allocation lent{HostMemory(HostMemory(), host_pointer)};
-    storage = std::make_shared<detail::BufferState>(Ensemble::get().runtime, lent, size, true);
+    storage = std::make_shared<detail::BufferState>(Platform::get().runtime, lent, size, true);
     note_exposed(*this);
 }
 
@@ -148,7 +148,7 @@ void Memory::check_host_access(bool reads, bool writes) const {
     require((flags & forbidding) == 0, CL_INVALID_OPERATION);
 }
 
-Lattice Memory::locate(Bytes offset, Bytes count) const {
+PitchedRegion Memory::locate(Bytes offset, Bytes count) const {
     require(offset <= size && count <= size - offset, CL_INVALID_VALUE);
     return {storage->id, origin + offset, {}};
 }

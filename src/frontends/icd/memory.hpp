@@ -13,7 +13,7 @@ public:
     /// A region that the program holds a pointer to.
     struct Mapping {
         void* address;
-        Lattice region;  ///< In `storage`.
+        PitchedRegion region;  ///< In `storage`.
         Sizes extent;
         bool writes;
     };
@@ -36,7 +36,7 @@ public:
     /// Refuses what its host-access flags forbid.
     void check_host_access(bool reads, bool writes) const;
     /// Where these bytes of a buffer are stored. Refuses if they are not all in it.
-    Lattice locate(Bytes offset, Bytes count) const;
+    PitchedRegion locate(Bytes offset, Bytes count) const;
 
     void add_mapping(const Mapping& mapping);
     Mapping take_mapping(void* address);
@@ -57,7 +57,7 @@ public:
     std::once_flag exposure;
     bool is_exposed = false;  ///< The program knows where its storage is.
 
-    Farewells<cl_mem> farewells;
+    DestructorCallbacks<cl_mem> destructor_callbacks;
 
 private:
     mutable std::mutex mutex_;

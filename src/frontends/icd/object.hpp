@@ -8,13 +8,13 @@
 namespace chorus::icd {
 
 /// What a handle points to. The loader finds the driver through its first word.
-struct Head {
+struct HandleHeader {
     const cl_icd_dispatch* dispatch;
     cl_int kind;  ///< The status for a bad handle of this type, which tells the types apart.
 
     /// Another driver's handle has nothing that may be read past its table.
     static bool is(const void* handle, cl_int kind) {
-        const auto* const head = static_cast<const Head*>(handle);
+        const auto* const head = static_cast<const HandleHeader*>(handle);
         return head != nullptr && head->dispatch == &dispatch_table() && head->kind == kind;
     }
 };
@@ -22,19 +22,19 @@ struct Head {
 /// An object that the program counts references to. Together they are one owner; the objects and commands
 /// that depend on it are others.
 template <class Self, class HandleType, cl_int invalid>
-class Object : private Head, public std::enable_shared_from_this<Self> {
+class Object : private HandleHeader, public std::enable_shared_from_this<Self> {
 public:
-    Object() : Head{&dispatch_table(), invalid} {}
+    Object() : HandleHeader{&dispatch_table(), invalid} {}
 
     static Self& from(HandleType handle, cl_int otherwise = invalid) {
-        require(Head::is(handle, invalid), otherwise);
-        return static_cast<Self&>(static_cast<Object&>(*reinterpret_cast<Head*>(handle)));
+        require(HandleHeader::is(handle, invalid), otherwise);
+        return static_cast<Self&>(static_cast<Object&>(*reinterpret_cast<HandleHeader*>(handle)));
     }
     static std::shared_ptr<Self> shared(HandleType handle, cl_int otherwise = invalid) {
         return from(handle, otherwise).shared_from_this();
     }
 
-    HandleType handle() { return reinterpret_cast<HandleType>(static_cast<Head*>(this)); }
+    HandleType handle() { return reinterpret_cast<HandleType>(static_cast<HandleHeader*>(this)); }
 
     /// Gives the program one more reference.
     HandleType hand_out() {
@@ -66,7 +66,7 @@ private:
 
 /// Functions of the program's that are called when an object ends, the latest first.
 template <class HandleType>
-class Farewells {
+class DestructorCallbacks {
 public:
     using Function = void(CL_CALLBACK*)(HandleType, void*);
 
@@ -76,7 +76,7 @@ public:
         calls_.emplace(calls_.begin(), function, data);
     }
 
-    void say(HandleType handle) const {
+    void call(HandleType handle) const {
         for (const auto& [function, data] : calls_) function(handle, data);
     }
 

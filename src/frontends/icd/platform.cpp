@@ -10,8 +10,8 @@ namespace chorus::icd {
 namespace {
 
 /// What a device's handle points to.
-struct Guise {
-    Head head;
+struct DeviceHandle {
+    HandleHeader head;
     cl_device_type type;
 };
 
@@ -72,38 +72,39 @@ void unload_platform_compiler(cl_platform_id platform) {
 }  // namespace
 
 cl_platform_id the_platform() {
-    static Head head{&dispatch_table(), CL_INVALID_PLATFORM};
+    static HandleHeader head{&dispatch_table(), CL_INVALID_PLATFORM};
     return reinterpret_cast<cl_platform_id>(&head);
 }
 
 cl_device_type type_of(cl_device_id device) {
-    require(Head::is(device, CL_INVALID_DEVICE), CL_INVALID_DEVICE);
-    return reinterpret_cast<const Guise*>(device)->type;
+    require(HandleHeader::is(device, CL_INVALID_DEVICE), CL_INVALID_DEVICE);
+    return reinterpret_cast<const DeviceHandle*>(device)->type;
 }
 
 cl_device_id find_device(cl_device_type type) {
-    static std::array<Guise, 3> guises{{{{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_GPU},
-                                        {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_ACCELERATOR},
-                                        {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_CPU}}};
+    static std::array<DeviceHandle, 3> handles{
+        {{{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_GPU},
+         {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_ACCELERATOR},
+         {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_CPU}}};
     constexpr cl_device_type known = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR |
                                      CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CUSTOM;
     require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE);
-    const Ensemble* const ensemble = Ensemble::find();
-    require(ensemble != nullptr, CL_DEVICE_NOT_FOUND);
+    const Platform* const platform = Platform::find();
+    require(platform != nullptr, CL_DEVICE_NOT_FOUND);
     // Many programs ask for one type and give up without it. Under `chorus run` the user has chosen for them.
-    const bool is_own_type = (type & (ensemble->type() | CL_DEVICE_TYPE_DEFAULT)) != 0;
+    const bool is_own_type = (type & (platform->type() | CL_DEVICE_TYPE_DEFAULT)) != 0;
     require(is_own_type || environment(run_folder_variable), CL_DEVICE_NOT_FOUND);
-    for (Guise& guise : guises) {
-        if ((guise.type & (is_own_type ? ensemble->type() : type)) != 0)
-            return reinterpret_cast<cl_device_id>(&guise);
+    for (DeviceHandle& handle : handles) {
+        if ((handle.type & (is_own_type ? platform->type() : type)) != 0)
+            return reinterpret_cast<cl_device_id>(&handle);
     }
     refuse(CL_DEVICE_NOT_FOUND);
 }
 
-Ensemble* Ensemble::find() {
-    static Ensemble* const only = []() -> Ensemble* {
+Platform* Platform::find() {
+    static Platform* const only = []() -> Platform* {
         try {
-            return new Ensemble;
+            return new Platform;
         } catch (const std::exception& error) {
             Log::write(error.what());
             return nullptr;
@@ -112,19 +113,19 @@ Ensemble* Ensemble::find() {
     return only;
 }
 
-Ensemble::Ensemble() : runtime(std::make_shared<detail::RuntimeState>(Options::from_environment())) {}
+Platform::Platform() : runtime(std::make_shared<detail::RuntimeState>(Options::from_environment())) {}
 
-void Ensemble::open() {
+void Platform::open() {
     std::call_once(opened_, [this] {
         Engine& opened = engine();
-        figures.open(environment(run_folder_variable), runtime->infos);
-        opened.keep_work_in(figures.device_work());
+        stats.open(environment(run_folder_variable), runtime->infos);
+        opened.keep_work_in(stats.device_work());
         exit_guard_.emplace(
             [this] { runtime->keep_timings(); });  // after the engine's own guard has settled it
     });
 }
 
-cl_device_type Ensemble::type() const {
+cl_device_type Platform::type() const {
     const auto has = [&](const char* type) {
         return std::ranges::count(runtime->infos, type, &DeviceInfo::type) > 0;
     };

@@ -25,14 +25,14 @@ cl_device_id find_device(cl_device_type type);
 
 /// All that the process shares: every context works on the same engine, so that they share the devices
 /// fairly. It is never destroyed, since programs call OpenCL from the destructors of their own statics.
-class Ensemble {
+class Platform {
 public:
     /// Null if there are no devices, or the options are bad. Standard error has been told why.
-    static Ensemble* find();
+    static Platform* find();
     /// For all who hold a handle of the device.
-    static Ensemble& get() { return *find(); }
+    static Platform& get() { return *find(); }
 
-    Ensemble();
+    Platform();
 
     /// Opens the devices, the first time.
     void open();
@@ -40,7 +40,7 @@ public:
     cl_device_type type() const;
 
     const std::shared_ptr<detail::RuntimeState> runtime;
-    Figures figures;
+    RunStats stats;
 
 private:
     std::once_flag opened_;
@@ -48,7 +48,7 @@ private:
 };
 
 inline Engine& the_engine() {
-    return Ensemble::get().engine();
+    return Platform::get().engine();
 }
 
 std::string version_text();

@@ -21,7 +21,7 @@ public:
 /// Calls it for each device, until one does not throw. Otherwise throws what the first one did.
 void on_any_device(const std::function<void(const std::shared_ptr<const opencl::Context>&)>& action) {
     std::exception_ptr first;
-    for (const auto& device : Ensemble::get().runtime->open().contexts) {
+    for (const auto& device : Platform::get().runtime->open().contexts) {
         try {
             if (device) return action(device);
         } catch (const Error&) {
@@ -62,7 +62,7 @@ void make_executable(Program::Build& build) {
     Source whole = units.front();
     whole.linked.assign(units.begin() + 1, units.end());
     try {
-        build.executable = std::make_shared<detail::ProgramState>(*Ensemble::get().runtime, std::move(whole));
+        build.executable = std::make_shared<detail::ProgramState>(*Platform::get().runtime, std::move(whole));
     } catch (const Error&) {
         check_options_of(units.front());
         throw;
@@ -144,7 +144,7 @@ cl_int Program::compile(const std::string& options, const Headers& headers) {
             unit.headers.emplace(fmt::format("{}/{}", embedded_folder, name), text);
         if (may_include(unit))
             keep_headers(unit,
-                         detail::headers_in(detail::read_for_each_device(*Ensemble::get().runtime, unit)));
+                         detail::headers_in(detail::analyze_for_each_device(*Platform::get().runtime, unit)));
         try {
             on_any_device(
                 [&](const auto& device) { opencl::compile_unit(*device, unit.unprocessed_unit()); });

@@ -4,13 +4,13 @@
 
 namespace chorus::icd {
 
-ByteRange Lattice::hull(const Sizes& extent) const {
+ByteRange PitchedRegion::hull(const Sizes& extent) const {
     return {offset, saturating_add(offset, offset_of({extent[0], extent[1] - 1, extent[2] - 1}, pitches))};
 }
 
-ByteSet Lattice::bytes(const Sizes& extent) const {
+ByteSet PitchedRegion::bytes(const Sizes& extent) const {
     ByteSet all;
-    for (const Passage& passage : passages(*this, *this, extent)) all.add(ByteSet(passage.from));
+    for (const CopyRegion& copy : copy_regions(*this, *this, extent)) all.add(ByteSet(copy.from));
     return all;
 }
 
@@ -38,7 +38,8 @@ Bytes offset_of(const Sizes& position, Pitches pitches) {
                                                       saturating_multiply(position[2], pitches.slice)));
 }
 
-SmallVector<Passage, 1> passages(const Lattice& from, const Lattice& to, const Sizes& extent) {
+SmallVector<CopyRegion, 1> copy_regions(const PitchedRegion& from, const PitchedRegion& to,
+                                        const Sizes& extent) {
     struct Level {
         std::uint64_t count;
         Bytes from_pitch;
@@ -64,7 +65,7 @@ SmallVector<Passage, 1> passages(const Lattice& from, const Lattice& to, const S
         std::max(levels[2].from_pitch, levels[2].to_pitch) <= Box::widest_pitch)
         std::swap(levels[1], levels[2]);
 
-    SmallVector<Passage, 1> result;
+    SmallVector<CopyRegion, 1> result;
     for (std::uint64_t slice = 0; slice < levels[2].count; ++slice) {
         const auto box = [&](Bytes start, Bytes Level::*pitch) {
             const Bytes begin = start + slice * (levels[2].*pitch);

@@ -14,7 +14,7 @@ struct Pitches {
 };
 
 /// Where a region lies in one of the engine's buffers.
-struct Lattice {
+struct PitchedRegion {
     BufferId buffer = 0;
     Bytes offset = 0;
     Pitches pitches;
@@ -35,6 +35,7 @@ Pitches settle_pitches(Pitches given, const Sizes& extent, cl_int otherwise = CL
 Bytes offset_of(const Sizes& position, Pitches pitches);
 
 /// As few as there can be.
-SmallVector<Passage, 1> passages(const Lattice& from, const Lattice& to, const Sizes& extent);
+SmallVector<CopyRegion, 1> copy_regions(const PitchedRegion& from, const PitchedRegion& to,
+                                        const Sizes& extent);
 
 }  // namespace chorus::icd

@@ -11,7 +11,7 @@ using Direction = Transfer::Kind;
 
 Part part_of_buffer(cl_mem handle, Bytes offset, Bytes size) {
     auto buffer = Memory::buffer(handle);
-    const Lattice place = buffer->locate(offset, size);
+    const PitchedRegion place = buffer->locate(offset, size);
     return {std::move(buffer), place};
 }
 
@@ -25,8 +25,8 @@ Part rectangle_of_buffer(cl_mem handle, const std::size_t* origin, Pitches given
     Memory::buffer(handle);
     const Sizes extent = region_size(region);
     const Pitches pitches = rectangle_pitches(given, extent);
-    Part part =
-        part_of_buffer(handle, offset_of(triple(origin), pitches), Lattice{0, 0, pitches}.hull(extent).end);
+    Part part = part_of_buffer(handle, offset_of(triple(origin), pitches),
+                               PitchedRegion{0, 0, pitches}.hull(extent).end);
     part.place.pitches = pitches;
     return part;
 }
@@ -107,8 +107,9 @@ void enqueue_migration(cl_command_queue queue, cl_uint object_count, const cl_me
 Event::Work host_transfer(Transfer::Kind kind, Part part, const void* pointer, Pitches pitches,
                           const Sizes& extent) {
     if (extent[0] == 0) return nullptr;
-    require(Lattice{0, reinterpret_cast<std::uintptr_t>(pointer), pitches}.hull(extent).end < UINT64_MAX,
-            CL_INVALID_VALUE);
+    require(
+        PitchedRegion{0, reinterpret_cast<std::uintptr_t>(pointer), pitches}.hull(extent).end < UINT64_MAX,
+        CL_INVALID_VALUE);
     return [kind, extent, part = std::move(part), pointer, pitches](std::unique_ptr<Observer> observer) {
         transfer_with_host(kind, part.place, pointer, pitches, extent, std::move(observer));
     };
@@ -130,7 +131,8 @@ void submit_copy(const Enqueue& command, Part from, Part to, const Sizes& extent
         from.place.buffer != to.place.buffer || (from.place.bytes(extent) & to.place.bytes(extent)).empty(),
         CL_MEM_COPY_OVERLAP);
     command.submit([from = std::move(from), to = std::move(to), extent](std::unique_ptr<Observer> observer) {
-        the_engine().transfer({Direction::copy, passages(from.place, to.place, extent)}, std::move(observer));
+        the_engine().transfer({Direction::copy, copy_regions(from.place, to.place, extent)},
+                              std::move(observer));
     });
 }
 

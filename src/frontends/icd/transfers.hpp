@@ -10,7 +10,7 @@ namespace chorus::icd {
 /// A region of a memory object. A command holds on to the object until the engine has the work.
 struct Part {
     std::shared_ptr<Memory> memory;
-    Lattice place;
+    PitchedRegion place;
 };
 
 /// The kind is `read` or `write`.

@@ -37,21 +37,21 @@ private:
     std::shared_ptr<Batch> batch_;
 };
 
-BatchRunner::BatchRunner(Engine& engine, Work work, Standing start, const std::stop_token& stop)
+BatchRunner::BatchRunner(Engine& engine, Work work, JobState start, const std::stop_token& stop)
     : engine_(engine),
       work_(std::move(work)),
-      standing_(std::move(start)),
+      state_(std::move(start)),
       stop_(stop),
-      dealer_(engine.devices(), work_.group, engine.policy().slice_time),
+      scheduler_(engine.devices(), work_.group, engine.policy().slice_time),
       on_stop_(stop, [this] { mailbox_->post([] { return true; }); }) {
-    add({standing_.next, work_.end});
+    add({state_.next, work_.end});
 }
 
-BatchRunner::BatchRunner(Engine& engine, Work work, Standing blank, Report report)
+BatchRunner::BatchRunner(Engine& engine, Work work, JobState blank, Report report)
     : BatchRunner(engine, std::move(work), std::move(blank), std::stop_token()) {
     report_ = std::move(report);
-    undealt_.clear();
-    undealt_count_ = 0;
+    unassigned_.clear();
+    unassigned_count_ = 0;
 }
 
 BatchRunner::~BatchRunner() {
@@ -59,15 +59,15 @@ BatchRunner::~BatchRunner() {
 }
 
 void BatchRunner::add(Ids ids) {
-    if (!ids.empty()) undealt_.push_back(ids);
-    undealt_count_ += ids.size();
+    if (!ids.empty()) unassigned_.push_back(ids);
+    unassigned_count_ += ids.size();
 }
 
 void BatchRunner::run_for(Seconds time) {
     for (const Seconds end = engine_.now() + time;;) {
         collect();
         if (is_finished() || is_stopped()) return;
-        if (!stop_.stop_requested()) deal();
+        if (!stop_.stop_requested()) assign();
         if (engine_.now() >= end) return;
         wait(end - engine_.now());
     }
@@ -80,42 +80,42 @@ void BatchRunner::wait(Seconds time) {
     mailbox_->wake.wait_for(lock, std::chrono::duration<Seconds>(time), has_news);
 }
 
-void BatchRunner::deal() {
+void BatchRunner::assign() {
     if (work_.fixed_batch > 0) {
-        while (batches_.size() < 2 && !undealt_.empty() && !hit_ahead_)
+        while (batches_.size() < 2 && !unassigned_.empty() && !hit_ahead_)
             start(std::nullopt, work_.fixed_batch);
         return;
     }
     const bool none_left =
         std::ranges::all_of(work_.eligible, [&](DeviceIndex device) { return engine_.has_failed(device); });
-    for (bool dealt = true; dealt && !hit_ahead_ && batches_.size() < most_batches_ahead;) {
-        dealt = false;
+    for (bool assigned = true; assigned && !hit_ahead_ && batches_.size() < most_batches_ahead;) {
+        assigned = false;
         for (const DeviceIndex device : work_.eligible) {
-            if (engine_.has_failed(device)) dealer_.drop(device);
+            if (engine_.has_failed(device)) scheduler_.drop(device);
             // With no device left a batch still goes out, for the engine to say why it cannot run.
             if (engine_.has_failed(device) && !none_left) continue;
-            const std::uint64_t count = dealer_.deal(device, undealt_count_);
+            const std::uint64_t count = scheduler_.assign(device, unassigned_count_);
             if (count > 0) start(device, count);
-            dealt = dealt || count > 0;
+            assigned = assigned || count > 0;
         }
     }
 }
 
 void BatchRunner::start(std::optional<DeviceIndex> device, std::uint64_t count) {
-    Ids& stretch = undealt_.front();
+    Ids& stretch = unassigned_.front();
     const Ids ids{stretch.begin, stretch.begin + std::min(count, stretch.size())};
     LaunchRequest request = work_.request(ids.begin, ids.size());
     if (std::ranges::count(request.spec->eligible, device) > 0) request.device = device;
     request.profiled = true;
-    const ByteRange tally{0, standing_.values.size()};
+    const ByteRange tally{0, state_.values.size()};
     const auto batch =
         batches_.emplace_back(std::make_shared<Batch>(Batch{.device = device,
                                                             .ids = ids,
                                                             .ends_stretch = ids.end == stretch.end,
                                                             .unfinished = tally.empty() ? 1U : 2U}));
     stretch.begin = ids.end;
-    undealt_count_ -= ids.size();
-    if (stretch.empty()) undealt_.pop_front();
+    unassigned_count_ -= ids.size();
+    if (stretch.empty()) unassigned_.pop_front();
     if (!tally.empty()) {
         if (unused_tallies_.empty()) {
             const HostPool::Allocation allocation = engine_.host_pool().allocate(tally.size());
@@ -139,19 +139,19 @@ void BatchRunner::collect() {
         mailbox_->news = false;
         for (const std::shared_ptr<Batch>& batch : batches_) {
             if (batch->unfinished > 0 || std::exchange(batch->counted, true)) continue;
-            if (batch->device) dealer_.finished(*batch->device, batch->ids.size(), batch->in_kernel);
+            if (batch->device) scheduler_.finished(*batch->device, batch->ids.size(), batch->in_kernel);
             hit_ahead_ = hit_ahead_ || (batch->error.empty() && work_.has_hit(batch->tally.memory));
         }
     }
     for (; !batches_.empty() && batches_.front()->counted && !is_finished(); batches_.pop_front()) {
         const Batch& batch = *batches_.front();
         if (!batch.error.empty()) throw Error(batch.error);
-        work_.advance(standing_, batch.ids.end, batch.tally.memory);
-        if (!standing_.values.empty()) unused_tallies_.push_back(batch.tally);
+        work_.advance(state_, batch.ids.end, batch.tally.memory);
+        if (!state_.values.empty()) unused_tallies_.push_back(batch.tally);
         if (!report_ || !(batch.ends_stretch || is_finished())) continue;
-        report_(standing_);
+        report_(state_);
         if (!is_finished())
-            fill_pattern(standing_.values.data(), standing_.values.size(), work_.combiner->identity, 0);
+            fill_pattern(state_.values.data(), state_.values.size(), work_.combiner->identity, 0);
     }
 }
 

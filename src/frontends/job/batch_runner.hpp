@@ -14,11 +14,11 @@ namespace chorus::detail {
 /// order of their ids.
 class BatchRunner final : public Runner {
 public:
-    using Report = std::function<void(const Standing&)>;
+    using Report = std::function<void(const JobState&)>;
 
-    BatchRunner(Engine& engine, Work work, Standing start, const std::stop_token& stop);
+    BatchRunner(Engine& engine, Work work, JobState start, const std::stop_token& stop);
     /// It runs only the ids that are added, and reports on each stretch by itself, at its end or at a hit.
-    BatchRunner(Engine& engine, Work work, Standing blank, Report report);
+    BatchRunner(Engine& engine, Work work, JobState blank, Report report);
     BatchRunner(const BatchRunner&) = delete;
     BatchRunner& operator=(const BatchRunner&) = delete;
     /// It leaves the batches in flight to end by themselves.
@@ -28,8 +28,8 @@ public:
     void add(Ids ids);
 
     void run_for(Seconds time) override;
-    const Standing& standing() const override { return standing_; }
-    bool is_finished() const override { return work_.is_done_at(standing_); }
+    const JobState& state() const override { return state_; }
+    bool is_finished() const override { return work_.is_done_at(state_); }
     bool is_stopped() const override {
         return stop_.stop_requested() && (!work_.leaves_traces || batches_.empty());
     }
@@ -45,7 +45,7 @@ private:
         Ids ids;
         bool ends_stretch;
         TallyBuffer tally{};
-        bool counted = false;  ///< The dealer has heard of its end.
+        bool counted = false;  ///< The scheduler has heard of its end.
 
         // Under the mailbox's lock.
         unsigned unfinished = 0;
@@ -64,19 +64,19 @@ private:
 
     class Watcher;
 
-    void deal();
+    void assign();
     void start(std::optional<DeviceIndex> device, std::uint64_t count);
     void collect();
     void wait(Seconds time);
 
     Engine& engine_;
     const Work work_;
-    Standing standing_;
+    JobState state_;
     const std::stop_token stop_;
-    BatchDealer dealer_;
+    BatchScheduler scheduler_;
     Report report_;
-    std::deque<Ids> undealt_;
-    std::uint64_t undealt_count_ = 0;
+    std::deque<Ids> unassigned_;
+    std::uint64_t unassigned_count_ = 0;
     bool hit_ahead_ = false;  ///< A batch beyond the standing has a hit, so no more are needed.
 
     const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();

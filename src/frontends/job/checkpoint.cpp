@@ -49,7 +49,7 @@ void Checkpoint::refuse(std::string_view why) const {
          why);
 }
 
-std::optional<Standing> Checkpoint::load() const {
+std::optional<JobState> Checkpoint::load() const {
     std::error_code error;
     const auto type = std::filesystem::status(file_, error).type();
     if (type == std::filesystem::file_type::not_found) return std::nullopt;
@@ -78,13 +78,13 @@ std::optional<Standing> Checkpoint::load() const {
     auto values = from_hexadecimal(fields[values_field]);
     if (!next || *next < range_.begin || *next > range_.end || !values || values->size() != tally_size_)
         refuse("it is damaged");
-    return Standing{*next, std::move(*values)};
+    return JobState{*next, std::move(*values)};
 }
 
-void Checkpoint::save(const Standing& standing) const {
+void Checkpoint::save(const JobState& state) const {
     std::array<std::string, keys.size()> fields{std::to_string(checkpoint_version), job_, ids_,
-                                                std::to_string(standing.next)};
-    for (const std::byte value : standing.values)
+                                                std::to_string(state.next)};
+    for (const std::byte value : state.values)
         fmt::format_to(std::back_inserter(fields[values_field]), "{:02x}", std::to_integer<unsigned>(value));
     fields[checksum_field] = checksum_of(fields);
     std::string text;

@@ -18,9 +18,9 @@ public:
                Bytes tally_size);
 
     /// None if there is no file. Throws, and leaves it as it is, unless it is whole and this job's.
-    std::optional<Standing> load() const;
+    std::optional<JobState> load() const;
     /// After a crash or a loss of power, the file holds this standing or the one before.
-    void save(const Standing& standing) const;
+    void save(const JobState& state) const;
 
 private:
     [[noreturn]] void refuse(std::string_view why) const;

@@ -1,9 +1,9 @@
 #include "frontends/job/job_call.hpp"
 
+#include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "analysis/wording.hpp"
 #include "frontends/job/checkpoint.hpp"
 
 namespace chorus::detail {
@@ -124,8 +124,8 @@ bool JobCall::writes_buffers(Ids ids, std::uint64_t group) const {
 
 const std::byte* JobCall::run_on_all_ranks(Ids ids, std::uint64_t group) const {
     if (tally_) declared_->buffer.fill(tally_->combiner->identity.data(), 0, to_end);
-    const auto operation = kernel_.launch(Range(ids.size()).offset(ids.begin).local(group), arguments_);
-    if (operation) kernel_.runtime().engine().wait(*operation);
+    const auto task = kernel_.launch(Range(ids.size()).offset(ids.begin).local(group), arguments_);
+    if (task) kernel_.runtime().engine().wait(*task);
     return tally_ ? declared_->buffer.access(RawBuffer::Access::read, 0, to_end).data() : nullptr;
 }
 

@@ -7,31 +7,31 @@
 namespace chorus::detail {
 namespace {
 
-/// A rank holds two leases, so letters that are read this seldom still never leave its devices idle.
-constexpr Seconds letter_interval = 2 * millisecond;
+/// A rank holds two leases, so messages that are read this seldom still never leave its devices idle.
+constexpr Seconds message_interval = 2 * millisecond;
 constexpr double slices_per_lease = 4;
 constexpr std::size_t most_leases_ahead_per_rank = 64;
 
 std::vector<DeviceTraits> as_devices(Rank ranks) {
-    return std::vector(ranks, DeviceTraits{.link = {.round_trip = letter_interval / 10}});
+    return std::vector(ranks, DeviceTraits{.link = {.round_trip = message_interval / 10}});
 }
 
-Standing blank(const Work& work, Standing standing) {
-    fill_pattern(standing.values.data(), standing.values.size(), work.combiner->identity, 0);
-    return standing;
+JobState blank(const Work& work, JobState state) {
+    fill_pattern(state.values.data(), state.values.size(), work.combiner->identity, 0);
+    return state;
 }
 
 }  // namespace
 
-LeaseRunner::LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, Standing start,
+LeaseRunner::LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, JobState start,
                          std::stop_token stop)
     : team_(team),
       work_(work),
       job_(team.calls()),
       stop_(std::move(stop)),
-      standing_(std::move(start)),
-      own_(engine, work, blank(work, standing_), [this](const Standing& reached) { report(reached); }),
-      dealer_(as_devices(team.ranks()), work.group, slices_per_lease * engine.policy().slice_time) {}
+      state_(std::move(start)),
+      own_(engine, work, blank(work, state_), [this](const JobState& reached) { report(reached); }),
+      scheduler_(as_devices(team.ranks()), work.group, slices_per_lease * engine.policy().slice_time) {}
 
 void LeaseRunner::post(Rank to, Heading heading, std::span<const std::byte> tally) {
     heading.job = job_;
@@ -50,16 +50,16 @@ void LeaseRunner::take(Rank from, const Heading& heading, std::span<const std::b
             std::ranges::find(leases_, heading.ids.begin, [](const Lease& open) { return open.ids.begin; });
         lease->report = {heading.ids.end, {tally.begin(), tally.end()}};
         hit_ahead_ = hit_ahead_ || work_.has_hit(tally.data());
-        dealer_.finished(from, heading.ids.size(), heading.seconds);
+        scheduler_.finished(from, heading.ids.size(), heading.seconds);
     } else if (heading.kind == Heading::stop) {
         must_stop_ = true;
     } else {
-        standing_ = {heading.ids.end, {tally.begin(), tally.end()}};
+        state_ = {heading.ids.end, {tally.begin(), tally.end()}};
         is_over_ = true;
     }
 }
 
-void LeaseRunner::report(const Standing& reached) {
+void LeaseRunner::report(const JobState& reached) {
     const auto [begin, came] = held_.front();
     held_.pop_front();
     const Seconds started = std::max(came, std::exchange(last_report_, steady_now()));
@@ -67,21 +67,22 @@ void LeaseRunner::report(const Standing& reached) {
 }
 
 void LeaseRunner::lead() {
-    for (; !leases_.empty() && leases_.front().report && !work_.is_done_at(standing_); leases_.pop_front())
-        work_.advance(standing_, leases_.front().report->next, leases_.front().report->values.data());
-    if (must_stop_ || work_.is_done_at(standing_)) {
+    for (; !leases_.empty() && leases_.front().report && !work_.is_done_at(state_); leases_.pop_front())
+        work_.advance(state_, leases_.front().report->next, leases_.front().report->values.data());
+    if (must_stop_ || work_.is_done_at(state_)) {
         for (Rank rank = 0; rank < team_.ranks(); ++rank)
-            post(rank, {Heading::end, {0, standing_.next}}, standing_.values);
+            post(rank, {Heading::end, {0, state_.next}}, state_.values);
         return;
     }
-    for (bool dealt = !hit_ahead_; dealt && leases_.size() < most_leases_ahead_per_rank * team_.ranks();) {
-        dealt = false;
+    for (bool assigned = !hit_ahead_;
+         assigned && leases_.size() < most_leases_ahead_per_rank * team_.ranks();) {
+        assigned = false;
         for (Rank rank = 0; rank < team_.ranks(); ++rank) {
-            const std::uint64_t first = leases_.empty() ? standing_.next : leases_.back().ids.end;
-            const std::uint64_t count = dealer_.deal(rank, work_.end - first);
+            const std::uint64_t first = leases_.empty() ? state_.next : leases_.back().ids.end;
+            const std::uint64_t count = scheduler_.assign(rank, work_.end - first);
             if (count == 0) continue;
             post(rank, {Heading::lease, leases_.emplace_back(Lease{{first, first + count}}).ids});
-            dealt = true;
+            assigned = true;
         }
     }
 }
@@ -89,16 +90,16 @@ void LeaseRunner::lead() {
 void LeaseRunner::run_for(Seconds time) {
     for (const Seconds end = steady_now() + time; !is_over_ && steady_now() < end;) {
         if (stop_.stop_requested() && !std::exchange(has_asked_to_stop_, true)) post(0, {Heading::stop});
-        while (const std::optional letter = team_.next_about_job()) {
+        while (const std::optional message = team_.next_about_job()) {
             Heading heading{};
-            std::memcpy(&heading, letter->text.data(), sizeof heading);
-            take(letter->from, heading, std::as_bytes(std::span(letter->text)).subspan(sizeof heading));
+            std::memcpy(&heading, message->text.data(), sizeof heading);
+            take(message->from, heading, std::as_bytes(std::span(message->text)).subspan(sizeof heading));
         }
         if (team_.rank() == 0) lead();
         if (is_over_) return;
-        own_.run_for(letter_interval);
+        own_.run_for(message_interval);
         if (own_.is_finished())
-            std::this_thread::sleep_for(std::chrono::duration<Seconds>(letter_interval / 4));
+            std::this_thread::sleep_for(std::chrono::duration<Seconds>(message_interval / 4));
     }
 }
 

@@ -11,15 +11,15 @@ namespace chorus::detail {
 /// Until the end, only the first rank's standing moves. The caller holds the team's turn.
 class LeaseRunner final : public Runner {
 public:
-    LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, Standing start, std::stop_token stop);
+    LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, JobState start, std::stop_token stop);
 
     void run_for(Seconds time) override;
-    const Standing& standing() const override { return standing_; }
-    bool is_finished() const override { return is_over_ && work_.is_done_at(standing_); }
+    const JobState& state() const override { return state_; }
+    bool is_finished() const override { return is_over_ && work_.is_done_at(state_); }
     bool is_stopped() const override { return is_over_ && !is_finished(); }
 
 private:
-    /// A letter is this, and then a tally.
+    /// A message is this, and then a tally.
     struct Heading {
         enum Kind : std::uint64_t { lease, report, stop, end } kind;
         Ids ids{};
@@ -29,19 +29,19 @@ private:
 
     struct Lease {
         Ids ids;
-        std::optional<Standing> report{};
+        std::optional<JobState> report{};
     };
 
     void post(Rank to, Heading heading, std::span<const std::byte> tally = {});
     void take(Rank from, const Heading& heading, std::span<const std::byte> tally);
-    void report(const Standing& reached);
+    void report(const JobState& reached);
     void lead();
 
     cluster::Team& team_;
     const Work work_;
     const std::uint64_t job_;
     const std::stop_token stop_;
-    Standing standing_;
+    JobState state_;
     bool has_asked_to_stop_ = false;
     bool is_over_ = false;
 
@@ -51,7 +51,7 @@ private:
     Seconds last_report_ = 0;
 
     // The first rank's.
-    BatchDealer dealer_;
+    BatchScheduler scheduler_;
     std::deque<Lease> leases_;  ///< From the standing on.
     bool must_stop_ = false;
     bool hit_ahead_ = false;

@@ -28,8 +28,8 @@ void LockstepRunner::run_for(Seconds time) {
                              work_.group * team_.ranks());
         }
         const Seconds start = steady_now();
-        const Ids ids{standing_.next, standing_.next + std::min(size_, work_.end - standing_.next)};
-        work_.advance(standing_, ids.end, batch_(ids));
+        const Ids ids{state_.next, state_.next + std::min(size_, work_.end - state_.next)};
+        work_.advance(state_, ids.end, batch_(ids));
         last_batch_ = steady_now() - start;
     }
 }

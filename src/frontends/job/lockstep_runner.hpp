@@ -14,23 +14,23 @@ public:
     /// Runs the ids on all ranks, waits, and gives their tally.
     using Batch = std::function<const std::byte*(Ids ids)>;
 
-    LockstepRunner(cluster::Team& team, Work work, Batch batch, Standing start, std::stop_token stop)
+    LockstepRunner(cluster::Team& team, Work work, Batch batch, JobState start, std::stop_token stop)
         : team_(team),
           work_(std::move(work)),
           batch_(std::move(batch)),
-          standing_(std::move(start)),
+          state_(std::move(start)),
           stop_(std::move(stop)) {}
 
     void run_for(Seconds time) override;
-    const Standing& standing() const override { return standing_; }
-    bool is_finished() const override { return work_.is_done_at(standing_); }
+    const JobState& state() const override { return state_; }
+    bool is_finished() const override { return work_.is_done_at(state_); }
     bool is_stopped() const override { return is_stopped_; }
 
 private:
     cluster::Team& team_;
     const Work work_;
     const Batch batch_;
-    Standing standing_;
+    JobState state_;
     const std::stop_token stop_;
     std::uint64_t size_ = work_.fixed_batch > 0 ? work_.fixed_batch : work_.group* team_.ranks();
     Seconds last_batch_ = 0;

@@ -32,13 +32,13 @@ private:
 /// Runs the job to its end, with reports of progress and with checkpoints.
 void supervise(Runner& runner, Ids ids, const JobOptions& options,
                const std::optional<Checkpoint>& checkpoint) {
-    const Standing& standing = runner.standing();
-    const std::uint64_t first = standing.next;
+    const JobState& state = runner.state();
+    const std::uint64_t first = state.next;
     std::uint64_t saved = first;
     Seconds saved_at = steady_now();
     const auto save = [&] {
         saved_at = steady_now();
-        if (checkpoint && std::exchange(saved, standing.next) != standing.next) checkpoint->save(standing);
+        if (checkpoint && std::exchange(saved, state.next) != state.next) checkpoint->save(state);
     };
     RateMeter meter;
     for (bool last = false; !last;) {
@@ -46,8 +46,8 @@ void supervise(Runner& runner, Ids ids, const JobOptions& options,
             runner.run_for(std::clamp(saved_at + options.checkpoint_seconds - steady_now(), millisecond,
                                       progress_interval));
             last = runner.is_finished() || runner.is_stopped();
-            const double rate = standing.next == first ? 0 : meter.rate(standing.next, steady_now());
-            if (options.progress) options.progress({standing.next - ids.begin, ids.size(), rate, last});
+            const double rate = state.next == first ? 0 : meter.rate(state.next, steady_now());
+            if (options.progress) options.progress({state.next - ids.begin, ids.size(), rate, last});
         } catch (...) {
             save();
             throw;
@@ -75,8 +75,8 @@ public:
             runtime_.team ? on_cluster(std::move(work)) : alone(std::move(work));
         supervise(*runner, ids_, options_, checkpoint_);
         if (runtime_.team) runtime_.team->agree();  // no rank may exit before the checkpoint is saved
-        std::ranges::copy(runner->standing().values, static_cast<std::byte*>(values));
-        return {runner->is_finished(), first_.next, runner->standing().next, steady_now() - started_};
+        std::ranges::copy(runner->state().values, static_cast<std::byte*>(values));
+        return {runner->is_finished(), first_.next, runner->state().next, steady_now() - started_};
     }
 
 private:
@@ -119,7 +119,7 @@ private:
     const Ids ids_;
     JobOptions options_;
     const JobCall call_;
-    Standing first_;
+    JobState first_;
     std::optional<Checkpoint> checkpoint_;
 };
 

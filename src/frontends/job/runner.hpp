@@ -10,7 +10,7 @@ namespace chorus::detail {
 using Ids = Interval<struct Id>;
 
 /// How far a job has come: all that a checkpoint needs to hold.
-struct Standing {
+struct JobState {
     std::uint64_t next = 0;
     std::vector<std::byte> values{};  ///< Over the ids below `next`. Empty if the job has no tally.
 };
@@ -30,15 +30,12 @@ struct Work {
     bool has_hit(const std::byte* values) const {
         return ends_at_a_change && !std::equal(combiner->identity.begin(), combiner->identity.end(), values);
     }
-    bool is_done_at(const Standing& standing) const {
-        return standing.next == end || has_hit(standing.values.data());
-    }
+    bool is_done_at(const JobState& state) const { return state.next == end || has_hit(state.values.data()); }
 
     /// Takes in the tally of the ids from the standing up to `next`.
-    void advance(Standing& standing, std::uint64_t next, const std::byte* tally) const {
-        standing.next = next;
-        if (!standing.values.empty())
-            combiner->combine(standing.values.data(), tally, standing.values.size());
+    void advance(JobState& state, std::uint64_t next, const std::byte* tally) const {
+        state.next = next;
+        if (!state.values.empty()) combiner->combine(state.values.data(), tally, state.values.size());
     }
 };
 
@@ -51,7 +48,7 @@ public:
     /// batch fails for good.
     virtual void run_for(Seconds time) = 0;
 
-    virtual const Standing& standing() const = 0;
+    virtual const JobState& state() const = 0;
     virtual bool is_finished() const = 0;
     virtual bool is_stopped() const = 0;
 };

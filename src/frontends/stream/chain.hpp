@@ -37,14 +37,14 @@ struct Chain {
     };
 
     /// Kernels, then the way back to the host, then a stop there.
-    struct Leg {
+    struct Segment {
         std::vector<Launch> launches{};
         std::vector<std::size_t> wanted{};  ///< The buffers to bring back.
-        Stream::Stage stage{};              ///< The last leg ends in the sink instead.
+        Stream::Stage stage{};              ///< The last segment ends in the sink instead.
     };
 
     std::vector<Buffer> buffers;
-    std::vector<Leg> legs = std::vector<Leg>(1);
+    std::vector<Segment> segments = std::vector<Segment>(1);
     std::vector<DeviceIndex> eligible;  ///< They can run every launch.
 
     bool is_repeatable = true;  ///< No launch writes an input, or has effects beyond its buffers.

@@ -14,9 +14,11 @@ FrameState::FrameState(Engine& engine, const Chain& chain) : engine_(engine), ch
     // All memory is taken first, so that a failure leaves no buffer behind in the engine.
     std::vector<HostPool::Allocation> allocations;
     for (std::size_t index = 0; index < chain.buffers.size(); ++index) {
-        const auto wants = [&](const Chain::Leg& leg) { return std::ranges::count(leg.wanted, index) > 0; };
+        const auto wants = [&](const Chain::Segment& segment) {
+            return std::ranges::count(segment.wanted, index) > 0;
+        };
         const bool travels =
-            chain.buffers[index].role != Role::scratch || std::ranges::any_of(chain.legs, wants);
+            chain.buffers[index].role != Role::scratch || std::ranges::any_of(chain.segments, wants);
         allocations.push_back(engine.host_pool().allocate(
             chain.buffers[index].size, travels ? HostPool::Kind::fastest : HostPool::Kind::pageable));
     }

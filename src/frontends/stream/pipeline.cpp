@@ -15,8 +15,8 @@ constexpr unsigned plain_depth = 2;
 constexpr std::size_t low_latency_frames = 2;
 constexpr Bytes part_of_host_memory = 8;
 
-bool has_counted(const Chain& chain, const Chain::Leg& leg) {
-    return std::ranges::any_of(leg.wanted,
+bool has_counted(const Chain& chain, const Chain::Segment& segment) {
+    return std::ranges::any_of(segment.wanted,
                                [&](std::size_t buffer) { return chain.buffers[buffer].counter.has_value(); });
 }
 
@@ -28,24 +28,24 @@ Bytes frame_size(const Chain& chain, std::optional<Role> role = {}) {
     return size;
 }
 
-/// Frames that are split have one hand, which stands for all the devices.
-FrameDealer dealer_for(const Engine& engine, const Chain& chain, bool low_latency) {
-    std::vector<FrameDealer::Hand> hands;
+/// Frames that are split have one worker, which stands for all the devices.
+FrameScheduler scheduler_for(const Engine& engine, const Chain& chain, bool low_latency) {
+    std::vector<FrameScheduler::WorkerConfig> workers;
     for (const DeviceIndex index : chain.eligible) {
         const DeviceTraits& device = engine.devices()[index];
         const Seconds up = real(frame_size(chain, Role::input)) / device.link.upload_rate;
         const Seconds down = real(frame_size(chain, Role::output)) / device.link.download_rate;
-        hands.push_back({device.nominal_speed,
-                         device.in_place   ? 0
-                         : device.overlaps ? std::max(up, down)
-                                           : up + down,
-                         device.overlaps ? overlapping_depth : plain_depth,
-                         engine.policy().shares.empty() ? 0 : engine.policy().shares[index]});
+        workers.push_back({device.nominal_speed,
+                           device.zero_copy  ? 0
+                           : device.overlaps ? std::max(up, down)
+                                             : up + down,
+                           device.overlaps ? overlapping_depth : plain_depth,
+                           engine.policy().shares.empty() ? 0 : engine.policy().shares[index]});
     }
-    if (low_latency) hands.assign(1, {});
+    if (low_latency) workers.assign(1, {});
     std::size_t stops = 0;
-    for (const Chain::Leg& leg : chain.legs) stops += has_counted(chain, leg) ? 2U : 1U;
-    return {hands, stops};
+    for (const Chain::Segment& segment : chain.segments) stops += has_counted(chain, segment) ? 2U : 1U;
+    return {workers, stops};
 }
 
 [[noreturn]] void throw_for_frame(std::uint64_t frame, const std::exception_ptr& failure) {
@@ -63,7 +63,7 @@ FrameDealer dealer_for(const Engine& engine, const Chain& chain, bool low_latenc
 /// Counts as one of a frame's unfinished operations until it is told, or until it is dropped untold.
 class Pipeline::Watcher final : public Observer {
 public:
-    Watcher(Pipeline& pipeline, Flight& frame) : pipeline_(&pipeline), frame_(frame) {
+    Watcher(Pipeline& pipeline, FrameInFlight& frame) : pipeline_(&pipeline), frame_(frame) {
         const Lock lock(pipeline.mutex_);
         ++frame.unfinished;
     }
@@ -83,7 +83,7 @@ public:
 
 private:
     Pipeline* pipeline_;
-    Flight& frame_;
+    FrameInFlight& frame_;
 };
 
 Pipeline::Pipeline(Engine& engine, const Chain& chain, const StreamOptions& options)
@@ -94,7 +94,7 @@ Pipeline::Pipeline(Engine& engine, const Chain& chain, const StreamOptions& opti
       affordable_(std::clamp<Bytes>(physical_memory() / part_of_host_memory / (frame_size(chain) + 1),
                                     low_latency_frames, most_frames)),
       wakes_(sink_station() + 1),
-      dealer_(dealer_for(engine, chain, options.low_latency)) {}
+      scheduler_(scheduler_for(engine, chain, options.low_latency)) {}
 
 StreamReport Pipeline::run(const Stream::Source& source, const Stream::Stage& sink,
                            const std::stop_token& stop) {
@@ -106,7 +106,7 @@ StreamReport Pipeline::run(const Stream::Source& source, const Stream::Stage& si
     end_ = UINT64_MAX;
     failure_ = nullptr;
     stopped_ = false;
-    dealer_.restart(start);
+    scheduler_.restart(start);
     if (remembers_) attempt(0, lock, [&] { last_delivered_ = &take_memory(); });
     lock.unlock();
     {
@@ -200,12 +200,13 @@ void Pipeline::note_failure(std::uint64_t frame, std::exception_ptr failure) {
 
 std::size_t Pipeline::room() const {
     if (options_.most_in_flight != 0) return options_.most_in_flight;
-    return options_.low_latency ? low_latency_frames : std::min(dealer_.frames_wanted(), affordable_);
+    return options_.low_latency ? low_latency_frames : std::min(scheduler_.frames_wanted(), affordable_);
 }
 
-Pipeline::Flight* Pipeline::oldest(Phase phase, std::optional<std::size_t> leg) const {
-    const auto found = std::ranges::find_if(in_flight_, [&](const Flight* frame) {
-        return frame->phase == phase && frame->leg == leg.value_or(frame->leg) && frame->number < end_;
+Pipeline::FrameInFlight* Pipeline::oldest(Phase phase, std::optional<std::size_t> segment) const {
+    const auto found = std::ranges::find_if(in_flight_, [&](const FrameInFlight* frame) {
+        return frame->phase == phase && frame->segment == segment.value_or(frame->segment) &&
+               frame->number < end_;
     });
     return found == in_flight_.end() ? nullptr : *found;
 }
@@ -213,8 +214,8 @@ Pipeline::Flight* Pipeline::oldest(Phase phase, std::optional<std::size_t> leg) 
 bool Pipeline::call_source(Lock& lock) {
     const std::uint64_t number = delivered_ + in_flight_.size();
     if (number >= end_ || in_flight_.size() >= room()) return false;
-    const Flight* const previous = in_flight_.empty() ? last_delivered_ : in_flight_.back();
-    Flight* frame = nullptr;
+    const FrameInFlight* const previous = in_flight_.empty() ? last_delivered_ : in_flight_.back();
+    FrameInFlight* frame = nullptr;
     bool filled = false;
     attempt(number, lock, [&] {
         frame = &take_memory();
@@ -228,7 +229,7 @@ bool Pipeline::call_source(Lock& lock) {
     });
     if (filled) {
         frame->phase = Phase::waiting;
-        frame->leg = 0;
+        frame->segment = 0;
         frame->in_kernels = 0;
         frame->restarts = 0;
         in_flight_.push_back(frame);
@@ -240,44 +241,44 @@ bool Pipeline::call_source(Lock& lock) {
     return true;
 }
 
-Pipeline::Flight* Pipeline::deal() {
-    const auto is_waiting = [&](const Flight* frame) {
+Pipeline::FrameInFlight* Pipeline::assign() {
+    const auto is_waiting = [&](const FrameInFlight* frame) {
         return frame->phase == Phase::waiting && frame->number < end_;
     };
-    for (std::size_t hand = 0; hand < chain_.eligible.size() && !options_.low_latency; ++hand) {
-        if (engine_.has_failed(chain_.eligible[hand])) dealer_.drop(hand);
+    for (std::size_t worker = 0; worker < chain_.eligible.size() && !options_.low_latency; ++worker) {
+        if (engine_.has_failed(chain_.eligible[worker])) scheduler_.drop(worker);
     }
-    auto dealt = dealer_.deal(static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_waiting)),
-                              engine_.now(), failure_ != nullptr);
-    if (!dealt) return nullptr;
-    Flight* const frame = *std::ranges::find_if(
-        in_flight_, [&](const Flight* f) { return is_waiting(f) && dealt->position-- == 0; });
-    frame->hand = dealt->hand;
+    auto assigned = scheduler_.assign(static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_waiting)),
+                                      engine_.now(), failure_ != nullptr);
+    if (!assigned) return nullptr;
+    FrameInFlight* const frame = *std::ranges::find_if(
+        in_flight_, [&](const FrameInFlight* f) { return is_waiting(f) && assigned->position-- == 0; });
+    frame->worker = assigned->worker;
     return frame;
 }
 
 /// Frames that are under way come before new ones.
 bool Pipeline::dispatch(Lock& lock) {
-    Flight* frame = oldest(Phase::counted);
+    FrameInFlight* frame = oldest(Phase::counted);
     const bool fetches = frame != nullptr;
     if (frame == nullptr) frame = oldest(Phase::due);
-    if (frame != nullptr && !fetches) dealer_.leg_began(frame->hand, engine_.now());
-    if (frame == nullptr) frame = deal();
+    if (frame != nullptr && !fetches) scheduler_.segment_began(frame->worker, engine_.now());
+    if (frame == nullptr) frame = assign();
     if (frame == nullptr) return false;
 
     frame->phase = fetches ? Phase::fetching : Phase::running;
     ++frame->unfinished;
-    attempt(frame->number, lock, [&] { fetches ? fetch_counted(*frame) : start_leg(*frame); });
+    attempt(frame->number, lock, [&] { fetches ? fetch_counted(*frame) : start_segment(*frame); });
     operation_ended(*frame);
     return true;
 }
 
-void Pipeline::start_leg(Flight& frame) {
-    const Chain::Leg& leg = chain_.legs[frame.leg];
-    if (frame.leg == 0 && frame.restarts > 0) frame.clear(true);
-    for (const Chain::Launch& launch : leg.launches) {
+void Pipeline::start_segment(FrameInFlight& frame) {
+    const Chain::Segment& segment = chain_.segments[frame.segment];
+    if (frame.segment == 0 && frame.restarts > 0) frame.clear(true);
+    for (const Chain::Launch& launch : segment.launches) {
         LaunchRequest request = frame.request_for(launch);
-        if (!options_.low_latency) request.device = chain_.eligible[frame.hand];
+        if (!options_.low_latency) request.device = chain_.eligible[frame.worker];
         if (request.device && !launch.alone.empty()) request.spec = launch.alone[*request.device];
         if (options_.low_latency && launch.run_checked) {
             launch.run_checked(request);
@@ -285,32 +286,32 @@ void Pipeline::start_leg(Flight& frame) {
             engine_.launch(std::move(request), std::make_unique<Watcher>(*this, frame));
         }
     }
-    for (const std::size_t buffer : leg.wanted)
+    for (const std::size_t buffer : segment.wanted)
         frame.fetch(chain_.buffers[buffer].counter.value_or(buffer), std::make_unique<Watcher>(*this, frame));
 }
 
-void Pipeline::fetch_counted(Flight& frame) {
-    for (const std::size_t buffer : chain_.legs[frame.leg].wanted) {
+void Pipeline::fetch_counted(FrameInFlight& frame) {
+    for (const std::size_t buffer : chain_.segments[frame.segment].wanted) {
         if (chain_.buffers[buffer].counter) frame.fetch(buffer, std::make_unique<Watcher>(*this, frame));
     }
 }
 
 /// A frame that has lost bytes with a device starts again from its inputs, unless a host stage has seen it.
-bool Pipeline::restart(Flight& frame) {
+bool Pipeline::restart(FrameInFlight& frame) {
     std::size_t failed = 0;
     for (DeviceIndex device = 0; device < engine_.devices().size(); ++device)
         failed += engine_.has_failed(device) ? 1U : 0U;
-    if (frame.leg > 0 || !chain_.is_repeatable || !frame.only_inputs_filled || frame.restarts >= failed)
+    if (frame.segment > 0 || !chain_.is_repeatable || !frame.only_inputs_filled || frame.restarts >= failed)
         return false;
-    if (frame.phase == Phase::running) dealer_.leg_ended(frame.hand, engine_.now());
-    if (frame.phase == Phase::running || chain_.legs.size() > 1) dealer_.frame_given_up(frame.hand);
+    if (frame.phase == Phase::running) scheduler_.segment_ended(frame.worker, engine_.now());
+    if (frame.phase == Phase::running || chain_.segments.size() > 1) scheduler_.frame_given_up(frame.worker);
     ++frame.restarts;
     frame.phase = Phase::waiting;
     wake(dispatch_station);
     return true;
 }
 
-void Pipeline::operation_ended(Flight& frame) {
+void Pipeline::operation_ended(FrameInFlight& frame) {
     if (--frame.unfinished > 0) return;
     if (const std::string error = std::exchange(frame.error, {}); !error.empty()) {
         if (restart(frame)) return;
@@ -319,28 +320,29 @@ void Pipeline::operation_ended(Flight& frame) {
     const bool ran = frame.phase == Phase::running;
     if (ran) {
         const Seconds now = engine_.now();
-        dealer_.leg_ended(frame.hand, now);
-        if (frame.leg + 1 == chain_.legs.size() && frame.number < end_)
-            dealer_.frame_ended(frame.hand, frame.in_kernels, now);
+        scheduler_.segment_ended(frame.worker, now);
+        if (frame.segment + 1 == chain_.segments.size() && frame.number < end_)
+            scheduler_.frame_ended(frame.worker, frame.in_kernels, now);
         wake(dispatch_station);
         if (in_flight_.size() < room()) wake(source_station);
     }
-    frame.phase = ran && has_counted(chain_, chain_.legs[frame.leg]) ? Phase::counted : Phase::arrived;
-    if (frame.phase == Phase::arrived) wake(first_stage_station + frame.leg);
+    frame.phase =
+        ran && has_counted(chain_, chain_.segments[frame.segment]) ? Phase::counted : Phase::arrived;
+    if (frame.phase == Phase::arrived) wake(first_stage_station + frame.segment);
 }
 
-bool Pipeline::call_stage(std::size_t leg, Lock& lock) {
-    Flight* const frame = oldest(Phase::arrived, leg);
+bool Pipeline::call_stage(std::size_t segment, Lock& lock) {
+    FrameInFlight* const frame = oldest(Phase::arrived, segment);
     if (frame == nullptr) return false;
     frame->phase = Phase::at_stage;
     const bool done = attempt(frame->number, lock, [&] {
         auto view = Inside::make<Frame>(*frame);
-        const trace::Scope scope(engine_.recorder(), trace::Activity::stage, fmt::format("stage {}", leg + 1),
-                                 frame->number);
-        chain_.legs[leg].stage(view);
+        const trace::Scope scope(engine_.recorder(), trace::Activity::stage,
+                                 fmt::format("stage {}", segment + 1), frame->number);
+        chain_.segments[segment].stage(view);
     });
     if (done) {
-        ++frame->leg;
+        ++frame->segment;
         frame->phase = Phase::due;
         wake(dispatch_station);
     }
@@ -348,10 +350,10 @@ bool Pipeline::call_stage(std::size_t leg, Lock& lock) {
 }
 
 bool Pipeline::call_sink(Lock& lock) {
-    Flight* const frame = oldest(Phase::arrived, chain_.legs.size() - 1);
+    FrameInFlight* const frame = oldest(Phase::arrived, chain_.segments.size() - 1);
     if (frame == nullptr || frame->number != delivered_) return false;
     frame->phase = Phase::at_stage;
-    Flight* const spent = remembers_ ? last_delivered_ : frame;
+    FrameInFlight* const spent = remembers_ ? last_delivered_ : frame;
     const bool received = attempt(frame->number, lock, [&] {
         auto view = Inside::make<Frame>(*frame);
         const trace::Scope scope(engine_.recorder(), trace::Activity::stage, "sink", frame->number);
@@ -368,15 +370,15 @@ bool Pipeline::call_sink(Lock& lock) {
 }
 
 /// Call it without the lock. The memory that was used last is the likeliest to be in a cache.
-Pipeline::Flight& Pipeline::take_memory() {
+Pipeline::FrameInFlight& Pipeline::take_memory() {
     Lock lock(mutex_);
     if (unused_.empty()) {
         lock.unlock();
-        auto made = std::make_unique<Flight>(engine_, chain_);
+        auto made = std::make_unique<FrameInFlight>(engine_, chain_);
         lock.lock();
         return *memories_.emplace_back(std::move(made));
     }
-    Flight& frame = *unused_.back();
+    FrameInFlight& frame = *unused_.back();
     unused_.pop_back();
     return frame;
 }
@@ -386,12 +388,13 @@ Pipeline::Flight& Pipeline::take_memory() {
 void Pipeline::land_all() {
     engine_.wait_for([this] {
         const Lock lock(mutex_);
-        return std::ranges::all_of(in_flight_, [](const Flight* frame) { return frame->unfinished == 0; });
+        return std::ranges::all_of(in_flight_,
+                                   [](const FrameInFlight* frame) { return frame->unfinished == 0; });
     });
     in_flight_.clear();
     unused_.clear();
     last_delivered_ = nullptr;
-    for (const std::unique_ptr<Flight>& frame : memories_) {
+    for (const std::unique_ptr<FrameInFlight>& frame : memories_) {
         frame->clear();
         frame->with_source = false;
         unused_.push_back(frame.get());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sched/frame_scheduler.hpp"
 #include "frontends/stream/frame_state.hpp"
+#include "sched/frame_scheduler.hpp"
 
 #include <condition_variable>
 #include <deque>
@@ -29,20 +29,20 @@ public:
 private:
     enum class Phase : std::uint8_t {
         waiting,  ///< For a device.
-        due,      ///< For the dispatcher, to start its next leg.
+        due,      ///< For the dispatcher, to start its next segment.
         running,  ///< Its kernels, and the way back of all whose size is known.
         counted,  ///< For the dispatcher, to fetch the rest.
         fetching,
-        arrived,  ///< For the stage that ends its leg.
+        arrived,  ///< For the stage that ends its segment.
         at_stage,
     };
 
-    struct Flight : FrameState {
+    struct FrameInFlight : FrameState {
         using FrameState::FrameState;
 
         Phase phase = Phase::waiting;
-        std::size_t leg = 0;
-        std::size_t hand = 0;
+        std::size_t segment = 0;
+        std::size_t worker = 0;
         std::size_t unfinished = 0;  ///< Operations in the engine, and one more while they are being started.
         Seconds in_kernels = 0;
         std::string error;  ///< The first of its operations'.
@@ -55,10 +55,10 @@ private:
     /// Those of the host stages follow, and the sink's is the last.
     enum Station : std::size_t { source_station, dispatch_station, first_stage_station };
 
-    std::size_t sink_station() const { return first_stage_station + chain_.legs.size() - 1; }
+    std::size_t sink_station() const { return first_stage_station + chain_.segments.size() - 1; }
     bool is_over() const { return stopped_ || delivered_ >= end_; }
     std::size_t room() const;
-    Flight* oldest(Phase phase, std::optional<std::size_t> leg = {}) const;
+    FrameInFlight* oldest(Phase phase, std::optional<std::size_t> segment = {}) const;
 
     void serve_on_threads();
     void serve_in_simulation();
@@ -66,14 +66,14 @@ private:
     bool serve(std::size_t station, Lock& lock);
     bool call_source(Lock& lock);
     bool dispatch(Lock& lock);
-    bool call_stage(std::size_t leg, Lock& lock);
+    bool call_stage(std::size_t segment, Lock& lock);
     bool call_sink(Lock& lock);
 
-    Flight* deal();
-    void start_leg(Flight& frame);
-    void fetch_counted(Flight& frame);
-    void operation_ended(Flight& frame);
-    bool restart(Flight& frame);
+    FrameInFlight* assign();
+    void start_segment(FrameInFlight& frame);
+    void fetch_counted(FrameInFlight& frame);
+    void operation_ended(FrameInFlight& frame);
+    bool restart(FrameInFlight& frame);
     template <class Action>
     bool attempt(std::uint64_t frame, Lock& lock, Action action);
     void note_failure(std::uint64_t frame, std::exception_ptr failure);
@@ -81,7 +81,7 @@ private:
     void wake_all();
     void halt();
 
-    Flight& take_memory();
+    FrameInFlight& take_memory();
     void land_all();
 
     Engine& engine_;
@@ -93,15 +93,15 @@ private:
     std::mutex mutex_;
     std::deque<std::condition_variable> wakes_;  ///< By station.
     bool news_ = false;                          ///< Some station was woken. Only a simulation looks at it.
-    FrameDealer dealer_;
-    std::vector<std::unique_ptr<Flight>> memories_;
-    std::vector<Flight*> unused_;
+    FrameScheduler scheduler_;
+    std::vector<std::unique_ptr<FrameInFlight>> memories_;
+    std::vector<FrameInFlight*> unused_;
 
     // Of the current run.
     const Stream::Source* source_ = nullptr;
     const Stream::Stage* sink_ = nullptr;
-    std::vector<Flight*> in_flight_;    ///< In order, from frame `delivered_` on.
-    Flight* last_delivered_ = nullptr;  ///< Kept while its successor may read it.
+    std::vector<FrameInFlight*> in_flight_;    ///< In order, from frame `delivered_` on.
+    FrameInFlight* last_delivered_ = nullptr;  ///< Kept while its successor may read it.
     std::uint64_t delivered_ = 0;
     std::uint64_t end_ = 0;       ///< The first frame that will not be delivered, as far as is known.
     std::exception_ptr failure_;  ///< That frame's, unless the source has ended there.

@@ -1,10 +1,10 @@
 /// The public Stream: it checks what the user says, and writes that down as a Chain.
+#include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
-#include "analysis/wording.hpp"
-#include "runtime/checked_launch.hpp"
 #include "frontends/stream/kept_call.hpp"
 #include "frontends/stream/pipeline.hpp"
+#include "runtime/checked_launch.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -97,7 +97,7 @@ public:
                 chain_.is_repeatable = false;
         }
         if (spec.stateful) chain_.is_repeatable = false;
-        chain_.legs.back().launches.push_back(std::move(launch));
+        chain_.segments.back().launches.push_back(std::move(launch));
         calls_.push_back(call);
     }
 
@@ -109,15 +109,15 @@ public:
             if (!reference.previous) buffers.push_back(reference.buffer);  // the others never leave the host
         }
         pipeline_.reset();
-        chain_.legs.back().wanted = std::move(buffers);
-        chain_.legs.back().stage = std::move(stage);
-        chain_.legs.emplace_back();
+        chain_.segments.back().wanted = std::move(buffers);
+        chain_.segments.back().stage = std::move(stage);
+        chain_.segments.emplace_back();
     }
 
     StreamReport run(const Stream::Source& source, const Stream::Stage& sink, const std::stop_token& stop) {
         if (!source || !sink) fail("a stream needs a source and a sink");
         if (!pipeline_) {
-            std::vector<std::size_t>& wanted = chain_.legs.back().wanted;
+            std::vector<std::size_t>& wanted = chain_.segments.back().wanted;
             wanted.clear();
             for (std::size_t index = 0; index < chain_.buffers.size(); ++index) {
                 if (chain_.buffers[index].role == Role::output) wanted.push_back(index);

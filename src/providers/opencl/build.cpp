@@ -10,17 +10,18 @@
 namespace chorus {
 
 OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
-                         std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible)
-    : context_(std::move(context)), source_(source), reading_(std::move(reading)), cache_(cache) {
+                         std::shared_ptr<const AnalysisResult> analyzed, const DiskCache& cache,
+                         bool reproducible)
+    : context_(std::move(context)), source_(source), analyzed_(std::move(analyzed)), cache_(cache) {
     const std::string options = join(source.compiler_options, " ");
     identity_ = digest({text(), options});
     for (const Source& unit : source.linked) identity_ = digest({identity_, unit.unprocessed_text()});
-    const std::optional<Analysis>& analysis = reading_->analysis;
+    const std::optional<Analysis>& analysis = analyzed_->analysis;
     if (analysis && !analysis->preprocessor_errors.empty()) throw BuildError(analysis->preprocessor_errors);
 
     if (!analysis || !analysis->parser_errors.empty()) {
         why_not_rewritten_ = fmt::format("the source could not be analysed ({})",
-                                         first_line(analysis ? analysis->parser_errors : reading_->failure));
+                                         first_line(analysis ? analysis->parser_errors : analyzed_->failure));
         // Not cached: drivers describe only the parameters of what they have compiled from source.
         try {
             kernels_ = original_.emplace(with_argument_info()).summarize();
@@ -36,7 +37,7 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const S
         const auto prints = [](const Source& unit) { return unit.text.find("printf") != std::string::npos; };
         for (KernelSummary& kernel : kernels_) {
             kernel.prints = prints(source) || std::ranges::any_of(source.linked, prints);
-            kernel.keeps_values = may_keep_state;
+            kernel.uses_program_variables = may_keep_state;
         }
         return;
     }
@@ -45,7 +46,7 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const S
     // A CPU gains nothing by it, and two builds need not round alike.
     if (context_->member().info.type != "cpu" && !reproducible) {
         late_original_ =
-            std::make_shared<opencl::LateProgram>([device = context_, read = reading_, options, cache] {
+            std::make_shared<opencl::LateProgram>([device = context_, read = analyzed_, options, cache] {
                 return opencl::Program(device, read->analysis->original, options, &cache);
             });
     }
@@ -61,7 +62,7 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const S
 /// Never from the cache, since a driver's binary may lack it.
 opencl::Program OpenclBuild::with_argument_info(const std::string& more_options) const {
     const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info" + more_options;
-    if (reading_->analysis) return {context_, reading_->analysis->original, options, nullptr};
+    if (analyzed_->analysis) return {context_, analyzed_->analysis->original, options, nullptr};
     if (source_.linked.empty() && source_.headers.empty())
         return {context_, source_.unprocessed_text(), source_.unprocessed_options() + more_options, nullptr};
     std::vector<opencl::Unit> units{source_.unprocessed_unit()};
@@ -78,7 +79,7 @@ std::unique_ptr<opencl::Kernel> OpenclBuild::kernel_to_query(const std::string& 
 }
 
 const std::string& OpenclBuild::text() const {
-    return reading_->analysis ? reading_->analysis->original : source_.text;
+    return analyzed_->analysis ? analyzed_->analysis->original : source_.text;
 }
 
 bool OpenclBuild::has_original() {
@@ -100,25 +101,28 @@ std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool 
     const std::uint64_t items = std::bit_ceil(group_items);
     std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten, items}];
     if (kernel) return kernel;
-    const std::optional<Analysis>& analysis = reading_->analysis;
-    const Analysis* const biased = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
+    const std::optional<Analysis>& analysis = analyzed_->analysis;
+    const Analysis* const rewritten_text = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
     // A kernel that keeps values cannot move to another build, so it takes its chance as it would natively.
-    const opencl::Program& program = !summary(name)->keeps_values ? for_groups(items, biased)
-                                     : biased != nullptr          ? *rewritten_
-                                                                  : original();
-    kernel = program.kernel(name, biased != nullptr ? biased->bias_count : 0);
+    const opencl::Program& program = !summary(name)->uses_program_variables
+                                         ? for_groups(items, rewritten_text)
+                                     : rewritten_text != nullptr ? *rewritten_
+                                                                 : original();
+    kernel = program.kernel(name, rewritten_text != nullptr ? rewritten_text->base_offset_count : 0);
     kernel->limits.items = items;
     return kernel;
 }
 
-const opencl::Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* biased) {
-    const std::pair key(biased != nullptr, items);
+const opencl::Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* rewritten_text) {
+    const std::pair key(rewritten_text != nullptr, items);
     if (!for_large_groups_.contains(key)) {
         const std::string option = ' ' + opencl::option_for_groups(*context_, items);
         for_large_groups_.emplace(
-            key, describes_itself_ ? with_argument_info(option)
-                                   : opencl::Program(context_, biased != nullptr ? biased->rewritten : text(),
-                                                     join(source_.compiler_options, " ") + option, &cache_));
+            key,
+            describes_itself_
+                ? with_argument_info(option)
+                : opencl::Program(context_, rewritten_text != nullptr ? rewritten_text->rewritten : text(),
+                                  join(source_.compiler_options, " ") + option, &cache_));
     }
     return for_large_groups_.at(key);
 }
@@ -126,9 +130,9 @@ const opencl::Program& OpenclBuild::for_groups(std::uint64_t items, const Analys
 std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name, bool rewritten) {
     std::shared_ptr<DeviceKernel>& kernel = created_[{name, rewritten, 0}];
     if (kernel) return kernel;
-    if (rewritten && rewritten_ && reading_->analysis) {
-        auto created = rewritten_->kernel(name, reading_->analysis->bias_count);
-        if (!summary(name)->keeps_values) created->set_stand_in(late_original_, name);
+    if (rewritten && rewritten_ && analyzed_->analysis) {
+        auto created = rewritten_->kernel(name, analyzed_->analysis->base_offset_count);
+        if (!summary(name)->uses_program_variables) created->set_stand_in(late_original_, name);
         kernel = std::move(created);
     } else {
         kernel = original().kernel(name, 0);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/disk_cache.hpp"
-#include "providers/opencl/program.hpp"
 #include "providers/device_build.hpp"
+#include "providers/opencl/program.hpp"
 #include "providers/source.hpp"
 
 #include <memory>
@@ -13,7 +13,7 @@
 namespace chorus {
 
 /// What the analyzer made of a program for one kind of device.
-struct Reading {
+struct AnalysisResult {
     std::optional<Analysis> analysis;
     std::string failure;  ///< Why there is no analysis.
 };
@@ -24,7 +24,7 @@ class OpenclBuild final : public DeviceBuild {
 public:
     /// Throws BuildError if the user's own text does not build.
     OpenclBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
-                std::shared_ptr<const Reading> reading, const DiskCache& cache, bool reproducible);
+                std::shared_ptr<const AnalysisResult> analyzed, const DiskCache& cache, bool reproducible);
 
     const std::string& text() const override;
     bool has_original() override;
@@ -38,12 +38,13 @@ private:
     opencl::Program with_argument_info(const std::string& more_options = {}) const;
     std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
     const opencl::Program& original();
-    /// Built with few enough registers for such groups: the rewritten text if `biased`, or else the original.
-    const opencl::Program& for_groups(std::uint64_t items, const Analysis* biased);
+    /// Built with few enough registers for such groups: the rewritten text if `rewritten_text`, or else the
+    /// original.
+    const opencl::Program& for_groups(std::uint64_t items, const Analysis* rewritten_text);
 
     const std::shared_ptr<const opencl::Context> context_;
     const Source& source_;
-    const std::shared_ptr<const Reading> reading_;
+    const std::shared_ptr<const AnalysisResult> analyzed_;
     const DiskCache& cache_;
     std::optional<opencl::Program> rewritten_;
     std::shared_ptr<opencl::LateProgram> late_original_;

@@ -125,7 +125,7 @@ void CommandQueue::watch(const std::shared_ptr<Signal>& signal) {
     Entry& entry = entries_[next_to_wait_for()];
     auto data = std::make_unique<std::shared_ptr<Signal>>(signal);
     if (api_.clSetEventCallback(entry.event.get(), CL_COMPLETE, raise_signal, data.get()) != CL_SUCCESS)
-        return signal->raise();         // so that its lane looks for itself, and tries again
+        return signal->raise();         // so that its worker looks for itself, and tries again
     static_cast<void>(data.release());  // NOLINT(bugprone-unused-return-value): the callback owns it now
     entry.watched = watching_ = true;
 }

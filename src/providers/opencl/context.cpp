@@ -24,7 +24,7 @@ unsigned take_ordinal() {
     fail("no more than {} devices can be open at once", ordinals_taken.size());
 }
 
-Handle<cl_context> create_context(const Member& member) {
+Handle<cl_context> create_context(const SelectedDevice& member) {
     const Platform& platform = member.listed->platform;
     const std::array<cl_context_properties, 3> properties{
         CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform.id), 0};
@@ -49,7 +49,7 @@ cl_mem create_host_buffer(const Context& context, Bytes size, cl_int& status) {
 
 }  // namespace
 
-Context::Context(Member member)
+Context::Context(SelectedDevice member)
     : member_(std::move(member)),
       context_(create_context(member_)),
       service_queue_(create_queue()),

@@ -10,12 +10,12 @@ namespace chorus::opencl {
 /// A member's own OpenCL context. Safe from several threads.
 class Context : public std::enable_shared_from_this<Context> {
 public:
-    explicit Context(Member member);
+    explicit Context(SelectedDevice member);
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
     ~Context();
 
-    const Member& member() const { return member_; }
+    const SelectedDevice& member() const { return member_; }
     const Api& api() const { return member_.listed->platform.api; }
     cl_context handle() const { return context_.get(); }
 
@@ -34,7 +34,7 @@ public:
     std::vector<cl_image_format> image_formats(cl_mem_flags flags, cl_mem_object_type type) const;
 
 private:
-    Member member_;
+    SelectedDevice member_;
     Handle<cl_context> context_;
     Handle<cl_command_queue> service_queue_;
     unsigned ordinal_;

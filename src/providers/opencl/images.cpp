@@ -1,7 +1,7 @@
 #include "providers/opencl/images.hpp"
 
-#include "base/error.hpp"
 #include "analysis/wording.hpp"
+#include "base/error.hpp"
 
 #include <algorithm>
 
@@ -32,7 +32,7 @@ void for_each_run_of_rows(const Images::Use& use, const ByteSet& bytes, Copy cop
             first[1] = (range.begin - use.origin) / layout.row_size();
             region[1] = range.size() / layout.row_size();
         }
-        copy(range.begin - use.block.bias, first, region);
+        copy(range.begin - use.block.base_offset, first, region);
     }
 }
 
@@ -88,13 +88,13 @@ cl_sampler Images::sampler(const SamplerState& state) {
 }
 
 Images::Shadow& Images::shadow_for(const Use& use) {
-    const Key key{use.block.bias, use.origin, use.layout};
+    const Key key{use.block.base_offset, use.origin, use.layout};
     std::map<Key, Shadow>& of_block = shadows_[use.block.id];
     if (const auto found = of_block.find(key); found != of_block.end()) return found->second;
 
     const Api& api = context_.api();
     std::byte* host =
-        use.block.view_of == nullptr ? nullptr : use.block.view_of - use.block.bias + use.origin;
+        use.block.view_of == nullptr ? nullptr : use.block.view_of - use.block.base_offset + use.origin;
     const cl_image_format format{use.layout.channel_order, use.layout.channel_type};
     cl_image_desc description = describe_image(use.layout);
     Shadow shadow;

@@ -28,7 +28,7 @@ public:
         BlockId id;
         cl_mem memory;
         std::byte* view_of;  ///< Null unless the block is host memory.
-        Bytes bias;
+        Bytes base_offset;
     };
     /// An argument of one run.
     struct Use {
@@ -60,7 +60,7 @@ private:
 
         cl_mem nearest() const { return lines ? lines.get() : image.get(); }
     };
-    /// A spare block goes to other buffers, and so to other biases.
+    /// A spare block goes to other buffers, and so to other base offsets.
     using Key = std::tuple<Bytes, Bytes, ImageLayout>;
 
     Shadow& shadow_for(const Use& use);

@@ -21,17 +21,17 @@ constexpr cl_device_info nvidia_pci_domain = 0x400A;
 constexpr cl_device_info amd_topology = 0x4037;
 
 template <class Value>
-Value ask(const Listed& device, cl_device_info what) {
+Value ask(const ListedDevice& device, cl_device_info what) {
     return query<Value>(device.platform.api.clGetDeviceInfo, device.id, what);
 }
 
-bool has_extension(const Listed& device, std::string_view name) {
+bool has_extension(const ListedDevice& device, std::string_view name) {
     const auto extensions = ask<std::string>(device, CL_DEVICE_EXTENSIONS);
     const auto names = split(extensions, ' ');
     return std::ranges::find(names, name) != names.end();
 }
 
-std::string pci_address(const Listed& device) {
+std::string pci_address(const ListedDevice& device) {
     const auto format = [](unsigned domain, unsigned bus, unsigned slot, unsigned function) {
         return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", domain, bus, slot, function);
     };
@@ -51,7 +51,7 @@ std::string pci_address(const Listed& device) {
     return {};
 }
 
-std::string uuid(const Listed& device) {
+std::string uuid(const ListedDevice& device) {
     if (!has_extension(device, "cl_khr_device_uuid")) return {};
     const auto bytes = ask<std::array<std::uint8_t, CL_UUID_SIZE_KHR>>(device, CL_DEVICE_UUID_KHR);
     if (bytes == decltype(bytes){}) return {};
@@ -62,8 +62,8 @@ std::string uuid(const Listed& device) {
     return text;
 }
 
-Listed describe(const Platform& platform, cl_device_id id) {
-    Listed device;
+ListedDevice describe(const Platform& platform, cl_device_id id) {
+    ListedDevice device;
     device.platform = platform;
     device.id = id;
     const auto about_platform = [&](cl_platform_info what) {
@@ -97,7 +97,7 @@ Listed describe(const Platform& platform, cl_device_id id) {
     return device;
 }
 
-std::vector<Listed> list_devices(const Platform& platform) {
+std::vector<ListedDevice> list_devices(const Platform& platform) {
     cl_uint count = 0;
     if (platform.api.clGetDeviceIDs(platform.id, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS)
         return {};
@@ -105,9 +105,9 @@ std::vector<Listed> list_devices(const Platform& platform) {
     check(platform.api.clGetDeviceIDs(platform.id, CL_DEVICE_TYPE_ALL, count, ids.data(), nullptr),
           "listing devices");
 
-    std::vector<Listed> devices;
+    std::vector<ListedDevice> devices;
     for (cl_device_id id : ids) {
-        Listed device = describe(platform, id);
+        ListedDevice device = describe(platform, id);
         if (ask<cl_bool>(device, CL_DEVICE_AVAILABLE) == CL_TRUE &&
             ask<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == CL_TRUE) {
             devices.push_back(std::move(device));
@@ -118,7 +118,7 @@ std::vector<Listed> list_devices(const Platform& platform) {
 
 /// Gives each of a CPU driver's workers its own core. Left to wander, two of them often share one for the
 /// whole of a short kernel. The driver's own setting for this ignores the cpuset.
-void pin_workers(const std::vector<Listed>& devices, const std::vector<ThreadId>& threads_before) {
+void pin_workers(const std::vector<ListedDevice>& devices, const std::vector<ThreadId>& threads_before) {
     if (devices.size() != 1 || !devices.front().quirks.lists_start_workers) return;
     std::vector<ThreadId> workers = process_threads();
     std::erase_if(workers,
@@ -152,10 +152,11 @@ Inventory take_inventory(std::span<const Driver> drivers, std::vector<std::strin
             const std::vector<ThreadId> threads_before = process_threads();
             for (const Platform& platform : load_platforms(library)) {
                 // One driver may be registered under several names.
-                if (std::ranges::any_of(result.devices,
-                                        [&](const Listed& seen) { return seen.platform.id == platform.id; }))
+                if (std::ranges::any_of(result.devices, [&](const ListedDevice& seen) {
+                        return seen.platform.id == platform.id;
+                    }))
                     continue;
-                const std::vector<Listed> devices = list_devices(platform);
+                const std::vector<ListedDevice> devices = list_devices(platform);
                 pin_workers(devices, threads_before);
                 result.devices.insert(result.devices.end(), devices.begin(), devices.end());
             }
@@ -165,14 +166,14 @@ Inventory take_inventory(std::span<const Driver> drivers, std::vector<std::strin
     }
 
     // Of two drivers for one device, the one that Chorus knows better comes first, and is the one used.
-    const auto rank = [](const Listed& device) {
+    const auto rank = [](const ListedDevice& device) {
         return std::pair(device.info.type == "cpu", !device.quirks.shares_buffers);
     };
     std::ranges::stable_sort(result.devices, {}, rank);
-    std::vector<Listed> distinct;
-    for (Listed& device : result.devices) {
-        if (std::ranges::any_of(distinct,
-                                [&](const Listed& seen) { return same_hardware(seen.info, device.info); }))
+    std::vector<ListedDevice> distinct;
+    for (ListedDevice& device : result.devices) {
+        if (std::ranges::any_of(
+                distinct, [&](const ListedDevice& seen) { return same_hardware(seen.info, device.info); }))
             continue;
         device.info.index = static_cast<unsigned>(distinct.size());
         distinct.push_back(std::move(device));

@@ -11,7 +11,7 @@
 namespace chorus::opencl {
 
 /// A device as its driver lists it.
-struct Listed {
+struct ListedDevice {
     Platform platform;
     cl_device_id id = nullptr;
     DeviceInfo info;
@@ -20,7 +20,7 @@ struct Listed {
 };
 
 struct Inventory {
-    std::vector<Listed> devices;        ///< Each once; cards first.
+    std::vector<ListedDevice> devices;  ///< Each once; cards first.
     std::vector<std::string> problems;  ///< Drivers that are registered but do not load.
     std::vector<std::string> excluded;  ///< The libraries that were left alone.
 };

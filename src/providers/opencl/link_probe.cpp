@@ -133,7 +133,7 @@ Link measure_link(const Context& context) {
     };
     link.upload_rate = rate(up, down);
     link.download_rate = rate(down, up);
-    link.round_trip += 10 * microsecond;  // a lane hears of it first, and must pass it on
+    link.round_trip += 10 * microsecond;  // a worker hears of it first, and must pass it on
     return link;
 }
 

@@ -40,10 +40,10 @@ OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& l
     }
 }
 
-Device::Manner OpenclDevice::manner() const {
+Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
     const bool lightweight = context_->member().listed->quirks.lightweight;
-    // Only its own lane enters a driver that may never return.
-    return {lightweight && !traits_.insulated, lightweight, false, context_->member().feeder_cores};
+    // Only its own worker enters a driver that may never return.
+    return {lightweight && !traits_.always_staged, lightweight, false, context_->member().feeder_cores};
 }
 
 CommandQueue& OpenclDevice::queue_of(const Command& command) {
@@ -192,7 +192,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
 /// PoCL aborts when a sub-device copies between a buffer and an image. A block in host memory needs no such
 /// copy.
 OpenclDevice::Block OpenclDevice::allocate(const command::Allocate& command) const {
-    const Member& member = context_->member();
+    const SelectedDevice& member = context_->member();
     Block made{nullptr, nullptr, command.size, command.view_of};
     if (made.view_of == nullptr && member.is_sub_device() && member.listed->quirks.host_memory_is_coherent) {
         made.backing = allocate_pageable(command.size);
@@ -220,8 +220,8 @@ void OpenclDevice::note_writes(const Command& command) {
                command.action);
 }
 
-/// A kernel as its author wrote it knows nothing of biases, so the driver must make the offset. Null if there
-/// is none to make.
+/// A kernel as its author wrote it knows nothing of base offsets, so the driver must make the offset. Null if
+/// there is none to make.
 Handle<cl_mem> OpenclDevice::part_of_block(const Arguments::Entry& argument, const Binding& binding) const {
     if (argument.origin == 0 || argument.origin >= blocks_[binding.block].size) return nullptr;
     const Api& api = context_->api();
@@ -234,7 +234,7 @@ Handle<cl_mem> OpenclDevice::part_of_block(const Arguments::Entry& argument, con
 
 Images::Use OpenclDevice::image_use(const command::Run& run, const Arguments::Entry& argument) const {
     const Binding& binding = run.bindings[argument.position];
-    return {{binding.block, block(binding.block), blocks_[binding.block].view_of, binding.bias},
+    return {{binding.block, block(binding.block), blocks_[binding.block].view_of, binding.base_offset},
             argument.origin,
             run.arguments->layouts[argument.layout],
             run.footprint->touched(argument.position, run.slices)};
@@ -264,7 +264,8 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
         const Arguments::Entry& argument = run.arguments->entries[index];
         if (argument.kind == Kind::buffer) {
             const Binding& binding = run.bindings[argument.position];
-            if (Handle<cl_mem> part = kernel.takes_biases() ? nullptr : part_of_block(argument, binding)) {
+            if (Handle<cl_mem> part =
+                    kernel.takes_base_offsets() ? nullptr : part_of_block(argument, binding)) {
                 kernel.update_object(index, parts.emplace_back(std::move(part)).get());
             } else {
                 kernel.update_object(index, block(binding.block),
@@ -290,7 +291,7 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
         keep(event);
     };
     run.shape->for_each_grid(run.slices, [&](const Grid& grid) {
-        kernel.takes_biases() ? in_short_grids(grid, enqueue) : enqueue(grid);
+        kernel.takes_base_offsets() ? in_short_grids(grid, enqueue) : enqueue(grid);
     });
     for (const Images::Use& image : images) images_.after_kernel(image, queue, copy_out);
 }

@@ -17,7 +17,7 @@ public:
 
     const std::string& name() const override { return context_->member().info.name; }
     DeviceTraits traits() const override { return traits_; }
-    Manner manner() const override;
+    SubmitCapabilities submit_capabilities() const override;
     bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
     std::optional<Seconds> next_due() const override;

@@ -1,9 +1,9 @@
 #include "providers/opencl/program.hpp"
 
+#include "analysis/type_names.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "analysis/type_names.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -76,10 +76,11 @@ Handle<cl_program> compile_unit(const Context& context, const Unit& unit) {
     return program;
 }
 
-Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count)
+Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
+               std::size_t base_offset_count)
     : context_(std::move(context)),
       kernel_(std::move(kernel)),
-      chunk_(bias_count == 0 ? 0 : header_words + bias_count) {
+      chunk_(base_offset_count == 0 ? 0 : header_words + base_offset_count) {
     const Api& api = context_->api();
     cl_device_id device = context_->member().id;
     const auto ask = [&](cl_kernel_work_group_info what) {
@@ -105,10 +106,10 @@ void Kernel::set_stand_in(std::shared_ptr<LateProgram> original, std::string nam
 Kernel& Kernel::fastest_for(const command::Run& run) {
     constexpr unsigned runs_worth_a_build = 16;
     const Shape& shape = *run.shape;
-    const auto unbiased = [](const Binding& binding) { return binding.bias == 0; };
+    const auto from_buffer_start = [](const Binding& binding) { return binding.base_offset == 0; };
     const auto from_start = [](const Arguments::Entry& entry) { return entry.origin == 0; };
     if (run.slices != shape.whole() || shape.is_part() || !shape.uniform() || shape.offset != Sizes{} ||
-        !shape.suits_drivers() || !std::ranges::all_of(run.bindings, unbiased) ||
+        !shape.suits_drivers() || !std::ranges::all_of(run.bindings, from_buffer_start) ||
         !std::ranges::all_of(run.arguments->entries, from_start))
         return *this;
     try {
@@ -151,7 +152,7 @@ void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid
         std::size_t next = header_words;
         for (const Arguments::Entry& entry : run.arguments->entries) {
             if (entry.kind == Arguments::Entry::Kind::buffer)
-                chunk_[next++] = run.bindings[entry.position].bias - entry.origin;
+                chunk_[next++] = run.bindings[entry.position].base_offset - entry.origin;
             if (entry.kind == Arguments::Entry::Kind::null_buffer) chunk_[next++] = 0;
         }
         update_value(run.arguments->entries.size(), std::as_bytes(std::span(chunk_)));
@@ -168,7 +169,7 @@ void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid
 Program::Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
                  const DiskCache* cache)
     : context_(std::move(context)) {
-    const Listed& listed = *context_->member().listed;
+    const ListedDevice& listed = *context_->member().listed;
     options = distinct(*context_, options);
 
     if (listed.quirks.compiles_all_for_binary) cache = nullptr;
@@ -249,8 +250,8 @@ Handle<cl_kernel> Program::create_kernel(const std::string& name) const {
                   name.c_str());
 }
 
-std::unique_ptr<Kernel> Program::kernel(const std::string& name, std::size_t bias_count) const {
-    return std::make_unique<Kernel>(context_, create_kernel(name), bias_count);
+std::unique_ptr<Kernel> Program::kernel(const std::string& name, std::size_t base_offset_count) const {
+    return std::make_unique<Kernel>(context_, create_kernel(name), base_offset_count);
 }
 
 std::vector<KernelSummary> Program::summarize() const {

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "analysis/analysis.hpp"
 #include "base/disk_cache.hpp"
 #include "base/exit_guard.hpp"
 #include "providers/command.hpp"
 #include "providers/opencl/context.hpp"
-#include "analysis/analysis.hpp"
 
 #include <functional>
 #include <future>
@@ -34,14 +34,14 @@ Handle<cl_program> compile_unit(const Context& context, const Unit& unit);
 /// Setting arguments is not thread-safe, so only the device's `submit` may launch it.
 class Kernel final : public DeviceKernel {
 public:
-    /// `bias_count` is 0 for an original kernel, which has no chunk parameter.
-    Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t bias_count);
+    /// `base_offset_count` is 0 for an original kernel, which has no chunk parameter.
+    Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t base_offset_count);
 
-    /// A rewritten kernel costs a card a few percent. Once this one has often run in one piece, `original` is
+    /// A rewritten kernel costs a card a few percent. Once this one has often run in one chunk, `original` is
     /// built, and its kernel of this name stands in for such runs.
     void set_stand_in(std::shared_ptr<LateProgram> original, std::string name);
     Kernel& fastest_for(const command::Run& run);
-    bool takes_biases() const { return !chunk_.empty(); }
+    bool takes_base_offsets() const { return !chunk_.empty(); }
     cl_kernel handle() const { return kernel_.get(); }
 
     void set_argument(std::size_t index, Bytes size, const void* value);
@@ -78,7 +78,7 @@ public:
             const DiskCache* cache);
     Program(std::shared_ptr<const Context> context, std::span<const Unit> units);
 
-    std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t bias_count) const;
+    std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t base_offset_count) const;
 
     /// As much as the driver tells, for a program that the analyzer could not read.
     /// It must have been built with -cl-kernel-arg-info, and not from the cache.

@@ -12,13 +12,13 @@
 namespace chorus::opencl {
 namespace {
 
-Member whole_device(const Listed& listed) {
+SelectedDevice whole_device(const ListedDevice& listed) {
     return {&listed, listed.id, listed.info, {}, {}};
 }
 
 /// Made once for each size, and never released: PoCL's queues do not hold on to their sub-device, and a
 /// worker still reads it a moment after the last command has been reported complete.
-std::vector<cl_device_id> parts_of(const Listed& listed, unsigned units_each) {
+std::vector<cl_device_id> parts_of(const ListedDevice& listed, unsigned units_each) {
     static constinit std::mutex mutex;
     static auto& made = *new std::map<std::pair<cl_device_id, unsigned>, std::vector<cl_device_id>>;
     const std::lock_guard lock(mutex);
@@ -34,12 +34,12 @@ std::vector<cl_device_id> parts_of(const Listed& listed, unsigned units_each) {
     return made[{listed.id, units_each}] = ids;
 }
 
-std::vector<Member> sub_devices(const Listed& listed, unsigned parts, unsigned units_each) {
+std::vector<SelectedDevice> sub_devices(const ListedDevice& listed, unsigned parts, unsigned units_each) {
     const std::vector<cl_device_id> ids = parts_of(listed, units_each);
     if (ids.size() < parts) fail("{} gave {} sub-devices instead of {}", listed.info.name, ids.size(), parts);
-    std::vector<Member> members(parts, whole_device(listed));
+    std::vector<SelectedDevice> members(parts, whole_device(listed));
     for (unsigned index = 0; index < parts; ++index) {
-        Member& member = members[index];
+        SelectedDevice& member = members[index];
         member.id = ids[index];
         member.info.compute_units = units_each;
         member.info.memory /= parts;
@@ -48,7 +48,7 @@ std::vector<Member> sub_devices(const Listed& listed, unsigned parts, unsigned u
     return members;
 }
 
-std::vector<Member> divide_cpu(const Listed& listed, unsigned parts, std::size_t cores) {
+std::vector<SelectedDevice> divide_cpu(const ListedDevice& listed, unsigned parts, std::size_t cores) {
     const unsigned units = listed.info.compute_units;
     if (parts > units) {
         fail("{} has {} compute units, too few for {} sub-devices. --clone {} opens it that many times",
@@ -64,7 +64,7 @@ std::vector<Member> divide_cpu(const Listed& listed, unsigned parts, std::size_t
     }
 }
 
-DeviceTraits traits_of(const Member& member, const Options& options) {
+DeviceTraits traits_of(const SelectedDevice& member, const Options& options) {
     const DeviceInfo& info = member.info;
     const auto ask = [&](cl_device_info what) {
         return query<cl_uint>(member.listed->platform.api.clGetDeviceInfo, member.id, what);
@@ -88,7 +88,7 @@ std::vector<Selection> select(const Options& options) {
     const Inventory& found = inventory(options.devices);
     std::vector<DeviceInfo> available;
     available.reserve(found.devices.size());
-    for (const Listed& listed : found.devices) available.push_back(listed.info);
+    for (const ListedDevice& listed : found.devices) available.push_back(listed.info);
     if (available.empty()) {
         if (!found.excluded.empty())
             fail("'{}' leaves no device, since it excludes {}", options.devices, join(found.excluded, ", "));
@@ -102,41 +102,41 @@ std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
     return std::min(cores / 2, cards);
 }
 
-std::vector<Member> choose_members(const Options& options) {
-    return members_of(select(options), options);
+std::vector<SelectedDevice> choose_devices(const Options& options) {
+    return devices_of(select(options), options);
 }
 
-std::vector<Member> members_of(std::span<const Selection> selections, const Options& options) {
-    const std::vector<Listed>& devices = inventory(options.devices).devices;
+std::vector<SelectedDevice> devices_of(std::span<const Selection> selections, const Options& options) {
+    const std::vector<ListedDevice>& devices = inventory(options.devices).devices;
     const auto is_card = [&](const Selection& s) { return devices[s.device].info.type != "cpu"; };
     const auto cards = static_cast<std::size_t>(std::ranges::count_if(selections, is_card));
     const std::vector<Core> cores = allowed_cores();
     const std::size_t kept_free =
         cards < selections.size() ? cores_kept_free(cores.size(), cards * options.clone) : 0;
 
-    std::vector<Member> members;
+    std::vector<SelectedDevice> members;
     for (const Selection& selection : selections) {
-        const Listed& listed = devices[selection.device];
+        const ListedDevice& listed = devices[selection.device];
         const auto parts = is_card(selection) ? std::vector{whole_device(listed)}
                                               : divide_cpu(listed, selection.parts, cores.size() - kept_free);
-        const auto twin = static_cast<DeviceIndex>(
+        const auto device_class = static_cast<DeviceIndex>(
             std::ranges::find_if(members,
-                                 [&](const Member& other) {
+                                 [&](const SelectedDevice& other) {
                                      return other.listed->identity == listed.identity &&
                                             other.info.compute_units == parts.front().info.compute_units;
                                  }) -
             members.begin());
 
-        for (const Member& part : parts) {
+        for (const SelectedDevice& part : parts) {
             for (unsigned clone = 1; clone <= options.clone; ++clone) {
-                Member& member = members.emplace_back(part);
+                SelectedDevice& member = members.emplace_back(part);
                 if (options.clone > 1)
                     member.info.name += fmt::format(" (clone {} of {})", clone, options.clone);
                 member.info.memory /= options.clone;
                 member.info.in_place =
                     member.info.in_place && options.zero_copy && options.clone == 1 && options.deadline == 0;
                 member.traits = traits_of(member, options);
-                member.traits.twin = twin;
+                member.traits.device_class = device_class;
                 if (is_card(selection))
                     member.feeder_cores.assign(cores.end() - static_cast<std::ptrdiff_t>(kept_free),
                                                cores.end());

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/threads.hpp"
+#include "core/traits.hpp"
 #include "providers/opencl/inventory.hpp"
 #include "providers/selector.hpp"
-#include "core/traits.hpp"
 
 #include <chorus/options.hpp>
 
@@ -13,8 +13,8 @@
 namespace chorus::opencl {
 
 /// One of a runtime's devices: a listed device, a part of one, or a clone.
-struct Member {
-    const Listed* listed = nullptr;
+struct SelectedDevice {
+    const ListedDevice* listed = nullptr;
     cl_device_id id = nullptr;
     DeviceInfo info;
     DeviceTraits traits;
@@ -24,11 +24,11 @@ struct Member {
 };
 
 /// The devices that the options select. None is opened yet.
-std::vector<Member> choose_members(const Options& options);
+std::vector<SelectedDevice> choose_devices(const Options& options);
 
 /// The two halves of that.
 std::vector<Selection> select(const Options& options);
-std::vector<Member> members_of(std::span<const Selection> selections, const Options& options);
+std::vector<SelectedDevice> devices_of(std::span<const Selection> selections, const Options& options);
 
 /// How many of `cores` a CPU device leaves to the threads that feed `cards`.
 std::size_t cores_kept_free(std::size_t cores, std::size_t cards);

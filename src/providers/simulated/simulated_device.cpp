@@ -25,11 +25,11 @@ void copy_rows(const std::byte* from, std::byte* to, Bytes size, const command::
 
 std::byte* SimulatedChunk::address(std::size_t argument, Bytes position, Bytes size) const {
     const std::size_t slot = run_.arguments->entries[argument].position;
-    const Bytes bias = run_.bindings[slot].bias;
-    if (position < bias || position - bias + size > windows_[slot].size()) {
+    const Bytes base_offset = run_.bindings[slot].base_offset;
+    if (position < base_offset || position - base_offset + size > windows_[slot].size()) {
         fail("byte {} of argument {} is outside the window", position, argument);
     }
-    return &windows_[slot][position - bias];
+    return &windows_[slot][position - base_offset];
 }
 
 Seconds SimulatedDevice::duration(const Command& command, Seconds start) {

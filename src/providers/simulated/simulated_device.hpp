@@ -68,13 +68,13 @@ public:
         SliceRange slices;
     };
 
-    /// With no clock, it keeps real time and has a real lane.
+    /// With no clock, it keeps real time and has a real worker.
     SimulatedDevice(Spec spec, VirtualClock* clock)
         : spec_(std::move(spec)), clock_(clock), random_(spec_.seed) {}
 
     const std::string& name() const override { return spec_.name; }
     DeviceTraits traits() const override { return spec_.traits; }
-    Manner manner() const override { return {.submits_at_once = clock_ != nullptr}; }
+    SubmitCapabilities submit_capabilities() const override { return {.submits_at_once = clock_ != nullptr}; }
     bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
     std::optional<Seconds> next_due() const override;

@@ -80,8 +80,9 @@ Link BackendDevice::measure_link() const {
 
 /// A CPU's runtime may count on the thread that waits to be one of those that compute: Intel's, if it is only
 /// polled, leaves a core idle.
-Device::Manner BackendDevice::manner() const {
-    return {.submits_at_once = is_cpu_ && !traits_.insulated, .signals = is_cpu_, .takes_a_hand = is_cpu_};
+Device::SubmitCapabilities BackendDevice::submit_capabilities() const {
+    return {
+        .submits_at_once = is_cpu_ && !traits_.always_staged, .signals = is_cpu_, .waiter_computes = is_cpu_};
 }
 
 HostMemory BackendDevice::allocate_pinned(Bytes size) {
@@ -170,7 +171,7 @@ detail::Backend::Started BackendDevice::run(const Order& order, const command::R
         const Binding binding =
             argument.kind == Arguments::Entry::Kind::buffer ? run.bindings[argument.position] : Binding();
         windows.push_back(
-            {binding.block == no_block ? nullptr : at(binding.block), binding.bias, argument.size});
+            {binding.block == no_block ? nullptr : at(binding.block), binding.base_offset, argument.size});
     }
     const Shape& shape = *run.shape;
     Started last;

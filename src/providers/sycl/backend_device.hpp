@@ -22,7 +22,7 @@ public:
 
     const std::string& name() const override { return name_; }
     DeviceTraits traits() const override { return traits_; }
-    Manner manner() const override;
+    SubmitCapabilities submit_capabilities() const override;
 
     bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;

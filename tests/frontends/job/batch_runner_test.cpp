@@ -45,7 +45,7 @@ public:
 
     static Rig::Word value(const BatchRunner& runner) {
         Rig::Word word = 0;
-        std::memcpy(&word, runner.standing().values.data(), sizeof word);
+        std::memcpy(&word, runner.state().values.data(), sizeof word);
         return word;
     }
 
@@ -122,15 +122,15 @@ TEST(LongJobs, AStopLeavesAStandingThatIsRight) {
     stopper.request_stop();
     runner.run_for(for_ever);
     EXPECT_LT(rig.now(), 1.1);
-    EXPECT_GT(runner.standing().next, 2 * billion);
-    EXPECT_EQ(Trek::value(runner), Trek::sum_below(runner.standing().next));
+    EXPECT_GT(runner.state().next, 2 * billion);
+    EXPECT_EQ(Trek::value(runner), Trek::sum_below(runner.state().next));
 }
 
 TEST(LongJobs, NoFaultOfOneDeviceChangesTheResult) {
     int struck = 0;
     for (std::uint64_t command = 1; command < 60; ++command) {
         std::vector specs = twins(2, card());
-        for (Spec& spec : specs) spec.traits.insulated = true;
+        for (Spec& spec : specs) spec.traits.always_staged = true;
         (command % 2 == 0 ? specs[0].failing_command : specs[0].stalling_command) = command;
         specs[0].stall = 1e6;
         Rig rig(specs, Rig::Mode::with_data, {.deadline = 1});

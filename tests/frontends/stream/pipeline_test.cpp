@@ -34,10 +34,10 @@ public:
         Chain::Launch launch{rig.request(kernel_, line_of(words), arguments), {{0, {input}}, {1, {output}}}};
         if (remembers) launch.substitutes.push_back({2, {input, true}});
         chain.eligible = launch.request.spec->eligible;
-        chain.legs.assign(host_stages + 1,
-                          {{launch}, {output}, [](const Frame& frame) {
-                               for (Rig::Word& word : words_of(frame, output, Access::update)) ++word;
-                           }});
+        chain.segments.assign(host_stages + 1,
+                              {{launch}, {output}, [](const Frame& frame) {
+                                   for (Rig::Word& word : words_of(frame, output, Access::update)) ++word;
+                               }});
     }
 
     static std::span<Rig::Word> words_of(const Frame& frame, std::size_t buffer, Access access) {
@@ -155,7 +155,7 @@ TEST(Streams, ADeviceThatFailsIsReplacedOrElseReportedWithItsFrame) {
         specs[0].failing_command = command;
         Rig pair(specs, Rig::Mode::times_only);
         Conveyor conveyor(pair, small_frame, 0.01);
-        conveyor.chain.legs[0].launches.resize(3, conveyor.chain.legs[0].launches[0]);
+        conveyor.chain.segments[0].launches.resize(3, conveyor.chain.segments[0].launches[0]);
         EXPECT_GT(conveyor.rate(20), 25);
     }
 }
@@ -166,7 +166,7 @@ TEST(Streams, FramesBeforeOneWhoseHostStageThrowsAllArrive) {
         specs[1].traits.nominal_speed = 0.3;
         Rig rig(specs, Rig::Mode::times_only);
         Conveyor conveyor(rig, 64, 0.01, 1);
-        conveyor.chain.legs[0].stage = [&](const Frame& frame) {
+        conveyor.chain.segments[0].stage = [&](const Frame& frame) {
             if (frame.number() == bad) throw std::out_of_range("planned");
         };
         EXPECT_ERROR(conveyor.rate(40), "frame " + std::to_string(bad) + ": planned");
