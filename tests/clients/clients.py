@@ -53,7 +53,8 @@ def main() -> int:
 
     jobs = [job for job in all_jobs(options.quick) if job.name.startswith(tuple(options.prefixes or [""]))]
     baseline = read_baseline()
-    under_chorus = [str(options.chorus.resolve()), "run", "--quiet", *([] if options.defaults else SPLIT_THREE_WAYS), "--"]
+    splitting = [] if options.defaults else SPLIT_THREE_WAYS
+    under_chorus = [str(options.chorus.resolve()), "run", "--quiet", *splitting, "--"]
     found: Baseline = {}
     faults = 0
     with ThreadPoolExecutor(options.jobs) as pool:
