@@ -19,7 +19,8 @@ std::vector<Single> singles_of(const Options& options, bool cards_only) {
     std::vector<Single> singles;
     for (std::size_t index = 0; members.size() > 1 && index < members.size(); ++index) {
         const opencl::SelectedDevice& member = members[index];
-        if (member.traits.device_class != index || (cards_only && !member.traits.needs_pinned)) continue;
+        if (member.traits.device_class != index || (cards_only && !member.traits.memory.needs_pinned))
+            continue;
         Single& single = singles.emplace_back(Single{member.info.name, options});
         single.options.shares.clear();
         single.options.split = Split::automatic;

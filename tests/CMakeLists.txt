@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 find_path(CHORUS_RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
 find_library(CHORUS_RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
-add_library(chorus_test_support STATIC support/main.cpp support/random_kernel.cpp support/rig.cpp)
+add_library(chorus_test_support STATIC support/main.cpp support/random_kernel.cpp support/rig.cpp
+            support/simulated_device.cpp)
 target_include_directories(chorus_test_support PUBLIC .)
 target_include_directories(chorus_test_support SYSTEM PUBLIC "${CHORUS_RAPIDCHECK_INCLUDE_DIR}")
 target_link_libraries(chorus_test_support PUBLIC chorus_internal GTest::gmock "${CHORUS_RAPIDCHECK_LIBRARY}")
@@ -20,6 +21,7 @@ endfunction()
 # These load no driver, so ThreadSanitizer sees only Chorus's own threads.
 chorus_add_tests(chorus-simulated-tests base/*.cpp core/*.cpp analysis/*.cpp memory/*.cpp sched/*.cpp trace/*.cpp
                  providers/*.cpp exec/*.cpp engine/*.cpp cluster/*.cpp frontends/stream/*.cpp frontends/job/*.cpp)
+target_link_options(chorus-simulated-tests PRIVATE LINKER:--wrap=_Znwm)  # for engine/allocation_test.cpp
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
 
 # Drivers are listed once in a process, so the one that fails on demand needs a program of its own.

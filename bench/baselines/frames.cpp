@@ -100,7 +100,7 @@ class TunedFrames final : public FootageContestant {
 public:
     TunedFrames(const std::vector<Seat>& seats, const Footage& footage) : FootageContestant(footage) {
         const Seat& first = seats.front();
-        const bool is_card = first.member.traits.needs_pinned;
+        const bool is_card = first.member.traits.memory.needs_pinned;
         const bool in_place = first.member.traits.zero_copy;
         const std::vector<std::size_t> depths =
             is_card ? std::vector<std::size_t>{3, 4, 6} : std::vector<std::size_t>{2};
@@ -174,7 +174,7 @@ std::optional<Seconds> two_way_link_seconds(const Options& options, Bytes frame)
     constexpr int frames = 100;
     constexpr int tries = 7;
     const Seat seat = open_seats(options).front();
-    if (!seat.member.traits.needs_pinned) return std::nullopt;
+    if (!seat.member.traits.memory.needs_pinned) return std::nullopt;
     const cl::CommandQueue downloads = seat.another_queue();
     const PinnedMemory sent(seat, frame);
     const PinnedMemory received(seat, frame);

@@ -57,7 +57,7 @@ public:
 
         // PoCL miscompiles a small launch at a large offset, and such pieces would not pay anyway.
         constexpr std::size_t least_items = 100'000;
-        const std::size_t most_pieces = seat.member.traits.needs_pinned ? 128 : 4;
+        const std::size_t most_pieces = seat.member.traits.memory.needs_pinned ? 128 : 4;
         for (std::size_t pieces = 1; pieces <= most_pieces; pieces *= 2) {
             if (pieces > 1 && job.width * (job.rows / group_rows() / pieces) * group_rows() < least_items)
                 break;
@@ -177,7 +177,7 @@ void add_streaming_baselines(Contest& contest, const Options& options, const Str
     contest.add("naive", std::make_unique<Naive>(seat, job));
     contest.add("hand_tuned", std::make_unique<HandTuned>(seat, job));
     const bool card_and_cpu =
-        seats.size() == 2 && seat.member.traits.needs_pinned && seats.back().member.info.in_place;
+        seats.size() == 2 && seat.member.traits.memory.needs_pinned && seats.back().member.info.in_place;
     if (card_and_cpu && job.width == 1 && job.rows >= HandSplit::pieces * mebibyte) {
         contest.add("hand_split", std::make_unique<HandSplit>(seat, seats.back(), job));
     }

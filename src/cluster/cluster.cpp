@@ -15,7 +15,7 @@ std::vector<double> nominal_speeds(Team& team, const Engine& engine, bool fixed)
     const Team::Turn turn = team.take_turn();
     const Policy& policy = engine.policy();
     double speed = 0;
-    for (DeviceIndex device = 0; device < engine.devices().size(); ++device) {
+    for (DeviceId device = 0; device < engine.devices().size(); ++device) {
         if (policy.shares.empty() || policy.shares[device] > 0)
             speed += engine.devices()[device].nominal_speed;
     }
@@ -81,7 +81,7 @@ void Cluster::wind_up() {
 
 Elements Cluster::own_part(std::uint64_t count) const {
     const Team::Turn turn = team_.take_turn();
-    const SliceRange part = range_of(balancer_.divide(count), team_.rank());
+    const SliceRange part = range_of(balancer_.divide(count), std::uint32_t{team_.rank()});
     return {part.begin, part.end};
 }
 
@@ -161,7 +161,7 @@ std::shared_ptr<const Cluster::Sharing> Cluster::sharing_of(const std::shared_pt
     const bool is_shared = team_.ranks() > 1 && can_be_shared(*spec);
     RankDivision division(
         footprint, is_shared ? balancer_.divide(shape.slices()) : all_on(0, team_.ranks(), shape.slices()));
-    const SliceRange slices = range_of(division.partition, team_.rank());
+    const SliceRange slices = range_of(division.partition, std::uint32_t{team_.rank()});
     std::shared_ptr<const LaunchSpec> own = slices.empty() ? nullptr : spec;
     if (own && is_shared) {
         const auto part = std::make_shared<LaunchSpec>(*spec);

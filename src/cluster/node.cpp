@@ -26,7 +26,8 @@ void take_share_of_cores(Team& team) {
     std::erase_if(sharers, [&](const Network::ControlMessage& other) { return other.text != own; });
     if (sharers.size() == 1 || cores.size() == 1) return;
     const auto position =
-        std::ranges::find(sharers, team.rank(), &Network::ControlMessage::from) - sharers.begin();
+        std::ranges::find(sharers, std::uint32_t{team.rank()}, &Network::ControlMessage::from) -
+        sharers.begin();
     const std::vector<Core> kept = own_cores(cores, static_cast<std::size_t>(position), sharers.size());
     for (const ThreadId thread : process_threads()) confine_thread(thread, kept);
 }
@@ -101,8 +102,8 @@ std::vector<opencl::SelectedDevice> take_share_of_node(Team& team, const Options
             name.empty() ? std::ssize(choices) : std::ranges::count_if(kept, [&](const auto& cards) {
                 return std::ranges::count(cards, name) > 0;
             });
-        member.traits.memory =
-            std::min(member.traits.memory, member.info.memory / 8 * 7 / static_cast<Bytes>(users));
+        member.traits.memory.capacity =
+            std::min(member.traits.memory.capacity, member.info.memory / 8 * 7 / static_cast<Bytes>(users));
     }
     return members;
 }

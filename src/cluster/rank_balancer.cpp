@@ -21,7 +21,7 @@ constexpr double least_real_gain = 0.03;
 
 Partition RankBalancer::divide(std::uint64_t count) const {
     Partition partition = chorus::divide(weights_, count);
-    std::vector<DeviceIndex> all(weights_.size());
+    std::vector<DeviceId> all(weights_.size());
     std::iota(all.begin(), all.end(), 0);
     if (count >= all.size()) ensure_shares(partition, all, 1);
     return partition;

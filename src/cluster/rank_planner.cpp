@@ -5,14 +5,24 @@
 namespace chorus {
 namespace {
 
+// To these directories, each rank is one memory.
+MemoryId memory_of(Rank rank) {
+    return std::uint32_t{rank};
+}
+
+Rank rank_of(const Window& window) {
+    return std::uint32_t{window.memory};
+}
+
 bool may_meet(const ByteSet& a, const ByteSet& b) {
     return a.hull().overlaps(b.hull());
 }
 
 /// Takes out of `bytes` what the rank has a copy of, and notes that it gets the rest.
 ByteSet copy_to(Directory& copies, Rank rank, const ByteSet& bytes) {
-    auto window = std::ranges::find(copies.windows, rank, &Window::device);
-    if (window == copies.windows.end()) window = copies.windows.insert(window, {rank, no_block, {}});
+    auto window = std::ranges::find(copies.windows, memory_of(rank), &Window::memory);
+    if (window == copies.windows.end())
+        window = copies.windows.insert(window, {memory_of(rank), no_block, {}});
     ByteSet lacking = bytes - window->current;
     window->current.add(lacking);
     return lacking;
@@ -62,7 +72,7 @@ const ByteSet& RankPlanner::own(const Holdings& buffer) const {
 Exchange::Kind RankPlanner::kind_for(const Holdings& buffer, const RankRanges& needed) const {
     const auto needs_from_all = [&](Rank rank) {
         return std::ranges::all_of(buffer.sources.windows, [&](const Window& source) {
-            return source.device == rank || !(source.current & needed.by_rank[rank]).empty();
+            return rank_of(source) == rank || !(source.current & needed.by_rank[rank]).empty();
         });
     };
     return ranks_ > 2 && needs_from_all(0) && needs_from_all(ranks_ - 1) ? Exchange::Kind::all_to_all
@@ -80,7 +90,7 @@ Exchange RankPlanner::provide(BufferId id, const RankRanges& needed) {
     const ByteSet lacking = wanted.empty() ? wanted : copy_to(buffer.copies, self_, wanted);
     Exchange exchange{kind_for(buffer, needed)};
     for (const Window& source : buffer.sources.windows) {
-        const Rank peer = source.device;
+        const Rank peer = rank_of(source);
         if (exchange.kind == Exchange::Kind::all_to_all)
             exchange.largest_message =
                 std::max(exchange.largest_message, (source.current & needed.together).size());
@@ -111,9 +121,9 @@ Exchange RankPlanner::provide_to_all(BufferId id, const ByteSet& bytes) {
     if (exchange.kind == Exchange::Kind::all_to_all) {
         const ByteSet mine = own(buffer) & bytes;
         for (const Window& source : buffer.sources.windows) {
-            if (source.device == self_) continue;
-            exchange.sent.push_back({source.device, mine});
-            exchange.received.push_back({source.device, source.current & bytes});
+            if (rank_of(source) == self_) continue;
+            exchange.sent.push_back({rank_of(source), mine});
+            exchange.received.push_back({rank_of(source), source.current & bytes});
         }
     }
     written_by_all(id, bytes);
@@ -124,10 +134,10 @@ void RankPlanner::written(BufferId id, const RankRanges& portions) {
     if (portions.together.empty()) return;
     auto& [sources, copies] = buffers_[id];
     for (auto rank = static_cast<Rank>(sources.windows.size()); rank < ranks_; ++rank)
-        sources.windows.push_back({rank, no_block, {}});
+        sources.windows.push_back({memory_of(rank), no_block, {}});
     copies.invalidate(portions.together);
     sources.invalidate(portions.together);
-    for (Window& source : sources.windows) source.current.add(portions.by_rank[source.device]);
+    for (Window& source : sources.windows) source.current.add(portions.by_rank[rank_of(source)]);
 }
 
 void RankPlanner::written_by_all(BufferId id, const ByteSet& bytes) {
@@ -143,7 +153,7 @@ ByteSet RankPlanner::copy(BufferId source, ByteRange range, BufferId target, Byt
     std::vector<ByteSet> landings;
     for (const Window& window : from.windows) {
         landings.push_back(moved_by(window.current & range, range.begin, position));
-        if (window.device == self_) copied.add(window.current & range);
+        if (rank_of(window) == self_) copied.add(window.current & range);
     }
     written(target, RankRanges(std::move(landings)));
     written_by_all(target, common);

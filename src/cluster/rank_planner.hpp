@@ -10,9 +10,6 @@
 
 namespace chorus {
 
-/// A process of a cluster. To a directory it is a place like any device.
-using Rank = DeviceIndex;
-
 /// What each rank does to one buffer.
 struct RankRanges {
     std::vector<ByteSet> by_rank;

@@ -14,25 +14,24 @@
 
 namespace chorus {
 
-using BufferId = std::uint32_t;
-using BlockId = std::uint32_t;  ///< An allocation, numbered per device.
 using Pattern = std::shared_ptr<const std::vector<std::byte>>;
 
-/// Stands for the host where a step names its device.
-inline constexpr DeviceIndex the_host = UINT32_MAX;
-inline constexpr BlockId no_block = UINT32_MAX;
+/// The pinned ring in host memory through which pageable data travels to and from a memory.
+struct StagingRing {
+    MemoryId served;
+};
 
+/// One end of a copy or a fill: a position in an allocation of a memory.
 struct Location {
-    enum class Space : std::uint8_t {
-        host,     ///< `id` is a buffer.
-        staging,  ///< `id` is the device whose pinned ring this is.
-        block,    ///< `id` is a block of the step's device.
-    };
-
-    Space space;
-    std::uint32_t id;
+    MemoryId memory;
+    std::variant<BufferId, StagingRing, BlockId> allocation;  ///< The first two are the host's.
     Bytes offset;
     Bytes pitch = 0;  ///< Between the starts of rows, where there are several.
+
+    bool is_on_host() const { return memory == host_memory; }
+    bool is_buffer() const { return std::holds_alternative<BufferId>(allocation); }
+    bool is_staging() const { return std::holds_alternative<StagingRing>(allocation); }
+    BlockId block() const { return std::get<BlockId>(allocation); }
 };
 
 /// Where a kernel finds one of its buffers.
@@ -54,6 +53,7 @@ struct Release {
     BlockId block;
 };
 
+/// A copy between two devices' memories is carried out by the device that receives it.
 struct Copy {
     Location from;
     Location to;
@@ -84,6 +84,11 @@ struct Merge {
     std::size_t use;  ///< The use in the launch's footprint that says how.
 };
 
+/// Pins the segment of a staging ring that starts here, unless it is pinned already.
+struct Pin {
+    Location segment;
+};
+
 /// Does nothing but wait.
 struct Join {};
 
@@ -92,10 +97,10 @@ struct Join {};
 struct Step {
     static constexpr std::uint32_t no_chunk = UINT32_MAX;
     using Action = std::variant<step::Join, step::Allocate, step::Release, step::Copy, step::Fill, step::Run,
-                                step::Merge>;
+                                step::Merge, step::Pin>;
 
     Ticket ticket;
-    DeviceIndex device = the_host;
+    DeviceId device = the_host;
     std::uint32_t chunk = no_chunk;  ///< Which chunk of a launch it serves.
     Action action;
     Tickets after;  ///< Always earlier steps, so a plan cannot deadlock.

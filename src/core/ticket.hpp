@@ -44,6 +44,11 @@ public:
         if (reusable) free_.push_back(current_[ticket.slot]);
     }
 
+    void retire_all() {
+        free_.clear();
+        for (const Ticket ticket : current_) retire(ticket);
+    }
+
     /// False for a retired ticket, and for a default one.
     bool pending(Ticket ticket) const {
         return ticket.slot < current_.size() && current_[ticket.slot] == ticket;

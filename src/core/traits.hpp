@@ -1,13 +1,13 @@
+/// What planning knows about a device and the memory that it computes in. Providers fill it in.
 #pragma once
 
 #include "base/units.hpp"
 
 #include <algorithm>
 #include <cstdint>
+#include "core/ids.hpp"
 
 namespace chorus {
-
-using DeviceIndex = std::uint32_t;
 
 /// What it costs to talk to a device. Measured when it is opened.
 struct Link {
@@ -17,22 +17,26 @@ struct Link {
     double download_rate = 10e9;
 };
 
-/// All that planning knows about a device.
-struct DeviceTraits {
-    Bytes memory = 0;
+struct MemoryTraits {
+    Bytes capacity = 0;
     Bytes largest_block = 0;
-    bool zero_copy = false;     ///< Kernels use host memory directly.
-    bool needs_pinned = false;  ///< Copies are fast only from pinned memory.
-    bool always_staged =
-        false;  ///< It touches no host memory but its own rings, so it can be left behind in mid-command.
-    bool overlaps = false;       ///< Uploads, kernels and downloads can run at once.
-    bool shares_blocks = false;  ///< Commands may use disjoint parts of one allocation at once.
+    bool needs_pinned = false;  ///< Copies from the host are fast only from pinned memory.
+    /// Copies touch no host memory but the staging rings, so a device that hangs can be abandoned safely.
+    bool always_staged = false;
+    bool shares_blocks = false;  ///< Commands may use disjoint ranges of one allocation at once.
+    PinningDomain pinning_domain{};
+};
+
+struct DeviceTraits {
+    MemoryTraits memory{};
+    bool zero_copy = false;  ///< Kernels use host memory directly.
+    bool overlaps = false;   ///< Uploads, kernels and downloads can run at once.
 
     std::uint64_t units = 1;            ///< Fewer work-groups than this take as long as this many,
     std::uint64_t busy_items = 1;       ///< and so do fewer work-items than this.
     std::uint64_t efficient_items = 1;  ///< A chunk with fewer wastes much of its time starting and ending.
     double nominal_speed = 1;           ///< Lanes times gigahertz: the guess before anything is measured.
-    DeviceIndex device_class = 0;       ///< The first device of the same model and size.
+    DeviceId device_class = 0;          ///< The first device of the same model and size.
     Link link{};
 
     /// The fewest work-items that keep it busy, in groups of this size.

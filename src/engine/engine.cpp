@@ -4,6 +4,7 @@
 #include "base/pool_allocator.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace chorus {
 namespace {
@@ -32,15 +33,50 @@ Seconds spin_of_callers(std::span<Device* const> devices, const Engine::Settings
     return std::ranges::any_of(devices, worker_computes) ? short_spin : long_spin;
 }
 
+void wait_for_memory() {
+    constexpr Seconds memory_retry_interval = millisecond;
+    std::this_thread::sleep_for(std::chrono::duration<Seconds>(memory_retry_interval));
+}
+
+/// Null stands for a worker that had to drop its commands.
+std::string cause_of(const std::exception_ptr& exception) try {
+    if (exception) std::rethrow_exception(exception);
+    return out_of_memory;
+} catch (const std::exception& error) {
+    return message_of(error);
+}
+
 }  // namespace
 
+/// Tells the task graph of an event's task. Work that makes no task calls `finished` itself, without the
+/// lock.
+class Engine::EventObserver final : public Observer {
+public:
+    EventObserver(Engine& engine, std::shared_ptr<EventNode> event, EventList& ready, bool& is_issued)
+        : engine_(engine), event_(std::move(event)), ready_(ready), is_issued_(is_issued) {}
+
+    void submitted() noexcept override { is_issued_ = has_task_ = engine_.graph_.issued(*event_, ready_); }
+
+    void finished(const Outcome& outcome) override {
+        const Lock lock = has_task_ ? Lock() : Lock(engine_.mutex_);
+        engine_.graph_.work_done(*event_, outcome);
+    }
+
+private:
+    Engine& engine_;
+    std::shared_ptr<EventNode> event_;
+    EventList& ready_;  ///< These two are good until `submitted` has returned.
+    bool& is_issued_;
+    bool has_task_ = false;
+};
+
 Engine::Engine(std::span<Device* const> devices, const Settings& settings)
-    : clock_(settings.execution.clock),
+    : simulation_(settings.execution.simulation),
       recorder_(settings.execution.recorder),
       caller_spin_(spin_of_callers(devices, settings)),
       own_work_(devices.size()),
       state_(devices, settings.policy, settings.execution, settings.log,
-             [this](std::span<Completion> completions) { deliver(completions); }) {
+             [this](const Delivery& delivery) { deliver(delivery); }) {
     if (policy().deadline > 0 && !is_simulated())
         watchdog_.emplace("chorus-watchdog", policy().deadline / Executor::watches_per_deadline,
                           [this] { watch_devices(); });
@@ -50,24 +86,29 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
 
 Engine::~Engine() {
     settle();
+    exit_guard_.reset();
+    trace_writer_.reset();
+    watchdog_.reset();
+    state_.executor().stop();
 }
 
 void Engine::settle() {
     try {
         wait_for_all();
     } catch (const std::exception& error) {
-        state_.log("{}", error.what());  // whoever needed the results has been told
+        state_.log()("{}", error.what());  // whoever needed the results has been told
     }
     if (recorder_ != nullptr) write_trace();
 }
 
-void Engine::write_trace() {
-    if (const Lock lock(mutex_); unfinished_.empty()) {
+void Engine::write_trace() try {
+    if (const Lock lock(mutex_); graph_.unfinished().empty()) {
         trace_idle_time();
-    } else {
-        state_.executor.trace_runs_older_than(tracing_interval);
+    } else if (!state_.executor().is_halted()) {
+        state_.executor().trace_runs_older_than(tracing_interval);
     }
     recorder_->flush();
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call tries again
 }
 
 void Engine::trace_idle_time() {
@@ -78,35 +119,47 @@ void Engine::trace_idle_time() {
     last_finish_ = idle.end;
 }
 
-BufferId Engine::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
+BufferId Engine::add_buffer(HostAllocation memory, Bytes size, const Pattern& fill) {
+    const HostMemory held = memory.memory;  // so that an exception does not unpin it under the lock
     const Lock lock(mutex_);
     return state_.add_buffer(std::move(memory), size, fill);
 }
 
 std::shared_ptr<Task> Engine::removal(BufferId id) {
     auto task = std::make_shared<SimpleTask>(
-        Claim{id, Schedule::everything, Mode::write}, Effect{id, {}, {}},
+        Claims{{id, Schedule::everything, Mode::write}}, Effect{id, {}, {}},
         [this, id] { state_.remove_buffer(id); }, [this, id] { state_.release_buffer(id); });
     task->infallible = true;
     return task;
 }
 
+/// Destructors remove buffers, and then free the memory that was lent. So this waits for memory, and never
+/// fails.
+std::shared_ptr<Task> Engine::submit_removal(BufferId id) {
+    for (;; wait_for_memory()) {
+        try {
+            std::shared_ptr<Task> task = removal(id);
+            submit(task);
+            return task;
+        } catch (const std::bad_alloc&) {
+            continue;
+        }
+    }
+}
+
 void Engine::remove_buffer(BufferId id) {
-    Lock lock(mutex_);
-    submit(lock, removal(id));
+    submit_removal(id);
 }
 
 void Engine::withdraw_buffer(BufferId id) {
-    const auto task = removal(id);
-    Lock lock(mutex_);
-    submit(lock, task);
-    wait_until(lock, [&] { return task->finished; });
+    const auto task = submit_removal(id);
+    wait_for([&] { return task->finished; });
 }
 
 void Engine::hand_back_buffer(BufferId id, Bytes size) {
     try {
         access(id, ByteRange{0, size}, Access::read);
-    } catch (const Error&) {
+    } catch (const std::exception&) {
         withdraw_buffer(id);
         throw;
     }
@@ -115,16 +168,15 @@ void Engine::hand_back_buffer(BufferId id, Bytes size) {
 
 void Engine::share_with_host(BufferId id, HostSharing sharing) {
     const Lock lock(mutex_);
-    state_.planner.share_with_host(id, sharing);
+    state_.planner().share_with_host(id, sharing);
 }
 
-void Engine::wait_for_host_memory(BufferId id, ByteRange range) {
-    const auto task =
-        std::make_shared<SimpleTask>(Claim{id, range, Mode::write}, Effect{id, {}, {}},
-                                     [this, id, range] { state_.planner.follow_host_uses(id, range); });
-    Lock lock(mutex_);
-    submit(lock, task);
-    wait_until(lock, [&] { return task->finished; });
+void Engine::order_host_uses(SmallVector<BufferRange> ranges) {
+    Claims claims;
+    for (const auto& [id, range] : ranges) claims.push_back({id, range, Mode::write});
+    submit(std::make_shared<SimpleTask>(
+        std::move(claims), Effect{address_space(), {}, {}},
+        [this, ranges = std::move(ranges)] { state_.planner().order_host_uses(ranges); }));
 }
 
 void Engine::inspect(const std::function<void()>& action) {
@@ -134,43 +186,34 @@ void Engine::inspect(const std::function<void()>& action) {
 
 std::shared_ptr<Task> Engine::host_access(BufferId id, const ByteSet& bytes, Access access) {
     return std::make_shared<SimpleTask>(
-        Claim{id, bytes.hull(), access == Access::read ? Mode::read : Mode::write},
-        // The host changes nothing before the task is over, but an overwrite gives up the old bytes at
-        // once.
+        Claims{{id, bytes.hull(), access == Access::read ? Mode::read : Mode::write}},
+        // The host changes nothing before the task is over, but an overwrite gives up the old bytes at once.
         access == Access::overwrite ? Effect{id, {}, bytes} : Effect{id, bytes, {}},
         [this, id, bytes, access] {
-            Usage& usage = state_.balancer.usage();
+            Usage& usage = state_.balancer().usage();
             if (access != Access::overwrite) usage.host_read(id, bytes.size());
             if (access != Access::read) usage.host_wrote(id, bytes.size());
-            state_.planner.host_access(id, bytes, access);
+            state_.planner().host_access(id, bytes, access);
         });
 }
 
 void Engine::access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer) {
-    auto task = host_access(id, bytes, access);
-    task->observer = std::move(observer);
-    Lock lock(mutex_);
-    apply_backpressure(lock, most_unfinished);
-    submit(lock, std::move(task), access != Access::overwrite);
+    submit(host_access(id, bytes, access), std::move(observer), access != Access::overwrite, most_unfinished);
 }
 
 void Engine::access(BufferId id, const ByteSet& bytes, Access access) {
     const auto task = host_access(id, bytes, access);
-    Lock lock(mutex_);
-    submit(lock, task, access != Access::overwrite);
-    wait_until(lock, [&] { return task->finished; });
+    submit(task, nullptr, access != Access::overwrite);
+    wait_for([&] { return task->finished; });
     if (!task->error.empty()) throw Error(task->error);
 }
 
 void Engine::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
                   std::unique_ptr<Observer> observer) {
-    auto task =
-        std::make_shared<SimpleTask>(Claim{id, bytes.hull(), Mode::write}, Effect{id, {}, bytes},
-                                     [this, id, bytes, pattern] { state_.planner.fill(id, bytes, pattern); });
-    task->observer = std::move(observer);
-    Lock lock(mutex_);
-    apply_backpressure(lock, most_unfinished);
-    submit(lock, std::move(task));
+    submit(std::make_shared<SimpleTask>(
+               Claims{{id, bytes.hull(), Mode::write}}, Effect{id, {}, bytes},
+               [this, id, bytes, pattern] { state_.planner().fill(id, bytes, pattern); }),
+           std::move(observer), false, most_unfinished);
 }
 
 void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
@@ -178,57 +221,96 @@ void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes posit
 }
 
 void Engine::transfer(Transfer transfer, std::unique_ptr<Observer> observer) {
-    auto task = std::make_shared<TransferTask>(state_, std::move(transfer));
-    task->observer = std::move(observer);
-    Lock lock(mutex_);
-    apply_backpressure(lock, most_unfinished);
-    submit(lock, std::move(task));
+    submit(std::make_shared<TransferTask>(state_, std::move(transfer)), std::move(observer), false,
+           most_unfinished);
 }
 
-std::vector<Bytes> Engine::excess_demand(DeviceIndex device, const LaunchView& launch) {
+std::vector<Bytes> Engine::excess_demand(DeviceId device, const LaunchView& launch) {
     const Lock lock(mutex_);
-    return state_.planner.excess_demand(device, launch);
+    return state_.planner().excess_demand(device, launch);
 }
 
 std::shared_ptr<LaunchTask> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
     auto task = std::allocate_shared<LaunchTask>(PoolAllocator<LaunchTask>(), state_, std::move(request));
-    task->observer = std::move(observer);
-    if (!is_simulated()) state_.executor.help_workers(false);
-    Lock lock(mutex_);
-    apply_backpressure(lock, task->most_planned_ahead().value_or(most_unfinished));
-    submit(lock, task);
+    if (!is_simulated()) state_.executor().help_workers(false);
+    submit(task, std::move(observer), false, most_unfinished);
     return task;
 }
 
 LaunchReport Engine::wait(const LaunchTask& launch) {
-    Lock lock(mutex_, std::defer_lock);
-    wait_until(lock, [&] { return launch.finished; });
+    wait_for([&] { return launch.finished; });
     if (!launch.error.empty()) throw Error(launch.error);
     return launch.report();
 }
 
+void Engine::enqueue(const std::shared_ptr<EventNode>& event, const EventNode::Position& position,
+                     EventNode::Work work) {
+    event->work_ = std::move(work);
+    if (const Lock lock(mutex_); !TaskGraph::add(event, position)) return;
+    EventList ready;
+    ready.push(event);
+    issue(std::move(ready));
+}
+
+void Engine::release(EventNode& event, bool failed) {
+    EventList ready;
+    Lock lock(mutex_);
+    event.failed_ = failed;
+    graph_.work_done(event, {});
+    graph_.issued(event, ready);
+    advance(lock);
+    issue(std::move(ready));
+}
+
+/// Goes on to all that were only waiting for these to be issued, oldest first.
+void Engine::issue(EventList ready) {
+    while (const std::shared_ptr<EventNode> event = ready.pop()) {
+        const EventNode::Work work = std::exchange(event->work_, nullptr);
+        bool is_issued = false;
+        const auto issue_without_task = [&](std::string_view error) {
+            Lock lock(mutex_);
+            graph_.work_done(*event, {error, {}});
+            graph_.issued(*event, ready);
+            advance(lock);
+        };
+        event->on_ready();
+        try {
+            if (work && !event->has_failed())
+                work(std::make_unique<EventObserver>(*this, event, ready, is_issued));
+            if (!is_issued) issue_without_task({});
+        } catch (const std::exception& error) {
+            issue_without_task(message_of(error));
+        }
+    }
+}
+
+std::vector<std::shared_ptr<EventNode>> Engine::incomplete_in(const EventQueue& queue) {
+    const Lock lock(mutex_);
+    return TaskGraph::incomplete_in(queue);
+}
+
 void Engine::wait_for_all() {
     Lock lock(mutex_);
-    wait_until(lock, [this, end = state_.next_sequence] {
-        return unfinished_.empty() || unfinished_.front()->sequence >= end;
+    wait_until(lock, [&tasks = graph_.unfinished(), end = graph_.next_sequence()] {
+        return tasks.empty() || tasks.front()->sequence >= end;
     });
     lock.lock();
     if (!unreported_failure_.empty()) throw Error(std::exchange(unreported_failure_, {}));
 }
 
-void Engine::wait_for(std::function<bool()> condition) {
+void Engine::wait_for(Condition condition) {
     Lock lock(mutex_);
-    wait_until(lock, std::move(condition));
-}
-
-void Engine::recheck() {
-    Lock lock(mutex_);
-    advance(lock);
+    wait_until(lock, condition);
 }
 
 bool Engine::needs_all_cores() {
     const Lock lock(mutex_);
     return !policy().has_spare_core && unfinished_steps_ > 0;
+}
+
+bool Engine::has_abandoned_a_device() {
+    const Lock lock(mutex_);
+    return state_.executor().any_device_abandoned();
 }
 
 std::vector<DeviceWork> Engine::work() {
@@ -242,50 +324,50 @@ void Engine::keep_work_in(std::span<DeviceWork> totals) {
     work_ = totals.first(work_.size());
 }
 
-/// A caller too far ahead of the devices waits until they have done half, so that memory stays flat.
-void Engine::apply_backpressure(Lock& lock, std::size_t most_ahead) {
-    if (unfinished_.size() < most_ahead) return;
-    wait_until(lock, [&] { return unfinished_.size() <= most_ahead / 2; });
-    lock.lock();
-}
-
-void Engine::enter(std::shared_ptr<Task> task) {
-    if (recorder_ != nullptr && unfinished_.empty()) trace_idle_time();
-    Task& added = *task;
-    added.sequence = state_.next_sequence++;
-    added.position = unfinished_.insert(unfinished_.end(), std::move(task));
-    graph_.enqueue(added);
-}
-
-void Engine::submit(Lock& lock, std::shared_ptr<Task> task, bool host_reads) {
-    const Task& added = *task;
-    enter(std::move(task));
-    if (host_reads && !state_.executor.has_failure()) {
-        for (Task* blocker : graph_.blockers()) {
-            blocker->host_wants(added.claims.front());
-            hand_over_steps(*blocker);
-        }
+/// A caller that is `most_ahead` tasks ahead of the devices first waits until half are done, so that memory
+/// stays flat.
+void Engine::submit(std::shared_ptr<Task> task, std::unique_ptr<Observer> observer, bool host_reads,
+                    std::size_t most_ahead) {
+    task->observer = std::move(observer);
+    Lock lock(mutex_);
+    most_ahead = std::min(most_ahead, task->most_planned_ahead());
+    if (graph_.unfinished().size() >= most_ahead) {
+        wait_until(lock, [&] { return graph_.unfinished().size() <= most_ahead / 2; });
+        lock.lock();
     }
+    if (recorder_ != nullptr && graph_.unfinished().empty()) trace_idle_time();
+    Task& added = graph_.append(std::move(task));
+    if (added.observer) added.observer->submitted();
+
+    const Executor& executor = state_.executor();
+    guarded([&] {
+        if (executor.is_halted()) return;
+        const std::span<Task* const> writers = graph_.link(added);
+        if (!host_reads || executor.has_failure()) return;
+        for (Task* writer : writers) {
+            state_.planner().schedule().serve_task(writer->sequence);
+            writer->host_wants(added.claims.front());
+            hand_over_steps(*writer);
+        }
+    });
     advance(lock);
 }
 
-/// Takes the lock held or not, and leaves it unlocked.
-void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
-    if (!lock) lock.lock();
+/// Leaves the lock unlocked.
+void Engine::wait_until(Lock& lock, Condition condition) {
     if (condition()) return lock.unlock();
-    Waiter waiter{std::move(condition)};
+    Waiter waiter{condition, waiters_};
     const auto satisfied = [&] { return waiter.satisfied.load(); };
-    waiters_.push_back(&waiter);
+    waiters_ = &waiter;
     lock.unlock();
 
     while (is_simulated() && !satisfied()) {
-        if (!advance_simulation()) {
-            std::erase(waiters_, &waiter);
-            throw std::logic_error("the simulation is stuck");
-        }
+        if (advance_simulation()) continue;
+        waiters_ = waiter.next;
+        throw std::logic_error("the simulation is stuck");
     }
     const auto satisfied_with_help = [&] {
-        if (!satisfied()) state_.executor.help_workers(true);
+        if (!satisfied()) state_.executor().help_workers(true);
         return satisfied();
     };
     while (!spin_until(caller_spin_, satisfied_with_help)) {
@@ -296,89 +378,190 @@ void Engine::wait_until(Lock& lock, std::function<bool()> condition) {
     }
 }
 
-void Engine::deliver(std::span<Completion> completions) {
+void Engine::deliver(const Delivery& delivery) {
     Lock lock(mutex_);
-    for (Completion& completion : completions) state_.executor.complete(std::move(completion));
+    guarded([&] {
+        if (!state_.executor().accept(delivery)) return;
+        for (Completion& completion : delivery.completions) state_.executor().complete(std::move(completion));
+    });
     advance(lock);
 }
 
+bool Engine::watch_devices() {
+    Lock lock(mutex_);
+    bool any_work = true;
+    guarded([&] { any_work = state_.executor().watch(policy().deadline); });
+    advance(lock);
+    return any_work;
+}
+
+/// False if nothing more will ever happen.
+bool Engine::advance_simulation() {
+    if (state_.executor().advance_workers()) return true;
+    if (policy().deadline == 0 || now() < next_watch_) return simulation_->advance();
+    next_watch_ = now() + policy().deadline / Executor::watches_per_deadline;
+    if (watch_devices()) simulation_->wake_at(next_watch_);
+    return true;
+}
+
+/// False if the action threw, which halts the executor until `recover` has rebuilt the tables.
+bool Engine::guarded(absl::FunctionRef<void()> action) {
+    try {
+        action();
+        return true;
+    } catch (const std::exception&) {
+        if (!state_.executor().is_halted()) exception_ = std::current_exception();
+        state_.executor().halt();
+        return false;
+    }
+}
+
 void Engine::advance(Lock& lock) {
-    const Seconds time = now();
     const std::size_t steps_before = unfinished_steps_;
-    for (;;) {
-        if (const StepGraph::Node* node = state_.executor.next_finished()) {
-            step_finished(*node, time);
-        } else if (state_.executor.has_failure()) {
-            if (unfinished_steps_ > 0) break;
-            recover();
+    for (bool retries = false; !guarded([&] { make_progress(lock, now()); }); retries = true) {
+        if (!retries) continue;
+        lock.unlock();
+        wait_for_memory();  // recovery itself has failed
+        lock.lock();
+    }
+
+    const bool nearly_done = unfinished_steps_ <= final_steps && steps_before > final_steps;
+    bool wakes = nearly_done;
+    for (Waiter** link = &waiters_; *link != nullptr;) {
+        Waiter& waiter = **link;
+        if (waiter.condition()) {
+            *link = waiter.next;
+            wakes = true;
+            waiter.satisfied = true;  // from here on the waiter may be gone
+        } else {
+            waiter.roused = waiter.roused || nearly_done;
+            link = &waiter.next;
+        }
+    }
+
+    const TaskGraph::Ended ended = graph_.take_ended();
+    const auto garbage = state_.take_garbage();
+    lock.unlock();
+    state_.executor().kick();
+    if (wakes) wake_.notify_all();
+}
+
+void Engine::make_progress(Lock& lock, Seconds now) {
+    Executor& executor = state_.executor();
+    while (!is_restoring_) {
+        if (executor.is_halted()) {
+            if (!executor.is_idle()) return;
+            recover(lock);
+        } else if (const StepGraph::Node* node = executor.next_finished()) {
+            step_finished(*node, now);
+        } else if (executor.has_failure()) {
+            if (unfinished_steps_ > 0) return;
+            recover(lock);
         } else if (!to_resume_.empty()) {
             Task& task = *to_resume_.back();
             to_resume_.pop_back();
-            plan(task, time);
-        } else if (Task* task = graph_.next()) {
-            if (task->may_begin()) plan(*task, time);
+            plan(task, now);
+        } else if (Task* task = graph_.next_ready()) {
+            plan(*task, now);
         } else {
-            break;
+            return;
         }
     }
-    // A waiter may be gone as soon as it is told.
-    const auto told = std::erase_if(waiters_, [](Waiter* waiter) {
-        if (!waiter->condition()) return false;
-        waiter->satisfied = true;
-        return true;
-    });
-    const bool nearly_done = unfinished_steps_ <= final_steps && steps_before > final_steps;
-    for (Waiter* waiter : waiters_) waiter->roused = waiter->roused || nearly_done;
-    const auto finished = std::exchange(finished_, {});
-    const std::vector<HostMemory> released = std::exchange(state_.released, {});
+}
+
+/// Starts all unfinished tasks again. If this throws, it is called again with the executor halted.
+void Engine::recover(Lock& lock) {
+    Executor& executor = state_.executor();
+    if (executor.is_halted()) {
+        if (executor.any_device_abandoned())
+            std::ranges::copy(graph_.unfinished(), std::back_inserter(leaked_));
+        recovery_.reset(cause_of(exception_));
+    } else {
+        for (const DeviceId device : recovery_.roll_back()) {
+            if (!is_simulated()) Log::write(executor.device_failure(device) + ". It gets no more work");
+        }
+    }
+    state_.balancer().withdraw_all();
+    to_resume_.clear();
+    unfinished_steps_ = 0;
+    for (const std::shared_ptr<Task>& task : graph_.unfinished()) {
+        for (; !task->temporaries.empty(); task->temporaries.pop_back())
+            graph_.append(removal(task->temporaries.back()));
+        task->rewind();
+        task->unfinished_steps = 0;
+        task->begun = task->planned = false;
+    }
+    Task& releases =
+        graph_.append(std::make_shared<SimpleTask>(Claims(), Effect{address_space(), {}, {}}, [] {}));
+    releases.infallible = true;
+    hand_over_steps(releases);
+    graph_.relink_all();
+
+    const std::vector<Restoration> copies = recovery_.take_restorations();
+    executor.resume();
+    exception_ = nullptr;
+    is_restoring_ = true;
     lock.unlock();
-    state_.executor.kick();
-    if (told > 0 || nearly_done) wake_.notify_all();
+    for (const Restoration& copy : copies) std::memcpy(copy.to, copy.from.get(), copy.size);
+    lock.lock();
+    is_restoring_ = false;
 }
 
 void Engine::plan(Task& task, Seconds now) {
-    const bool refused = !std::exchange(task.begun, true) && !state_.recovery.admits(task);
+    const bool begins = !std::exchange(task.begun, true);
+    if (begins) task.name_outputs();
+    const bool refused = begins && !recovery_.admits(task);
+    state_.planner().schedule().serve_task(task.sequence);
     task.planned = refused || task.plan(now);
     if (task.planned && !refused) {
-        for (const Claim& claim : task.claims) state_.planner.return_shared_bytes(claim.buffer, claim.range);
+        for (const Claim& claim : task.claims)
+            state_.planner().return_shared_bytes(claim.buffer, claim.range);
     }
     hand_over_steps(task);
     if (!task.planned) return;
-    if (!policy().keep_host_copy) graph_.planned(task);
+    graph_.planned(task);
     finish_if_done(task, now);
 }
 
 void Engine::hand_over_steps(Task& task) {
-    std::vector<Step>& steps = state_.planner.schedule().steps();
+    std::vector<Step>& steps = state_.planner().schedule().steps();
     for (Step& step : steps) {
         ++task.unfinished_steps;
         ++unfinished_steps_;
         task.step_added(step);
-        state_.executor.add(std::move(step), task);
+        state_.executor().add(std::move(step), task);
     }
     steps.clear();
 }
 
 void Engine::step_finished(const StepGraph::Node& node, Seconds now) {
     auto& task = static_cast<Task&>(*node.owner);
-    const bool abandoned = state_.executor.is_abandoned(node.step.device);
-    state_.planner.schedule().retire(node.step.ticket, !abandoned);
-    if (abandoned) leaked_.push_back(*task.position);
-    if (node.completion.error.empty() && node.step.device != the_host) {
-        account(node, work_[node.step.device]);
+    const bool abandoned = state_.executor().is_abandoned(node.step.device);
+    state_.planner().schedule().retire(node.step.ticket, !abandoned);
+    if (abandoned) leaked_.push_back(TaskGraph::owner_of(task));
+    if (node.completion.error.empty()) {
+        account(node, work_);
     } else if (task.error.empty() && !task.infallible) {
         task.error = node.completion.error;
     }
-    state_.host_copies.step_finished(node);
+    state_.host_copies().step_finished(node);
     task.step_finished(node, now);
     --task.unfinished_steps;
     --unfinished_steps_;
-
     if (task.planned) {
         finish_if_done(task, now);
-    } else if (std::ranges::find(to_resume_, &task) == to_resume_.end()) {
+    } else if (task.begun && std::ranges::find(to_resume_, &task) == to_resume_.end()) {
         to_resume_.push_back(&task);
     }
+}
+
+/// Such a task stays unfinished until `recover`. One whose own steps went well may still have waited for
+/// bytes that never came.
+bool Engine::is_interrupted(const Task& task) const {
+    const Executor& executor = state_.executor();
+    if (!executor.has_failure() || task.infallible) return false;
+    const auto is_poisoned = [&](const Claim& claim) { return executor.is_poisoned(claim.buffer); };
+    return !task.error.empty() || std::ranges::any_of(task.claims, is_poisoned);
 }
 
 void Engine::finish_if_done(Task& task, Seconds now) {
@@ -388,64 +571,10 @@ void Engine::finish_if_done(Task& task, Seconds now) {
         task.observer->finished({task.error, task.work()});
     }
     if (task.unfinished_steps > 0) return;
-    state_.recovery.finished(task);
     if (unreported_failure_.empty()) unreported_failure_ = task.error;
-    // With a host copy, an task's inputs stay as they are until it can no longer have to run again.
-    if (policy().keep_host_copy) graph_.planned(task);
     task.finish(now);
-    while (Task* released = task.release_one()) graph_.admit(*released);
-    task.finished = true;
     last_finish_ = now;
-    finished_.splice(finished_.end(), unfinished_, task.position);
-}
-
-bool Engine::watch_devices() {
-    Lock lock(mutex_);
-    const bool any_work = state_.executor.watch(policy().deadline);
-    advance(lock);
-    return any_work;
-}
-
-/// False if nothing more will ever happen.
-bool Engine::advance_simulation() {
-    if (state_.executor.advance_workers()) return true;
-    if (policy().deadline == 0 || now() < next_watch_) return clock_->advance();
-    next_watch_ = now() + policy().deadline / Executor::watches_per_deadline;
-    if (watch_devices()) clock_->wake_at(next_watch_);
-    return true;
-}
-
-bool Engine::has_abandoned_a_device() {
-    const Lock lock(mutex_);
-    return !leaked_.empty();
-}
-
-/// Such an task stays unfinished until `recover`. One whose own steps went well may still have
-/// waited for bytes that never came.
-bool Engine::is_interrupted(const Task& task) const {
-    if (!state_.executor.has_failure() || task.infallible) return false;
-    const auto is_poisoned = [&](const Claim& claim) { return state_.executor.is_poisoned(claim.buffer); };
-    return !task.error.empty() || std::ranges::any_of(task.claims, is_poisoned);
-}
-
-void Engine::recover() {
-    std::vector<Task*> interrupted;
-    for (const std::shared_ptr<Task>& task : unfinished_) {
-        if (task->begun) interrupted.push_back(task.get());
-    }
-    for (const DeviceIndex device : state_.recovery.roll_back(interrupted)) {
-        if (!is_simulated()) Log::write(state_.executor.device_failure(device) + ". It gets no more work");
-    }
-
-    graph_ = {};
-    to_resume_.clear();
-    std::vector<BufferId> left_over;
-    for (const std::shared_ptr<Task>& task : unfinished_) {
-        std::ranges::copy(task->rewind(), std::back_inserter(left_over));
-        task->begun = task->planned = false;
-        graph_.enqueue(*task);
-    }
-    for (const BufferId id : left_over) enter(removal(id));
+    graph_.finished(task);
 }
 
 }  // namespace chorus

@@ -3,59 +3,55 @@
 namespace chorus {
 namespace {
 
-std::vector<DeviceTraits> traits_of_all(std::span<Device* const> devices) {
+Topology topology_of(std::span<Device* const> devices) {
     std::vector<DeviceTraits> traits;
-    traits.reserve(devices.size());
-    for (const Device* device : devices) traits.push_back(device->traits());
-    return traits;
-}
-
-double surcharge_of(std::span<Device* const> devices, double copy_rate) {
-    double most = 0;
-    for (const DeviceTraits& traits : traits_of_all(devices)) {
-        if (!traits.zero_copy) most = std::max(most, 1 - traits.link.upload_rate / copy_rate);
+    std::ranges::transform(devices, std::back_inserter(traits), &Device::traits);
+    Topology topology(std::move(traits));
+    for (DeviceId from = 0; from < devices.size(); ++from) {
+        for (DeviceId to = 0; to < devices.size(); ++to) {
+            if (from != to)
+                topology.add_peer_link(Topology::memory_of(from), Topology::memory_of(to),
+                                       devices[to]->peer_rate(*devices[from]));
+        }
     }
-    return most;
+    return topology;
 }
 
 }  // namespace
 
-EngineState::EngineState(std::span<Device* const> members, Policy policy, const Executor::Settings& execution,
-                         Log logger, const Deliver& deliver)
-    : devices(members.begin(), members.end()),
-      log(logger),
-      link_surcharge(surcharge_of(members, policy.pageable_rate)),
-      planner(traits_of_all(members)),
-      balancer(planner, std::move(policy)),
-      executor(members, execution, deliver) {}
-
-BufferId EngineState::add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill) {
-    const BufferId id = planner.add_buffer(size, alignment_of(memory.memory.get()), memory.pinned, fill);
-    balancer.reset_buffer(id, fill ? 0 : size);
-    recovery.reset_buffer(id, size, next_sequence);
-    executor.attach(id, memory.memory.get());
-    if (id >= memories.size()) memories.resize(id + 1);
-    memories[id] = std::move(memory.memory);
-    return id;
+EngineState::EngineState(std::span<Device* const> devices, Policy policy, const Executor::Settings& execution,
+                         Log log, const Deliver& deliver)
+    : log_(log),
+      planner_(topology_of(devices)),
+      balancer_(planner_, std::move(policy)),
+      executor_(devices, planner_, address_space_, execution, deliver) {
+    balancer_.usage().reset(address_space_, 0);
+    for (const DeviceTraits& traits : planner_.devices()) {
+        if (!traits.zero_copy)
+            link_surcharge_ =
+                std::max(link_surcharge_, 1 - traits.link.upload_rate / balancer_.policy().pageable_rate);
+    }
 }
 
-BufferId EngineState::add_address_space() {
-    const BufferId id = planner.add_address_space();
-    balancer.reset_buffer(id, 0);
-    recovery.reset_buffer(id, 0, 0);
-    executor.attach_address_space(id);
+BufferId EngineState::add_buffer(HostAllocation host, Bytes size, const Pattern& fill) {
+    records_.resize(planner_.buffer_count() + 1);
+    const BufferId id = planner_.add_buffer(size, std::move(host), fill);
+    balancer_.usage().reset(id, fill ? 0 : size);
+    executor_.add_buffer(id);
     return id;
 }
 
 void EngineState::remove_buffer(BufferId id) {
-    planner.remove_buffer(id);
-    balancer.reset_buffer(id, 0);
+    planner_.remove_buffer(id);
+    balancer_.usage().reset(id, 0);
 }
 
+/// Nothing throws once the id is free, so a call that has thrown can be made again.
 void EngineState::release_buffer(BufferId id) {
-    released.push_back(std::move(memories[id]));
-    recovery.reset_buffer(id, 0, next_sequence);
-    planner.reuse(id);
+    discard(records_[id].writer);
+    records_[id].lost = {};
+    std::shared_ptr<const void>& memory = garbage_.emplace_back();
+    memory = planner_.release_buffer(id);
 }
 
 }  // namespace chorus

@@ -1,46 +1,59 @@
+/// The components that tasks work with, and the life cycle of the buffers that those components share. All of
+/// it is under the engine's lock.
 #pragma once
 
 #include "base/log.hpp"
 #include "engine/host_copy_tracker.hpp"
-#include "engine/recovery.hpp"
 #include "exec/executor.hpp"
 #include "memory/planner.hpp"
 #include "sched/balancer.hpp"
 
-#include <span>
-#include <vector>
-
 namespace chorus {
 
-/// The parts that tasks work with. All of it is under the engine's lock.
-struct EngineState {
-    EngineState(std::span<Device* const> members, Policy policy, const Executor::Settings& execution,
-                Log logger, const Deliver& deliver);
+class EngineState {
+public:
+    EngineState(std::span<Device* const> devices, Policy policy, const Executor::Settings& execution, Log log,
+                const Deliver& deliver);
 
-    /// The contents are in `memory` unless `fill` gives them.
-    BufferId add_buffer(HostPool::Allocation memory, Bytes size, const Pattern& fill);
+    Planner& planner() { return planner_; }
+    Balancer& balancer() { return balancer_; }
+    Executor& executor() { return executor_; }
+    const Executor& executor() const { return executor_; }
+    HostCopyTracker& host_copies() { return host_copies_; }
+    std::vector<BufferRecord>& records() { return records_; }
 
+    // These never change, so they need no lock.
+    std::span<const DeviceTraits> devices() const { return planner_.devices(); }
+    const Policy& policy() const { return balancer_.policy(); }
+    const Log& log() const { return log_; }
+    /// The buffer whose offsets are the program's addresses.
+    BufferId address_space() const { return address_space_; }
+    /// Of the time that a byte takes over the slowest link, the part that a copy within the host would not.
+    double link_surcharge() const { return link_surcharge_; }
+
+    /// The contents are in the host's memory unless `fill` gives them.
+    BufferId add_buffer(HostAllocation host, Bytes size, const Pattern& fill);
     /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
 
-    const std::vector<Device*> devices;
-    const Log log;
-    /// Of the time that a byte takes over the slowest link, the part that a copy within the host would not.
-    const double link_surcharge;
-    Planner planner;
-    Balancer balancer;
-    std::vector<HostMemory> memories;  ///< By buffer.
-    std::vector<HostMemory> released;  ///< Freeing can be slow, so it waits until the lock is let go.
-    Recovery recovery{*this};
-    HostCopyTracker host_copies{planner};
-    std::uint64_t next_sequence = 0;  ///< Numbers the tasks.
-    Executor executor;
-    /// The buffer whose offsets are the program's addresses.
-    const BufferId address_space = add_address_space();
+    /// Destroying it may be slow or enter a driver, so the engine does that once it has let go of its lock.
+    template <class Object>
+    void discard(std::shared_ptr<Object>& object) {
+        if (object) garbage_.emplace_back(std::move(object));
+    }
+    std::vector<std::shared_ptr<const void>> take_garbage() { return std::exchange(garbage_, {}); }
 
 private:
-    BufferId add_address_space();
+    const Log log_;
+    Planner planner_;
+    const BufferId address_space_ = planner_.add_address_space();
+    Balancer balancer_;
+    double link_surcharge_ = 0;
+    std::vector<BufferRecord> records_ = std::vector<BufferRecord>(1);  ///< By buffer.
+    HostCopyTracker host_copies_{planner_, records_};
+    std::vector<std::shared_ptr<const void>> garbage_;
+    Executor executor_;  ///< Its threads use all of the above.
 };
 
 }  // namespace chorus

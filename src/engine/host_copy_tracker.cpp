@@ -2,32 +2,32 @@
 
 namespace chorus {
 
-std::shared_ptr<const HostCopyTracker::Copy> HostCopyTracker::track(BufferId id, ByteSet bytes,
-                                                                    std::uint64_t first_step) {
+std::shared_ptr<const TrackedCopy> HostCopyTracker::track(BufferId id, ByteSet bytes,
+                                                          std::uint64_t first_step) {
     // Each write to these bytes updates all their copies, and a loop may be hundreds of launches ahead.
     constexpr int most_copies = 4;
-    if (id >= copies_.size()) copies_.resize(id + 1);
+    has_tracked_ = true;
     const ByteRange hull = bytes.hull();
-    const auto overlaps = [&](const Entry& entry) { return entry.hull.overlaps(hull); };
-    if (is_tracked(id) && std::ranges::count_if(copies_[id], overlaps) >= most_copies) return nullptr;
-    auto copy = std::make_shared<Copy>(Copy{std::move(bytes), first_step});
-    copies_[id].push_back({hull, copy});
+    const auto overlaps = [&](const auto& entry) { return entry.first.overlaps(hull); };
+    if (is_tracked(id) && std::ranges::count_if(buffers_[id].tracked, overlaps) >= most_copies)
+        return nullptr;
+    auto copy = std::make_shared<TrackedCopy>(TrackedCopy{std::move(bytes), first_step});
+    buffers_[id].tracked.emplace_back(hull, copy);
     return copy;
 }
 
 bool HostCopyTracker::is_tracked(BufferId id) {
-    if (id >= copies_.size()) return false;
-    auto& copies = copies_[id];
-    copies.erase(
-        std::remove_if(copies.begin(), copies.end(), [](const Entry& entry) { return entry.copy.expired(); }),
-        copies.end());
+    auto& copies = buffers_[id].tracked;
+    copies.erase(std::remove_if(copies.begin(), copies.end(),
+                                [](const auto& entry) { return entry.second.expired(); }),
+                 copies.end());
     return !copies.empty();
 }
 
 void HostCopyTracker::note_write(const StepGraph::Node& node, BufferId id, const ByteSet& bytes) {
-    for (const Entry& entry : copies_[id]) {
-        if (!entry.hull.overlaps(bytes.hull())) continue;
-        const std::shared_ptr<Copy> copy = entry.copy.lock();
+    for (const auto& entry : buffers_[id].tracked) {
+        if (!entry.first.overlaps(bytes.hull())) continue;
+        const std::shared_ptr<TrackedCopy> copy = entry.second.lock();
         const bool harms =
             node.sequence < copy->first_step ? !node.completion.error.empty() : !node.completion.skipped;
         if (!harms || (copy->intact & bytes).empty()) continue;
@@ -37,10 +37,10 @@ void HostCopyTracker::note_write(const StepGraph::Node& node, BufferId id, const
 }
 
 void HostCopyTracker::step_finished(const StepGraph::Node& node) {
-    if (copies_.empty()) return;
+    if (!has_tracked_) return;
     const Step& step = node.step;
     if (const auto* copy = std::get_if<step::Copy>(&step.action)) {
-        if (copy->to.space == Location::Space::host && is_tracked(copy->target))
+        if (copy->to.is_buffer() && is_tracked(copy->target))
             note_write(node, copy->target, ByteSet(copy->landing));
     } else if (const auto* fill = std::get_if<step::Fill>(&step.action)) {
         const ByteRange row{fill->to.offset, fill->to.offset + fill->size / fill->rows};
@@ -54,7 +54,7 @@ void HostCopyTracker::step_finished(const StepGraph::Node& node) {
         const std::span<const BufferId> buffers = launch.buffers(step.device);
         for (Slot slot = 0; slot < buffers.size(); ++slot) {
             if (run->bindings[slot].is_view && is_tracked(buffers[slot]))
-                note_write(node, buffers[slot], launch.written(slot, run->slices));
+                note_write(node, buffers[slot], launch.footprint().touched(slot, run->slices).written);
         }
     }
 }

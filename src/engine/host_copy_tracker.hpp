@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <vector>
+#include "engine/buffer_record.hpp"
 
 namespace chorus {
 
@@ -15,30 +16,21 @@ namespace chorus {
 /// really writes there, and the launch can run again from them without having saved any.
 class HostCopyTracker {
 public:
-    struct Copy {
-        ByteSet intact;
-        std::uint64_t first_step;  ///< Earlier steps make the copy, and later ones overwrite it.
-        bool overwritten = false;  ///< Some of it is no longer intact.
-    };
-
-    explicit HostCopyTracker(const Planner& planner) : planner_(planner) {}
+    HostCopyTracker(const Planner& planner, std::vector<BufferRecord>& buffers)
+        : planner_(planner), buffers_(buffers) {}
 
     /// Tracks these bytes for as long as the result is held. Null if they are tracked too often already.
-    std::shared_ptr<const Copy> track(BufferId id, ByteSet bytes, std::uint64_t first_step);
+    std::shared_ptr<const TrackedCopy> track(BufferId id, ByteSet bytes, std::uint64_t first_step);
 
     void step_finished(const StepGraph::Node& node);
 
 private:
-    struct Entry {
-        ByteRange hull;
-        std::weak_ptr<Copy> copy;
-    };
-
     bool is_tracked(BufferId id);
     void note_write(const StepGraph::Node& node, BufferId id, const ByteSet& bytes);
 
     const Planner& planner_;
-    std::vector<SmallVector<Entry, 2>> copies_;  ///< By buffer.
+    std::vector<BufferRecord>& buffers_;
+    bool has_tracked_ = false;
 };
 
 }  // namespace chorus

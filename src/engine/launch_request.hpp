@@ -11,17 +11,12 @@
 #include <memory>
 #include <string>
 #include <vector>
+#include "engine/task.hpp"
 
 namespace chorus {
 
-class Task;
-
-/// A profile, and the launches that wait for its earlier ones to finish so as to profit from their timings.
-struct ThrottledProfile : KernelProfile {
+struct ThrottledProfile : KernelProfile, Throttle {
     using KernelProfile::KernelProfile;
-
-    std::size_t in_flight = 0;
-    std::deque<Task*> held_back;
 };
 
 /// Is set under the engine's lock. A copy starts empty, since it is made without that lock and then changed.
@@ -38,7 +33,7 @@ struct LaunchSpec {
     std::string name;
     std::shared_ptr<ThrottledProfile> profile;
     std::shared_ptr<const LaunchFootprint> footprint;
-    std::vector<DeviceIndex> eligible;                   ///< Each can hold any one slice, or all if `whole`.
+    std::vector<DeviceId> eligible;                      ///< Each can hold any one slice, or all if `whole`.
     std::vector<std::shared_ptr<DeviceKernel>> kernels;  ///< By device.
     Bytes alignment = 1;
     bool whole = false;     ///< It runs in one chunk, on windows that start where the buffers do.
@@ -72,7 +67,7 @@ struct LaunchRequest {
 
     std::optional<SliceRange> only{};  ///< Of a launch in one chunk, only these slices run. It is for checks.
 
-    std::optional<DeviceIndex> device{};  ///< One of the eligible, which is to run all of it.
+    std::optional<DeviceId> device{};  ///< One of the eligible, which is to run all of it.
 
     /// It is not over until what it writes in slot 0 is on the host, so a failure on the way has it run
     /// again.

@@ -5,6 +5,7 @@
 #include "exec/merge.hpp"
 
 #include <algorithm>
+#include "base/error.hpp"
 
 namespace chorus {
 namespace {
@@ -22,17 +23,26 @@ constexpr Bytes most_saved = 16 * mebibyte;
 constexpr Bytes always_saved = 4 * kibibyte;
 constexpr Bytes saved_while_probing = mebibyte;
 
+void apply(const detail::Combiner& combiner, std::byte* into, const std::byte* from, Bytes size) {
+    try {
+        combiner.combine(into, from, size);
+    } catch (const std::exception& error) {
+        fail("an operator threw: {}", error.what());
+    }
+}
+
 }  // namespace
 
-void account(const StepGraph::Node& node, DeviceWork& work) {
+void account(const StepGraph::Node& node, std::span<DeviceWork> work) {
     if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
-        if (copy->from.space != Location::Space::block) work.bytes_in += copy->size;
-        if (copy->to.space != Location::Space::block) work.bytes_out += copy->size;
+        if (copy->from.memory == copy->to.memory) return;
+        if (!copy->to.is_on_host()) work[Topology::device_of(copy->to.memory)].bytes_in += copy->size;
+        if (!copy->from.is_on_host()) work[Topology::device_of(copy->from.memory)].bytes_out += copy->size;
     } else if (const auto* run = std::get_if<step::Run>(&node.step.action)) {
-        work.work_items += node.owner->launch()->items(run->slices);
-        work.busy_seconds += node.completion.seconds
-                                 ? *node.completion.seconds
-                                 : node.owner->launch()->command(node.step, *run).expected;
+        const LaunchDetails& launch = *node.owner->launch();
+        work[node.step.device].work_items += launch.footprint().shape.items(run->slices);
+        work[node.step.device].busy_seconds +=
+            node.completion.seconds ? *node.completion.seconds : launch.command(node.step, *run).expected;
     }
 }
 
@@ -46,67 +56,68 @@ LaunchTask::LaunchTask(EngineState& state, LaunchRequest request)
         claims.push_back({request_.buffers[use.slot], range.empty() ? ByteRange{0, 1} : range,
                           use.access == Access::read ? Hazards::Mode::read : Hazards::Mode::write});
     }
-    work_.resize(state.devices.size());
+    work_.resize(state.devices().size());
 }
 
-bool LaunchTask::profile_is_full() const {
+bool LaunchTask::throttle_is_full() const {
     const ThrottledProfile& profile = *request_.spec->profile;
     if (profile.in_flight == 0) return false;
     // What follows a measuring launch depends on its outcome, and so may one that is not yet placed.
     if (!profile.last || profile.last->probing) return true;
-    if (profile.in_flight <= state_.devices.size() + 1) return false;
+    if (profile.in_flight <= state_.devices().size() + 1) return false;
     return profile.history->spent == 0 || profile.in_flight >= most_in_flight ||
            real(profile.in_flight) * profile.last->predicted > look_ahead;
 }
 
 /// Launches that are held back get planned by a worker, which for the shortest would take as long as
 /// submitting them. So their caller stays within what can be planned at once, and the two work side by side.
-std::optional<std::size_t> LaunchTask::most_planned_ahead() const {
+std::size_t LaunchTask::most_planned_ahead() const {
     const Placement* const last = request_.spec->profile->last.get();
-    return last != nullptr && last->predicted < short_launch ? std::optional(most_in_flight) : std::nullopt;
+    return last != nullptr && last->predicted < short_launch ? most_in_flight : SIZE_MAX;
 }
 
-bool LaunchTask::may_begin() {
+Throttle* LaunchTask::throttle() {
+    return is_confined() ? nullptr : request_.spec->profile.get();
+}
+
+void LaunchTask::name_outputs() {
     for (const Use& use : request_.spec->footprint->uses) {
-        if (use.access != Access::read)
-            state_.recovery.note_writer(request_.buffers[use.slot], request_.spec, use.slot);
+        if (use.access == Access::read) continue;
+        BufferRecord& record = state_.records()[request_.buffers[use.slot]];
+        record.writer_slot = use.slot;
+        if (record.writer == request_.spec) continue;
+        state_.discard(record.writer);
+        record.writer = request_.spec;
     }
-    if (request_.device && state_.executor.has_failed(*request_.device)) request_.device.reset();
-    if (request_.device) return true;
-    ThrottledProfile& profile = *request_.spec->profile;
-    if (!has_turn_ && (profile_is_full() || !profile.held_back.empty())) {
-        profile.held_back.push_back(this);
-        return false;
-    }
-    if (!std::exchange(has_turn_, true)) ++profile.in_flight;
-    return true;
 }
 
 std::shared_ptr<const Placement> LaunchTask::place() {
     const LaunchSpec& spec = *request_.spec;
+    if (!is_confined()) request_.device.reset();
     if (request_.device)
-        return state_.balancer.confine(*spec.profile, spec.footprint, request_.view(), *request_.device);
+        return state_.balancer().confine(*spec.profile, spec.footprint, request_.view(), *request_.device);
 
-    const std::vector<DeviceIndex>* eligible = &spec.eligible;
-    std::vector<DeviceIndex> sound;
-    if (state_.executor.any_device_failed()) {
-        for (const DeviceIndex device : spec.eligible) {
-            const std::string& failure = state_.executor.device_failure(device);
+    const std::vector<DeviceId>* eligible = &spec.eligible;
+    std::vector<DeviceId> sound;
+    if (state_.executor().any_device_failed()) {
+        for (const DeviceId device : spec.eligible) {
+            const std::string& failure = state_.executor().device_failure(device);
             if (failure.empty()) sound.push_back(device);
             if (!failure.empty()) report_.notes.push_back(failure);
         }
         eligible = &sound;
     }
-    const std::shared_ptr<const Placement> before = state_.log.enabled() ? spec.profile->last : nullptr;
-    auto placed = state_.balancer.place(*spec.profile, request_.view(), spec.footprint, *eligible);
+    const std::shared_ptr<const Placement> before = state_.log().enabled() ? spec.profile->last : nullptr;
+    auto placed = state_.balancer().place(*spec.profile, request_.view(), spec.footprint, *eligible);
 
     const Placement& placement = *placed;
-    if (state_.log.enabled() && (!before || before->partition != placement.partition || before->probing)) {
+    if (state_.log().enabled() && (!before || before->partition != placement.partition || before->probing)) {
         std::vector<std::string> shares;
         for (const std::uint64_t slices : placement.partition) shares.push_back(std::to_string(slices));
-        state_.log("{}, launch {}: slices {}, {}", spec.name, spec.profile->launches, join(shares, ":"),
-                   placement.probing ? "measuring"
-                                     : fmt::format("expecting {:.3g} ms", placement.predicted / millisecond));
+        state_.log()("{}, launch {}: slices {}, {}", spec.name, spec.profile->launches, join(shares, ":"),
+                     placement.probing
+                         ? "measuring"
+                         : fmt::format("expecting {:.3g} ms", placement.predicted / millisecond));
     }
     return placed;
 }
@@ -117,7 +128,8 @@ std::vector<HostMemory> LaunchTask::allocate_private_copies(std::size_t devices)
     for (std::size_t share = 0; share < devices; ++share) {
         for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
             if (request_.spec->footprint->has_private_copies(slot))
-                memories.push_back(allocate_pageable(state_.planner.directory(request_.buffers[slot]).size));
+                memories.push_back(
+                    allocate_pageable(state_.planner().directory(request_.buffers[slot]).size));
         }
     }
     return memories;
@@ -133,16 +145,16 @@ void LaunchTask::begin(Seconds now) {
         } catch (const Error& refusal) {
             report_.notes.push_back(fmt::format(
                 "it ran on one device, because a split needs private copies and {}", refusal.what()));
-            state_.balancer.withdraw(*placement);
-            placement = state_.balancer.confine(*spec.profile, spec.footprint, request_.view(),
-                                                largest_share(placement->partition));
+            state_.balancer().withdraw(*placement);
+            placement = state_.balancer().confine(*spec.profile, spec.footprint, request_.view(),
+                                                  largest_share(placement->partition));
         }
     }
     std::vector<SliceRange> computed;
     std::ranges::transform(kept_, std::back_inserter(computed), &ChunkProgress::computed);
-    plan_.emplace(state_.planner, state_.balancer, *spec.profile, request_.view(), std::move(placement), now,
-                  std::move(computed));
-    if (state_.devices.size() > 1) save_what_changes();
+    plan_.emplace(state_.planner(), state_.balancer(), *spec.profile, request_.view(), std::move(placement),
+                  now, std::move(computed));
+    if (state_.devices().size() > 1) save_what_changes();
     if (!private_memories.empty())
         plan_->provide_private_copies(private_copy_maker(std::move(private_memories)));
     for (const Claim& claim : wanted_early_) host_wants(claim);
@@ -152,20 +164,21 @@ void LaunchTask::save_what_changes() {
     const Placement& placement = plan_->placement();
     const auto affordable =
         static_cast<Bytes>(std::min(placement.predicted * saved_per_second, real(most_saved)));
-    const Bytes most = state_.balancer.policy().keep_host_copy
+    const Bytes most = state_.policy().keep_host_copy
                            ? UINT64_MAX
                            : std::max(affordable, placement.probing ? saved_while_probing : always_saved);
     // Where all devices work in place, the host's copy is what they change.
     bool uploads = false;
-    for (DeviceIndex device = 0; device < placement.partition.size(); ++device)
-        uploads = uploads || (placement.partition[device] > 0 && !state_.planner.devices()[device].zero_copy);
+    for (DeviceId device = 0; device < placement.partition.size(); ++device)
+        uploads =
+            uploads || (placement.partition[device] > 0 && !state_.planner().devices()[device].zero_copy);
     const LaunchFootprint& footprint = *request_.spec->footprint;
     for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
         const auto changes = [&](const Use& use) { return use.slot == slot && use.access != Access::read; };
         const auto needs = [&](const Use& use) {
             return use.slot == slot && use.access != Access::overwrite;
         };
-        const Directory& buffer = state_.planner.directory(request_.buffers[slot]);
+        const Directory& buffer = state_.planner().directory(request_.buffers[slot]);
         if ((buffer.on_host.empty() && buffer.fills.empty()) ||
             std::ranges::none_of(footprint.uses, changes) || std::ranges::none_of(footprint.uses, needs))
             continue;
@@ -205,41 +218,33 @@ void LaunchTask::keep_finished_chunks(const std::function<bool(std::span<const E
 
 std::string LaunchTask::obstacle() const {
     std::vector<std::string> failures;
-    for (const DeviceIndex device : request_.spec->eligible)
-        failures.push_back(state_.executor.device_failure(device));
+    for (const DeviceId device : request_.spec->eligible)
+        failures.push_back(state_.executor().device_failure(device));
     if (std::ranges::any_of(failures, &std::string::empty)) return {};
     return fmt::format("no device is left to run {}: {}", request_.spec->name, join(failures, "; "));
 }
 
-std::vector<BufferId> LaunchTask::rewind() {
-    ThrottledProfile& profile = *request_.spec->profile;
-    profile.held_back.clear();
-    if (std::exchange(has_turn_, false)) --profile.in_flight;
-    if (!plan_) return {};
-
-    std::vector<BufferId> left(plan_->private_copies().begin(), plan_->private_copies().end());
-    if (planned) {
-        for (const BufferId id : std::exchange(left, {})) state_.release_buffer(id);
-    }
-    state_.balancer.withdraw(plan_->placement());
+void LaunchTask::rewind() {
     plan_.reset();
     chunks_.clear();
     std::ranges::fill(work_, DeviceWork{});
-    for (const ChunkProgress& chunk : kept_) work_[chunk.device].work_items += items(chunk.computed);
+    for (const ChunkProgress& chunk : kept_)
+        work_[chunk.device].work_items += footprint().shape.items(chunk.computed);
     report_ = {};
     saved_ = {};
     blended_ = false;
-    return left;
 }
 
 PrivateCopies::Maker LaunchTask::private_copy_maker(std::vector<HostMemory> memories) {
-    return {[this, memories = std::move(memories), next = std::size_t{0}](Bytes size) mutable {
-                return state_.add_buffer({std::move(memories[next++]), false}, size, nullptr);
-            },
-            [this](const Use& use) {
-                if (use.merging.reduction) return identity_of(use.merging);
-                return Pattern(request_.combiners[use.slot], &request_.combiners[use.slot]->identity);
-            }};
+    return {
+        [this, memories = std::move(memories), next = std::size_t{0}](Bytes size) mutable {
+            temporaries.reserve(memories.size());
+            return temporaries.emplace_back(state_.add_buffer({std::move(memories[next++])}, size, nullptr));
+        },
+        [this](const Use& use) {
+            if (use.merging.reduction) return identity_of(use.merging);
+            return std::make_shared<const std::vector<std::byte>>(request_.combiners[use.slot]->identity);
+        }};
 }
 
 bool LaunchTask::plan(Seconds now) {
@@ -247,11 +252,10 @@ bool LaunchTask::plan(Seconds now) {
     plan_->assign(now);
     chunks_.resize(plan_->chunk_count());
     if (plan_->open()) return false;
-    Planner& planner = state_.planner;
-    for (const BufferId id : request_.buffers)
-        planner.forecast().launch_planned(id, planner.directory(id).size, !plan_->placement().probing);
-    for (const BufferId id : plan_->private_copies()) state_.remove_buffer(id);
-    const bool keeps_copy = state_.balancer.policy().keep_host_copy;
+    Planner& planner = state_.planner();
+    planner.launch_planned(request_.view(), !plan_->placement().probing);
+    for (const BufferId id : temporaries) state_.remove_buffer(id);
+    const bool keeps_copy = state_.policy().keep_host_copy;
     if (keeps_copy || request_.delivers_first_slot) {
         for (const Effect& effect : effects_of(std::array{request_.spec->footprint->shape.whole()})) {
             if (keeps_copy || effect.buffer == request_.buffers.front())
@@ -270,14 +274,14 @@ void LaunchTask::host_wants(const Claim& claim) {
 
 void LaunchTask::step_added(const Step& step) {
     if (step.chunk != Step::no_chunk) ++chunks_[step.chunk].unfinished_steps;
-    StepTracer* const tracer = state_.executor.tracer();
+    StepTracer* const tracer = state_.executor().tracer();
     if (tracer == nullptr || !std::holds_alternative<step::Run>(step.action)) return;
     tracer->name_buffers(request_.buffers, request_.spec->parameter_names);
     tracer->name_buffers(buffers(step.device), request_.spec->parameter_names);
 }
 
 void LaunchTask::step_finished(const StepGraph::Node& node, Seconds now) {
-    if (node.step.device != the_host && node.completion.error.empty()) account(node, work_[node.step.device]);
+    if (node.completion.error.empty()) account(node, work_);
     if (node.step.chunk == Step::no_chunk) return;
 
     ChunkProgress& chunk = chunks_[node.step.chunk];
@@ -290,21 +294,10 @@ void LaunchTask::step_finished(const StepGraph::Node& node, Seconds now) {
 }
 
 void LaunchTask::finish(Seconds now) {
-    if (has_turn_) --request_.spec->profile->in_flight;
     if (!plan_) return;  // it was refused
     plan_->finish(now, report_);
-    for (const BufferId id : plan_->private_copies()) state_.release_buffer(id);
+    for (; !temporaries.empty(); temporaries.pop_back()) state_.release_buffer(temporaries.back());
     saved_ = {};
-}
-
-Task* LaunchTask::release_one() {
-    ThrottledProfile& profile = *request_.spec->profile;
-    if (profile.held_back.empty() || profile_is_full()) return nullptr;
-    auto* const next = static_cast<LaunchTask*>(profile.held_back.front());
-    profile.held_back.pop_front();
-    next->has_turn_ = true;
-    ++profile.in_flight;
-    return next;
 }
 
 LaunchReport LaunchTask::report() const {
@@ -351,12 +344,8 @@ void LaunchTask::describe(const step::Run& run, trace::Recorder& recorder, trace
                          : trace::Placing::split;
 }
 
-std::span<const BufferId> LaunchTask::buffers(DeviceIndex device) const {
+std::span<const BufferId> LaunchTask::buffers(DeviceId device) const {
     return plan_->buffers(device);
-}
-
-bool LaunchTask::writes(std::size_t slot) const {
-    return !request_.spec->footprint->written_hull(slot).empty();
 }
 
 CopyPool::Work LaunchTask::merge(const step::Merge& merge, std::byte* target,
@@ -374,12 +363,13 @@ CopyPool::Work LaunchTask::merge(const step::Merge& merge, std::byte* target,
                 }
                 for (const std::byte* source : sources) {
                     if (combiner != nullptr) {
-                        combiner->combine(target + at, source + at, size);
+                        apply(*combiner, target + at, source + at, size);
                     } else {
                         combine(target + at, source + at, size, use.merging);
                     }
                 }
-            }};
+            },
+            declared && !combiner->op};
 }
 
 }  // namespace chorus

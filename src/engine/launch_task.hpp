@@ -11,33 +11,36 @@
 
 namespace chorus {
 
-/// Adds what a finished step moved or computed to a device's account.
-void account(const StepGraph::Node& node, DeviceWork& work);
+/// Adds what a finished step moved or computed to the devices' totals.
+void account(const StepGraph::Node& node, std::span<DeviceWork> work);
 
 class LaunchTask final : public Task, private LaunchDetails {
 public:
     LaunchTask(EngineState& state, LaunchRequest request);
 
-    bool may_begin() override;
+    Throttle* throttle() override;
+    bool throttle_is_full() const override;
+    bool has_side_effects() const override { return request_.spec->stateful; }
+    std::size_t most_planned_ahead() const override;
+    void name_outputs() override;
     bool plan(Seconds now) override;
     void step_added(const Step& step) override;
     void step_finished(const StepGraph::Node& node, Seconds now) override;
     void finish(Seconds now) override;
-    Task* release_one() override;
+
     void host_wants(const Claim& claim) override;
     const LaunchDetails* launch() const override { return this; }
     std::span<const DeviceWork> work() const override { return work_; }
 
     std::vector<Effect> effects() const override;
-    bool is_repeatable() const override { return !request_.spec->stateful; }
+
     std::string obstacle() const override;
     bool has_overwritten_its_input() const override { return saved_.is_incomplete(); }
     void keep_finished_chunks(const std::function<bool(std::span<const Effect>)>& may_keep) override;
-    std::vector<std::pair<BufferId, ByteSet>> restore() override { return saved_.restore(state_, effects()); }
-    std::vector<BufferId> rewind() override;
-
-    /// How far its caller should run ahead, where that is less than usual.
-    std::optional<std::size_t> most_planned_ahead() const;
+    std::vector<std::pair<BufferId, ByteSet>> restore(std::vector<Restoration>& copies) override {
+        return saved_.restore(state_, effects(), copies);
+    }
+    void rewind() override;
 
     /// Once it has finished.
     LaunchReport report() const;
@@ -50,23 +53,17 @@ private:
         std::size_t unfinished_steps = 0;
         std::optional<Seconds> compute;
         SliceRange computed;  ///< Empty until its kernel has run well.
-        DeviceIndex device = 0;
+        DeviceId device = 0;
     };
 
     Command command(const Step& step, const step::Run& run) const override;
-    std::span<const BufferId> buffers(DeviceIndex device) const override;
-    bool writes(std::size_t slot) const override;
-    ByteSet written(std::size_t slot, SliceRange slices) const override {
-        return request_.spec->footprint->touched(slot, slices).written;
-    }
+    std::span<const BufferId> buffers(DeviceId device) const override;
+    const LaunchFootprint& footprint() const override { return *request_.spec->footprint; }
     void describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const override;
     CopyPool::Work merge(const step::Merge& merge, std::byte* target,
                          SmallVector<const std::byte*> sources) const override;
-    std::uint64_t items(SliceRange slices) const override {
-        return request_.spec->footprint->shape.items(slices);
-    }
 
-    bool profile_is_full() const;
+    bool is_confined() const { return request_.device && !state_.executor().has_failed(*request_.device); }
     std::shared_ptr<const Placement> place();
     void begin(Seconds now);
     void save_what_changes();
@@ -76,7 +73,7 @@ private:
 
     EngineState& state_;
     LaunchRequest request_;
-    bool has_turn_ = false;  ///< It counts as in flight at its profile.
+
     SavedBytes saved_;
     std::vector<Claim> wanted_early_;
     std::optional<LaunchPlan> plan_;

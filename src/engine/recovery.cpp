@@ -1,28 +1,11 @@
 #include "engine/recovery.hpp"
 
 #include "base/text.hpp"
-#include "engine/engine_state.hpp"
+#include "engine/launch_request.hpp"
 
 #include <algorithm>
 
 namespace chorus {
-
-void Recovery::reset_buffer(BufferId id, Bytes size, std::uint64_t sequence) {
-    if (id >= records_.size()) records_.resize(id + 1);
-    records_[id] = {.size = size, .settled = std::max(sequence, records_[id].settled)};
-}
-
-void Recovery::note_writer(BufferId id, const std::shared_ptr<const LaunchSpec>& spec, Slot slot) {
-    if (records_[id].writer != spec) records_[id].writer = spec;
-    records_[id].slot = slot;
-}
-
-void Recovery::finished(const Task& task) {
-    for (const Claim& claim : task.claims) {
-        std::uint64_t& settled = records_[claim.buffer].settled;
-        if (claim.mode == Hazards::Mode::write) settled = std::max(settled, task.sequence);
-    }
-}
 
 void Recovery::lose(BufferId id, const ByteSet& bytes, const std::string& cause) {
     if (bytes.empty()) return;
@@ -31,8 +14,8 @@ void Recovery::lose(BufferId id, const ByteSet& bytes, const std::string& cause)
 }
 
 bool Recovery::can_run_again(const Task& task, std::span<Task* const> later) const {
-    if (task.announced || !task.is_repeatable()) return false;
-    if (state_.balancer.policy().keep_host_copy) return true;  // nothing on its bytes was planned after it
+    if (task.announced || task.has_side_effects()) return false;
+    if (state_.policy().keep_host_copy) return true;  // nothing on its bytes was planned after it
     return std::ranges::none_of(task.claims, [&](const Claim& claim) {
         const auto may_have_overwritten = [&](const Task* other) {
             return std::ranges::any_of(other->claims, [&](const Claim& its) {
@@ -41,7 +24,7 @@ bool Recovery::can_run_again(const Task& task, std::span<Task* const> later) con
             });
         };
         return records_[claim.buffer].settled > task.sequence ||
-               (claim.buffer == state_.address_space && claim.mode == Hazards::Mode::read &&
+               (claim.buffer == state_.address_space() && claim.mode == Hazards::Mode::read &&
                 std::ranges::any_of(later, may_have_overwritten));
     });
 }
@@ -67,23 +50,62 @@ void Recovery::keep_finished_chunks(std::span<Task* const> interrupted) {
     }
 }
 
-std::vector<DeviceIndex> Recovery::roll_back(std::span<Task* const> interrupted) {
-    any_ = true;
-    const Executor::FailureState failure = state_.executor.take_failure();
-    Planner& planner = state_.planner;
-    for (const DeviceIndex device : failure.failed_devices) planner.drop_device(device);
-    for (const auto& [id, damage] : failure.damage) planner.distrust(id, damage.on_host, damage.on_devices);
-    for (BufferId id = 0; id < records_.size(); ++id) lose(id, planner.adopt_orphans(id), failure.cause);
+std::vector<Task*> Recovery::interrupted_tasks() const {
+    std::vector<Task*> tasks;
+    for (const std::shared_ptr<Task>& task : graph_.unfinished()) {
+        if (task->begun) tasks.push_back(task.get());
+    }
+    return tasks;
+}
 
+/// Bytes that no memory holds any longer are lost.
+void Recovery::note_losses(const std::string& cause) {
+    any_failure_ = true;
+    Planner& planner = state_.planner();
+    planner.forget_rings();
+    for (BufferId id = 0; id < planner.buffer_count(); ++id) {
+        lose(id, planner.orphans(id), cause);
+        planner.restored(id, planner.orphans(id), nullptr);
+    }
+}
+
+void Recovery::reset(const std::string& cause) {
+    std::set<BufferId> written;
+    for (Task* task : interrupted_tasks()) {
+        if (task->error.empty() && !task->infallible) task->error = cause;
+        written.insert(task->temporaries.begin(), task->temporaries.end());
+        for (const Claim& claim : task->claims) {
+            if (claim.mode == Hazards::Mode::write) written.insert(claim.buffer);
+        }
+    }
+    state_.executor().take_failure();
+    state_.executor().drop_steps();
+    for (DeviceId device = 0; device < state_.devices().size(); ++device) {
+        if (state_.executor().has_failed(device)) state_.planner().drop_memory(Topology::memory_of(device));
+    }
+    const TaskGraph::Tasks& tasks = graph_.unfinished();
+    state_.planner().reset(tasks.empty() ? graph_.next_sequence() : tasks.front()->sequence, written);
+    note_losses(cause);
+}
+
+std::vector<DeviceId> Recovery::roll_back() {
+    const Executor::FailureState failure = state_.executor().take_failure();
+    for (const DeviceId device : failure.failed_devices)
+        state_.planner().drop_memory(Topology::memory_of(device));
+    for (const auto& [id, damage] : failure.damage)
+        state_.planner().distrust(id, damage.on_host, damage.on_devices);
+    note_losses(failure.cause);
+
+    const std::vector<Task*> interrupted = interrupted_tasks();
     if (std::ranges::any_of(interrupted, &Task::has_overwritten_its_input)) keep_finished_chunks(interrupted);
     for (std::size_t index = interrupted.size(); index-- > 0;) {
         Task& task = *interrupted[index];
         // What failed without a device to blame would only fail again.
         const bool again = (task.error.empty() || !failure.failed_devices.empty()) &&
-                           can_run_again(task, interrupted.subspan(index + 1));
+                           can_run_again(task, std::span(interrupted).subspan(index + 1));
         for (const Effect& effect : task.effects()) lose(effect.buffer, effect.written, failure.cause);
         if (again) {
-            for (const auto& [id, bytes] : task.restore()) records_[id].lost.remove(bytes);
+            for (const auto& [id, bytes] : task.restore(restorations_)) records_[id].lost.remove(bytes);
             task.error.clear();
         } else if (task.error.empty()) {
             task.error = failure.cause;
@@ -97,7 +119,7 @@ bool Recovery::check(Task& task) {
     if (task.error.empty()) task.error = task.obstacle();
     std::string cause = task.error;
     for (const Effect& effect : effects) {
-        if (effect.buffer == state_.address_space && task.sequence >= program_knows_from_) continue;
+        if (effect.buffer == state_.address_space() && task.sequence >= program_knows_from_) continue;
         if (!task.error.empty() || (records_[effect.buffer].lost & effect.needed).empty()) continue;
         task.error = describe_loss(effect.buffer);
         cause = records_[effect.buffer].cause;
@@ -107,20 +129,20 @@ bool Recovery::check(Task& task) {
             records_[effect.buffer].lost.remove(effect.written);
         } else {
             lose(effect.buffer, effect.written, cause);
-            if (effect.buffer == state_.address_space) program_knows_from_ = state_.next_sequence;
+            if (effect.buffer == state_.address_space()) program_knows_from_ = graph_.next_sequence();
         }
     }
     return task.error.empty();
 }
 
 std::string Recovery::describe_loss(BufferId id) const {
-    const Record& record = records_[id];
-    if (id == state_.address_space)
+    const BufferRecord& record = records_[id];
+    if (id == state_.address_space())
         return "an earlier read into the same memory has not happened: " + record.cause;
     const std::string name = record.writer
                                  ? fmt::format("the buffer that {} wrote as {}", record.writer->name,
-                                               record.writer->slot_names[record.slot])
-                                 : "a buffer of " + format_bytes(record.size);
+                                               record.writer->slot_names[record.writer_slot])
+                                 : "a buffer of " + format_bytes(state_.planner().directory(id).size);
     return fmt::format("the contents of {} are lost: {}", name, record.cause);
 }
 

@@ -5,7 +5,7 @@
 namespace chorus {
 
 void SavedBytes::save(EngineState& state, BufferId id, const ByteSet& bytes, Bytes most, bool tracks) {
-    const Directory& buffer = state.planner.directory(id);
+    const Directory& buffer = state.planner().directory(id);
     ByteSet rest = bytes;
     for (const Filled& filled : buffer.fills) {
         if (ByteSet part = rest & filled.bytes; !part.empty())
@@ -15,22 +15,20 @@ void SavedBytes::save(EngineState& state, BufferId id, const ByteSet& bytes, Byt
     if (rest.empty() || (rest.size() <= most && take_copy(state, id, rest)) || !tracks) return;
     rest = rest & buffer.on_host;
     if (rest.empty()) return;
-    if (auto tracked = state.host_copies.track(id, std::move(rest), state.executor.next_step_sequence()))
+    if (auto tracked = state.host_copies().track(id, std::move(rest), state.executor().next_step_sequence()))
         parts_.push_back({.id = id, .bytes = {}, .tracked = std::move(tracked)});
 }
 
 bool SavedBytes::take_copy(EngineState& state, BufferId id, const ByteSet& bytes) {
-    if (!state.planner.is_ready_on_host(id, bytes)) return false;
+    if (!state.planner().is_ready_on_host(id, bytes)) return false;
     HostMemory copy;
     try {
         copy = allocate_pageable(bytes.size());
     } catch (const Error&) {
         return false;  // the launch needs it only if a device fails, and then says what is lost
     }
-    std::byte* next = copy.get();
-    for (const ByteRange range : bytes)
-        next = std::copy_n(state.memories[id].get() + range.begin, range.size(), next);
-    parts_.push_back({id, bytes, nullptr, std::move(copy)});
+    state.planner().save(id, bytes, state.address_space(),
+                         parts_.emplace_back(Part{id, bytes, nullptr, copy}).copy.get());
     return true;
 }
 
@@ -40,19 +38,23 @@ bool SavedBytes::is_incomplete() const {
 }
 
 std::vector<std::pair<BufferId, ByteSet>> SavedBytes::restore(EngineState& state,
-                                                              std::span<const Effect> effects) {
+                                                              std::span<const Effect> effects,
+                                                              std::vector<Restoration>& copies) {
     std::vector<std::pair<BufferId, ByteSet>> restored;
     for (const Part& part : std::exchange(parts_, {})) {
         const ByteSet wanted = (part.tracked ? part.tracked->intact : part.bytes) &
                                std::ranges::find(effects, part.id, &Effect::buffer)->written;
+        std::byte* const memory = state.planner().directory(part.id).host.memory.get();
         const std::byte* next = part.copy.get();
-        for (const ByteRange saved : part.copy ? part.bytes : ByteSet()) {
-            for (const ByteRange range : wanted& saved)
-                std::copy_n(next + (range.begin - saved.begin), range.size(),
-                            state.memories[part.id].get() + range.begin);
-            next += saved.size();
+        for (const Box& box : part.copy ? part.bytes.boxes() : ByteSet().boxes()) {
+            for (std::uint64_t row = 0; row < box.rows; ++row, next += box.first.size()) {
+                for (const ByteRange range : wanted& box.row(row))
+                    copies.push_back({{part.copy, next + (range.begin - box.row(row).begin)},
+                                      memory + range.begin,
+                                      range.size()});
+            }
         }
-        state.planner.restored(part.id, wanted, part.pattern);
+        state.planner().restored(part.id, wanted, part.pattern);
         restored.emplace_back(part.id, wanted);
     }
     return restored;

@@ -20,7 +20,8 @@ public:
 
     /// Puts back what it has of the bytes that these effects write, says what that is, and forgets all. No
     /// step may be under way.
-    std::vector<std::pair<BufferId, ByteSet>> restore(EngineState& state, std::span<const Effect> effects);
+    std::vector<std::pair<BufferId, ByteSet>> restore(EngineState& state, std::span<const Effect> effects,
+                                                      std::vector<Restoration>& copies);
 
 private:
     /// It has one of a pattern, a copy and a tracker.
@@ -28,8 +29,8 @@ private:
         BufferId id;
         ByteSet bytes;
         Pattern pattern{};
-        HostMemory copy{};  ///< The ranges one after another.
-        std::shared_ptr<const HostCopyTracker::Copy> tracked{};
+        HostMemory copy{};  ///< The rows of its boxes, one after another.
+        std::shared_ptr<const TrackedCopy> tracked{};
     };
 
     bool take_copy(EngineState& state, BufferId id, const ByteSet& bytes);

@@ -1,18 +1,18 @@
+/// A task is one request to the engine, such as a launch, a copy or the host's access to a buffer, from when
+/// it is made until its last step has finished. The task graph says when it may be planned.
 #pragma once
 
 #include "chorus/launch.hpp"
 #include "exec/executor.hpp"
 #include "memory/hazards.hpp"
 
+#include <deque>
 #include <functional>
 #include <list>
-#include <memory>
-#include <string>
-#include <vector>
 
 namespace chorus {
 
-/// The bytes of a buffer that an task may touch.
+/// The bytes of a buffer that a task may touch.
 struct Claim {
     BufferId buffer;
     ByteRange range;
@@ -21,15 +21,15 @@ struct Claim {
 
 using Claims = SmallVector<Claim>;
 
-/// What an task does to one buffer, to the byte.
+/// What a task does to one buffer, to the byte.
 struct Effect {
     BufferId buffer;
     ByteSet needed;
     ByteSet written;
 };
 
-/// Is told when an task is over, by a thread that holds the engine's lock: so it must be quick, and must
-/// not call the engine. It is destroyed without the lock.
+/// Follows a task. Its functions run under the engine's lock, so they must be quick and must not call the
+/// engine. It is destroyed without the lock.
 class Observer {
 public:
     struct Outcome {
@@ -38,27 +38,43 @@ public:
     };
 
     virtual ~Observer() = default;
+    /// The task has its place in the program's order.
+    virtual void submitted() noexcept {}
     virtual void finished(const Outcome& outcome) = 0;
 };
 
-/// One call of the API, from when it is made until its last step has finished.
-/// It is admitted when all earlier tasks on the same bytes are planned, which may be long before they
-/// end.
+class Task;
+
+/// Bounds how many launches of one kernel are planned ahead, so that later ones profit from the timings.
+struct Throttle {
+    std::size_t in_flight = 0;
+    std::deque<Task*> held_back;
+};
+
+/// A copy within the host that puts old values back after a failure.
+struct Restoration {
+    std::shared_ptr<const std::byte> from;
+    std::byte* to;
+    Bytes size;
+};
+
 class Task : public StepOwner {
 public:
-    /// False holds it back, until another's `release_one` returns it.
-    virtual bool may_begin() { return true; }
+    /// Null if it never waits for a turn.
+    virtual Throttle* throttle() { return nullptr; }
+    virtual bool throttle_is_full() const { return false; }
+    /// How many tasks may be unfinished before its caller has to wait.
+    virtual std::size_t most_planned_ahead() const { return SIZE_MAX; }
+    /// It does something that no claim shows, such as printing.
+    virtual bool has_side_effects() const { return false; }
 
+    /// Is called once before the first `plan`, also if the task is then refused.
+    virtual void name_outputs() {}
     /// Plans what it can. False if there is more, for when one of its steps has finished.
     virtual bool plan(Seconds now) = 0;
-
     virtual void step_added(const Step& /*step*/) {}
     virtual void step_finished(const StepGraph::Node& /*node*/, Seconds /*now*/) {}
-
     virtual void finish(Seconds /*now*/) {}
-
-    /// After `finish`: an task that was held back and may now begin, if any.
-    virtual Task* release_one() { return nullptr; }
 
     /// The host is waiting for these bytes, which this task may be about to write.
     virtual void host_wants(const Claim& /*claim*/) {}
@@ -66,47 +82,53 @@ public:
     virtual bool seems_finished() const { return unfinished_steps == 0; }
     virtual std::span<const DeviceWork> work() const { return {}; }
 
-    // These are asked only once something has failed.
+    // These are called only once something has failed.
     /// Of the work that it has not kept.
     virtual std::vector<Effect> effects() const = 0;
     /// Whether it has destroyed old values that it counted on, so that it cannot simply start again.
     virtual bool has_overwritten_its_input() const { return false; }
     /// Takes out of its work each chunk that has run well, if `may_keep` accepts that chunk's effects.
     virtual void keep_finished_chunks(const std::function<bool(std::span<const Effect>)>& /*may_keep*/) {}
-    virtual bool is_repeatable() const { return true; }
     /// Why it cannot be planned, whatever its buffers hold.
     virtual std::string obstacle() const { return {}; }
-    /// Puts back what it can of the bytes that it has changed, and says which.
-    virtual std::vector<std::pair<BufferId, ByteSet>> restore() { return {}; }
-    /// Makes it as if it had never been admitted. Gives the buffers of its own that are still to be removed.
-    virtual std::vector<BufferId> rewind() { return {}; }
+    /// Says which of the bytes that it has changed it can put back, and adds the copies that do so.
+    virtual std::vector<std::pair<BufferId, ByteSet>> restore(std::vector<Restoration>& /*copies*/) {
+        return {};
+    }
+    /// Makes it as if it had never been planned.
+    virtual void rewind() {}
 
     Claims claims;
     std::string error;
     std::unique_ptr<Observer> observer;
-
-    // TaskGraph's.
-    Ticket place_in_line;
-    unsigned blockers = 0;
-    SmallVector<Task*, 2> followers;
+    std::vector<BufferId> temporaries;  ///< Buffers that it has made for itself, and not yet released.
 
     // The engine's.
-    std::uint64_t sequence = 0;
-    std::list<std::shared_ptr<Task>>::iterator position;
+    std::uint64_t sequence = 0;  ///< Its place in the program's order.
     std::size_t unfinished_steps = 0;
     bool infallible = false;  ///< No failure interrupts it.
     bool begun = false;
     bool planned = false;
-    bool announced = false;
+    bool announced = false;  ///< Its observer has been told that it is finished.
     bool finished = false;
+
+private:
+    friend class TaskGraph;
+
+    std::list<std::shared_ptr<Task>>::iterator position_;
+    Ticket ticket_;
+    unsigned predecessors_ = 0;
+    SmallVector<Task*, 2> successors_;
+    Task* next_with_side_effects_ = nullptr;
+    Throttle* turn_ = nullptr;  ///< Where it counts as in flight.
 };
 
-/// An task on one buffer that is planned in one go.
+/// A task that is planned in one go.
 class SimpleTask final : public Task {
 public:
-    SimpleTask(Claim claim, Effect effect, std::function<void()> plan, std::function<void()> finish = {})
+    SimpleTask(Claims claimed, Effect effect, std::function<void()> plan, std::function<void()> finish = {})
         : effect_(std::move(effect)), plan_(std::move(plan)), finish_(std::move(finish)) {
-        claims = {claim};
+        claims = std::move(claimed);
     }
 
     bool plan(Seconds /*now*/) override {

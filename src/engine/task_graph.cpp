@@ -2,40 +2,165 @@
 
 namespace chorus {
 
-void TaskGraph::enqueue(Task& task) {
-    task.blockers = 0;
-    task.followers.clear();
+Task& TaskGraph::append(std::shared_ptr<Task> task) {
+    Task& added = *task;
+    added.position_ = unfinished_.insert(unfinished_.end(), std::move(task));
+    added.sequence = next_sequence_++;
+    return added;
+}
+
+std::span<Task* const> TaskGraph::link(Task& task) {
     tickets_.clear();
-    for (const Claim& claim : task.claims) {
-        if (claim.buffer >= claims_.size()) claims_.resize(claim.buffer + 1);
-        claims_[claim.buffer].collect(claim.range, claim.mode, book_, tickets_);
-    }
-    blockers_.clear();
-    for (const Ticket ticket : tickets_) {
-        blockers_.push_back(in_line_[ticket.slot]);
-        blockers_.back()->followers.push_back(&task);
-        ++task.blockers;
+    for (const Claim& claim : task.claims)
+        buffers_[claim.buffer].claims.collect(claim.range, claim.mode, book_, tickets_);
+    predecessors_.clear();
+    for (const Ticket ticket : tickets_)
+        predecessors_.emplace_back(by_ticket_[ticket.slot])->successors_.push_back(&task);
+    task.predecessors_ = static_cast<unsigned>(predecessors_.size());
+
+    if (Task* const last =
+            task.has_side_effects() ? std::exchange(last_with_side_effects_, &task) : nullptr) {
+        last->next_with_side_effects_ = &task;
+        ++task.predecessors_;
     }
 
-    const Ticket own = task.place_in_line = book_.issue();
-    if (own.slot >= in_line_.size()) in_line_.resize(own.slot + 1U);
-    in_line_[own.slot] = &task;
-    for (const Claim& claim : task.claims) claims_[claim.buffer].record(claim.range, claim.mode, own, book_);
-    if (task.blockers == 0) admit(task);
+    const Ticket own = task.ticket_ = book_.issue();
+    if (own.slot >= by_ticket_.size()) by_ticket_.resize(own.slot + 1U);
+    by_ticket_[own.slot] = &task;
+    for (const Claim& claim : task.claims)
+        buffers_[claim.buffer].claims.record(claim.range, claim.mode, own, book_);
+    if (task.predecessors_ == 0) ready_.push_back(&task);
+    return predecessors_;
+}
+
+Task* TaskGraph::next_ready() {
+    while (!ready_.empty()) {
+        Task* const task = ready_.front();
+        ready_.pop_front();
+        Throttle* const throttle = task->throttle();
+        if (throttle == nullptr || task->turn_ != nullptr) return task;
+        if (throttle->held_back.empty() && !task->throttle_is_full()) {
+            ++(task->turn_ = throttle)->in_flight;
+            return task;
+        }
+        throttle->held_back.push_back(task);
+    }
+    return nullptr;
+}
+
+void TaskGraph::unblock(Task& task) {
+    if (--task.predecessors_ == 0) ready_.push_back(&task);
+}
+
+void TaskGraph::release_claims(Task& task) {
+    book_.retire(task.ticket_);
+    for (Task* successor : task.successors_) unblock(*successor);
 }
 
 void TaskGraph::planned(Task& task) {
-    book_.retire(task.place_in_line);
-    for (Task* follower : task.followers) {
-        if (--follower->blockers == 0) admit(*follower);
+    if (!waits_for_finish_) release_claims(task);
+}
+
+/// What may throw comes last, and `relink_all` makes up for it.
+void TaskGraph::finished(Task& task) {
+    task.finished = true;
+    ended_.tasks.splice(ended_.tasks.end(), unfinished_, task.position_);
+    for (const Claim& claim : task.claims) {
+        std::uint64_t& settled = buffers_[claim.buffer].settled;
+        if (claim.mode == Hazards::Mode::write) settled = std::max(settled, task.sequence);
+    }
+    if (last_with_side_effects_ == &task) last_with_side_effects_ = nullptr;
+    Throttle* const throttle = task.turn_;
+    if (throttle != nullptr) --throttle->in_flight;
+
+    if (waits_for_finish_) release_claims(task);
+    if (task.next_with_side_effects_ != nullptr) unblock(*task.next_with_side_effects_);
+    while (throttle != nullptr && !throttle->held_back.empty() &&
+           !throttle->held_back.front()->throttle_is_full()) {
+        ++(ready_.emplace_back(throttle->held_back.front())->turn_ = throttle)->in_flight;
+        throttle->held_back.pop_front();
     }
 }
 
-Task* TaskGraph::next() {
-    if (admitted_.empty()) return nullptr;
-    Task* const first = admitted_.front();
-    admitted_.pop_front();
-    return first;
+void TaskGraph::relink_all() {
+    book_.retire_all();
+    ready_.clear();
+    last_with_side_effects_ = nullptr;
+    for (const std::shared_ptr<Task>& task : unfinished_) {
+        if (Throttle* const throttle = task->throttle()) throttle->held_back.clear();
+        if (task->turn_ != nullptr) --std::exchange(task->turn_, nullptr)->in_flight;
+        task->successors_.clear();
+        task->next_with_side_effects_ = nullptr;
+    }
+    for (const std::shared_ptr<Task>& task : unfinished_) link(*task);
+}
+
+bool TaskGraph::add(const std::shared_ptr<EventNode>& event, const EventNode::Position& position) {
+    EventQueue& queue = *position.queue;
+    SmallVector<EventNode*> earlier(position.after.begin(), position.after.end());
+    if (queue.barrier_) earlier.push_back(queue.barrier_.get());
+    if (position.follows_all) {
+        for (const std::shared_ptr<EventNode>& other : queue.unordered_) earlier.push_back(other.get());
+    }
+    std::ranges::sort(earlier);
+    earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
+    for (EventNode* other : earlier) other->successors_.reserve(other->successors_.size() + 1);
+    position.is_barrier ? void(queue.barrier_ = event) : void(queue.unordered_.insert(event));
+
+    event->queue_ = &queue;
+    for (EventNode* other : earlier) {
+        if (other->failed_) event->failed_ = true;
+        if (other->awaited_ == 0) continue;
+        other->successors_.push_back(event);
+        ++event->awaited_;
+        if (!other->issued_) ++event->unissued_predecessors_;
+    }
+    return event->unissued_predecessors_ == 0;
+}
+
+bool TaskGraph::issued(EventNode& event, EventList& ready) noexcept {
+    if (std::exchange(event.issued_, true)) return false;
+    event.on_issued();
+    for (const std::shared_ptr<EventNode>& successor : event.successors_) {
+        if (event.failed_) successor->failed_ = true;
+        if (--successor->unissued_predecessors_ == 0) ready.push(successor);
+    }
+    count_down(event);
+    return true;
+}
+
+void TaskGraph::work_done(EventNode& event, const Observer::Outcome& outcome) noexcept {
+    if (std::exchange(event.work_done_, true)) return;
+    if (!outcome.error.empty()) event.failed_ = true;
+    event.on_work_done(outcome);
+    count_down(event);
+}
+
+/// A whole queue can complete at once, so this does not recurse.
+void TaskGraph::count_down(EventNode& event) noexcept {
+    if (--event.awaited_ > 0) return;
+    EventList complete;
+    complete.push(event.shared_from_this());
+    while (std::shared_ptr<EventNode> next = complete.pop()) {
+        next->on_complete();
+        for (std::shared_ptr<EventNode>& successor : next->successors_) {
+            if (next->failed_) successor->failed_ = true;
+            successor->on_predecessor_complete(*next);
+            if (--successor->awaited_ == 0) complete.push(std::move(successor));
+        }
+        next->successors_.clear();
+        if (EventQueue* const queue = next->queue_) {
+            if (queue->barrier_ == next) queue->barrier_.reset();
+            queue->unordered_.erase(next);
+        }
+        ended_.events.push(std::move(next));
+    }
+}
+
+std::vector<std::shared_ptr<EventNode>> TaskGraph::incomplete_in(const EventQueue& queue) {
+    std::vector events(queue.unordered_.begin(), queue.unordered_.end());
+    if (queue.barrier_) events.push_back(queue.barrier_);
+    return events;
 }
 
 }  // namespace chorus

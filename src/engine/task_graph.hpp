@@ -1,33 +1,75 @@
+/// The one owner of order. It decides when each task may be planned, and when each event completes.
+///
+/// A task waits for three things, and all others pass it:
+/// - Earlier tasks with a hazard on its bytes must have been planned, because until a launch has assigned its
+///   last chunk nobody knows where its results will be. The planner then orders the steps themselves.
+/// - If it has side effects, the previous task with side effects must have finished.
+/// - If it is a launch, its kernel's throttle must have room.
 #pragma once
 
+#include "engine/buffer_record.hpp"
+#include "engine/event_node.hpp"
 #include "engine/task.hpp"
-
-#include <deque>
-#include <vector>
 
 namespace chorus {
 
-/// Lets tasks through to the planner in an order that keeps the meaning of the program's order.
-///
-/// Until a launch has dealt its last chunk, nobody knows where its results will be. Only tasks that
-/// touch the same bytes wait for that; all others pass.
 class TaskGraph {
 public:
-    void enqueue(Task& task);
-    void planned(Task& task);
-    void admit(Task& task) { admitted_.push_back(&task); }
-    Task* next();
+    using Tasks = std::list<std::shared_ptr<Task>>;
 
-    /// Those that the last `enqueue` has to wait for.
-    const std::vector<Task*>& blockers() const { return blockers_; }
+    /// What has ended. It is to be destroyed without the engine's lock.
+    struct Ended {
+        Tasks tasks;
+        EventList events;
+    };
+
+    /// With `waits_for_finish`, hazards last until a task has finished. Then its inputs stay as they are for
+    /// as long as it may have to run again.
+    TaskGraph(std::vector<BufferRecord>& buffers, bool waits_for_finish)
+        : buffers_(buffers), waits_for_finish_(waits_for_finish) {}
+
+    /// Oldest first.
+    const Tasks& unfinished() const { return unfinished_; }
+    std::uint64_t next_sequence() const { return next_sequence_; }
+
+    /// Puts the task last in the program's order. If this throws, nothing has changed.
+    Task& append(std::shared_ptr<Task> task);
+    /// Makes its edges, and gives the tasks that it has hazards with.
+    std::span<Task* const> link(Task& task);
+    Task* next_ready();
+    void planned(Task& task);
+    void finished(Task& task);
+    /// After a failure: makes all edges anew, as if no task had been planned.
+    void relink_all();
+    static const std::shared_ptr<Task>& owner_of(const Task& task) { return *task.position_; }
+
+    /// True if the event's work can be issued now. If this throws, nothing has changed.
+    static bool add(const std::shared_ptr<EventNode>& event, const EventNode::Position& position);
+    /// Adds to `ready` the successors whose work can be issued now. False if it was issued before.
+    bool issued(EventNode& event, EventList& ready) noexcept;
+    void work_done(EventNode& event, const Observer::Outcome& outcome) noexcept;
+    static std::vector<std::shared_ptr<EventNode>> incomplete_in(const EventQueue& queue);
+
+    Ended take_ended() { return {std::exchange(ended_.tasks, {}), std::move(ended_.events)}; }
 
 private:
+    void release_claims(Task& task);
+    void unblock(Task& task);
+    void count_down(EventNode& event) noexcept;
+
+    std::vector<BufferRecord>& buffers_;
+    const bool waits_for_finish_;
+    Tasks unfinished_;
+    Ended ended_;
+    std::uint64_t next_sequence_ = 1;
     TicketBook book_;
-    std::vector<Task*> in_line_;   ///< By ticket slot.
-    std::vector<Hazards> claims_;  ///< By buffer.
-    std::deque<Task*> admitted_;
+    std::vector<Task*> by_ticket_;
+    std::deque<Task*> ready_;
+    Task* last_with_side_effects_ = nullptr;
+
+    // For `link` alone. They are kept to spare allocations.
     Tickets tickets_;
-    std::vector<Task*> blockers_;
+    std::vector<Task*> predecessors_;
 };
 
 }  // namespace chorus

@@ -26,13 +26,13 @@ TransferTask::TransferTask(EngineState& state, Transfer transfer)
 }
 
 bool TransferTask::plan(Seconds /*now*/) {
-    Planner& planner = state_.planner;
-    Usage& usage = state_.balancer.usage();
-    const bool on_host = state_.balancer.policy().keep_host_copy;
+    Planner& planner = state_.planner();
+    Usage& usage = state_.balancer().usage();
+    const bool on_host = state_.policy().keep_host_copy;
     for (const CopyRegion& region : transfer_.regions) {
         // These bytes are copied once whichever device wants them, so only the surcharge speaks against a
         // card.
-        const auto charged = static_cast<Bytes>(real(region.from.size()) * state_.link_surcharge);
+        const auto charged = static_cast<Bytes>(real(region.from.size()) * state_.link_surcharge());
         switch (transfer_.kind) {
             case Transfer::Kind::copy:
                 if (on_host) planner.write_back(region.source, ByteSet(region.from));
@@ -40,7 +40,7 @@ bool TransferTask::plan(Seconds /*now*/) {
                 break;
             case Transfer::Kind::write:
                 usage.host_wrote(region.target, charged);
-                planner.take_in(region, !on_host && !state_.executor.any_device_failed());
+                planner.take_in(region, !on_host && !state_.executor().any_device_failed());
                 break;
             case Transfer::Kind::read:
                 usage.host_read(region.source, charged);
@@ -67,7 +67,7 @@ std::vector<Effect> TransferTask::effects() const {
 
 bool TransferTask::reads_source(const Step& step) const {
     const auto* const copy = std::get_if<step::Copy>(&step.action);
-    return copy != nullptr && copy->from.space == Location::Space::host &&
+    return copy != nullptr && copy->from.is_buffer() &&
            std::ranges::binary_search(claims, std::pair(copy->source, Hazards::Mode::read), {}, key_of);
 }
 

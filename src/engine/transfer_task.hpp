@@ -25,6 +25,7 @@ public:
     bool plan(Seconds now) override;
     void step_added(const Step& step) override;
     void step_finished(const StepGraph::Node& node, Seconds now) override;
+    void rewind() override { unfinished_reads_ = 0; }
     bool seems_finished() const override;
     std::vector<Effect> effects() const override;
 

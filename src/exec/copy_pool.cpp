@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include "base/error.hpp"
 
 namespace chorus {
 namespace {
@@ -15,22 +16,23 @@ constexpr Seconds spin_between_tasks = 100 * microsecond;
 
 }  // namespace
 
-CopyPool::~CopyPool() {
+void CopyPool::stop() {
     {
         const std::lock_guard lock(mutex_);
         stopping_ = true;
     }
     wake_.notify_all();
-    for (std::thread& thread : threads_) thread.join();
+    for (std::thread& thread : std::exchange(threads_, {})) thread.join();
 }
 
-void CopyPool::post(Ticket ticket, Work task) {
-    const Bytes size = task.size;
+void CopyPool::post(Ticket ticket, Work work) {
+    const Bytes size = work.size;
     {
         const std::lock_guard lock(mutex_);
+        threads_.reserve(thread_count_);  // a thread that could not be stored would end the process
         while (threads_.size() < thread_count_)
             threads_.push_back(start_thread("chorus-copy", [this] { serve(); }));
-        queue_.push_back(std::make_shared<Posted>(Posted{std::move(task), {ticket}}));
+        queue_.push_back(std::make_shared<Posted>(Posted{std::move(work), {ticket}}));
         has_work_ = true;
     }
     if (size > smallest_part) {
@@ -40,12 +42,12 @@ void CopyPool::post(Ticket ticket, Work task) {
     }
 }
 
-std::string CopyPool::attempt(const Work& task, Bytes offset, Bytes size) {
+std::string CopyPool::attempt(const Work& work, Bytes offset, Bytes size) {
     try {
-        task.work(offset, size);
+        work.run(offset, size);
         return {};
     } catch (const std::exception& error) {
-        return std::string("an operator threw: ") + error.what();
+        return message_of(error);
     } catch (...) {
         return "an operator threw";
     }
@@ -62,22 +64,28 @@ void CopyPool::serve() {
         const Bytes offset = posted->handed_out;
         if (offset == 0) posted->began = steady_now();
         const Bytes part =
-            std::clamp(std::bit_floor(posted->task.size / thread_count_), smallest_part, largest_part);
-        const Bytes size = std::min(round_up(part, posted->task.grain), posted->task.size - offset);
+            std::clamp(std::bit_floor(posted->work.size / thread_count_), smallest_part, largest_part);
+        const Bytes size = std::min(round_up(part, posted->work.grain), posted->work.size - offset);
         posted->handed_out += size;
-        if (posted->handed_out == posted->task.size) queue_.pop_front();
+        if (posted->handed_out == posted->work.size) queue_.pop_front();
         has_work_ = !queue_.empty();
 
         lock.unlock();
-        std::string error = attempt(posted->task, offset, size);
+        std::string error;
+        try {
+            error = attempt(posted->work, offset, size);
+        } catch (const std::bad_alloc&) {
+            error = "out of memory";  // short enough to need no allocation
+        }
         lock.lock();
 
         if (!error.empty()) posted->completion.error = std::move(error);
         posted->done += size;
-        if (posted->done < posted->task.size) continue;
+        if (posted->done < posted->work.size) continue;
         lock.unlock();
         posted->completion.stamps = {posted->began, steady_now()};
-        deliver_({&posted->completion, 1});
+        posted->work = {};  // what it holds may be gone once the completion is known
+        deliver_({the_host, {&posted->completion, 1}});
     }
 }
 

@@ -19,23 +19,26 @@ public:
     struct Work {
         Bytes size = 0;
         Bytes grain = 1;  ///< Parts start at multiples of this.
-        std::function<void(Bytes offset, Bytes size)> work;
+        std::function<void(Bytes offset, Bytes size)> run;
+        bool is_foreign = false;  ///< It enters a driver or calls the user's code, so no lock may be held.
     };
 
     CopyPool(unsigned threads, Deliver deliver) : thread_count_(threads), deliver_(std::move(deliver)) {}
     CopyPool(const CopyPool&) = delete;
     CopyPool& operator=(const CopyPool&) = delete;
-    ~CopyPool();
+    ~CopyPool() { stop(); }
+
+    void stop();
 
     unsigned threads() const { return thread_count_; }
-    void post(Ticket ticket, Work task);
+    void post(Ticket ticket, Work work);
 
     /// Does part of a task on the calling thread, and returns what it threw, if anything.
-    static std::string attempt(const Work& task, Bytes offset, Bytes size);
+    static std::string attempt(const Work& work, Bytes offset, Bytes size);
 
 private:
     struct Posted {
-        Work task;
+        Work work;
         Completion completion;
         Bytes handed_out = 0;
         Bytes done = 0;

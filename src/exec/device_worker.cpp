@@ -39,8 +39,9 @@ Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
 
 }  // namespace
 
-DeviceWorker::DeviceWorker(Device& device, Deliver deliver, bool threaded, bool may_spin)
-    : device_(device),
+DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin)
+    : id_(id),
+      device_(device),
       submit_capabilities_(device.submit_capabilities()),
       deliver_(std::move(deliver)),
       may_spin_(may_spin) {
@@ -92,9 +93,9 @@ void DeviceWorker::send_off() {
         if (is_delivering) return device_.signal()->raise();
         collect(completions);
     }
-    if (completions.empty()) return;
+    if (is_delivering) return;
     is_delivering = true;
-    deliver_(completions);
+    deliver(completions);
     is_delivering = false;
 }
 
@@ -105,14 +106,39 @@ DeviceWorker::Submitted DeviceWorker::submit_posted() {
     }
     if (batch_.empty()) return Submitted::nothing;
     in_flight_ += batch_.size();
-    const bool some_finished = device_.submit(batch_);
+    bool some_finished = true;
+    try {
+        dropping_ ? drop_all() : void(some_finished = device_.submit(batch_));
+    } catch (const std::exception&) {
+        drop_all();
+    }
     batch_.clear();
     return some_finished ? Submitted::some_finished : Submitted::all_in_flight;
 }
 
 void DeviceWorker::collect(std::vector<Completion>& completions) {
-    device_.collect(completions);
-    in_flight_ -= completions.size();
+    try {
+        device_.collect(completions);
+        in_flight_ -= completions.size();
+    } catch (const std::exception&) {
+        completions.clear();
+        drop_all();
+    }
+}
+
+void DeviceWorker::drop_all() {
+    device_.drain();
+    dropping_ = true;
+    dropped_ += in_flight_.exchange(0);
+}
+
+/// False if there was no news.
+bool DeviceWorker::deliver(std::vector<Completion>& completions) {
+    const std::size_t dropped = dropped_ > 0 ? dropped_.exchange(0) : 0;
+    if (completions.empty() && dropped == 0) return false;
+    deliver_({id_, completions, dropped});
+    completions.clear();
+    return true;
 }
 
 bool DeviceWorker::advance() {
@@ -123,16 +149,17 @@ bool DeviceWorker::advance() {
         collect(completions_);
     }
     if (any_left_ && !is_awaited()) deliver_left();
-    if (completions_.empty()) return submitted;
-    if (is_awaited()) {
+    if (!completions_.empty() && is_awaited()) {
         const std::lock_guard lock(posted_mutex_);
-        std::ranges::move(completions_, std::back_inserter(left_));
-        any_left_ = true;
-    } else {
-        deliver_(completions_);
+        try {
+            left_.insert(left_.end(), std::move_iterator(completions_.begin()),
+                         std::move_iterator(completions_.end()));
+            completions_.clear();
+            any_left_ = submitted = true;
+        } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): this thread delivers them itself
+        }
     }
-    completions_.clear();
-    return true;
+    return deliver(completions_) || submitted;
 }
 
 bool DeviceWorker::is_awaited() const {
@@ -144,7 +171,7 @@ void DeviceWorker::deliver_left() {
     std::vector<Completion> completions = std::exchange(left_, {});
     any_left_ = false;
     lock.unlock();
-    if (!completions.empty()) deliver_(completions);
+    deliver(completions);
 }
 
 void DeviceWorker::help(bool is_waiting) {
@@ -157,7 +184,7 @@ void DeviceWorker::help(bool is_waiting) {
         return;
     std::vector<Completion> completions;
     if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) collect(completions);
-    if (!completions.empty()) deliver_(completions);
+    deliver(completions);
 }
 
 void DeviceWorker::wait() {

@@ -10,20 +10,31 @@
 
 namespace chorus {
 
-/// Hears of finished work, on the thread that noticed it and with no lock held.
-using Deliver = std::function<void(std::span<Completion>)>;
+/// News of finished work from one device, or from the host's copy threads.
+struct Delivery {
+    DeviceId device;
+    std::span<Completion> completions;
+    std::size_t dropped = 0;  ///< Commands that are over but get no completion, because of an exception.
+};
+
+/// Is called on the thread that noticed the news, with no lock held. It never throws.
+using Deliver = std::function<void(const Delivery&)>;
 
 /// Feeds one device and watches it. A driver's "non-blocking" calls can block, and its own ways of waiting
 /// burn a core, so each device has a thread that does both without holding up any other.
 class DeviceWorker {
 public:
     /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits.
-    DeviceWorker(Device& device, Deliver deliver, bool threaded, bool may_spin);
+    DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin);
     DeviceWorker(const DeviceWorker&) = delete;
     DeviceWorker& operator=(const DeviceWorker&) = delete;
     ~DeviceWorker() { stop(); }
 
     void stop();
+
+    /// After it has dropped commands it drops all later ones, which may depend on those, until this is
+    /// called.
+    void resume() { dropping_ = false; }
 
     /// Queues a command, cheaply enough to be done under a lock. It goes nowhere until `kick`.
     void post(const Command& command);
@@ -41,13 +52,18 @@ private:
     enum class Submitted : std::uint8_t { nothing, all_in_flight, some_finished };
 
     void send_off();
+    // These three need `device_mutex_`.
     Submitted submit_posted();
+    void drop_all();
     /// Into an empty list. Whoever delivers them must `kick` afterwards, as `Deliver` does.
     void collect(std::vector<Completion>& completions);
+
+    bool deliver(std::vector<Completion>& completions);
     bool is_awaited() const;
     void deliver_left();
     void wait();
 
+    const DeviceId id_;
     Device& device_;
     const Device::SubmitCapabilities submit_capabilities_;
     const Deliver deliver_;
@@ -63,6 +79,8 @@ private:
     std::vector<Command> batch_;
     std::atomic<std::size_t> in_flight_ = 0;
 
+    std::atomic<bool> dropping_ = false;
+    std::atomic<std::size_t> dropped_ = 0;  ///< Not yet delivered.
     std::vector<Completion> completions_;
     std::optional<Seconds> last_news_;  ///< When its thread first slept after it last had something to do.
     std::atomic<bool> stopping_ = false;

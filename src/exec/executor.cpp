@@ -25,42 +25,32 @@ CopyPool::Work task_by_rows(Bytes size, std::uint64_t rows, Work work) {
             }};
 }
 
-Device* first_to_need_pinning(std::span<Device* const> devices) {
-    const auto found =
-        std::ranges::find_if(devices, [](Device* device) { return device->traits().needs_pinned; });
-    return found == devices.end() ? nullptr : *found;
-}
-
 }  // namespace
 
-Executor::Executor(std::span<Device* const> devices, const Settings& settings, const Deliver& deliver)
-    : clock_(settings.clock),
-      host_pool_(first_to_need_pinning(devices), settings.recorder),
-      tracer_(settings.recorder != nullptr ? std::make_unique<StepTracer>(*settings.recorder) : nullptr),
-      copy_pool_(settings.clock == nullptr ? settings.copy_threads : 0, deliver) {
-    if (settings.clock != nullptr && settings.simulated_copy_rate > 0)
-        simulated_copier_.emplace(*settings.clock, settings.simulated_copy_rate, deliver);
+Executor::Executor(std::span<Device* const> devices, const Planner& planner, BufferId address_space,
+                   const Settings& settings, const Deliver& deliver)
+    : planner_(planner),
+      address_space_(address_space),
+      simulation_(settings.simulation),
+      deliver_(deliver),
+      host_pool_(devices, settings.recorder),
+      tracer_(settings.recorder != nullptr ? std::make_unique<StepTracer>(*settings.recorder, address_space)
+                                           : nullptr),
+      copy_pool_(simulation_ == nullptr ? settings.copy_threads : 0, deliver) {
     for (Device* device : devices) devices_.emplace_back(*device);
-    for (Device* device : devices)
-        workers_.emplace_back(*device, deliver, settings.clock == nullptr, settings.workers_may_spin);
+    for (DeviceId id = 0; id < devices.size(); ++id)
+        workers_.emplace_back(id, *devices[id], deliver, simulation_ == nullptr, settings.workers_may_spin);
 }
 
-Executor::~Executor() {
+void Executor::stop() {
+    copy_pool_.stop();
     // One worker's thread may kick another, so all must have ended before the first is destroyed.
     for (DeviceWorker& worker : workers_) worker.stop();
 }
 
-void Executor::attach(BufferId id, std::byte* memory) {
-    if (id >= memories_.size()) memories_.resize(id + 1);
-    memories_[id] = memory;
+void Executor::add_buffer(BufferId id) {
     failure_.damage.erase(id);
     if (tracer_) tracer_->add_buffer(id);
-}
-
-void Executor::attach_address_space(BufferId id) {
-    attach(id, nullptr);
-    address_space_ = id;
-    if (tracer_) tracer_->set_address_space(id);
 }
 
 void Executor::kick() {
@@ -72,7 +62,9 @@ void Executor::help_workers(bool is_waiting) {
 }
 
 bool Executor::advance_workers() {
-    bool advanced = simulated_copier_ && simulated_copier_->advance();
+    std::optional<Completion> due = simulation_->take_due();
+    if (due) deliver_({the_host, {&*due, 1}});
+    bool advanced = due.has_value();
     for (DeviceWorker& worker : workers_) advanced = worker.advance() || advanced;
     return advanced;
 }
@@ -100,26 +92,41 @@ void Executor::check_stamps(const StepGraph::Node& node, Completion& completion)
     }
 }
 
+bool Executor::accept(const Delivery& delivery) {
+    if (is_abandoned(delivery.device)) return false;
+    const std::size_t count = delivery.completions.size() + delivery.dropped;
+    if (delivery.device == the_host) {
+        unfinished_on_host_ -= count;
+    } else {
+        devices_[delivery.device].unfinished -= count;
+        devices_[delivery.device].silent_watches = 0;
+    }
+    if (delivery.dropped > 0) halt();
+    return !halted_;
+}
+
 void Executor::complete(Completion&& completion) {
-    const DeviceIndex index = graph_.node(completion.ticket).step.device;
-    if (is_abandoned(index)) return;
-    if (index != the_host) {
-        --devices_[index].unfinished;
-        devices_[index].silent_watches = 0;
-        if (completion.seconds || (tracer_ && completion.stamps))
-            check_stamps(graph_.node(completion.ticket), completion);
+    const StepGraph::Node& node = graph_->node(completion.ticket);
+    const DeviceId index = node.step.device;
+    if (index != the_host && (completion.seconds || (tracer_ && completion.stamps)))
+        check_stamps(node, completion);
+    if (completion.block != nullptr) {
+        const BlockId block = std::get<step::Allocate>(node.step.action).block;
+        std::vector<const void*>& blocks = devices_[index].blocks;
+        if (block >= blocks.size()) blocks.resize(block + 1);
+        blocks[block] = completion.block;
     }
     if (!completion.error.empty()) {
         note_failure(index, completion.error);
     } else if (tracer_) {
-        tracer_->completed(graph_.node(completion.ticket), completion);
+        tracer_->completed(node, completion);
     }
-    graph_.complete(std::move(completion));
+    graph_->complete(std::move(completion));
 }
 
 const StepGraph::Node* Executor::next_finished() {
-    while (StepGraph::Node* ready = graph_.next_ready()) start(*ready);
-    StepGraph::Node* const done = graph_.next_finished();
+    while (StepGraph::Node* ready = graph_->next_ready()) start(*ready);
+    StepGraph::Node* const done = graph_->next_finished();
     if (done == nullptr || !has_failure()) return done;
 
     // It may have been in its device's queue behind the command that failed. On any other device, a step that
@@ -131,11 +138,11 @@ const StepGraph::Node* Executor::next_finished() {
 }
 
 void Executor::start(StepGraph::Node& node) {
-    const DeviceIndex device = node.step.device;
+    const DeviceId device = node.step.device;
     // Memory is still given back after a failure, if only so that no view outlives what it shows.
     const bool skippable = !std::holds_alternative<step::Release>(node.step.action) || is_abandoned(device);
     if (has_failure() && skippable && is_cancelled(node)) {
-        graph_.complete(Completion::of_skipped(node.step.ticket, failure_.cause));
+        graph_->complete(Completion::of_skipped(node.step.ticket, failure_.cause));
     } else if (device == the_host) {
         if (tracer_) tracer_->started(node.step.ticket, 0);
         start_on_host(node);
@@ -144,27 +151,29 @@ void Executor::start(StepGraph::Node& node) {
         if (tracer_) tracer_->started(node.step.ticket, command.expected);
         if (command.timed || tracer_) node.posted_at = now();
         command.after = node.step.after;
-        command.expected += devices_[device].link.command;
-        ++devices_[device].unfinished;
+        command.expected += planner_.devices()[device].link.command;
         workers_[device].post(command);
-        graph_.submitted(node);
+        ++devices_[device].unfinished;
+        graph_->submitted(node);
     }
+}
+
+HostMemory& Executor::segment_at(const Location& location) {
+    const DeviceId device = Topology::device_of(std::get<StagingRing>(location.allocation).served);
+    return devices_[device].staging[location.offset / staging_segment];
 }
 
 std::byte* Executor::address(const Location& location) {
-    if (location.space == Location::Space::host) {
-        if (location.id != address_space_) return memories_[location.id] + location.offset;
-        return reinterpret_cast<std::byte*>(location.offset);  // NOLINT(performance-no-int-to-ptr)
-    }
-    HostMemory& segment = devices_[location.id].staging[location.offset / staging_segment];
-    if (!segment) segment = host_pool_.allocate(staging_segment).memory;
-    return segment.get() + location.offset % staging_segment;
+    if (location.is_staging()) return segment_at(location).get() + location.offset % staging_segment;
+    const auto id = std::get<BufferId>(location.allocation);
+    if (id != address_space_) return planner_.directory(id).host.memory.get() + location.offset;
+    return reinterpret_cast<std::byte*>(location.offset);  // NOLINT(performance-no-int-to-ptr)
 }
 
-void Executor::start_on_host(const StepGraph::Node& node) {
-    CopyPool::Work task;
+CopyPool::Work Executor::work_for(const StepGraph::Node& node) {
+    CopyPool::Work work;
     if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
-        task = task_by_rows(copy->size, copy->landing.rows,
+        work = task_by_rows(copy->size, copy->landing.rows,
                             [to = address(copy->to), from = address(copy->from), copy](
                                 std::uint64_t row, Bytes offset, Bytes size) {
                                 std::byte* const target = to + row * copy->to.pitch + offset;
@@ -176,45 +185,62 @@ void Executor::start_on_host(const StepGraph::Node& node) {
                                 }
                             });
     } else if (const auto* fill = std::get_if<step::Fill>(&node.step.action)) {
-        task = task_by_rows(fill->size, fill->rows,
+        work = task_by_rows(fill->size, fill->rows,
                             [to = address(fill->to), fill](std::uint64_t row, Bytes offset, Bytes size) {
                                 const Bytes ahead = row * fill->to.pitch + offset;
                                 fill_pattern(to + ahead, size, *fill->pattern, fill->to.offset + ahead);
                             });
     } else if (const auto* merge = std::get_if<step::Merge>(&node.step.action)) {
         SmallVector<const std::byte*> sources;
-        for (const BufferId id : merge->sources) sources.push_back(memories_[id]);
-        task = node.owner->launch()->merge(*merge, memories_[merge->target], std::move(sources));
+        for (const BufferId id : merge->sources) sources.push_back(address({host_memory, id, 0}));
+        work =
+            node.owner->launch()->merge(*merge, address({host_memory, merge->target, 0}), std::move(sources));
+    } else if (const auto* pin = std::get_if<step::Pin>(&node.step.action)) {
+        const MemoryId served = std::get<StagingRing>(pin->segment.allocation).served;
+        const auto allocate = [this, served, &segment = segment_at(pin->segment)](Bytes, Bytes) {
+            const PinningDomain domain = planner_.topology().memory(served).pinning_domain;
+            if (!segment)
+                segment = host_pool_.allocate(staging_segment, HostPool::Kind::fastest, domain).memory;
+        };
+        work = {1, 1, allocate, true};
     }
+    return work;
+}
 
-    if (task.size > 0 && simulated_copier_) {
-        simulated_copier_->post(node.step.ticket, task);
-    } else if (task.size > largest_inline_task && copy_pool_.threads() > 0) {
-        copy_pool_.post(node.step.ticket, std::move(task));
-    } else {
-        complete({node.step.ticket, std::nullopt,
-                  task.size == 0 ? std::string() : CopyPool::attempt(task, 0, task.size)});
+void Executor::start_on_host(const StepGraph::Node& node) {
+    CopyPool::Work work = work_for(node);
+    if ((work.size > largest_inline_task || work.is_foreign) && copy_pool_.threads() > 0) {
+        copy_pool_.post(node.step.ticket, std::move(work));
+        ++unfinished_on_host_;
+        return;
     }
+    Completion completion{node.step.ticket};
+    if (work.size == 0) return complete(std::move(completion));
+    completion.error = CopyPool::attempt(work, 0, work.size);
+    if (simulation_ == nullptr || !simulation_->delay(completion, work.size))
+        return complete(std::move(completion));
+    ++unfinished_on_host_;
 }
 
 Command Executor::copy_command(const Step& step, const step::Copy& copy) {
-    const Link& link = devices_[step.device].link;
-    const command::Rows rows{copy.landing.rows, copy.from.pitch, copy.to.pitch};
-
-    if (copy.from.space != Location::Space::block) {
-        return {step.ticket,
-                command::Upload{address(copy.from), copy.to.id, copy.to.offset, copy.size, rows},
-                {},
-                real(copy.size) / link.upload_rate};
+    const auto& [from, to] = std::tie(copy.from, copy.to);
+    const command::Rows rows{copy.landing.rows, from.pitch, to.pitch};
+    Command command{step.ticket, {}};
+    if (from.memory != to.memory)
+        command.expected = real(copy.size) / planner_.topology().link(from.memory, to.memory).rate;
+    if (from.is_on_host()) {
+        command.action = command::Upload{address(from), to.block(), to.offset, copy.size, rows};
+    } else if (to.is_on_host()) {
+        command.action = command::Download{from.block(), from.offset, address(to), copy.size, rows};
+        command.urgent = true;
+    } else {
+        const void* const peer = from.memory == to.memory
+                                     ? nullptr
+                                     : devices_[Topology::device_of(from.memory)].blocks[from.block()];
+        command.action =
+            command::Copy{from.block(), from.offset, to.block(), to.offset, copy.size, rows, peer};
     }
-    if (copy.to.space != Location::Space::block) {
-        return {
-            step.ticket, command::Download{copy.from.id, copy.from.offset, address(copy.to), copy.size, rows},
-            {},          real(copy.size) / link.download_rate,
-            false,       true};
-    }
-    return {step.ticket,
-            command::Copy{copy.from.id, copy.from.offset, copy.to.id, copy.to.offset, copy.size, rows}};
+    return command;
 }
 
 Command Executor::command_for(const StepGraph::Node& node) {
@@ -229,7 +255,7 @@ Command Executor::command_for(const StepGraph::Node& node) {
                 return {step.ticket, command::Release{s.block}};
             },
             [&](const step::Fill& s) -> Command {
-                return {step.ticket, command::Fill{s.to.id, s.to.offset, s.size, *s.pattern}};
+                return {step.ticket, command::Fill{s.to.block(), s.to.offset, s.size, *s.pattern}};
             },
             [&](const step::Copy& s) { return copy_command(step, s); },
             [&](const step::Run& s) { return node.owner->launch()->command(step, s); },
@@ -240,7 +266,7 @@ Command Executor::command_for(const StepGraph::Node& node) {
         step.action);
 }
 
-void Executor::note_failure(DeviceIndex device, const std::string& error) {
+void Executor::note_failure(DeviceId device, const std::string& error) {
     if (device == the_host) {
         if (!has_failure()) failure_.cause = error;
         return;
@@ -256,24 +282,26 @@ void Executor::note_failure(DeviceIndex device, const std::string& error) {
 
 bool Executor::watch(Seconds deadline) {
     bool any_work = false;
-    for (DeviceIndex device = 0; device < devices_.size(); ++device) {
+    for (DeviceId device = 0; device < devices_.size(); ++device) {
         DeviceEntry& entry = devices_[device];
         any_work = any_work || entry.unfinished > 0;
         if (entry.unfinished == 0 || ++entry.silent_watches <= watches_per_deadline) continue;
         note_failure(device, fmt::format("it finished nothing within the deadline of {} s", deadline));
         entry.abandoned = true;
         entry.unfinished = 0;
-        graph_.fail_submitted(device, entry.failure);
+        if (!halted_) graph_->fail_submitted(device, entry.failure);
     }
     return any_work;
 }
 
-bool Executor::is_cancelled(const StepGraph::Node& node) const {
+bool Executor::is_cancelled(const StepGraph::Node& node) {
     const Step& step = node.step;
     if (step.device != the_host && has_failed(step.device)) return true;
-    if (const auto* copy = std::get_if<step::Copy>(&step.action))
-        return is_poisoned(copy->source) ||
-               (copy->from.space == Location::Space::staging && is_poisoned(copy->target));
+    if (const auto* copy = std::get_if<step::Copy>(&step.action)) {
+        if (copy->to.is_staging() && !segment_at(copy->to)) return true;  // it could not be pinned
+        if (!copy->from.is_on_host() && has_failed(Topology::device_of(copy->from.memory))) return true;
+        return is_poisoned(copy->source) || (copy->from.is_staging() && is_poisoned(copy->target));
+    }
     std::span<const BufferId> inputs;
     if (const auto* merge = std::get_if<step::Merge>(&step.action)) {
         if (is_poisoned(merge->target)) return true;
@@ -285,32 +313,47 @@ bool Executor::is_cancelled(const StepGraph::Node& node) const {
 
 void Executor::poison_outputs(const StepGraph::Node& node) {
     const auto poison = [&](BufferId id) -> Damage& { return failure_.damage[id]; };
-    std::visit(Overloaded{
-                   [&](const step::Copy& copy) {
-                       const bool only_moves = copy.source == copy.target && copy.source != address_space_;
-                       const Location::Space to = copy.to.space;
-                       // A device that never got some bytes is no reason to doubt them where they are.
-                       if (only_moves && to == Location::Space::block && has_failed(node.step.device)) return;
-                       Damage& damage = poison(copy.target);
-                       if (only_moves && to != Location::Space::staging)
-                           (to == Location::Space::host ? damage.on_host : damage.on_devices)
-                               .add(ByteSet(copy.landing));
-                   },
-                   [&](const step::Merge& merge) { poison(merge.target); },
-                   [&](const step::Run&) {
-                       const LaunchDetails& launch = *node.owner->launch();
-                       const auto ids = launch.buffers(node.step.device);
-                       for (std::size_t slot = 0; slot < ids.size(); ++slot) {
-                           if (launch.writes(slot)) poison(ids[slot]);
-                       }
-                   },
-                   [](const auto&) {},
-               },
-               node.step.action);
+    std::visit(
+        Overloaded{
+            [&](const step::Copy& copy) {
+                const bool only_moves = copy.source == copy.target && copy.source != address_space_;
+
+                // A device that never got some bytes is no reason to doubt them where they are.
+                if (only_moves && !copy.to.is_on_host() && has_failed(node.step.device)) return;
+                Damage& damage = poison(copy.target);
+                if (only_moves && !copy.to.is_staging())
+                    (copy.to.is_on_host() ? damage.on_host : damage.on_devices).add(ByteSet(copy.landing));
+            },
+            [&](const step::Merge& merge) { poison(merge.target); },
+            [&](const step::Run&) {
+                const LaunchDetails& launch = *node.owner->launch();
+                const auto ids = launch.buffers(node.step.device);
+                for (std::size_t slot = 0; slot < ids.size(); ++slot) {
+                    if (!launch.footprint().written_hull(slot).empty()) poison(ids[slot]);
+                }
+            },
+            [](const auto&) {},
+        },
+        node.step.action);
 }
 
-Executor::FailureState Executor::take_failure() {
-    return std::exchange(failure_, {});
+bool Executor::any_device_abandoned() const {
+    return std::ranges::any_of(devices_, &DeviceEntry::abandoned);
+}
+
+bool Executor::is_idle() const {
+    return unfinished_on_host_ == 0 && std::ranges::none_of(devices_, &DeviceEntry::unfinished);
+}
+
+void Executor::drop_steps() {
+    auto fresh = std::make_unique<StepGraph>();
+    if (any_device_abandoned()) leaked_graphs_.push_back(std::move(graph_));
+    graph_ = std::move(fresh);
+}
+
+void Executor::resume() {
+    for (DeviceWorker& worker : workers_) worker.resume();
+    halted_ = false;
 }
 
 }  // namespace chorus

@@ -29,43 +29,53 @@ HostPool::Spare HostPool::Spares::take(Bytes least) {
     return spare;
 }
 
-void HostPool::Spares::keep(Spare spare) {
+/// It runs in a deleter, which must not throw. A block that cannot be kept is simply freed.
+void HostPool::Spares::keep(Spare spare) try {
     if (spare.size > most_kept && !frozen) return;
     std::vector<Spare> dropped;  // unpinning is slow, so it happens after the lock is released
     const std::lock_guard lock(mutex);
-    size += spare.size;
-    blocks.push_back(std::move(spare));
+    size += blocks.emplace_back(std::move(spare)).size;
     for (; size > most_kept && !frozen; blocks.pop_front()) {
-        size -= blocks.front().size;
-        dropped.push_back(std::move(blocks.front()));
+        size -= dropped.emplace_back(std::move(blocks.front())).size;
+    }
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+}
+
+HostPool::HostPool(std::span<Device* const> devices, trace::Recorder* recorder) : recorder_(recorder) {
+    for (Device* device : devices) {
+        const MemoryTraits memory = device->traits().memory;
+        if (!memory.needs_pinned || spares_.contains(memory.pinning_domain)) continue;
+        (spares_[memory.pinning_domain] = std::make_shared<Spares>())->pinner = device;
     }
 }
 
 void HostPool::stop_using(const Device& device) {
-    if (&device == pinner_) spares_->frozen = true;
-}
-
-HostPool::Allocation HostPool::allocate(Bytes size, Kind kind) {
-    if (size < smallest_staggered) return allocate_block(size, kind);
-    const Bytes stagger = staggered_++ % stagger_positions * stagger_step;
-    const Allocation block = allocate_block(size + stagger_positions * stagger_step, kind);
-    return {HostMemory(block.memory, block.memory.get() + stagger), block.pinned};
-}
-
-HostPool::Allocation HostPool::allocate_block(Bytes size, Kind kind) {
-    if (kind != Kind::fastest || pinner_ == nullptr || size < smallest_pinned)
-        return {allocate_pageable(size, kind == Kind::sparse), false};
-    Spare block = spares_->take(size);
-    if (!block.memory && !spares_->frozen) {
-        const trace::Scope scope(recorder_, trace::Activity::build, "pinning memory");
-        block.memory = pinner_->allocate_pinned(size);
+    for (const auto& domain : spares_) {
+        if (&device == domain.second->pinner) domain.second->frozen = true;
     }
-    if (!block.memory) return {allocate_pageable(size), false};
+}
 
+HostAllocation HostPool::allocate(Bytes size, Kind kind, std::optional<PinningDomain> domain) {
+    if (!domain) domain = spares_.empty() ? PinningDomain() : spares_.begin()->first;
+    if (size < smallest_staggered) return allocate_block(size, kind, *domain);
+    const Bytes stagger = staggered_++ % stagger_positions * stagger_step;
+    const HostAllocation block = allocate_block(size + stagger_positions * stagger_step, kind, *domain);
+    return {HostMemory(block.memory, block.memory.get() + stagger), block.pinned_for};
+}
+
+HostAllocation HostPool::allocate_block(Bytes size, Kind kind, PinningDomain domain) {
+    if (kind != Kind::fastest || size < smallest_pinned || !spares_.contains(domain))
+        return {allocate_pageable(size, kind == Kind::sparse)};
+    const std::shared_ptr<Spares>& spares = spares_.at(domain);
+    Spare block = spares->take(size);
+    if (!block.memory && !spares->frozen) {
+        const trace::Scope scope(recorder_, trace::Activity::build, "pinning memory");
+        block.memory = spares->pinner->allocate_pinned(size);
+    }
+    if (!block.memory) return {allocate_pageable(size)};
     std::byte* const start = block.memory.get();
-    return {
-        HostMemory(start, [spares = spares_, block](std::byte*) mutable { spares->keep(std::move(block)); }),
-        true};
+    return {HostMemory(start, [spares, block](std::byte*) mutable { spares->keep(std::move(block)); }),
+            domain};
 }
 
 }  // namespace chorus

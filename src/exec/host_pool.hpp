@@ -6,8 +6,10 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
+#include "memory/directory.hpp"
 
 namespace chorus {
 
@@ -16,18 +18,13 @@ namespace chorus {
 /// Safe from several threads.
 class HostPool {
 public:
-    struct Allocation {
-        HostMemory memory;
-        bool pinned = false;
-    };
-
-    /// Pinned memory serves every context alike, so one device pins for all. Null if none needs it.
-    explicit HostPool(Device* pinner, trace::Recorder* recorder = nullptr)
-        : pinner_(pinner), recorder_(recorder) {}
+    /// The first device of each pinning domain pins for all of that domain. The recorder may be null.
+    HostPool(std::span<Device* const> devices, trace::Recorder* recorder);
 
     enum class Kind : std::uint8_t { fastest, pageable, sparse };
 
-    Allocation allocate(Bytes size, Kind kind = Kind::fastest);
+    /// Without a domain, it is pinned for the first device that gains by pinning.
+    HostAllocation allocate(Bytes size, Kind kind = Kind::fastest, std::optional<PinningDomain> domain = {});
 
     /// A device that has failed may never answer, so it is asked neither to pin nor to unpin.
     void stop_using(const Device& device);
@@ -38,7 +35,9 @@ private:
         Bytes size;
     };
 
+    /// The pinned blocks of one domain that are not in use.
     struct Spares {
+        Device* pinner = nullptr;
         std::mutex mutex;
         std::deque<Spare> blocks;
         Bytes size = 0;
@@ -48,12 +47,11 @@ private:
         void keep(Spare spare);
     };
 
-    Allocation allocate_block(Bytes size, Kind kind);
+    HostAllocation allocate_block(Bytes size, Kind kind, PinningDomain domain);
 
-    Device* pinner_;
     trace::Recorder* recorder_;
     std::atomic<unsigned> staggered_ = 0;
-    std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();
+    std::map<PinningDomain, std::shared_ptr<Spares>> spares_;
 };
 
 }  // namespace chorus

@@ -53,7 +53,7 @@ void StepGraph::complete(Completion&& completion) {
     if (done.unfinished == 0) finished_.push_back(&done);
 }
 
-void StepGraph::fail_submitted(DeviceIndex device, const std::string& error) {
+void StepGraph::fail_submitted(DeviceId device, const std::string& error) {
     for (const Node& node : nodes_) {
         if (node.submitted && !node.completed && node.step.device == device)
             complete({node.step.ticket, std::nullopt, error});

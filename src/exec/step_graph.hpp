@@ -1,7 +1,7 @@
 #pragma once
 
-#include "providers/command.hpp"
 #include "core/step.hpp"
+#include "providers/command.hpp"
 
 #include <deque>
 #include <queue>
@@ -45,7 +45,7 @@ public:
     void submitted(Node& node);
     void complete(Completion&& completion);
     /// Completes all that the device has been given and has not.
-    void fail_submitted(DeviceIndex device, const std::string& error);
+    void fail_submitted(DeviceId device, const std::string& error);
 
     /// The steps that are submitted and not complete, in the order of their planning.
     std::vector<const Node*> at_work() const;

@@ -43,9 +43,8 @@ void StepTracer::describe_bytes(BufferId id, ByteRange range, Bytes size, trace:
 
 void StepTracer::describe_copy(const step::Copy& copy, trace::Record& record) const {
     using trace::Activity;
-    const bool leaves = copy.from.space == Location::Space::block;
-    const bool enters = copy.to.space == Location::Space::block;
-    if (leaves != enters) record.activity = enters ? Activity::upload : Activity::download;
+    if (copy.from.memory != copy.to.memory)
+        record.activity = copy.to.is_on_host() ? Activity::download : Activity::upload;
     // The program's addresses say nothing, and the positions in the source are not kept.
     if (copy.target == address_space_) return describe_bytes(copy.source, {0, copy.size}, copy.size, record);
     describe_bytes(copy.target, copy.landing.hull(), copy.size, record);
@@ -78,7 +77,7 @@ void StepTracer::completed(const StepGraph::Node& node, const Completion& comple
 }
 
 void StepTracer::note_runs(std::span<const StepGraph::Node* const> at_work, Seconds age) {
-    std::set<DeviceIndex> seen;
+    std::set<DeviceId> seen;
     for (const StepGraph::Node* node : at_work) {
         const auto* const run = std::get_if<step::Run>(&node->step.action);
         if (run == nullptr || !seen.insert(node->step.device).second) continue;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "providers/device.hpp"
 #include "exec/step_graph.hpp"
+#include "providers/device.hpp"
 #include "trace/recorder.hpp"
 
 #include <span>
@@ -13,10 +13,12 @@ trace::RuntimeFacts describe_devices(std::span<Device* const> devices);
 /// Turns steps into a trace's records. It is used under the engine's lock, so it only copies a few words.
 class StepTracer {
 public:
-    explicit StepTracer(trace::Recorder& recorder)
-        : recorder_(recorder), unnamed_(recorder.label(trace::unnamed_buffer)) {}
-
-    void set_address_space(BufferId id) { add_buffer(address_space_.emplace(id)); }
+    StepTracer(trace::Recorder& recorder, BufferId address_space)
+        : recorder_(recorder),
+          address_space_(address_space),
+          unnamed_(recorder.label(trace::unnamed_buffer)) {
+        add_buffer(address_space);
+    }
 
     /// A buffer goes by the first parameter that it is passed for.
     void name_buffers(std::span<const BufferId> buffers, std::span<const std::string> names);
@@ -42,7 +44,7 @@ private:
     void describe_copy(const step::Copy& copy, trace::Record& record) const;
 
     trace::Recorder& recorder_;
-    std::optional<BufferId> address_space_;
+    const BufferId address_space_;
     const trace::Label* const unnamed_;
     std::vector<Known> buffers_;
     std::uint32_t buffers_added_ = 0;

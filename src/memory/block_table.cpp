@@ -1,6 +1,7 @@
 #include "memory/block_table.hpp"
 
 #include <algorithm>
+#include "core/topology.hpp"
 
 namespace chorus {
 namespace {
@@ -30,7 +31,7 @@ std::optional<BlockId> BlockTable::acquire(BufferId owner, Bytes size, Bytes mos
 }
 
 BlockId BlockTable::add_view(BufferId owner, ByteRange range) {
-    return allocate(owner, range.size(), Location{Location::Space::host, owner, range.begin});
+    return allocate(owner, range.size(), Location{host_memory, owner, range.begin});
 }
 
 BlockId BlockTable::allocate(BufferId owner, Bytes size, std::optional<Location> view_of) {
@@ -56,7 +57,7 @@ BlockId BlockTable::allocate(BufferId owner, Bytes size, std::optional<Location>
         for (const Ticket ticket : std::exchange(releases_, {})) schedule_.follow(ticket);
     }
     schedule_.touch(block.hazards, Schedule::everything, Hazards::Mode::write);
-    const Ticket allocation = schedule_.add(device_, step::Allocate{id, size, view_of});
+    const Ticket allocation = schedule_.add(Topology::device_of(memory_), step::Allocate{id, size, view_of});
     if (follows_releases) releases_.push_back(allocation);
     return id;
 }
@@ -82,6 +83,17 @@ void BlockTable::make_spare(BlockId id) {
     while (spares_.size() > most_spares || spare_bytes() > most_spare_bytes) release(spares_.front());
 }
 
+void BlockTable::keep_only(const std::set<BlockId>& kept) {
+    spares_.clear();
+    unused_.clear();
+    releases_.clear();
+    used_ = 0;
+    for (BlockId id = 0; id < blocks_.size(); ++id) {
+        if (!blocks_[id].view) used_ += blocks_[id].size;
+        if (!kept.contains(id)) release(id);
+    }
+}
+
 Ticket BlockTable::release(BlockId id) {
     Block& block = blocks_[id];
     if (!block.view) used_ -= block.size;
@@ -90,7 +102,7 @@ Ticket BlockTable::release(BlockId id) {
     std::erase(spares_, id);
 
     schedule_.touch(block.hazards, Schedule::everything, Hazards::Mode::write);
-    const Ticket release = schedule_.add(device_, step::Release{id});
+    const Ticket release = schedule_.add(Topology::device_of(memory_), step::Release{id});
     unused_.emplace_back(id, release);
     if (!block.view) releases_.push_back(release);
     return release;

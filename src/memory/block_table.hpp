@@ -4,11 +4,12 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace chorus {
 
-/// The allocations of one device. A block outlives its window and passes to the next with its hazards, so
+/// The allocations of one memory. A block outlives its window and passes to the next with its hazards, so
 /// data that streams through a device allocates nothing and waits no longer than it must.
 class BlockTable {
 public:
@@ -20,8 +21,8 @@ public:
         Hazards hazards;
     };
 
-    BlockTable(DeviceIndex device, Bytes capacity, Schedule& schedule)
-        : device_(device), capacity_(capacity), schedule_(schedule) {}
+    BlockTable(MemoryId memory, Bytes capacity, Schedule& schedule)
+        : memory_(memory), capacity_(capacity), schedule_(schedule) {}
 
     Block& operator[](BlockId id) { return blocks_[id]; }
 
@@ -40,10 +41,15 @@ public:
     void make_spare(BlockId id);
     Ticket release(BlockId id);
 
+    /// The memory's device has failed, so nothing is ever allocated or released again.
+    void drop() { blocks_.clear(); }
+    /// Rebuilds the table after an exception, by releasing every other block whether or not it exists.
+    void keep_only(const std::set<BlockId>& kept);
+
 private:
     BlockId allocate(BufferId owner, Bytes size, std::optional<Location> view_of);
 
-    DeviceIndex device_;
+    MemoryId memory_;
     Bytes capacity_;
     Schedule& schedule_;
     std::deque<Block> blocks_;  ///< A deque, because the schedule points at hazards while blocks are added.

@@ -35,9 +35,9 @@ ByteSet Directory::without_fills(ByteSet bytes) const {
     return bytes;
 }
 
-ByteSet Directory::absent_from(DeviceIndex device, ByteSet bytes) const {
+ByteSet Directory::absent_from(MemoryId memory, ByteSet bytes) const {
     for (const Window& window : windows) {
-        if (window.device == device) bytes.remove(window.current);
+        if (window.memory == memory) bytes.remove(window.current);
     }
     return without_fills(std::move(bytes));
 }

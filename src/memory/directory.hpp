@@ -1,21 +1,30 @@
 #pragma once
 
-#include "memory/hazards.hpp"
-#include "core/step.hpp"
 #include "core/byte_set.hpp"
+#include "core/step.hpp"
+#include "memory/hazards.hpp"
 
 #include <list>
 #include <vector>
+#include "base/memory.hpp"
+#include "memory/forecast.hpp"
 
 namespace chorus {
 
-/// A stretch of a buffer that has a block on a device.
+/// A buffer's memory on the host.
+struct HostAllocation {
+    HostMemory memory;
+    std::optional<PinningDomain> pinned_for{};
+};
+
+/// A range of a buffer that has a block in a device's memory.
 struct Window {
-    DeviceIndex device;
+    MemoryId memory;
     BlockId block;
     ByteRange range;
     ByteSet current{};  ///< Always empty in a view, whose bytes are the host's.
     bool view = false;
+    std::uint64_t changed_by = 0;  ///< The latest task to plan a copy into it, or its eviction.
 };
 
 /// Bytes known to hold a repeated pattern. They are made wherever they are needed, and never travel.
@@ -36,13 +45,14 @@ enum class HostSharing : std::uint8_t {
 /// Invariant: every byte is on the host, in a window, or filled.
 struct Directory {
     Bytes size = 0;
-    Bytes alignment = 0;  ///< Of the host memory.
-    bool pinned = false;
+    HostAllocation host{};
     ByteSet on_host{};
     Hazards host_hazards{};
     std::list<Window> windows{};  ///< A list, because planning holds on to windows while it evicts others.
     std::vector<Filled> fills{};
     HostSharing sharing = HostSharing::none;
+    Forecast::Record forecast{};
+    std::uint64_t host_changed_by = 0;  ///< The latest task to plan a copy or a fill that adds to `on_host`.
 
     /// Makes `holder`, which is `on_host` or a window's `current`, the only place that has these bytes.
     void written(const ByteSet& bytes, ByteSet& holder);
@@ -50,8 +60,8 @@ struct Directory {
     /// Leaves these bytes nowhere but in `except`. The caller must see to the invariant.
     void invalidate(const ByteSet& bytes, const ByteSet* except = nullptr);
 
-    /// Those of `bytes` that would have to cross the link to `device`.
-    ByteSet absent_from(DeviceIndex device, ByteSet bytes) const;
+    /// Those of `bytes` that would have to cross a link to `memory`.
+    ByteSet absent_from(MemoryId memory, ByteSet bytes) const;
     ByteSet absent_from_host(ByteSet bytes) const;
 
     /// Whether each place holds `range` in a few stretches at most, and none of it is only a pattern.

@@ -1,3 +1,5 @@
+/// Guesses where the bytes that a program writes into a buffer will be needed: wherever the launch that
+/// followed its last write needed them. A wrong guess costs a copy, never a result.
 #pragma once
 
 #include "base/small_vector.hpp"
@@ -5,34 +7,30 @@
 
 #include <map>
 #include <optional>
-#include <vector>
 
 namespace chorus {
 
-/// Guesses where the bytes that a program writes into a buffer will be needed: wherever the launch that
-/// followed its last write needed them. A wrong guess costs a copy, never a result.
 class Forecast {
 public:
     struct Need {
-        DeviceIndex place;  ///< A device, or the host.
+        MemoryId memory;
         ByteRange range;
     };
     using Needs = SmallVector<Need, 2>;
 
-    /// The program is writing to the buffer. Null if there is nothing to go by.
-    const Needs* written(BufferId id, Bytes buffer_size);
-    void needed(BufferId id, Need need);
-    /// A launch that named the buffer has been planned. One that only measures devices sets no precedent.
-    void launch_planned(BufferId id, Bytes buffer_size, bool typical);
-    void forget(BufferId id);
-
-private:
+    /// What is known of one buffer.
     struct Record {
         std::optional<Needs> expected;
-        std::optional<Needs> heard;  ///< Only between a write and the end of the next launch.
+        std::optional<Needs> observed;  ///< Only between a write and the end of the next launch.
     };
 
-    std::vector<Record> buffers_;
+    /// The program is writing to the buffer. Null if there is nothing to go by.
+    const Needs* written(Record& record, Bytes buffer_size) const;
+    static void needed(Record& record, Need need);
+    /// A launch that named the buffer has been planned. One that only measures devices sets no precedent.
+    void launch_planned(Record& record, Bytes buffer_size, bool typical);
+
+private:
     std::map<Bytes, Needs> by_size_;  ///< For programs that make new buffers in every round.
 };
 

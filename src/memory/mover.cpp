@@ -13,13 +13,8 @@ constexpr Bytes smallest_staged_part = mebibyte;
 constexpr Bytes largest_staged_part = staging_segment;
 
 Location locate(const Place& place, const Box& box) {
-    if (place.window == nullptr) return {Location::Space::host, place.id, box.first.begin, box.pitch};
-    return {Location::Space::block, place.window->block, box.first.begin - place.window->range.begin,
-            box.pitch};
-}
-
-DeviceIndex device_of(const Place& place) {
-    return place.window == nullptr ? the_host : place.window->device;
+    if (place.window == nullptr) return {host_memory, place.id, box.first.begin, box.pitch};
+    return {place.memory(), place.window->block, box.first.begin - place.window->range.begin, box.pitch};
 }
 
 /// OpenCL fills only whole patterns of 1, 2, 4, ... 128 bytes.
@@ -36,11 +31,11 @@ void Mover::touch(const Place& place, const Box& box, Mode mode) {
         return;
     }
     const Window& window = *place.window;
-    Hazards& hazards = blocks_[window.device][window.block].hazards;
+    Hazards& hazards = blocks_[window.memory][window.block].hazards;
     if (window.view) {
         schedule_.touch(place.buffer.host_hazards, box, mode);
         schedule_.touch(hazards, Schedule::everything, Mode::read);  // the view must exist until then
-    } else if (devices_[window.device].shares_blocks) {
+    } else if (topology_.memory(window.memory).shares_blocks) {
         schedule_.touch(hazards, box.at(box.first.begin - window.range.begin), mode);
     } else {
         schedule_.touch(hazards, Schedule::everything, mode);
@@ -49,6 +44,7 @@ void Mover::touch(const Place& place, const Box& box, Mode mode) {
 
 void Mover::to_host(BufferId id, Directory& buffer, const ByteSet& bytes) {
     if (buffer.on_host.contains(bytes)) return;
+    buffer.host_changed_by = std::max(buffer.host_changed_by, schedule_.task());
     const Place host{id, buffer};
     for (const Filled& filled : buffer.fills) {
         const ByteSet made = (bytes - buffer.on_host) & filled.bytes;
@@ -64,7 +60,7 @@ void Mover::to_host(BufferId id, Directory& buffer, const ByteSet& bytes) {
 }
 
 void Mover::download(const Place& from, const ByteSet& bytes, const Place& to, Bytes shift) {
-    const Hazards& hazards = blocks_[from.window->device][from.window->block].hazards;
+    const Hazards& hazards = blocks_[from.memory()][from.window->block].hazards;
     const Bytes base_offset = from.window->range.begin;
     const auto fetch = [&](const Box& box) { transfer(from, box, to, box.at(box.first.begin + shift)); };
     for (const Box& box : bytes.boxes()) {
@@ -88,14 +84,20 @@ void Mover::to_window(const Place& place, const ByteSet& bytes) {
     Directory& buffer = place.buffer;
     if (window.view) return to_host(place.id, buffer, bytes);
     if (window.current.contains(bytes)) return;
+    window.changed_by = std::max(window.changed_by, schedule_.task());
 
     for (const Filled& filled : buffer.fills) fill_window(place, bytes, filled);
+    const auto copy_from = [&](Window& other, const ByteSet& wanted) {
+        const ByteSet held = (wanted - window.current) & other.current;
+        for (const Box& box : held.boxes()) copy({place.id, buffer, &other}, box, place, box);
+        window.current.add(held);
+    };
     for (Window& other : buffer.windows) {
-        if (other.device != window.device || &other == &window || !other.range.overlaps(bytes.hull()))
-            continue;
-        const ByteSet nearby = (bytes - window.current) & other.current;
-        for (const Box& box : nearby.boxes()) copy({place.id, buffer, &other}, box, place, box);
-        window.current.add(nearby);
+        if (other.memory == window.memory && &other != &window && other.range.overlaps(bytes.hull()))
+            copy_from(other, bytes);
+    }
+    for (Window& peer : buffer.windows) {
+        if (topology_.link(peer.memory, window.memory).direct) copy_from(peer, bytes - buffer.on_host);
     }
     const ByteSet missing = bytes - window.current;
     to_host(place.id, buffer, missing);
@@ -117,16 +119,16 @@ void Mover::copy(const Place& from, const Box& taken, const Place& to, const Box
     touch(from, taken, Mode::read);
     touch(to, landing, Mode::write);
     schedule_.add(
-        std::min(device_of(from), device_of(to)),
+        Topology::device_of(to.window != nullptr ? to.memory() : from.memory()),
         step::Copy{locate(from, taken), locate(to, landing), taken.size(), from.id, to.id, landing});
 }
 
 void Mover::transfer(const Place& from, const Box& taken, const Place& to, const Box& landing) {
     if (taken.empty()) return;
-    const DeviceIndex device = std::min(device_of(from), device_of(to));
-    const bool staged =
-        devices_[device].always_staged ||
-        (devices_[device].needs_pinned && !(from.window == nullptr ? from : to).buffer.pinned);
+    const bool upload = from.window == nullptr;
+    const MemoryTraits& memory = topology_.memory((upload ? to : from).memory());
+    const bool is_pinned = (upload ? from : to).buffer.host.pinned_for == memory.pinning_domain;
+    const bool staged = memory.always_staged || (memory.needs_pinned && !is_pinned);
     const Bytes largest =
         staged ? std::clamp(std::bit_floor(taken.size() / 4), smallest_staged_part, largest_staged_part)
                : largest_direct_part;
@@ -152,31 +154,40 @@ void Mover::transfer(const Place& from, const Box& taken, const Place& to, const
 /// Reusing a stretch of a ring is one more hazard, so the ring needs no lock and cannot overflow.
 void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing) {
     const bool upload = from.window == nullptr;
-    const DeviceIndex device = device_of(upload ? to : from);
+    const MemoryId memory = (upload ? to : from).memory();
     const Bytes size = taken.size();
-    Rings& rings = rings_[device];
+    Rings& rings = rings_[memory];
     auto& [head, last_use] = upload ? rings.upload : rings.download;
     if (!schedule_.book().pending(last_use)) head = 0;  // so a program with small transfers pins little
     if (head % staging_segment + size > staging_segment) head = round_up(head, staging_segment);
     head %= staging_ring_size;
-    const Location stop{Location::Space::staging, device, head + (upload ? 0 : staging_ring_size),
+    const Location stop{host_memory, StagingRing{memory}, head + (upload ? 0 : staging_ring_size),
                         taken.first.size()};
     const ByteRange stretch{stop.offset, stop.offset + size};
     head += round_up(size, 4 * kibibyte);
 
+    if (const Bytes start = round_down(stop.offset, staging_segment);
+        !rings.pinned[start / staging_segment]) {
+        schedule_.touch(rings.hazards, ByteRange{start, start + staging_segment}, Mode::write);
+        schedule_.add(the_host, step::Pin{{host_memory, StagingRing{memory}, start}});
+        rings.pinned.set(start / staging_segment);
+    }
+
     touch(from, taken, Mode::read);
     schedule_.touch(rings.hazards, stretch, Mode::write);
-    schedule_.add(device_of(from), step::Copy{locate(from, taken), stop, size, from.id, to.id, landing});
+    schedule_.add(Topology::device_of(from.memory()),
+                  step::Copy{locate(from, taken), stop, size, from.id, to.id, landing});
 
     schedule_.touch(rings.hazards, stretch, Mode::read);
     touch(to, landing, Mode::write);
-    last_use =
-        schedule_.add(device_of(to), step::Copy{stop, locate(to, landing), size, from.id, to.id, landing});
+    last_use = schedule_.add(Topology::device_of(to.memory()),
+                             step::Copy{stop, locate(to, landing), size, from.id, to.id, landing});
 }
 
 void Mover::fill(const Place& place, const Box& box, const Pattern& pattern) {
     touch(place, box, Mode::write);
-    schedule_.add(device_of(place), step::Fill{locate(place, box), box.size(), pattern, place.id, box.rows});
+    schedule_.add(Topology::device_of(place.memory()),
+                  step::Fill{locate(place, box), box.size(), pattern, place.id, box.rows});
 }
 
 }  // namespace chorus

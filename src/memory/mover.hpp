@@ -4,8 +4,10 @@
 #include "memory/directory.hpp"
 #include "memory/schedule.hpp"
 
+#include <bitset>
 #include <deque>
 #include <span>
+#include "core/topology.hpp"
 
 namespace chorus {
 
@@ -19,22 +21,25 @@ struct Place {
     BufferId id;
     Directory& buffer;
     Window* window = nullptr;
+
+    MemoryId memory() const { return window == nullptr ? host_memory : window->memory; }
 };
 
 /// Turns "make these bytes current there" into steps, moving each byte over a link at most once.
 ///
-/// Devices exchange data through the host's copy, which then serves every other device that asks. A direct
-/// copy between devices would be one more source in `to_window`.
+/// A window takes each byte from the cheapest source: a fill pattern, another window in the same memory, the
+/// host, or a peer over a direct link. Where there is no such link, the bytes go through the host's copy,
+/// which then serves every other memory that asks.
 class Mover {
 public:
-    Mover(std::span<const DeviceTraits> devices, std::deque<BlockTable>& blocks, Schedule& schedule)
-        : devices_(devices), blocks_(blocks), schedule_(schedule), rings_(devices.size()) {}
+    Mover(const Topology& topology, std::deque<BlockTable>& blocks, Schedule& schedule)
+        : topology_(topology), blocks_(blocks), schedule_(schedule), rings_(topology.memory_count()) {}
 
     void to_host(BufferId id, Directory& buffer, const ByteSet& bytes);
     void to_window(const Place& place, const ByteSet& bytes);
 
     // After these three, the directory is the caller's to update.
-    /// Copies within the host or within one device.
+    /// Copies in one step: within a memory, or over a direct link.
     void copy(const Place& from, const Box& taken, const Place& to, const Box& landing);
     /// Copies between the host and a device.
     void transfer(const Place& from, const Box& taken, const Place& to, const Box& landing);
@@ -43,6 +48,11 @@ public:
 
     /// Makes the next step wait for what else touches these bytes.
     void touch(const Place& place, const Box& box, Hazards::Mode mode);
+
+    std::uint64_t task() const { return schedule_.task(); }
+
+    /// After a failure, a step that was to pin a segment may not have done so.
+    void forget_rings() { std::ranges::fill(rings_, Rings()); }
 
 private:
     struct Ring {
@@ -53,14 +63,15 @@ private:
         Hazards hazards;
         Ring upload;
         Ring download;
+        std::bitset<2 * staging_ring_size / staging_segment> pinned;  ///< By segment.
     };
 
     void fill_window(const Place& place, const ByteSet& bytes, const Filled& filled);
     void transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing);
     void fill(const Place& place, const Box& box, const Pattern& pattern);
 
-    std::span<const DeviceTraits> devices_;
-    std::deque<BlockTable>& blocks_;
+    const Topology& topology_;
+    std::deque<BlockTable>& blocks_;  ///< By memory, as are the rings.
     Schedule& schedule_;
     std::vector<Rings> rings_;
 };

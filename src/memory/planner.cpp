@@ -45,30 +45,31 @@ Pattern moved(const Pattern& pattern, Bytes from, Bytes to) {
 
 }  // namespace
 
-Planner::Planner(std::vector<DeviceTraits> devices)
-    : devices_(std::move(devices)),
-      mover_(devices_, blocks_, schedule_),
-      residency_(devices_, buffers_, blocks_, mover_) {
-    for (DeviceIndex device = 0; device < devices_.size(); ++device) {
-        blocks_.emplace_back(device, devices_[device].memory, schedule_);
-    }
+Planner::Planner(Topology topology)
+    : topology_(std::move(topology)),
+      mover_(topology_, blocks_, schedule_),
+      residency_(topology_, buffers_, blocks_, mover_) {
+    for (MemoryId memory = 0; memory < topology_.memory_count(); ++memory)
+        blocks_.emplace_back(memory, memory == host_memory ? 0 : topology_.memory(memory).capacity,
+                             schedule_);
 }
 
-BufferId Planner::add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill) {
+BufferId Planner::add_buffer(Bytes size, HostAllocation host, const Pattern& fill) {
+    Directory buffer{.size = size, .host = std::move(host), .on_host = ByteRange{0, size}};
+    if (fill) buffer.filled(ByteRange{0, size}, fill);
     if (unused_.empty()) {
-        unused_.push_back(static_cast<BufferId>(buffers_.size()));
         buffers_.emplace_back();
+        unused_.emplace_back(buffers_.size() - 1);
     }
     const BufferId id = unused_.back();
     unused_.pop_back();
-    buffers_[id] = {.size = size, .alignment = alignment, .pinned = pinned, .on_host = ByteRange{0, size}};
-    if (fill) buffers_[id].filled(ByteRange{0, size}, fill);
+    buffers_[id] = std::move(buffer);
     total_bytes_ += size;
     return id;
 }
 
 BufferId Planner::add_address_space() {
-    const BufferId id = add_buffer(0, 1, false);
+    const BufferId id = add_buffer(0, {});
     buffers_[id].on_host = Schedule::everything;
     return id;
 }
@@ -77,7 +78,7 @@ void Planner::remove_buffer(BufferId id) {
     Directory& buffer = buffers_[id];
     Tickets last_uses;
     for (const Window& window : buffer.windows) {
-        BlockTable& blocks = blocks_[window.device];
+        BlockTable& blocks = blocks_[window.memory];
         if (window.view) {
             last_uses.push_back(blocks.release(window.block));
         } else {
@@ -91,13 +92,18 @@ void Planner::remove_buffer(BufferId id) {
     schedule_.touch(buffer.host_hazards, Schedule::everything, Hazards::Mode::write);
     schedule_.add(the_host, step::Join{});
     total_bytes_ -= buffer.size;
-    forecast_.forget(id);
-    buffer = {};
+    buffer = {.host = std::move(buffer.host)};
+}
+
+HostMemory Planner::release_buffer(BufferId id) {
+    unused_.push_back(id);
+    return std::move(buffers_[id].host.memory);
 }
 
 void Planner::return_shared_bytes(BufferId id, ByteRange range) {
     Directory& buffer = buffers_[id];
     if (buffer.sharing == HostSharing::none) return;
+    for (Window& window : buffer.windows) window.changed_by = std::max(window.changed_by, schedule_.task());
     if (buffer.sharing == HostSharing::full) mover_.to_host(id, buffer, range);
     for (const Filled& filled : buffer.fills) mover_.to_host(id, buffer, filled.bytes & range);
     buffer.invalidate(buffer.on_host & range, &buffer.on_host);
@@ -112,8 +118,8 @@ void Planner::host_access(BufferId id, const ByteSet& bytes, Access access) {
     schedule_.add(the_host, step::Join{});
 }
 
-void Planner::follow_host_uses(BufferId id, ByteRange range) {
-    mover_.touch({id, buffers_[id]}, range, Hazards::Mode::write);
+void Planner::order_host_uses(std::span<const BufferRange> ranges) {
+    for (const auto& [id, range] : ranges) mover_.touch({id, buffers_[id]}, range, Hazards::Mode::write);
     schedule_.add(the_host, step::Join{});
 }
 
@@ -138,22 +144,33 @@ void Planner::merge(step::Merge merge) {
     schedule_.add(the_host, std::move(merge));
 }
 
-void Planner::publish(DeviceIndex device, const LaunchView& launch, SliceRange slices) {
+void Planner::publish(DeviceId device, const LaunchView& launch, SliceRange slices) {
+    const MemoryId memory = Topology::memory_of(device);
     for (const Use& use : launch.footprint->uses) {
         if (use.access == Access::overwrite || use.access == Access::accumulate) continue;
         const BufferId id = launch.buffers[use.slot];
         const ByteRange hull = use.extent.hull(slices);
         const auto at_hand = [&](const Window& window) {
-            return window.device == device && window.current.contains(hull);
+            return window.memory == memory && window.current.contains(hull);
         };
         if (buffers_[id].on_host.contains(hull) || std::ranges::any_of(buffers_[id].windows, at_hand))
             continue;
-        write_back(id, buffers_[id].absent_from(device, use.extent.bytes(slices)));
+        ByteSet absent = buffers_[id].absent_from(memory, use.extent.bytes(slices));
+        for (const Window& peer : buffers_[id].windows) {
+            if (topology_.link(peer.memory, memory).direct) absent.remove(peer.current);
+        }
+        write_back(id, absent);
     }
 }
 
-bool Planner::is_zero_copy(DeviceIndex device, const LaunchView& launch, Slot slot) const {
-    return devices_[device].zero_copy && buffers_[launch.buffers[slot]].alignment >= launch.alignment;
+void Planner::launch_planned(const LaunchView& launch, bool typical) {
+    for (const BufferId id : launch.buffers)
+        forecast_.launch_planned(buffers_[id].forecast, buffers_[id].size, typical);
+}
+
+bool Planner::is_zero_copy(DeviceId device, const LaunchView& launch, Slot slot) const {
+    return devices()[device].zero_copy &&
+           alignment_of(buffers_[launch.buffers[slot]].host.memory.get()) >= launch.alignment;
 }
 
 ByteRange Planner::span(const LaunchView& launch, Slot slot, SliceRange slices) const {
@@ -163,19 +180,19 @@ ByteRange Planner::span(const LaunchView& launch, Slot slot, SliceRange slices) 
     return launch.from_buffer_start ? ByteRange{0, hull.end} : hull;
 }
 
-std::optional<Bytes> Planner::memory_needed(DeviceIndex device, const LaunchView& launch,
+std::optional<Bytes> Planner::memory_needed(DeviceId device, const LaunchView& launch,
                                             SliceRange slices) const {
     Bytes total = 0;
     for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
         const Bytes size = window_around(span(launch, slot, slices)).size();
-        if (size > devices_[device].largest_block) return std::nullopt;
+        if (size > devices()[device].memory.largest_block) return std::nullopt;
         if (!is_zero_copy(device, launch, slot)) total += size;
     }
-    if (total > devices_[device].memory) return std::nullopt;
+    if (total > devices()[device].memory.capacity) return std::nullopt;
     return total;
 }
 
-std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const LaunchView& launch) const {
+std::vector<Bytes> Planner::excess_demand(DeviceId device, const LaunchView& launch) const {
     const SliceRange whole = launch.footprint->shape.whole();
     if (memory_needed(device, launch, whole)) return {};
 
@@ -202,19 +219,20 @@ std::vector<Bytes> Planner::excess_demand(DeviceIndex device, const LaunchView& 
 
 /// With this much room, a window may as well be the whole buffer: then no change of the split needs a new
 /// one.
-bool Planner::has_ample_memory(DeviceIndex device) const {
-    return total_bytes_ <= devices_[device].memory / 4;
+bool Planner::has_ample_memory(MemoryId memory) const {
+    return total_bytes_ <= topology_.memory(memory).capacity / 4;
 }
 
 void Planner::gather(const LaunchView& launch, const PlannedChunk& chunk) {
-    const bool own_windows = chunk.pipelined && !devices_[chunk.device].shares_blocks;
+    const MemoryId memory = Topology::memory_of(chunk.device);
+    const bool own_windows = chunk.pipelined && !topology_.memory(memory).shares_blocks;
     const std::size_t first = requests_.size();
     for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
         const Directory& buffer = buffers_[launch.buffers[slot]];
         const ByteRange needed = span(launch, slot, chunk.slices);
-        const bool whole = has_ample_memory(chunk.device) &&
+        const bool whole = has_ample_memory(memory) &&
                            (!launch.footprint->shape.is_part() || buffer.size <= small_buffer) &&
-                           buffer.size <= devices_[chunk.device].largest_block;
+                           buffer.size <= topology_.memory(memory).largest_block;
 
         const ByteRange wished = own_windows ? needed
                                  : whole     ? ByteRange{0, buffer.size}
@@ -222,13 +240,13 @@ void Planner::gather(const LaunchView& launch, const PlannedChunk& chunk) {
         requests_.push_back({launch.buffers[slot], needed, wished, is_zero_copy(chunk.device, launch, slot)});
         touched_.push_back(launch.footprint->touched(slot, chunk.slices));
     }
-    residency_.provide(chunk.device, std::span(requests_).subspan(first));
+    residency_.provide(memory, std::span(requests_).subspan(first));
     for (std::size_t i = first; i < requests_.size(); ++i) {
         const Residency::Request& request = requests_[i];
         if (request.window == nullptr) continue;
         mover_.to_window({request.id, buffers_[request.id], request.window}, touched_[i].needed);
-        forecast_.needed(request.id,
-                         {request.zero_copy ? the_host : chunk.device, touched_[i].needed.hull()});
+        Forecast::needed(buffers_[request.id].forecast,
+                         {request.zero_copy ? host_memory : memory, touched_[i].needed.hull()});
     }
 }
 
@@ -334,23 +352,23 @@ void Planner::copy_on_host(const CopyRegion& region) {
 }
 
 bool Planner::copy_on_device(const Window& holder, const CopyRegion& region) {
-    const DeviceIndex device = holder.device;
+    const MemoryId memory = holder.memory;
     Directory& to = buffers_[region.target];
     const ByteRange taken = region.from.hull();
     const ByteRange landing = region.to.hull();
     const Bytes size = window_around(landing).size();
     const ByteSet written = landing_of(region.to);
     const bool writes_gaps = written.size() > region.to.size();
-    if (writes_gaps && !to.absent_from(device, written).empty()) return false;
-    if (region.source == region.target || size > devices_[device].largest_block ||
-        size > devices_[device].memory - blocks_[device][holder.block].size) {
+    if (writes_gaps && !to.absent_from(memory, written).empty()) return false;
+    if (region.source == region.target || size > topology_.memory(memory).largest_block ||
+        size > topology_.memory(memory).capacity - blocks_[memory][holder.block].size) {
         return false;
     }
     std::array requests{
         Residency::Request{region.source, taken, taken, false},
-        Residency::Request{region.target, landing, has_ample_memory(device) ? ByteRange{0, to.size} : landing,
+        Residency::Request{region.target, landing, has_ample_memory(memory) ? ByteRange{0, to.size} : landing,
                            false}};
-    residency_.provide(device, requests);
+    residency_.provide(memory, requests);
     const Place source{region.source, buffers_[region.source], requests[0].window};
     mover_.to_window(source, ByteSet(region.from));
     const Place target{region.target, to, requests[1].window};
@@ -372,11 +390,11 @@ void Planner::duplicate(BufferId source, const ByteSet& bytes, BufferId target) 
 /// go.
 Forecast::Needs Planner::likely_needs(BufferId id) {
     const Bytes size = buffers_[id].size;
-    const Forecast::Needs* const known = forecast_.written(id, size);
-    if (known != nullptr && devices_.size() > 1) return *known;
-    if (std::ranges::count(devices_, false, &DeviceTraits::zero_copy) != 1) return {};
-    const auto card = std::ranges::find(devices_, false, &DeviceTraits::zero_copy) - devices_.begin();
-    return {{static_cast<DeviceIndex>(card), {0, size}}};
+    const Forecast::Needs* const known = forecast_.written(buffers_[id].forecast, size);
+    if (known != nullptr && devices().size() > 1) return *known;
+    if (std::ranges::count(devices(), false, &DeviceTraits::zero_copy) != 1) return {};
+    const auto card = std::ranges::find(devices(), false, &DeviceTraits::zero_copy) - devices().begin();
+    return {{Topology::memory_of(DeviceId(card)), {0, size}}};
 }
 
 void Planner::take_in(const CopyRegion& region, bool may_guess) {
@@ -393,8 +411,8 @@ void Planner::take_in(const CopyRegion& region, bool may_guess) {
         const ByteRange part = range & wanted;
         if (part.empty()) continue;
         // A guess is not worth evicting anything for.
-        if (place == the_host || total_bytes_ > devices_[place].memory ||
-            to.size > devices_[place].largest_block) {
+        if (place == host_memory || total_bytes_ > topology_.memory(place).capacity ||
+            to.size > topology_.memory(place).largest_block) {
             for_host.add(part);
             continue;
         }
@@ -473,9 +491,26 @@ void Planner::give_out(const CopyRegion& region) {
     program.written(region.to.first, program.on_host);
 }
 
-void Planner::drop_device(DeviceIndex device) {
+void Planner::drop_memory(MemoryId memory) {
     for (Directory& buffer : buffers_)
-        buffer.windows.remove_if([&](const Window& window) { return window.device == device; });
+        buffer.windows.remove_if([&](const Window& window) { return window.memory == memory; });
+    blocks_[memory].drop();
+}
+
+void Planner::reset(std::uint64_t first_task, const std::set<BufferId>& written) {
+    schedule_.reset();
+    std::vector<std::set<BlockId>> kept(blocks_.size());
+    for (BufferId id = 0; id < buffers_.size(); ++id) {
+        Directory& buffer = buffers_[id];
+        if (buffer.size == 0) continue;
+        const bool is_written = written.contains(id);
+        if (is_written) buffer.fills.clear();
+        if (is_written || buffer.host_changed_by >= first_task) buffer.on_host = {};
+        buffer.windows.remove_if(
+            [&](const Window& window) { return is_written || window.changed_by >= first_task; });
+        for (const Window& window : buffer.windows) kept[window.memory].insert(window.block);
+    }
+    for (MemoryId memory = 0; memory < blocks_.size(); ++memory) blocks_[memory].keep_only(kept[memory]);
 }
 
 void Planner::distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices) {
@@ -483,12 +518,27 @@ void Planner::distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_de
     for (Window& window : buffers_[id].windows) window.current.remove(on_devices);
 }
 
-ByteSet Planner::adopt_orphans(BufferId id) {
-    Directory& buffer = buffers_[id];
+ByteSet Planner::orphans(BufferId id) const {
+    const Directory& buffer = buffers_[id];
     ByteSet orphans = buffer.absent_from_host(ByteRange{0, buffer.size});
     for (const Window& window : buffer.windows) orphans.remove(window.current);
-    buffer.on_host.add(orphans);
+
     return orphans;
+}
+
+void Planner::save(BufferId id, const ByteSet& bytes, BufferId address_space, std::byte* to) {
+    auto address = reinterpret_cast<std::uintptr_t>(to);
+    for (const Box& box : bytes.boxes()) {
+        const Box packed = Box(box.first, box.rows, box.first.size()).at(address);
+        mover_.touch({id, buffers_[id]}, box, Hazards::Mode::read);
+        schedule_.add(the_host, step::Copy{{host_memory, id, box.first.begin, box.pitch},
+                                           {host_memory, address_space, address, packed.pitch},
+                                           box.size(),
+                                           id,
+                                           address_space,
+                                           packed});
+        address += box.size();
+    }
 }
 
 bool Planner::is_ready_on_host(BufferId id, const ByteSet& bytes) {

@@ -17,6 +17,11 @@ namespace chorus {
 /// Of a larger buffer, a rank of a cluster holds only what it needs.
 inline constexpr Bytes small_buffer = 64 * mebibyte;
 
+struct BufferRange {
+    BufferId buffer;
+    ByteRange range;
+};
+
 /// A launch, as far as memory is concerned.
 struct LaunchView {
     const LaunchFootprint* footprint = nullptr;
@@ -27,7 +32,7 @@ struct LaunchView {
 
 /// Slices that one device runs in one go.
 struct PlannedChunk {
-    DeviceIndex device = 0;
+    DeviceId device = 0;
     SliceRange slices;
     SliceRange reach;        ///< The slices that new windows are made for, so that later chunks find them.
     bool pipelined = false;  ///< Its transfers are meant to overlap with its neighbours' kernels.
@@ -39,25 +44,27 @@ struct PlannedChunk {
 /// that the steps of all earlier calls will be carried out too.
 class Planner {
 public:
-    explicit Planner(std::vector<DeviceTraits> devices);
+    explicit Planner(Topology topology);
     Planner(const Planner&) = delete;
     Planner& operator=(const Planner&) = delete;
 
-    std::span<const DeviceTraits> devices() const { return devices_; }
+    const Topology& topology() const { return topology_; }
+    std::span<const DeviceTraits> devices() const { return topology_.devices(); }
 
     Schedule& schedule() { return schedule_; }
-    Forecast& forecast() { return forecast_; }
+
     const Directory& directory(BufferId id) const { return buffers_[id]; }
+    std::size_t buffer_count() const { return buffers_.size(); }
 
     /// The new buffer's contents are in its host memory, unless `fill` gives them.
-    BufferId add_buffer(Bytes size, Bytes alignment, bool pinned, const Pattern& fill = nullptr);
+    BufferId add_buffer(Bytes size, HostAllocation host, const Pattern& fill = nullptr);
 
     /// A buffer that stands for all of the program's own memory, with addresses for offsets. It is only ever
     /// an end of `take_in` and `give_out`, and orders them as any buffer would.
     BufferId add_address_space();
-    /// After its steps the host memory is free to go. The number stays taken until `reuse` is called.
+    /// After its steps the host memory is free to go. The id stays taken until `release_buffer` is called.
     void remove_buffer(BufferId id);
-    void reuse(BufferId id) { unused_.push_back(id); }
+    HostMemory release_buffer(BufferId id);
 
     /// From now on the program may touch this buffer's host memory between commands without saying so.
     void share_with_host(BufferId id, HostSharing sharing) { buffers_[id].sharing = sharing; }
@@ -66,8 +73,8 @@ public:
 
     /// After its steps the host may touch these bytes.
     void host_access(BufferId id, const ByteSet& bytes, Access access);
-    /// Its step ends after all that use this part of the buffer's host memory.
-    void follow_host_uses(BufferId id, ByteRange range);
+    /// Orders all later uses of these ranges of host memory after all earlier uses of any of them.
+    void order_host_uses(std::span<const BufferRange> ranges);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
     void copy(const CopyRegion& region);
@@ -81,33 +88,43 @@ public:
     void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
     void merge(step::Merge merge);
 
-    /// Brings to the host what these slices need from other devices.
-    void publish(DeviceIndex device, const LaunchView& launch, SliceRange slices);
+    /// Brings to the host what these slices need from other devices, unless it can come directly.
+    void publish(DeviceId device, const LaunchView& launch, SliceRange slices);
 
     /// Chunks given together are on different devices, and all read what the buffers held before the call.
     /// Each must fit its device.
     void run(std::span<const LaunchView> launches, std::span<PlannedChunk> chunks);
 
-    bool is_zero_copy(DeviceIndex device, const LaunchView& launch, Slot slot) const;
+    /// Lets the forecast learn from a launch whose chunks have all been planned.
+    void launch_planned(const LaunchView& launch, bool typical);
+
+    bool is_zero_copy(DeviceId device, const LaunchView& launch, Slot slot) const;
 
     /// The bytes of a buffer that a device must hold in one window to run these slices.
     ByteRange span(const LaunchView& launch, Slot slot, SliceRange slices) const;
 
     /// The device memory that these slices need, or none if they cannot fit.
-    std::optional<Bytes> memory_needed(DeviceIndex device, const LaunchView& launch, SliceRange slices) const;
+    std::optional<Bytes> memory_needed(DeviceId device, const LaunchView& launch, SliceRange slices) const;
 
     /// If the device cannot hold some slice of the job, or all of one that stays whole: its needs, by slot.
-    std::vector<Bytes> excess_demand(DeviceIndex device, const LaunchView& launch) const;
+    std::vector<Bytes> excess_demand(DeviceId device, const LaunchView& launch) const;
 
+    /// Copies the bytes, packed box after box, to memory that nothing else uses. They must be ready on the
+    /// host.
+    void save(BufferId id, const ByteSet& bytes, BufferId address_space, std::byte* to);
     /// Whether the bytes are in the host's memory now, and not merely planned to be.
     bool is_ready_on_host(BufferId id, const ByteSet& bytes);
 
-    // After a failure, when no step is under way. None of these adds a step.
-    void drop_device(DeviceIndex device);
+    // After a failure, when no step is under way. Only `reset` adds steps.
+    void drop_memory(MemoryId memory);
+    /// After an exception, any step may have been dropped and any table left half changed. This distrusts
+    /// `written` everywhere, and each other copy that a task from `first_task` on was to add to or evict.
+    void reset(std::uint64_t first_task, const std::set<BufferId>& written);
+    void forget_rings() { mover_.forget_rings(); }
     /// These bytes did not arrive in those places.
     void distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);
-    /// The bytes that the last two have left nowhere. The host's memory stands for them from now on.
-    ByteSet adopt_orphans(BufferId id);
+    /// The bytes that these calls have left nowhere.
+    ByteSet orphans(BufferId id) const;
     /// The bytes hold the pattern again, or without one what the host's memory holds.
     void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
 
@@ -118,15 +135,15 @@ private:
     void take_in_rows(const CopyRegion& region);
     void fetch_rows(const CopyRegion& region);
     Forecast::Needs likely_needs(BufferId id);
-    bool has_ample_memory(DeviceIndex device) const;
+    bool has_ample_memory(MemoryId memory) const;
     void gather(const LaunchView& launch, const PlannedChunk& chunk);
 
-    std::vector<DeviceTraits> devices_;
+    const Topology topology_;
     Schedule schedule_;
     std::deque<Directory> buffers_;
     std::vector<BufferId> unused_;
     Bytes total_bytes_ = 0;
-    std::deque<BlockTable> blocks_;
+    std::deque<BlockTable> blocks_;  ///< By memory.
     Mover mover_;
     Residency residency_;
     Forecast forecast_;

@@ -12,8 +12,7 @@ PrivateCopies::PrivateCopies(Planner& planner, const LaunchView& launch, std::si
         copies.written.resize(launch.footprint->uses.size());
         for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
             if (!launch.footprint->has_private_copies(slot)) continue;
-            copies.buffers[slot] =
-                made_.emplace_back(maker_.new_buffer(planner.directory(launch.buffers[slot]).size));
+            copies.buffers[slot] = maker_.new_buffer(planner.directory(launch.buffers[slot]).size);
         }
     }
 }

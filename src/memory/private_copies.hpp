@@ -20,7 +20,6 @@ public:
 
     /// By slot: what a share runs on.
     std::span<const BufferId> buffers(std::size_t share) const { return shares_[share].buffers; }
-    const std::vector<BufferId>& made() const { return made_; }
 
     /// Call before a share's chunk is planned.
     void prepare(std::size_t share, SliceRange slices);
@@ -41,7 +40,6 @@ private:
     LaunchView launch_;
     Maker maker_;
     std::vector<Copies> shares_;
-    std::vector<BufferId> made_;
 };
 
 }  // namespace chorus

@@ -5,13 +5,13 @@
 
 namespace chorus {
 
-void Residency::provide(DeviceIndex device, std::span<Request> requests) {
-    BlockTable& blocks = blocks_[device];
+void Residency::provide(MemoryId memory, std::span<Request> requests) {
+    BlockTable& blocks = blocks_[memory];
     blocks.begin_chunk();
 
     // What is left when every request has its bare need. No block may exceed its need by more than remains
     // of that, or the last request could find the device full of blocks that this very chunk is using.
-    Bytes slack = devices_[device].memory;
+    Bytes slack = topology_.memory(memory).capacity;
     for (const Request& request : requests) {
         if (!request.zero_copy) slack -= window_around(request.needed).size();
     }
@@ -26,21 +26,21 @@ void Residency::provide(DeviceIndex device, std::span<Request> requests) {
 
     for (Request& request : requests) {
         if (request.needed.empty()) continue;
-        request.window = find(device, request);
+        request.window = find(memory, request);
         if (request.window != nullptr && excess(request) > slack) request.window = nullptr;
         if (request.window != nullptr) hold(request);
     }
     for (Request& request : requests) {
         if (request.needed.empty() || request.window != nullptr) continue;
-        request.window = request.zero_copy ? &add_view(device, request) : &add_window(device, request, slack);
+        request.window = request.zero_copy ? &add_view(memory, request) : &add_window(memory, request, slack);
         hold(request);
     }
 }
 
-Window* Residency::find(DeviceIndex device, const Request& request) {
+Window* Residency::find(MemoryId memory, const Request& request) {
     Window* best = nullptr;
     for (Window& window : buffers_[request.id].windows) {
-        if (window.device != device || window.view != request.zero_copy) continue;
+        if (window.memory != memory || window.view != request.zero_copy) continue;
         if (window.range.contains(request.needed) &&
             (best == nullptr || window.current.contains(request.needed))) {
             best = &window;
@@ -49,28 +49,29 @@ Window* Residency::find(DeviceIndex device, const Request& request) {
     return best;
 }
 
-Window& Residency::add_view(DeviceIndex device, const Request& request) {
+Window& Residency::add_view(MemoryId memory, const Request& request) {
     Directory& buffer = buffers_[request.id];
-    const Bytes largest = devices_[device].largest_block;
+    const Bytes largest = topology_.memory(memory).largest_block;
     const Bytes begin = buffer.size <= largest ? 0 : window_around(request.needed).begin;
     const ByteRange range{begin, std::min(buffer.size, saturating_add(begin, largest))};
 
     // Only a buffer beyond the largest allocation gets several views, and its chunks may want ever new ones.
     constexpr int most_views = 8;
-    const auto is_view = [&](const Window& window) { return window.view && window.device == device; };
+    const auto is_view = [&](const Window& window) { return window.view && window.memory == memory; };
     if (std::count_if(buffer.windows.begin(), buffer.windows.end(), is_view) == most_views) {
         const auto oldest = std::find_if(buffer.windows.begin(), buffer.windows.end(), is_view);
-        blocks_[device].release(oldest->block);
+        const BlockId block = oldest->block;
         buffer.windows.erase(oldest);
+        blocks_[memory].release(block);
     }
     return buffer.windows.emplace_back(
-        Window{device, blocks_[device].add_view(request.id, range), range, {}, true});
+        Window{memory, blocks_[memory].add_view(request.id, range), range, {}, true, mover_.task()});
 }
 
-Window& Residency::add_window(DeviceIndex device, const Request& request, Bytes slack) {
-    BlockTable& blocks = blocks_[device];
+Window& Residency::add_window(MemoryId memory, const Request& request, Bytes slack) {
+    BlockTable& blocks = blocks_[memory];
     const ByteRange bare = window_around(request.needed);
-    const Bytes most = std::min(bare.size() + slack, devices_[device].largest_block);
+    const Bytes most = std::min(bare.size() + slack, topology_.memory(memory).largest_block);
     const ByteRange wished = window_around(request.wished.hull(request.needed));
     const ByteRange range = wished.size() <= most ? wished : bare;
 
@@ -79,7 +80,8 @@ Window& Residency::add_window(DeviceIndex device, const Request& request, Bytes 
         std::min(most, range.size() <= 64 * kibibyte ? std::bit_ceil(range.size()) : 2 * range.size());
     for (;;) {
         if (const auto block = blocks.acquire(request.id, range.size(), roomiest)) {
-            Window& window = buffers_[request.id].windows.emplace_back(Window{device, *block, range});
+            Window& window = buffers_[request.id].windows.emplace_back(
+                Window{memory, *block, range, {}, false, mover_.task()});
             absorb_smaller_windows(request.id, window);
             return window;
         }
@@ -87,7 +89,7 @@ Window& Residency::add_window(DeviceIndex device, const Request& request, Bytes 
         const BufferId owner = blocks[oldest].owner.value();
         std::list<Window>& windows = buffers_[owner].windows;
         evict(owner, *std::find_if(windows.begin(), windows.end(), [&](const Window& window) {
-                  return window.device == device && window.block == oldest;
+                  return window.memory == memory && window.block == oldest;
               }));
     }
 }
@@ -96,7 +98,7 @@ void Residency::absorb_smaller_windows(BufferId id, Window& window) {
     Directory& buffer = buffers_[id];
     for (auto next = buffer.windows.begin(); next != buffer.windows.end();) {
         Window& other = *next++;
-        if (other.device != window.device || other.view || blocks_[other.device].in_use(other.block))
+        if (other.memory != window.memory || other.view || blocks_[other.memory].in_use(other.block))
             continue;
         if (!window.range.contains(other.range)) continue;
         mover_.to_window({id, buffer, &window}, other.current);
@@ -106,8 +108,9 @@ void Residency::absorb_smaller_windows(BufferId id, Window& window) {
 
 void Residency::evict(BufferId id, Window& window) {
     Directory& buffer = buffers_[id];
+    window.changed_by = UINT64_MAX;
     mover_.to_host(id, buffer, buffer.held_only_by(window));
-    blocks_[window.device].make_spare(window.block);
+    blocks_[window.memory].make_spare(window.block);
     buffer.windows.remove_if([&](const Window& other) { return &other == &window; });
 }
 

@@ -17,7 +17,7 @@ inline ByteRange window_around(ByteRange range) {
     return {round_down(range.begin, window_alignment), range.end};
 }
 
-/// Decides which windows each device holds, and evicts the least recently used to make room.
+/// Decides which windows each memory holds, and evicts the least recently used to make room.
 class Residency {
 public:
     /// One buffer of a chunk.
@@ -29,21 +29,21 @@ public:
         Window* window = nullptr;  ///< The answer. Null where nothing is needed.
     };
 
-    Residency(std::span<const DeviceTraits> devices, std::deque<Directory>& buffers,
-              std::deque<BlockTable>& blocks, Mover& mover)
-        : devices_(devices), buffers_(buffers), blocks_(blocks), mover_(mover) {}
+    Residency(const Topology& topology, std::deque<Directory>& buffers, std::deque<BlockTable>& blocks,
+              Mover& mover)
+        : topology_(topology), buffers_(buffers), blocks_(blocks), mover_(mover) {}
 
-    /// Gives every request a window at once. What they need must fit the device together.
-    void provide(DeviceIndex device, std::span<Request> requests);
+    /// Gives every request a window at once. What they need must fit the memory together.
+    void provide(MemoryId memory, std::span<Request> requests);
 
 private:
-    Window* find(DeviceIndex device, const Request& request);
-    Window& add_view(DeviceIndex device, const Request& request);
-    Window& add_window(DeviceIndex device, const Request& request, Bytes slack);
+    Window* find(MemoryId memory, const Request& request);
+    Window& add_view(MemoryId memory, const Request& request);
+    Window& add_window(MemoryId memory, const Request& request, Bytes slack);
     void absorb_smaller_windows(BufferId id, Window& window);
     void evict(BufferId id, Window& window);
 
-    std::span<const DeviceTraits> devices_;
+    const Topology& topology_;
     std::deque<Directory>& buffers_;
     std::deque<BlockTable>& blocks_;
     Mover& mover_;

@@ -33,14 +33,14 @@ public:
         if (book_.pending(earlier)) add_ticket(after_, earlier);
     }
 
-    Ticket add(DeviceIndex device, Step::Action action) {
+    Ticket add(DeviceId device, Step::Action action) {
         const Ticket ticket = add_unordered(device, std::move(action));
         order();
         return ticket;
     }
 
     /// Later steps do not wait for this one until `order` is called: so go the chunks of one launch.
-    Ticket add_unordered(DeviceIndex device, Step::Action action) {
+    Ticket add_unordered(DeviceId device, Step::Action action) {
         const Ticket ticket = book_.issue();
         steps_.push_back({ticket, device, chunk_, std::move(action), std::exchange(after_, {})});
         owners_.resize(touches_.size(), ticket);
@@ -59,12 +59,23 @@ public:
         owners_.clear();
     }
 
+    /// The sequence number of the task that is being planned.
+    std::uint64_t task() const { return task_; }
+    void serve_task(std::uint64_t sequence) { task_ = sequence; }
     void serve_chunk(std::uint32_t chunk) { chunk_ = chunk; }
 
     /// The steps added since the list was last cleared. Whoever carries them out retires their tickets.
     std::vector<Step>& steps() { return steps_; }
     void retire(Ticket ticket, bool reusable = true) { book_.retire(ticket, reusable); }
     const TicketBook& book() const { return book_; }
+
+    /// Counts every step as finished, and drops any that is half planned.
+    void reset() {
+        TicketBook book = book_;
+        book.retire_all();
+        *this = {};
+        book_ = std::move(book);
+    }
 
 private:
     /// Past this many, one step stands for them all, or scattered accesses would take quadratic time.
@@ -75,6 +86,7 @@ private:
     Tickets after_;
     std::vector<Touch> touches_;
     std::vector<Ticket> owners_;
+    std::uint64_t task_ = 0;
     std::uint32_t chunk_ = Step::no_chunk;
 };
 

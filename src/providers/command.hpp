@@ -1,10 +1,10 @@
 #pragma once
 
+#include "analysis/launch_footprint.hpp"
 #include "base/clock.hpp"
 #include "core/image.hpp"
-#include "analysis/launch_footprint.hpp"
-#include "core/shape.hpp"
 #include "core/local_size.hpp"
+#include "core/shape.hpp"
 #include "core/step.hpp"
 
 #include <optional>
@@ -59,6 +59,7 @@ struct Allocate {
     std::byte* view_of;  ///< Host memory to use in place, or null.
 };
 
+/// It does nothing if there is no such block.
 struct Release {
     BlockId block;
 };
@@ -79,7 +80,7 @@ struct Download {
     Rows rows{};
 };
 
-/// Within one device. A copy from a peer would be a further command here.
+/// Into this device's memory, from the same memory or from a peer's.
 struct Copy {
     BlockId from;
     Bytes from_offset;
@@ -87,6 +88,7 @@ struct Copy {
     Bytes to_offset;
     Bytes size;
     Rows rows{};
+    const void* peer_block = nullptr;  ///< If not null, the source: what a peer gave as `Completion::block`.
 };
 
 struct Fill {
@@ -124,7 +126,10 @@ struct Command {
     bool urgent = false;  ///< Others are likely to wait for its completion.
 
     Queue queue() const {
-        if (std::holds_alternative<command::Upload>(action)) return Queue::upload;
+        const auto* const copy = std::get_if<command::Copy>(&action);
+        if (std::holds_alternative<command::Upload>(action) ||
+            (copy != nullptr && copy->peer_block != nullptr))
+            return Queue::upload;
         return std::holds_alternative<command::Download>(action) ? Queue::download : Queue::compute;
     }
 };
@@ -145,6 +150,8 @@ struct Completion {
     Seconds noticed = 0;           ///< On the host's, if that was before its delivery.
 
     bool skipped = false;  ///< It failed before it could touch any memory.
+
+    const void* block = nullptr;  ///< After an allocation on a device that has peers: how they reach it.
 
     static Completion of_skipped(Ticket ticket, std::string cause) {
         return {.ticket = ticket, .error = std::move(cause), .skipped = true};

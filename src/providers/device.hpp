@@ -31,12 +31,19 @@ public:
     virtual DeviceTraits traits() const = 0;
     virtual SubmitCapabilities submit_capabilities() const = 0;
 
-    /// Never throws: every command gets exactly one completion, which may hold an error. True if some are
+    /// Bytes per second of a direct copy from that device's memory, or 0 if there is none.
+    virtual double peer_rate(const Device& /*source*/) const { return 0; }
+
+    /// Every command gets exactly one completion, which may hold an error. True if some are
     /// ready already and the signal was not raised for them, so that the caller must collect.
     virtual bool submit(std::span<const Command> commands) = 0;
 
     /// Appends the completions that are ready, without waiting.
     virtual void collect(std::vector<Completion>& completions) = 0;
+
+    /// Waits for all that was submitted, and drops the completions. It is for when `submit` or `collect` has
+    /// thrown, which they do only if the host has no memory.
+    virtual void drain() noexcept = 0;
 
     /// When the next completion is expected, which may be past. None if nothing is in flight.
     virtual std::optional<Seconds> next_due() const = 0;

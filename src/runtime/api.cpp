@@ -52,11 +52,11 @@ Program Runtime::build_file(const std::filesystem::path& file,
 }
 
 unsigned Runtime::rank() const {
-    return state_->team ? state_->team->rank() : 0;
+    return state_->team ? state_->team->rank() : Rank(0);
 }
 
 unsigned Runtime::ranks() const {
-    return state_->team ? state_->team->ranks() : 1;
+    return state_->team ? state_->team->ranks() : Rank(1);
 }
 
 Elements Runtime::own_part(std::uint64_t count) const {

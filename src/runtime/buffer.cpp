@@ -49,7 +49,7 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std:
     : runtime(std::move(owner)), type(element), count(elements) {
     // Pinning would give every rank all of the buffer.
     const bool is_sparse = checked_size(type, count) > small_buffer && runtime->team;
-    HostPool::Allocation allocation = runtime->engine().host_pool().allocate(
+    HostAllocation allocation = runtime->engine().host_pool().allocate(
         bytes(), is_sparse ? HostPool::Kind::sparse : HostPool::Kind::fastest);
     memory = allocation.memory.get();
     if (contents != nullptr) std::memcpy(memory, contents, bytes());
@@ -69,11 +69,11 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std:
       memory(static_cast<std::byte*>(const_cast<void*>(borrowed))) {
     Engine& engine = runtime->engine();
     runtime->borrow(memory, bytes(), read_only);
-    id = engine.add_buffer({HostMemory(HostMemory(), memory), false}, bytes());
+    id = engine.add_buffer({HostMemory(HostMemory(), memory)}, bytes());
     enter_cluster();
 }
 
-BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocation allocation, Bytes size,
+BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostAllocation allocation, Bytes size,
                          bool has_contents, Type element)
     : runtime(std::move(owner)),
       type(element),

@@ -34,8 +34,8 @@ public:
 
     /// Elements in this memory, which are zeros unless `has_contents`. Memory that it does not own is free
     /// once the buffer has gone, but is not brought up to date.
-    BufferState(std::shared_ptr<RuntimeState> owner, HostPool::Allocation allocation, Bytes size,
-                bool has_contents, Type element = type_of<std::byte>());
+    BufferState(std::shared_ptr<RuntimeState> owner, HostAllocation allocation, Bytes size, bool has_contents,
+                Type element = type_of<std::byte>());
     BufferState(const BufferState&) = delete;
     BufferState& operator=(const BufferState&) = delete;
     ~BufferState();

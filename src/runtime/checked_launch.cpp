@@ -122,7 +122,7 @@ private:
         spec.footprint = footprint;
         spec.whole = true;
         spec.profile = program_.runtime.profiles.profile(digest({"checking", spec.name}), 0);
-        for (const DeviceIndex device : request_.spec->eligible) {
+        for (const DeviceId device : request_.spec->eligible) {
             if (!engine_.excess_demand(device, {footprint.get(), request_.buffers, spec.alignment, true})
                      .empty())
                 continue;

@@ -15,7 +15,7 @@ namespace {
 
 class ClosedDevice final : public Device {
 public:
-    ClosedDevice(std::string name, DeviceIndex device_class)
+    ClosedDevice(std::string name, DeviceId device_class)
         : name_(std::move(name)), device_class_(device_class) {}
 
     const std::string& name() const override { return name_; }
@@ -23,12 +23,13 @@ public:
     SubmitCapabilities submit_capabilities() const override { return {}; }
     bool submit(std::span<const Command> /*commands*/) override { return false; }
     void collect(std::vector<Completion>& /*completions*/) override {}
+    void drain() noexcept override {}
     std::optional<Seconds> next_due() const override { return std::nullopt; }
     HostMemory allocate_pinned(Bytes /*size*/) override { return nullptr; }
 
 private:
     std::string name_;
-    DeviceIndex device_class_;
+    DeviceId device_class_;
 };
 
 /// Opening a device takes several steps, and it is left out from the first that fails.
@@ -40,7 +41,7 @@ public:
         opened.contexts.resize(count);
     }
 
-    void attempt(std::size_t index, const std::string& name, DeviceIndex device_class,
+    void attempt(std::size_t index, const std::string& name, DeviceId device_class,
                  const std::function<void()>& step) {
         try {
             if (opened.failures[index].empty()) step();
@@ -107,7 +108,7 @@ Opened open_backends(std::span<const std::shared_ptr<Backend>> backends, std::sp
             return info.name == facts.info.name && info.compute_units == facts.info.compute_units;
         };
         traits.device_class =
-            static_cast<DeviceIndex>(std::ranges::find_if(backends, is_alike) - backends.begin());
+            static_cast<DeviceId>(std::ranges::find_if(backends, is_alike) - backends.begin());
         opening.attempt(index, infos[index].name, traits.device_class, [&] {
             opening.opened.devices[index] = std::make_unique<BackendDevice>(backends[index], infos[index],
                                                                             traits, !options.trace.empty());

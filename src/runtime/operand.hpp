@@ -28,7 +28,7 @@ struct Invocation {
     std::span<const Operand> operands;
     std::span<const Argument> typed{};  ///< The same with their C++ types, if those are to be checked.
     bool checks_types = false;
-    std::optional<DeviceIndex>
+    std::optional<DeviceId>
         meant_for{};  ///< The one device that a local size of Chorus's choosing is to suit.
 };
 

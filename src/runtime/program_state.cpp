@@ -15,7 +15,7 @@ AnalysisResults analyze_for_each_device(RuntimeState& runtime, const Source& sou
     const auto& contexts = runtime.open().contexts;
     std::vector<std::optional<std::size_t>> first_alike(contexts.size());
     std::map<std::string_view, std::size_t> first_by_identity;
-    for (DeviceIndex device = 0; device < contexts.size(); ++device) {
+    for (DeviceId device = 0; device < contexts.size(); ++device) {
         if (contexts[device] && !runtime.engine().has_failed(device))
             first_alike[device] =
                 first_by_identity.emplace(runtime.members[device].listed->identity, device).first->second;
@@ -56,7 +56,7 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
       failures(owner.open().failures),
       source_(std::move(source)) {
     if (builds.empty()) fail("a SyclRuntime runs no OpenCL C. Use its own parallel_for and reduce");
-    for (DeviceIndex device = 0; device < failures.size(); ++device) {
+    for (DeviceId device = 0; device < failures.size(); ++device) {
         if (runtime.engine().has_failed(device))
             failures[device] = runtime.infos[device].name + " is left out: it has failed";
     }

@@ -62,7 +62,7 @@ std::string machine_identity(const std::vector<opencl::SelectedDevice>& members)
     for (const opencl::SelectedDevice& member : members) {
         const DeviceTraits& traits = member.traits;
         identity += fmt::format("{}|{}|{}|{}|{}\n", member.listed->identity, member.info.compute_units,
-                                traits.zero_copy, traits.overlaps, std::bit_width(traits.memory));
+                                traits.zero_copy, traits.overlaps, std::bit_width(traits.memory.capacity));
     }
     return identity;
 }

@@ -63,7 +63,7 @@ public:
 
 private:
     struct Candidate {
-        DeviceIndex device;
+        DeviceId device;
         DeviceBuild* build;
         const KernelSummary* summary;
     };
@@ -79,7 +79,7 @@ private:
     }
 
     void find_candidates() {
-        for (DeviceIndex device = 0; device < program_.builds.size(); ++device) {
+        for (DeviceId device = 0; device < program_.builds.size(); ++device) {
             DeviceBuild* const build = program_.builds[device].get();
             if (build == nullptr) {
                 spec_.notes.push_back(program_.failures[device]);
@@ -321,8 +321,9 @@ private:
             "{} needs {} at once, {} of that for {}, but the device may use {}, at most {} in one "
             "allocation{}",
             spec_.whole ? "the launch" : "even the smallest chunk", format_bytes(total),
-            format_bytes(needs[slot]), describe(summary(), use.argument), format_bytes(traits.memory),
-            format_bytes(std::min(traits.largest_block, traits.memory)),
+            format_bytes(needs[slot]), describe(summary(), use.argument),
+            format_bytes(traits.memory.capacity),
+            format_bytes(std::min(traits.memory.largest_block, traits.memory.capacity)),
             spec_.whole ? ". It cannot be split, because " + spec_.reason : "");
     }
 

@@ -25,11 +25,11 @@ bool follows_partition(const LaunchFootprint& footprint, const Use& use) {
 
 /// Gives the devices to be measured a little, and leaves the rest where it is. Taking over evens it out.
 Partition probe(PartitionChooser& chooser, const Distribution& distribution,
-                std::span<const DeviceIndex> unmeasured) {
+                std::span<const DeviceId> unmeasured) {
     Partition partition =
         chooser.adopt(distribution.partition.empty() ? chooser.ideal() : distribution.partition);
     ensure_shares(partition, unmeasured, 1);
-    for (const DeviceIndex device : unmeasured)
+    for (const DeviceId device : unmeasured)
         ensure_shares(partition, {&device, 1}, chooser.telling_share(device));
     return partition;
 }
@@ -84,17 +84,11 @@ bool may_lead(const KernelProfile& profile, const Distribution& distribution, Se
 
 }  // namespace
 
-void Balancer::reset_buffer(BufferId id, Bytes initial_contents) {
-    usage_.reset(id, initial_contents);
-    if (id >= distributions_.size()) distributions_.resize(id + 1);
-    distributions_[id].reset();
-}
-
 /// The distribution of the job's largest buffer, which absorbs those of the others.
 std::shared_ptr<Distribution> Balancer::find_distribution(const LaunchView& launch) {
     SmallVector<BufferId, 8> members;
     for (const Use& use : launch.footprint->uses) {
-        std::shared_ptr<Distribution>& distribution = distributions_[launch.buffers[use.slot]];
+        std::shared_ptr<Distribution>& distribution = usage_.distribution(launch.buffers[use.slot]);
         while (auto absorber = distribution ? distribution->absorbed_by.lock() : nullptr)
             distribution = std::move(absorber);
         if (distribution && follows_partition(*launch.footprint, use))
@@ -103,23 +97,23 @@ std::shared_ptr<Distribution> Balancer::find_distribution(const LaunchView& laun
     if (members.empty()) return nullptr;
 
     const auto size = [&](BufferId id) { return planner_.directory(id).size; };
-    std::shared_ptr<Distribution> found = distributions_[std::ranges::max(members, {}, size)];
+    std::shared_ptr<Distribution> found = usage_.distribution(std::ranges::max(members, {}, size));
     for (const BufferId id : members) {
-        if (distributions_[id] != found) distributions_[id]->absorbed_by = found;
+        if (usage_.distribution(id) != found) usage_.distribution(id)->absorbed_by = found;
     }
     return found;
 }
 
-std::vector<Seconds> Balancer::backlog(const LaunchView& launch, const Distribution& own) const {
+std::vector<Seconds> Balancer::backlog(const LaunchView& launch, const Distribution& own) {
     std::vector<Seconds> result(planner_.devices().size());
     for (const Distribution* other : busy_distributions_) {
         // Work on the same buffers must be waited for wherever this launch runs.
-        const auto shared = [&](BufferId id) { return distributions_[id].get() == other; };
+        const auto shared = [&](BufferId id) { return usage_.distribution(id).get() == other; };
         if (other == &own || !other->absorbed_by.expired() ||
             std::any_of(launch.buffers.begin(), launch.buffers.end(), shared))
             continue;
         const double launches = own.in_flight > 0 ? 1 : real(other->in_flight);
-        for (DeviceIndex device = 0; device < result.size(); ++device)
+        for (DeviceId device = 0; device < result.size(); ++device)
             result[device] += other->load[device] * launches;
     }
     return result;
@@ -127,7 +121,7 @@ std::vector<Seconds> Balancer::backlog(const LaunchView& launch, const Distribut
 
 std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const LaunchView& launch,
                                                  const std::shared_ptr<const LaunchFootprint>& footprint,
-                                                 const std::vector<DeviceIndex>& eligible) {
+                                                 const std::vector<DeviceId>& eligible) {
     const std::uint64_t rewritten = usage_.observe(profile.history, launch);
     std::shared_ptr<Distribution> distribution = find_distribution(launch);
 
@@ -146,12 +140,13 @@ std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const L
         placement->distribution = distribution ? std::move(distribution) : std::make_shared<Distribution>();
         placement->workload = Usage::workload(*profile.history, launch, rewritten);
         const auto pageable = [&](BufferId id) {
-            return !planner_.directory(id).pinned && planner_.directory(id).size > 64 * kibibyte;
+            return !planner_.directory(id).host.pinned_for && planner_.directory(id).size > 64 * kibibyte;
         };
-        const auto stages = [&](DeviceIndex device) { return planner_.devices()[device].needs_pinned; };
+        const auto stages = [&](DeviceId device) { return planner_.devices()[device].memory.needs_pinned; };
         if (std::ranges::any_of(launch.buffers, pageable) && std::ranges::any_of(eligible, stages)) {
             placement->workload.staging_rate = policy_.pageable_rate;
         }
+        placement->workload.peer_rate = planner_.topology().peer_rate(eligible);
         decide(profile, launch, *placement);
         profile.last = std::move(placement);
         profile.last_rewritten = rewritten;
@@ -160,20 +155,21 @@ std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const L
 
     Distribution& joined = *profile.last->distribution;
     for (const Use& use : footprint->uses) {
-        std::shared_ptr<Distribution>& attached = distributions_[launch.buffers[use.slot]];
+        std::shared_ptr<Distribution>& attached = usage_.distribution(launch.buffers[use.slot]);
         if (attached.get() != &joined && follows_partition(*footprint, use))
             attached = profile.last->distribution;
     }
     joined.following_launches = profile.last->leads ? 0 : joined.following_launches + 1;
     joined.following_weight = profile.last->leads ? 0 : joined.following_weight + profile.last->weight;
-    if (joined.in_flight++ == 0) busy_distributions_.push_back(&joined);
+    if (joined.in_flight == 0) busy_distributions_.push_back(&joined);
+    ++joined.in_flight;
     ++profile.launches;
     return profile.last;
 }
 
 std::shared_ptr<const Placement> Balancer::confine(KernelProfile& profile,
                                                    const std::shared_ptr<const LaunchFootprint>& footprint,
-                                                   const LaunchView& launch, DeviceIndex device) const {
+                                                   const LaunchView& launch, DeviceId device) const {
     History& history = *profile.history;
     if (history.host_traffic.size() < footprint->uses.size())
         history.host_traffic.resize(footprint->uses.size());
@@ -190,9 +186,9 @@ std::shared_ptr<const Placement> Balancer::confine(KernelProfile& profile,
 
 Partition Balancer::fixed_partition(const PartitionChooser::Limits& limits, std::uint64_t slices) const {
     std::vector<double> weights(policy_.shares.size());
-    for (const DeviceIndex device : limits.devices) weights[device] = policy_.shares[device];
+    for (const DeviceId device : limits.devices) weights[device] = policy_.shares[device];
     const auto heaviest =
-        static_cast<DeviceIndex>(std::max_element(weights.begin(), weights.end()) - weights.begin());
+        static_cast<DeviceId>(std::max_element(weights.begin(), weights.end()) - weights.begin());
     if (!limits.splittable) return all_on(heaviest, weights.size(), slices);
 
     Partition partition = divide(weights, slices);
@@ -243,7 +239,7 @@ void Balancer::decide(KernelProfile& profile, const LaunchView& launch, Placemen
     // A follower's first launch measures too, since it may turn out to be the heaviest.
     if (!placement.leads) profile.trial.clear();
     const bool may_probe = !placement.fixed && (placement.leads || history.spent == 0);
-    const std::vector<DeviceIndex> unmeasured = may_probe ? chooser.unmeasured() : std::vector<DeviceIndex>();
+    const std::vector<DeviceId> unmeasured = may_probe ? chooser.unmeasured() : std::vector<DeviceId>();
     if (!unmeasured.empty()) {
         placement.partition = probe(chooser, distribution, unmeasured);
         if (history.rates[unmeasured.front()].too_short) ++history.vague_probes;
@@ -269,7 +265,7 @@ void Balancer::decide(KernelProfile& profile, const LaunchView& launch, Placemen
     placement.per_item = chooser.model().per_item();
     distribution.load.assign(placement.partition.size(), 0);
     const CostModel unhindered(planner_.devices(), placement.per_item, placement.workload, {});
-    for (DeviceIndex device = 0; device < distribution.load.size(); ++device) {
+    for (DeviceId device = 0; device < distribution.load.size(); ++device) {
         distribution.load[device] =
             unhindered.alone(device) * real(placement.partition[device]) / real(slices);
     }
@@ -286,6 +282,10 @@ void Balancer::decide(KernelProfile& profile, const LaunchView& launch, Placemen
 void Balancer::withdraw(const Placement& placement) {
     if (!placement.confined && --placement.distribution->in_flight == 0)
         std::erase(busy_distributions_, placement.distribution.get());
+}
+
+void Balancer::withdraw_all() {
+    for (Distribution* distribution : std::exchange(busy_distributions_, {})) distribution->in_flight = 0;
 }
 
 void Balancer::finished(KernelProfile& profile, const Placement& placement, Seconds started, Seconds now) {

@@ -50,7 +50,7 @@ struct Distribution {
 /// Where a launch runs.
 struct Placement {
     std::shared_ptr<const LaunchFootprint> footprint;
-    std::vector<DeviceIndex> eligible;
+    std::vector<DeviceId> eligible;
     std::shared_ptr<Distribution> distribution;
     std::uint64_t distribution_moves = 0;
 
@@ -89,26 +89,25 @@ public:
     const Policy& policy() const { return policy_; }
     Usage& usage() { return usage_; }
 
-    /// Call when a buffer's number comes into use, and when the buffer goes.
-    void reset_buffer(BufferId id, Bytes initial_contents);
-
     /// A launch with the same `footprint` object as the profile's last one usually reuses its placement.
     /// Each call is paired with one of `finished` or `withdraw`.
     std::shared_ptr<const Placement> place(KernelProfile& profile, const LaunchView& launch,
                                            const std::shared_ptr<const LaunchFootprint>& footprint,
-                                           const std::vector<DeviceIndex>& eligible);
+                                           const std::vector<DeviceId>& eligible);
     /// All of the launch on one device. It teaches that device's rate, and leaves every distribution as it
     /// is.
     std::shared_ptr<const Placement> confine(KernelProfile& profile,
                                              const std::shared_ptr<const LaunchFootprint>& footprint,
-                                             const LaunchView& launch, DeviceIndex device) const;
+                                             const LaunchView& launch, DeviceId device) const;
     void finished(KernelProfile& profile, const Placement& placement, Seconds started, Seconds now);
     /// The launch is no longer in flight. Call it in place of `finished` for one that teaches nothing.
     void withdraw(const Placement& placement);
+    /// After a failure, no launch is in flight.
+    void withdraw_all();
 
 private:
     std::shared_ptr<Distribution> find_distribution(const LaunchView& launch);
-    std::vector<Seconds> backlog(const LaunchView& launch, const Distribution& own) const;
+    std::vector<Seconds> backlog(const LaunchView& launch, const Distribution& own);
     void decide(KernelProfile& profile, const LaunchView& launch, Placement& placement);
     bool continue_trial(KernelProfile& profile, PartitionChooser& chooser, Placement& placement) const;
     Partition fixed_partition(const PartitionChooser::Limits& limits, std::uint64_t slices) const;
@@ -116,8 +115,7 @@ private:
     const Planner& planner_;
     Policy policy_;
     Usage usage_;
-    std::vector<std::shared_ptr<Distribution>> distributions_;  ///< By buffer.
-    std::vector<const Distribution*> busy_distributions_;
+    std::vector<Distribution*> busy_distributions_;
 };
 
 }  // namespace chorus

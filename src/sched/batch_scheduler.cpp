@@ -21,7 +21,7 @@ BatchScheduler::BatchScheduler(std::span<const DeviceTraits> devices, std::uint6
         workers_.push_back({round_up(device.least_items(group), group), device.link.round_trip});
 }
 
-std::uint64_t BatchScheduler::assign(DeviceIndex device, std::uint64_t left) {
+std::uint64_t BatchScheduler::assign(DeviceId device, std::uint64_t left) {
     WorkerState& worker = workers_[device];
     if (left == 0 || worker.in_flight >= (worker.rate > 0 ? batches_in_flight : 1)) return 0;
     double all_rates = 0;
@@ -37,7 +37,7 @@ std::uint64_t BatchScheduler::assign(DeviceIndex device, std::uint64_t left) {
     return std::min(left, std::max(worker.least, round_down(ids, worker.least)));
 }
 
-void BatchScheduler::finished(DeviceIndex device, std::uint64_t ids, Seconds in_kernel) {
+void BatchScheduler::finished(DeviceId device, std::uint64_t ids, Seconds in_kernel) {
     WorkerState& worker = workers_[device];
     --worker.in_flight;
     worker.rate = real(ids) / (in_kernel + worker.overhead);

@@ -15,9 +15,9 @@ public:
     BatchScheduler(std::span<const DeviceTraits> devices, std::uint64_t group, Seconds slice_time);
 
     /// How many of the `left` ids this device should take now. Unless that is 0, they count as assigned.
-    std::uint64_t assign(DeviceIndex device, std::uint64_t left);
-    void finished(DeviceIndex device, std::uint64_t ids, Seconds in_kernel);
-    void drop(DeviceIndex device) { workers_[device].rate = 0; }
+    std::uint64_t assign(DeviceId device, std::uint64_t left);
+    void finished(DeviceId device, std::uint64_t ids, Seconds in_kernel);
+    void drop(DeviceId device) { workers_[device].rate = 0; }
 
 private:
     struct WorkerState {

@@ -44,7 +44,7 @@ PartitionChooser::PartitionChooser(const Planner& planner, const LaunchView& lau
         split_.clear();
     // Whatever the timings say, a launch that is over before another device could answer has nothing to
     // share.
-    const auto answers_in_time = [&, alone = weight()](DeviceIndex device) {
+    const auto answers_in_time = [&, alone = weight()](DeviceId device) {
         return planner.devices()[device].link.round_trip < alone;
     };
     if (!limits.must_split && std::ranges::none_of(limits.devices, answers_in_time)) split_.clear();
@@ -52,7 +52,7 @@ PartitionChooser::PartitionChooser(const Planner& planner, const LaunchView& lau
 
 const Partition& PartitionChooser::adopt(const Partition& partition) {
     std::vector<double> weights(partition.size());
-    for (const DeviceIndex device : limits_.devices) weights[device] = real(partition[device]);
+    for (const DeviceId device : limits_.devices) weights[device] = real(partition[device]);
     const auto heaviest = std::max_element(weights.begin(), weights.end());
     if (*heaviest == 0) {
         adopted_ = ideal();
@@ -60,7 +60,7 @@ const Partition& PartitionChooser::adopt(const Partition& partition) {
         adopted_ = divide(weights, workload_.slices);
         if (limits_.must_split) ensure_shares(adopted_, limits_.devices, 1);
     } else {
-        adopted_ = on(static_cast<DeviceIndex>(heaviest - weights.begin()));
+        adopted_ = on(static_cast<DeviceId>(heaviest - weights.begin()));
     }
     return adopted_;
 }
@@ -90,16 +90,14 @@ Seconds PartitionChooser::estimate(const Partition& partition) const {
 }
 
 Partition PartitionChooser::best_single() const {
-    const auto rank = [&](DeviceIndex device) {
-        return std::pair(estimate(on(device)), model_.alone(device));
-    };
+    const auto rank = [&](DeviceId device) { return std::pair(estimate(on(device)), model_.alone(device)); };
     return on(*std::min_element(limits_.devices.begin(), limits_.devices.end(),
-                                [&](DeviceIndex a, DeviceIndex b) { return rank(a) < rank(b); }));
+                                [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); }));
 }
 
 Seconds PartitionChooser::weight() const {
     Seconds least = std::numeric_limits<Seconds>::infinity();
-    for (const DeviceIndex device : limits_.devices) least = std::min(least, model_.alone(device));
+    for (const DeviceId device : limits_.devices) least = std::min(least, model_.alone(device));
     return least;
 }
 
@@ -115,12 +113,13 @@ Seconds PartitionChooser::fetch_seconds(const Partition& partition) const {
         return std::pair(a.zero_copy, a.link.download_rate) < std::pair(b.zero_copy, b.link.download_rate);
     });
     Seconds total = 0;
-    for (DeviceIndex device = 0; device < partition.size(); ++device) {
+    for (DeviceId device = 0; device < partition.size(); ++device) {
         if (partition[device] == 0) continue;
         for (Slot slot = 0; slot < launch_.buffers.size(); ++slot) {
             const Directory& buffer = planner_.directory(launch_.buffers[slot]);
-            const ByteSet absent = buffer.absent_from(
-                device, launch_.footprint->touched(slot, range_of(partition, device)).needed);
+            const ByteSet absent =
+                buffer.absent_from(Topology::memory_of(device),
+                                   launch_.footprint->touched(slot, range_of(partition, device)).needed);
             if (absent.empty()) continue;
             const ByteSet elsewhere = buffer.absent_from_host(absent);
             total += CostModel::upload_seconds(devices[device], workload_, real(absent.size())) +
@@ -135,7 +134,7 @@ Seconds PartitionChooser::price(const Partition& partition) const {
     // The uploads that recur are in the estimates already.
     const auto once = [&](const Partition& candidate) {
         Seconds recurring = 0;
-        for (DeviceIndex device = 0; device < candidate.size(); ++device) {
+        for (DeviceId device = 0; device < candidate.size(); ++device) {
             if (candidate[device] == 0) continue;
             recurring += CostModel::upload_seconds(planner_.devices()[device], workload_,
                                                    workload_.uploaded.of(candidate[device]));
@@ -153,8 +152,8 @@ bool PartitionChooser::is_free(const Partition& partition) const {
     return allowed && price(rescale(partition, workload_.slices)) == 0;
 }
 
-std::vector<DeviceIndex> PartitionChooser::unmeasured() const {
-    std::vector<DeviceIndex> result;
+std::vector<DeviceId> PartitionChooser::unmeasured() const {
+    std::vector<DeviceId> result;
     if (!limits_.splittable) return result;
     // Measuring means splitting. Where private copies would take longer than the launch, that must wait until
     // the kernel has run long enough to bear them.
@@ -162,7 +161,7 @@ std::vector<DeviceIndex> PartitionChooser::unmeasured() const {
     const Seconds least_wait =
         copying > std::max(weight(), unnoticed_copying) ? retrial_patience * copying : 0;
     const Seconds adopted_time = adopted_.empty() ? 0 : model_.seconds(adopted_);
-    for (const DeviceIndex device : limits_.devices) {
+    for (const DeviceId device : limits_.devices) {
         const History::Rate& rate = history_.rates[device];
         const DeviceTraits& traits = planner_.devices()[device];
         const Seconds probe =
@@ -184,7 +183,7 @@ std::vector<DeviceIndex> PartitionChooser::unmeasured() const {
     return result;
 }
 
-std::uint64_t PartitionChooser::telling_share(DeviceIndex device) const {
+std::uint64_t PartitionChooser::telling_share(DeviceId device) const {
     const double devices = real(planner_.devices().size());
     const Seconds per_slice = model_.per_item()[device] * workload_.items_per_slice;
     const double telling = history_.rates[device].too_short ? 6 * History::shortest_sample / per_slice : 0;
@@ -215,7 +214,7 @@ std::optional<Partition> PartitionChooser::trial() const {
                                (arm.trusted() ? retrial_patience : first_trial_patience);
         return loss <= budget && loss + 2 * price(candidate) / doubt <= budget;
     };
-    for (const DeviceIndex device : limits_.devices) {
+    for (const DeviceId device : limits_.devices) {
         if (due(on(device))) return on(device);
     }
     if (!split_.empty() && due(split_)) return split_;

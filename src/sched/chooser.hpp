@@ -14,7 +14,7 @@ namespace chorus {
 class PartitionChooser {
 public:
     struct Limits {
-        std::span<const DeviceIndex> devices;
+        std::span<const DeviceId> devices;
         bool splittable;
         bool must_split;
     };
@@ -42,10 +42,10 @@ public:
     bool is_free(const Partition& partition) const;
 
     /// Devices whose speed should be measured now, beside those that have a share anyway.
-    std::vector<DeviceIndex> unmeasured() const;
+    std::vector<DeviceId> unmeasured() const;
 
     /// How many slices to measure a device on.
-    std::uint64_t telling_share(DeviceIndex device) const;
+    std::uint64_t telling_share(DeviceId device) const;
 
     /// Another arm that is worth timing now. Trials cost a bounded share of the time that the kernel has run.
     std::optional<Partition> trial() const;
@@ -54,7 +54,7 @@ private:
     std::optional<Seconds> measured(const Partition& partition) const;
     Seconds modelled(const Partition& partition) const;
     Partition best_single() const;
-    Partition on(DeviceIndex device) const {
+    Partition on(DeviceId device) const {
         return all_on(device, planner_.devices().size(), workload_.slices);
     }
     Seconds fetch_seconds(const Partition& partition) const;

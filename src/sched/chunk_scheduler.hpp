@@ -17,7 +17,7 @@ namespace chorus {
 class ChunkScheduler {
 public:
     struct WorkerConfig {
-        DeviceIndex device_class = 0;
+        DeviceId device_class = 0;
         SliceRange own;
         std::uint64_t most = UINT64_MAX;  ///< Slices per chunk, as pipelining or memory dictate.
         std::uint64_t efficient = 1;      ///< Smaller chunks waste the device.

@@ -22,7 +22,7 @@ Seconds chunk_overhead(const DeviceTraits& device) {
 
 Seconds link_seconds(const DeviceTraits& device, const Workload& workload, double bytes, double rate) {
     if (device.zero_copy) return 0;
-    return bytes / (device.needs_pinned ? std::min(rate, workload.staging_rate.value_or(rate)) : rate);
+    return bytes / (device.memory.needs_pinned ? std::min(rate, workload.staging_rate.value_or(rate)) : rate);
 }
 
 }  // namespace
@@ -67,9 +67,9 @@ bool CostModel::borders_first(const DeviceTraits& device, const Workload& worklo
     return workload.border > 0 && slices >= 4 * workload.border && compute > 20 * extra_launch;
 }
 
-Stages CostModel::stages(DeviceIndex device, std::uint64_t slices) const {
+Stages CostModel::stages(DeviceId device, std::uint64_t slices) const {
     const DeviceTraits& traits = devices_[device];
-    const bool streams = workload_.held.of(slices) > real(traits.memory);
+    const bool streams = workload_.held.of(slices) > real(traits.memory.capacity);
     const double items =
         std::max(real(slices) * workload_.items_per_slice, real(traits.least_items(workload_.group_items)));
     return {
@@ -78,12 +78,12 @@ Stages CostModel::stages(DeviceIndex device, std::uint64_t slices) const {
         download_seconds(traits, workload_, (streams ? workload_.written : workload_.downloaded).of(slices))};
 }
 
-CostModel::SplitOverhead CostModel::overheads(std::span<const DeviceIndex> devices) const {
-    const auto needs_staging = [&](DeviceIndex device) { return devices_[device].needs_pinned; };
+CostModel::SplitOverhead CostModel::overheads(std::span<const DeviceId> devices) const {
+    const auto needs_staging = [&](DeviceId device) { return devices_[device].memory.needs_pinned; };
     SplitOverhead result{devices.size(),
                          workload_.staging_rate && std::ranges::any_of(devices, needs_staging)};
-    if (workload_.exchanged == 0) return result;
-    for (const DeviceIndex device : devices) {
+    if (workload_.exchanged == 0 || workload_.peer_rate > 0) return result;
+    for (const DeviceId device : devices) {
         const DeviceTraits& traits = devices_[device];
         result.hand_over =
             std::max(result.hand_over,
@@ -92,7 +92,7 @@ CostModel::SplitOverhead CostModel::overheads(std::span<const DeviceIndex> devic
     return result;
 }
 
-Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices,
+Seconds CostModel::device_seconds(DeviceId device, std::uint64_t slices,
                                   const SplitOverhead& overheads) const {
     const DeviceTraits& traits = devices_[device];
     const Stages own = stages(device, slices);
@@ -104,9 +104,11 @@ Seconds CostModel::device_seconds(DeviceIndex device, std::uint64_t slices,
         total += (workload_.uploaded.of(others) + workload_.downloaded.of(others)) / *workload_.staging_rate;
     }
     if (workload_.exchanged > 0) {
-        const Seconds exchange = overheads.hand_over +
-                                 upload_seconds(traits, workload_, workload_.exchanged) +
-                                 (traits.zero_copy ? 0 : traits.link.round_trip);
+        const Seconds exchange =
+            overheads.hand_over +
+            (workload_.peer_rate > 0 ? workload_.exchanged / workload_.peer_rate
+                                     : upload_seconds(traits, workload_, workload_.exchanged)) +
+            (traits.zero_copy ? 0 : traits.link.round_trip);
         total = borders_first(traits, workload_, slices, own.compute)
                     ? std::max(total + 2 * traits.link.command, exchange)
                     : total + exchange;
@@ -127,30 +129,30 @@ Seconds CostModel::private_copy_seconds(std::size_t devices) const {
 }
 
 Seconds CostModel::seconds(const Partition& partition) const {
-    std::vector<DeviceIndex> members;
-    for (DeviceIndex device = 0; device < partition.size(); ++device) {
+    std::vector<DeviceId> members;
+    for (DeviceId device = 0; device < partition.size(); ++device) {
         if (partition[device] > 0) members.push_back(device);
     }
     const SplitOverhead shared = overheads(members);
     Seconds longest = 0;
-    for (const DeviceIndex device : members) {
+    for (const DeviceId device : members) {
         longest = std::max(longest, device_seconds(device, partition[device], shared));
     }
     return longest;
 }
 
 /// Makes all of `devices` finish together. Each one's time is taken as a line through its present share.
-Partition CostModel::level(std::span<const DeviceIndex> devices) const {
+Partition CostModel::level(std::span<const DeviceId> devices) const {
     const SplitOverhead shared = overheads(devices);
     Partition partition(devices_.size());
-    for (const DeviceIndex device : devices) partition[device] = divide_up(workload_.slices, devices.size());
+    for (const DeviceId device : devices) partition[device] = divide_up(workload_.slices, devices.size());
 
     std::vector<Seconds> fixed(devices_.size());
     std::vector<double> speed(devices_.size());
     for (int round = 0; round < 2; ++round) {
         double work = real(workload_.slices);
         double total_speed = 0;
-        for (const DeviceIndex device : devices) {
+        for (const DeviceId device : devices) {
             const std::uint64_t slices = std::max<std::uint64_t>(partition[device], 1);
             Stages each = stages(device, slices);
             each.compute = real(slices) * workload_.items_per_slice * per_item_[device];
@@ -161,22 +163,20 @@ Partition CostModel::level(std::span<const DeviceIndex> devices) const {
         }
         std::vector<double> shares(devices_.size());
         double total_share = 0;
-        for (const DeviceIndex device : devices) {
+        for (const DeviceId device : devices) {
             shares[device] = std::max(0.0, (work / total_speed - fixed[device]) * speed[device]);
             total_share += shares[device];
         }
         std::uint64_t left = workload_.slices;
-        for (const DeviceIndex device : devices) {
+        for (const DeviceId device : devices) {
             const double share = total_share > 0 ? shares[device] / total_share : 1 / real(devices.size());
             partition[device] = std::min(left, static_cast<std::uint64_t>(share * real(workload_.slices)));
             left -= partition[device];
         }
         // Rounding to the nearest could hand a slow device a slice that a fast one finishes sooner.
-        const auto with_one_more = [&](DeviceIndex d) {
-            return fixed[d] + real(partition[d] + 1) / speed[d];
-        };
+        const auto with_one_more = [&](DeviceId d) { return fixed[d] + real(partition[d] + 1) / speed[d]; };
         for (; left > 0; --left) {
-            ++partition[*std::min_element(devices.begin(), devices.end(), [&](DeviceIndex a, DeviceIndex b) {
+            ++partition[*std::min_element(devices.begin(), devices.end(), [&](DeviceId a, DeviceId b) {
                 return with_one_more(a) < with_one_more(b);
             })];
         }
@@ -184,10 +184,10 @@ Partition CostModel::level(std::span<const DeviceIndex> devices) const {
     return partition;
 }
 
-Partition CostModel::best_split(std::span<const DeviceIndex> devices, bool use_all) const {
-    std::vector<DeviceIndex> ranked(devices.begin(), devices.end());
+Partition CostModel::best_split(std::span<const DeviceId> devices, bool use_all) const {
+    std::vector<DeviceId> ranked(devices.begin(), devices.end());
     std::stable_sort(ranked.begin(), ranked.end(),
-                     [&](DeviceIndex a, DeviceIndex b) { return alone(a) < alone(b); });
+                     [&](DeviceId a, DeviceId b) { return alone(a) < alone(b); });
 
     Partition best;
     Seconds best_seconds = 0;

@@ -38,6 +38,7 @@ struct Workload {
     Volume merged;             ///< and bytes of them that go back.
     double rows = 0;           ///< Separate ranges that the planner has to keep track of for each device.
     std::uint64_t border = 0;  ///< Slices at each end of a run that neighbours wait for.
+    double peer_rate = 0;      ///< Of direct copies among the devices. 0 if exchanges go through the host.
     std::optional<double> staging_rate;  ///< The limit that staging puts on a link, in bytes per second.
 };
 
@@ -64,10 +65,10 @@ public:
               std::vector<Seconds> backlog);
 
     Seconds seconds(const Partition& partition) const;
-    Seconds alone(DeviceIndex device) const { return device_seconds(device, workload_.slices, {}); }
+    Seconds alone(DeviceId device) const { return device_seconds(device, workload_.slices, {}); }
 
     /// The fastest partition over two or more of `devices`, or over all of them if `use_all`.
-    Partition best_split(std::span<const DeviceIndex> devices, bool use_all) const;
+    Partition best_split(std::span<const DeviceId> devices, bool use_all) const;
 
     /// What the host spends on making and merging the private copies of so many devices.
     Seconds private_copy_seconds(std::size_t devices) const;
@@ -91,10 +92,10 @@ private:
         Seconds hand_over = 0;  ///< Until the exchanged bytes are on the host.
     };
 
-    SplitOverhead overheads(std::span<const DeviceIndex> devices) const;
-    Stages stages(DeviceIndex device, std::uint64_t slices) const;
-    Seconds device_seconds(DeviceIndex device, std::uint64_t slices, const SplitOverhead& overheads) const;
-    Partition level(std::span<const DeviceIndex> devices) const;
+    SplitOverhead overheads(std::span<const DeviceId> devices) const;
+    Stages stages(DeviceId device, std::uint64_t slices) const;
+    Seconds device_seconds(DeviceId device, std::uint64_t slices, const SplitOverhead& overheads) const;
+    Partition level(std::span<const DeviceId> devices) const;
 
     std::span<const DeviceTraits> devices_;
     std::vector<Seconds> per_item_;

@@ -40,7 +40,8 @@ void MovingAverage::observe(double fraction) {
 }
 
 std::size_t History::arm_index(std::span<const DeviceTraits> devices, const Partition& partition) const {
-    return participants(partition) > 1 ? arms.size() - 1 : devices[largest_share(partition)].device_class;
+    return participants(partition) > 1 ? arms.size() - 1
+                                       : std::size_t{devices[largest_share(partition)].device_class};
 }
 
 std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) const {
@@ -50,7 +51,7 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
     };
     double item_cost = unmeasured_item_cost * 1e-9;
     std::vector<Kind> kinds(devices.size());
-    for (DeviceIndex device = 0; device < devices.size(); ++device) {
+    for (DeviceId device = 0; device < devices.size(); ++device) {
         if (rates[device].per_item.empty()) continue;
         item_cost = rates[device].steady * devices[device].nominal_speed;
         kinds[devices[device].device_class].steady.push_back(rates[device].steady);
@@ -58,7 +59,7 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
     }
 
     std::vector<Seconds> result(devices.size());
-    for (DeviceIndex device = 0; device < devices.size(); ++device) {
+    for (DeviceId device = 0; device < devices.size(); ++device) {
         Kind& kind = kinds[devices[device].device_class];
         const Rate& own = rates[device];
         result[device] =
@@ -73,7 +74,7 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
     return result;
 }
 
-void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool too_short,
+void History::learn_rate(DeviceId device, Seconds compute, double items, bool too_short,
                          const Partition& partition) {
     Rate& rate = rates[device];
     if (too_short && !rate.too_short && !rate.stale && !rate.per_item.empty() &&
@@ -93,7 +94,7 @@ void History::learn_rate(DeviceIndex device, Seconds compute, double items, bool
     // Either this device changed or the kernel's arguments did. Only a new look at the idle ones can tell.
     if (before == 0 || !differ(before, after, 2) || std::abs(after - before) * items < least_real_change)
         return;
-    for (DeviceIndex other = 0; other < rates.size(); ++other) {
+    for (DeviceId other = 0; other < rates.size(); ++other) {
         if (partition[other] == 0 && !rates[other].per_item.empty()) rates[other].stale = true;
     }
 }

@@ -67,7 +67,7 @@ struct History {
     /// Each device's time per item: measured, or else guessed from the others by nominal speed.
     std::vector<Seconds> per_item(std::span<const DeviceTraits> devices) const;
 
-    void learn_rate(DeviceIndex device, Seconds compute, double items, bool too_short,
+    void learn_rate(DeviceId device, Seconds compute, double items, bool too_short,
                     const Partition& partition);
     void learn_evenness(bool even);
     void learn_traffic(const Workload& workload);

@@ -66,7 +66,7 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& prof
 ChunkScheduler LaunchPlan::make_scheduler() {
     const Partition& partition = placement_->partition;
 
-    for (DeviceIndex device = 0; device < partition.size(); ++device) {
+    for (DeviceId device = 0; device < partition.size(); ++device) {
         if (partition[device] > 0) shares_.push_back({device, range_of(partition, device)});
     }
     for (std::size_t index = 0; index < launch_.footprint->uses.size() && !placement_->confined; ++index) {
@@ -78,7 +78,9 @@ ChunkScheduler LaunchPlan::make_scheduler() {
     }
 
     adaptive_ = worth_adapting();
-    const auto stages = [&](const Share& share) { return planner_.devices()[share.device].needs_pinned; };
+    const auto stages = [&](const Share& share) {
+        return planner_.devices()[share.device].memory.needs_pinned;
+    };
     crowded_ = placement_->workload.staging_rate && std::ranges::any_of(shares_, stages) &&
                (adaptive_ || !placement_->probing);
     quiet_chunks_ = crowded_ && placement_->probing ? 2 : 0;
@@ -94,11 +96,7 @@ void LaunchPlan::provide_private_copies(PrivateCopies::Maker maker) {
         private_ = std::make_unique<PrivateCopies>(planner_, launch_, shares_.size(), std::move(maker));
 }
 
-std::span<const BufferId> LaunchPlan::private_copies() const {
-    return private_ ? private_->made() : std::span<const BufferId>();
-}
-
-std::span<const BufferId> LaunchPlan::buffers(DeviceIndex device) const {
+std::span<const BufferId> LaunchPlan::buffers(DeviceId device) const {
     if (!private_) return launch_.buffers;
     return private_->buffers(
         static_cast<std::size_t>(std::ranges::find(shares_, device, &Share::device) - shares_.begin()));
@@ -140,7 +138,7 @@ bool LaunchPlan::must_keep_quiet(const Share& share) const {
     const auto being_measured = [&](const Share& other) {
         return planner_.devices()[other.device].zero_copy && (other.in_flight > 0 || other.items == 0);
     };
-    return quiet_chunks_ > 0 && planner_.devices()[share.device].needs_pinned &&
+    return quiet_chunks_ > 0 && planner_.devices()[share.device].memory.needs_pinned &&
            std::ranges::any_of(shares_, being_measured);
 }
 
@@ -193,6 +191,7 @@ void LaunchPlan::send_results_back(const PlannedChunk& chunk, const Share& share
 /// What this launch writes is taken to be read with the halo that it reads with itself, as in a stencil's
 /// loop.
 void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
+    if (placement_->workload.peer_rate > 0 && !launch_.footprint->shape.is_part()) return;
     const std::vector<Use>& uses = launch_.footprint->uses;
     for (const Use& written : uses) {
         if (written.access != Access::update && written.access != Access::overwrite) continue;
@@ -229,18 +228,18 @@ bool LaunchPlan::urgent(std::uint32_t chunk) const {
     return !share.borders_first || chunks_[chunk].slices.size() <= workload.border;
 }
 
-double LaunchPlan::counted_items(DeviceIndex device, SliceRange slices) const {
+double LaunchPlan::counted_items(DeviceId device, SliceRange slices) const {
     const Shape& shape = launch_.footprint->shape;
     return real(std::max(shape.items(slices), planner_.devices()[device].least_items(shape.group_items())));
 }
 
-Seconds LaunchPlan::expected_compute(DeviceIndex device, SliceRange slices) const {
+Seconds LaunchPlan::expected_compute(DeviceId device, SliceRange slices) const {
     return placement_->per_item[device] * counted_items(device, slices);
 }
 
 /// What each further chunk costs. Beside the round trip, a CPU's cores end their last groups at different
 /// times, and all wait for the latest. Where work is uneven, nobody knows how long a group takes.
-Seconds LaunchPlan::cost_of_a_cut(DeviceIndex index) const {
+Seconds LaunchPlan::cost_of_a_cut(DeviceId index) const {
     const DeviceTraits& device = planner_.devices()[index];
     const bool has_a_group_per_unit = device.busy_items == 1;
     if (!has_a_group_per_unit || !profile_.history->even() || placement_->probing)
@@ -357,7 +356,7 @@ std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
     const std::uint64_t margin = shares_.size() == 1 ? 0 : divide_up(owned.size(), 16);
     const SliceRange wide = SliceRange{saturating_subtract(owned.begin, margin), owned.end + margin} &
                             launch_.footprint->shape.whole();
-    const Bytes memory = planner_.devices()[share.device].memory;
+    const Bytes memory = planner_.devices()[share.device].memory.capacity;
     if (const auto bytes = needed(wide); bytes && (margin == 0 || *bytes <= memory / 2)) {
         share.reach = wide;
     } else if (needed(owned)) {
@@ -391,7 +390,9 @@ std::uint64_t LaunchPlan::slices_per_chunk(const Share& share) const {
             continue;  // no cut divides it
         const ByteSet bytes = use.extent.bytes(share.owned);
         if (use.access != Access::overwrite) {
-            up += real(planner_.directory(launch_.buffers[use.slot]).absent_from(share.device, bytes).size());
+            up += real(planner_.directory(launch_.buffers[use.slot])
+                           .absent_from(Topology::memory_of(share.device), bytes)
+                           .size());
         }
         // On a kernel's first launch, whoever asks for the results may come just too late to say so.
         const bool wanted = !wanted_.empty() && !wanted_[use.slot].empty();

@@ -17,7 +17,7 @@ class LaunchPlan {
 public:
     /// One device's part in the launch.
     struct Share {
-        DeviceIndex device = 0;
+        DeviceId device = 0;
         SliceRange owned;
 
         SliceRange reach{};    ///< Empty if the device is too small to keep its run.
@@ -43,10 +43,9 @@ public:
     const Placement& placement() const { return *placement_; }
     /// A footprint that has private copies needs this before the first deal. They are merged after the last.
     void provide_private_copies(PrivateCopies::Maker maker);
-    std::span<const BufferId> private_copies() const;
 
     /// By slot: what this device runs on.
-    std::span<const BufferId> buffers(DeviceIndex device) const;
+    std::span<const BufferId> buffers(DeviceId device) const;
 
     /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
     bool timed() const { return timed_ || adaptive_ || cut_by_time_; }
@@ -62,7 +61,7 @@ public:
     /// Sends these bytes back to the host chunk by chunk, because someone is waiting for them.
     void write_back(Slot slot, ByteRange range);
 
-    Seconds expected_compute(DeviceIndex device, SliceRange slices) const;
+    Seconds expected_compute(DeviceId device, SliceRange slices) const;
     void chunk_finished(std::uint32_t chunk, std::optional<Seconds> compute, Seconds now);
 
     /// Learns from the launch, and fills in the report's times and shares.
@@ -77,7 +76,7 @@ private:
     ChunkScheduler make_scheduler();
     bool must_keep_quiet(const Share& share) const;
     void learn_rate(const Share& share);
-    Seconds cost_of_a_cut(DeviceIndex index) const;
+    Seconds cost_of_a_cut(DeviceId index) const;
     bool worth_adapting() const;
     std::optional<bool> went_as_expected() const;
     bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice, std::uint64_t busy) const;
@@ -85,7 +84,7 @@ private:
     ChunkScheduler::WorkerConfig make_config(Share& share);
     std::uint64_t slices_that_fit(Share& share);
     std::uint64_t slices_per_chunk(const Share& share) const;
-    double counted_items(DeviceIndex device, SliceRange slices) const;
+    double counted_items(DeviceId device, SliceRange slices) const;
 
     bool skip_finished(std::size_t index, SliceRange& slices);
     PlannedChunk take(std::size_t index, SliceRange slices, Seconds now);

@@ -24,8 +24,8 @@ Partition rescale(const Partition& partition, std::uint64_t slices) {
     return divide(std::vector<double>(partition.begin(), partition.end()), slices);
 }
 
-void ensure_shares(Partition& partition, std::span<const DeviceIndex> devices, std::uint64_t least) {
-    for (const DeviceIndex device : devices) {
+void ensure_shares(Partition& partition, std::span<const DeviceId> devices, std::uint64_t least) {
+    for (const DeviceId device : devices) {
         while (partition[device] < least) {
             std::uint64_t& richest = partition[largest_share(partition)];
             const std::uint64_t gift =
@@ -46,21 +46,21 @@ double distance(const Partition& a, const Partition& b) {
     return sum / 2;
 }
 
-Partition all_on(DeviceIndex device, std::size_t devices, std::uint64_t slices) {
+Partition all_on(DeviceId device, std::size_t devices, std::uint64_t slices) {
     Partition partition(devices);
     partition[device] = slices;
     return partition;
 }
 
-DeviceIndex largest_share(const Partition& partition) {
-    return static_cast<DeviceIndex>(std::max_element(partition.begin(), partition.end()) - partition.begin());
+DeviceId largest_share(const Partition& partition) {
+    return static_cast<DeviceId>(std::max_element(partition.begin(), partition.end()) - partition.begin());
 }
 
 std::size_t participants(const Partition& partition) {
     return partition.size() - static_cast<std::size_t>(std::count(partition.begin(), partition.end(), 0));
 }
 
-SliceRange range_of(const Partition& partition, DeviceIndex device) {
+SliceRange range_of(const Partition& partition, DeviceId device) {
     const std::uint64_t begin =
         std::accumulate(partition.begin(), partition.begin() + device, std::uint64_t{0});
     return {begin, begin + partition[device]};

@@ -18,14 +18,14 @@ Partition divide(std::span<const double> weights, std::uint64_t slices);
 Partition rescale(const Partition& partition, std::uint64_t slices);
 
 /// Gives each of `devices` at least `least` slices, taken from whoever has most, while there are enough.
-void ensure_shares(Partition& partition, std::span<const DeviceIndex> devices, std::uint64_t least);
+void ensure_shares(Partition& partition, std::span<const DeviceId> devices, std::uint64_t least);
 
 /// The part of the work that would change hands between two partitions, which may differ in size.
 double distance(const Partition& a, const Partition& b);
 
-Partition all_on(DeviceIndex device, std::size_t devices, std::uint64_t slices);
-DeviceIndex largest_share(const Partition& partition);
+Partition all_on(DeviceId device, std::size_t devices, std::uint64_t slices);
+DeviceId largest_share(const Partition& partition);
 std::size_t participants(const Partition& partition);
-SliceRange range_of(const Partition& partition, DeviceIndex device);
+SliceRange range_of(const Partition& partition, DeviceId device);
 
 }  // namespace chorus

@@ -71,7 +71,7 @@ std::uint64_t Usage::observe(const std::shared_ptr<History>& history, const Laun
         if (use.access == Access::read) continue;
         Watch& watch = buffers_[launch.buffers[use.slot]];
         settle(watch);
-        watch = {0, true, history, index, use.extent.hull(whole).size(), 0};
+        watch = {0, true, history, index, use.extent.hull(whole).size(), 0, std::move(watch.distribution)};
     }
     return rewritten;
 }

@@ -9,6 +9,8 @@
 
 namespace chorus {
 
+struct Distribution;
+
 /// Watches what the host does to buffers between launches, to tell the traffic that will recur from the
 /// traffic that is paid once.
 class Usage {
@@ -16,6 +18,8 @@ public:
     void reset(BufferId id, Bytes initial_contents);
     void host_wrote(BufferId id, Bytes bytes) { buffers_[id].host_wrote += bytes; }
     void host_read(BufferId id, Bytes bytes);
+    /// Null until a launch has distributed the buffer.
+    std::shared_ptr<Distribution>& distribution(BufferId id) { return buffers_[id].distribution; }
 
     /// Learns from what happened before this launch, and starts watching what it writes. Returns the slots,
     /// as bits, that a kernel has written since one last read them.
@@ -38,6 +42,8 @@ private:
         std::size_t use = 0;
         Bytes written = 0;
         Bytes host_read = 0;
+
+        std::shared_ptr<Distribution> distribution{};
     };
 
     static void settle(Watch& watch);

@@ -35,12 +35,18 @@ Rig any_rig(Dice& dice, Rig::Mode mode, const std::function<void(std::vector<Spe
         spec = dice.one_in(4) ? processor(speed)
                               : card(speed, dice.one_in(3) ? gibibyte : dice.between(1500, 12 * most_words));
         if (dice.one_in(3))
-            spec.traits.largest_block = std::min(spec.traits.memory, dice.between(1000, 4 * most_words));
+            spec.traits.memory.largest_block =
+                std::min(spec.traits.memory.capacity, dice.between(1000, 4 * most_words));
         spec.traits.overlaps = spec.traits.overlaps && !dice.one_in(3);
-        spec.traits.shares_blocks = spec.traits.zero_copy || !spec.traits.overlaps || dice.one_in(2);
+        spec.traits.memory.shares_blocks = spec.traits.zero_copy || !spec.traits.overlaps || dice.one_in(2);
         spec.traits.link.upload_rate = spec.traits.link.download_rate = dice.one_in(2) ? 2e7 : 2e10;
         spec.jitter = real(dice.between(0, 5));
         if (fixed) policy.shares.push_back(real(dice.between(1, 9)));
+    }
+    // These follow from earlier draws, so that a seed keeps its program.
+    for (Spec& spec : specs) {
+        if (specs.front().jitter >= 3 && spec.jitter >= 1) spec.peer_rate = 1e11;
+        if (spec.jitter == 2) spec.traits.memory.pinning_domain = 1;
     }
     if (spoil) spoil(specs, policy);
     return {dice.one_in(3) ? specs : unlike(specs), mode, policy};
@@ -383,8 +389,8 @@ void play_with_faults(std::uint64_t seed, Rig::Mode mode, int& with_errors) {
         policy.keep_host_copy = dice.one_in(2);
         policy.deadline = mode != Rig::Mode::threaded && dice.one_in(2) ? 100 : 0;
         for (Spec& spec : specs) {
-            spec.traits.always_staged = policy.deadline > 0;
-            spec.traits.zero_copy = spec.traits.zero_copy && !spec.traits.always_staged;
+            spec.traits.memory.always_staged = policy.deadline > 0;
+            spec.traits.zero_copy = spec.traits.zero_copy && !spec.traits.memory.always_staged;
             (dice.one_in(2) ? spec.failing_command : spec.stalling_command) =
                 dice.between(1, dice.one_in(2) ? 15 : 100);
             spec.stall = policy.deadline > 0 && !dice.one_in(3) ? real(dice.between(120, 400)) : millisecond;

@@ -26,6 +26,8 @@ public:
         completions.resize(std::exchange(done_, 0));
     }
 
+    void drain() noexcept override {}
+
     void finish_all() {
         done_ += std::exchange(running_, 0);
         signal()->raise();
@@ -49,7 +51,7 @@ protected:
     }
 
     HandDriven device;
-    DeviceWorker worker{device, [this](std::span<Completion>) { worker.kick(); }, false, false};
+    DeviceWorker worker{0, device, [this](const Delivery&) { worker.kick(); }, false, false};
 };
 
 TEST_F(ShortCommands, GatherOnlyWhileTheDeviceIsBusy) {

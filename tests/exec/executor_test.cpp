@@ -33,17 +33,17 @@ TEST(Staging, PageableDataLargerThanTheRingArrivesWhole) {
 
 TEST(HostPool, PinnedMemoryIsReusedAndItsLackIsSurvived) {
     SimulatedDevice pinner(card(), nullptr);
-    HostPool pool(&pinner);
+    HostPool pool(std::array<Device*, 1>{&pinner}, nullptr);
     const std::byte* const first = pool.allocate(100'000).memory.get();
-    const HostPool::Allocation second = pool.allocate(90'000);
-    EXPECT_TRUE(second.pinned);
+    const HostAllocation second = pool.allocate(90'000);
+    EXPECT_TRUE(second.pinned_for);
     EXPECT_EQ(second.memory.get(), first);
 
     Spec unwilling = card();
     unwilling.can_pin = false;
     SimulatedDevice device(unwilling, nullptr);
-    const HostPool::Allocation pageable = HostPool(&device).allocate(100'000);
-    EXPECT_TRUE(pageable.memory && !pageable.pinned);
+    const HostAllocation pageable = HostPool(std::array<Device*, 1>{&device}, nullptr).allocate(100'000);
+    EXPECT_TRUE(pageable.memory && !pageable.pinned_for);
 }
 
 class Failure : public testing::Test {
@@ -52,7 +52,7 @@ protected:
     void set_up(const std::function<void(Spec&)>& fault, Policy policy = {}) {
         std::vector specs = twins(2, card());
         fault(specs[1]);
-        for (Spec& spec : specs) spec.traits.always_staged = policy.deadline > 0;
+        for (Spec& spec : specs) spec.traits.memory.always_staged = policy.deadline > 0;
         policy.shares = {1, 1};
         rig.emplace(specs, Rig::Mode::with_data, policy);
         for (BufferId& id : buffers) id = rig->buffer(64);
@@ -116,7 +116,7 @@ TEST_F(Failure, WithAHostCopyNothingIsLost) {
 
 /// The buffer is far too large for its old values to be saved, and the caller is already waiting for the new
 /// ones.
-TEST(ApiError, WhicheverCommandItStrikesABufferThatIsChangedInPlaceSurvives) {
+TEST(Refusal, WhicheverCommandItStrikesABufferThatIsChangedInPlaceSurvives) {
     constexpr std::uint64_t words = 2 * mebibyte;
     for (const Spec& partner : {card(), processor()}) {
         for (const int launches : {1, 3}) {

@@ -13,22 +13,22 @@ struct Traffic {
     std::vector<Bytes> allocated;
 };
 
-class PlannerOnDevices : public testing::TestWithParam<DeviceIndex> {
+class PlannerOnDevices : public testing::TestWithParam<unsigned> {
 protected:
     static constexpr std::uint64_t width = 96;
     static constexpr std::uint64_t height = 2 * 101;
     static constexpr Bytes row = width * 4;
     static constexpr Bytes size = row * height;
 
-    void start(const Spec& spec) { planner_.emplace(std::vector(GetParam(), spec.traits)); }
+    void start(const Spec& spec) { planner_.emplace(Topology(std::vector(GetParam(), spec.traits))); }
     Planner& planner() { return *planner_; }
-    BufferId buffer() { return planner().add_buffer(size, 128, true); }
+    BufferId buffer() { return planner().add_buffer(size, {nullptr, PinningDomain()}); }
 
-    SliceRange share(DeviceIndex device) const {
+    SliceRange share(DeviceId device) const {
         return range_of(divide(std::vector(GetParam(), 1.0), shape_.slices()), device);
     }
-    Bytes own_bytes(DeviceIndex device) const { return shape_.items(share(device)) * 4; }
-    static Bytes neighbours(DeviceIndex device) {
+    Bytes own_bytes(DeviceId device) const { return shape_.items(share(device)) * 4; }
+    static Bytes neighbours(DeviceId device) {
         return Bytes{device > 0 ? 1U : 0U} + (device + 1 < GetParam() ? 1 : 0);
     }
 
@@ -42,7 +42,7 @@ protected:
             buffers.push_back(argument.buffer);
         }
         const LaunchView job{&footprint, buffers};
-        for (DeviceIndex device = 0; device < GetParam(); ++device) {
+        for (DeviceId device = 0; device < GetParam(); ++device) {
             PlannedChunk chunk{device, share(device), share(device)};
             planner().run({&job, 1}, {&chunk, 1});
         }
@@ -55,8 +55,8 @@ protected:
         for (const Step& step : std::exchange(planner().schedule().steps(), {})) {
             if (const auto* copy = std::get_if<step::Copy>(&step.action);
                 copy != nullptr && step.device != the_host) {
-                if (copy->from.space != Location::Space::block) result.up[step.device] += copy->size;
-                if (copy->to.space != Location::Space::block) result.down[step.device] += copy->size;
+                if (copy->from.is_on_host()) result.up[step.device] += copy->size;
+                if (copy->to.is_on_host()) result.down[step.device] += copy->size;
             }
             if (const auto* block = std::get_if<step::Allocate>(&step.action);
                 block != nullptr && !block->view_of) {
@@ -82,7 +82,7 @@ TEST_P(PlannerOnDevices, EachDeviceGetsItsPartOnceAndReturnsItWhenAsked) {
 
     planner().host_access(out, ByteRange{0, size}, Access::read);
     const Traffic read = traffic();
-    for (DeviceIndex device = 0; device < GetParam(); ++device) {
+    for (DeviceId device = 0; device < GetParam(); ++device) {
         EXPECT_EQ(first.up[device], own_bytes(device));
         EXPECT_EQ(read.down[device], own_bytes(device));
     }
@@ -97,7 +97,7 @@ TEST_P(PlannerOnDevices, AStencilStepMovesOnlyTheHaloRows) {
     for (int step = 0; step < 4; ++step, std::swap(before, after)) {
         const Traffic moved =
             launch({{before, Access::read, rows(width).halo(1)}, {after, Access::overwrite, rows(width)}});
-        for (DeviceIndex device = 0; step > 0 && device < GetParam(); ++device) {
+        for (DeviceId device = 0; step > 0 && device < GetParam(); ++device) {
             EXPECT_EQ(moved.up[device], neighbours(device) * row);
             EXPECT_EQ(moved.down[device], neighbours(device) * row);
         }
@@ -110,7 +110,7 @@ TEST_P(PlannerOnDevices, AnAllToAllStepReadsEachSliceFromItsOwnerOnce) {
     const BufferId forces = buffer();
     for (int step = 0; step < 3; ++step) {
         const Traffic moved = launch({{positions, Access::read, all()}, {forces, Access::overwrite, each()}});
-        for (DeviceIndex device = 0; step > 0 && device < GetParam(); ++device) {
+        for (DeviceId device = 0; step > 0 && device < GetParam(); ++device) {
             EXPECT_EQ(moved.up[device], size - own_bytes(device));
             EXPECT_EQ(moved.down[device], GetParam() == 1 ? 0 : own_bytes(device));
         }
@@ -147,7 +147,7 @@ TEST_P(PlannerOnDevices, FillsAndCopiesHappenWhereTheDataIs) {
 TEST_P(PlannerOnDevices, ASmallDeviceHoldsOnlyItsWindow) {
     start(card(1, size / GetParam() + 4 * row));
     const Traffic moved = launch({{buffer(), Access::update, each()}});
-    for (DeviceIndex device = 0; device < GetParam(); ++device)
+    for (DeviceId device = 0; device < GetParam(); ++device)
         EXPECT_EQ(moved.allocated[device], own_bytes(device));
 }
 
@@ -158,7 +158,7 @@ TEST_P(PlannerOnDevices, InPlaceNothingIsAllocatedOrMoved) {
     EXPECT_THAT(moved.allocated, Each(0U));
 }
 
-INSTANTIATE_TEST_SUITE_P(OneToNine, PlannerOnDevices, testing::Range(DeviceIndex{1}, DeviceIndex{10}));
+INSTANTIATE_TEST_SUITE_P(OneToNine, PlannerOnDevices, testing::Range(1U, 10U));
 
 }  // namespace
 }  // namespace chorus::test

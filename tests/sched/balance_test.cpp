@@ -157,7 +157,7 @@ TEST(Overlap, UploadKernelAndDownloadOverlap) {
     constexpr Seconds stage = items * 4 / 20e9;
     for (const bool shares_blocks : {true, false}) {
         Spec spec = card();
-        spec.traits.shares_blocks = shares_blocks;
+        spec.traits.memory.shares_blocks = shares_blocks;
         HostToHost job({spec}, items, stage / items);
         EXPECT_LT(job.once(), 1.25 * stage);
         job.once();
@@ -237,7 +237,7 @@ TEST(Balance, WithNoRoomForPrivateCopiesALaunchRunsOnOneDevice) {
     Rig::Kernel kernel = rig.kernel(1e-9);
     LaunchRequest request =
         rig.request(kernel, line_of(4096), {{small, Access::merge, all(), nullptr, {}, {4, 4}}});
-    request.buffers[0] = rig.engine().add_buffer({allocate_pageable(256), false}, Bytes{1} << 56U);
+    request.buffers[0] = rig.engine().add_buffer({allocate_pageable(256)}, Bytes{1} << 56U);
     const LaunchReport report = rig.engine().wait(*rig.engine().launch(request));
     EXPECT_THAT(report.notes, Contains(HasSubstr("private copies and the host has no memory")));
     EXPECT_THAT(report.devices, Contains(testing::Field(&DeviceWork::work_items, 4096)));

@@ -46,7 +46,7 @@ std::vector<ChunkScheduler::WorkerConfig> any_hands(bool adaptive) {
     for (ChunkScheduler::WorkerConfig& config : configs) {
         config.own = {next, next + any_of(1, 60)};
         next = config.own.end;
-        config.device_class = static_cast<DeviceIndex>(any_of(0, 2));
+        config.device_class = static_cast<DeviceId>(any_of(0, 2));
         config.most = any_of(1, 80);
         config.busy = any_of(1, 4);
         config.efficient = any_of(1, 20);

@@ -6,11 +6,9 @@ namespace chorus::test {
 
 Spec card(double speed, Bytes memory) {
     Spec spec;
-    spec.traits = {.memory = memory,
-                   .largest_block = memory,
-                   .needs_pinned = true,
-                   .overlaps = true,
-                   .shares_blocks = true};
+    spec.traits = {
+        .memory = {.capacity = memory, .largest_block = memory, .needs_pinned = true, .shares_blocks = true},
+        .overlaps = true};
     spec.traits.link.upload_rate = spec.traits.link.download_rate = 20e9;
     spec.speed = [speed](Seconds) { return speed; };
     return spec;
@@ -19,7 +17,7 @@ Spec card(double speed, Bytes memory) {
 Spec processor(double speed) {
     Spec spec = card(speed);
     spec.traits.zero_copy = true;
-    spec.traits.needs_pinned = spec.traits.overlaps = false;
+    spec.traits.memory.needs_pinned = spec.traits.overlaps = false;
     return spec;
 }
 
@@ -29,7 +27,7 @@ std::vector<Spec> twins(std::size_t count, const Spec& spec) {
 }
 
 std::vector<Spec> unlike(std::vector<Spec> specs) {
-    for (DeviceIndex index = 0; index < specs.size(); ++index) specs[index].traits.device_class = index;
+    for (DeviceId index = 0; index < specs.size(); ++index) specs[index].traits.device_class = index;
     return specs;
 }
 
@@ -41,7 +39,8 @@ Shape plane_of(std::uint64_t width, std::uint64_t height) {
     return {2, {width, height, 1}, {std::min<std::uint64_t>(width, 64), 2, 1}};
 }
 
-Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy, const Host& host) : mode_(mode) {
+Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy, const Host& host)
+    : mode_(mode), clock_(host.copy_rate) {
     VirtualClock* const clock = mode == Mode::threaded ? nullptr : &clock_;
     std::vector<Device*> devices;
     for (Spec& spec : specs) {
@@ -58,15 +57,15 @@ Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy, const Host& host) : 
             std::make_shared<trace::TraceFile>(host.trace), facts,
             [clock] { return clock != nullptr ? clock->now() : steady_now(); });
     }
-    engine_.emplace(devices,
-                    Engine::Settings{std::move(policy), {2, false, clock, host.copy_rate, recorder_.get()}});
+    engine_.emplace(devices, Engine::Settings{std::move(policy), {2, false, clock, recorder_.get()}});
 }
 
 BufferId Rig::buffer(std::uint64_t words, bool pinned) {
     const HostMemory memory = allocate_pageable(words * sizeof(Word));
     const std::span contents(reinterpret_cast<Word*>(memory.get()), words);
     if (mode_ != Mode::times_only) std::ranges::fill(contents, 0);
-    const BufferId id = engine_->add_buffer({memory, pinned}, contents.size_bytes());
+    const BufferId id = engine_->add_buffer({memory, pinned ? std::optional(PinningDomain()) : std::nullopt},
+                                            contents.size_bytes());
     const std::lock_guard lock(mutex_);
     memories_[id] = contents;
     return id;
@@ -121,7 +120,7 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
         std::tie(spec->strategy, spec->reason) = std::pair(Strategy::whole, "its writes overlap");
     spec->kernels.assign(devices_.size(), std::make_shared<SimulatedKernel>(kernel.code));
     request.spec = spec;
-    for (DeviceIndex device = 0; device < devices_.size(); ++device) {
+    for (DeviceId device = 0; device < devices_.size(); ++device) {
         if (engine_->excess_demand(device, request.view()).empty()) spec->eligible.push_back(device);
     }
     return request;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/engine.hpp"
-#include "providers/simulated/simulated_device.hpp"
+#include "support/simulated_device.hpp"
 
 #include <deque>
 #include <memory>

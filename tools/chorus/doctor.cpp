@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "providers/opencl/link_probe.hpp"
 #include "driver_trial.hpp"
 #include "installation.hpp"
+#include "providers/opencl/link_probe.hpp"
 #include "runtime/kernel_state.hpp"
 
 #include <nlohmann/json.hpp>
@@ -26,7 +26,7 @@ struct Examined {
 };
 
 /// The median time from the call of an empty kernel to the end of the wait for it.
-Seconds launch_latency(detail::RuntimeState& runtime, DeviceIndex device) {
+Seconds launch_latency(detail::RuntimeState& runtime, DeviceId device) {
     constexpr std::size_t launches = 201;
     detail::ProgramState& program = runtime.built_in_program("kernel void nothing() {}");
     if (!program.failures[device].empty()) throw Error(program.failures[device]);
@@ -47,7 +47,7 @@ std::vector<Examined> examine(Options options, std::vector<Finding>& findings) {
     const auto runtime = std::make_shared<detail::RuntimeState>(options);
     std::vector<Examined> devices;
     std::vector<const opencl::Context*> contexts;
-    for (DeviceIndex device = 0; device < runtime->infos.size(); ++device) {
+    for (DeviceId device = 0; device < runtime->infos.size(); ++device) {
         try {
             devices.push_back({runtime->infos[device], launch_latency(*runtime, device), {}});
             contexts.push_back(runtime->open().contexts[device].get());

@@ -257,15 +257,15 @@ public:
 
     std::optional<ControlMessage> fetch() override {
         int found = 0;
-        MPI_Message message = MPI_MESSAGE_NULL;
+        MPI_Message matched = MPI_MESSAGE_NULL;
         MPI_Status status{};
-        check(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, control_, &found, &message, &status));
+        check(MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, control_, &found, &matched, &status));
         if (found == 0) return std::nullopt;
         int size = 0;
         check(MPI_Get_count(&status, MPI_BYTE, &size));
         ControlMessage message{static_cast<Rank>(status.MPI_SOURCE), static_cast<unsigned>(status.MPI_TAG),
                                std::string(static_cast<std::size_t>(size), ' ')};
-        check(MPI_Mrecv(message.text.data(), size, MPI_BYTE, &message, MPI_STATUS_IGNORE));
+        check(MPI_Mrecv(message.text.data(), size, MPI_BYTE, &matched, MPI_STATUS_IGNORE));
         return message;
     }
 

@@ -7,10 +7,16 @@ CallbackThread& CallbackThread::get() {
     return *only;
 }
 
-void CallbackThread::post(std::function<void()> call) {
+CallbackThread::Calls CallbackThread::prepare(std::function<void()> call) {
     const std::lock_guard lock(mutex_);
-    calls_.push_back(std::move(call));
-    if (posted_++ == 0) thread_ = std::thread([this] { serve(); });
+    if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+    return {std::move(call)};
+}
+
+void CallbackThread::post(Calls& calls) noexcept {
+    const std::lock_guard lock(mutex_);
+    posted_ += calls.size();
+    calls_.splice(calls_.end(), calls);
     changed_.notify_all();
 }
 

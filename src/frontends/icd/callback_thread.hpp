@@ -2,8 +2,8 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <deque>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <thread>
 
@@ -15,7 +15,11 @@ public:
     /// It starts with the first call, and is never stopped.
     static CallbackThread& get();
 
-    void post(std::function<void()> call);
+    using Calls = std::list<std::function<void()>>;
+
+    /// Does all that can fail, so that `post` cannot.
+    Calls prepare(std::function<void()> call);
+    void post(Calls& calls) noexcept;
 
     /// Programs take it for granted that an event's callbacks have run once they have waited for it. Nothing
     /// promises that, and a callback may need something that the waiter holds: so this gives up before long.
@@ -26,7 +30,7 @@ private:
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::deque<std::function<void()>> calls_;
+    Calls calls_;
     std::uint64_t posted_ = 0;
     std::uint64_t done_ = 0;
     std::uint64_t given_up_on_ = 0;

@@ -1,22 +1,17 @@
 #pragma once
 
+#include <map>
+#include "frontends/icd/callback_thread.hpp"
 #include "frontends/icd/queue.hpp"
 
 namespace chorus::icd {
 
-using Events = SmallVector<std::shared_ptr<Event>, 2>;
+using Events = std::vector<std::shared_ptr<EventNode>>;
 
-/// A command, or a user event.
-///
-/// The engine keeps the order of all that touches the same bytes. So a command is *issued* to it as soon as
-/// its predecessors have been, long before they end, and only a user event ever holds one back. It is
-/// *complete* when its own work and its predecessors are: the program sees the order that it asked for.
-///
-/// One lock guards the graph. It is taken under the engine's, so the engine is never called with it.
-class Event : public Object<Event, cl_event, CL_INVALID_EVENT> {
+/// A command, or a user event. The engine's task graph orders it; this adds OpenCL's status, times and
+/// callbacks.
+class Event final : public Object<Event, cl_event, CL_INVALID_EVENT, EventNode> {
 public:
-    /// Hands the work to the engine, with the observer.
-    using Work = std::function<void(std::unique_ptr<Observer>)>;
     using Callback = void(CL_CALLBACK*)(cl_event, cl_int, void*);
 
     /// Nanoseconds on the host's steady clock.
@@ -28,10 +23,9 @@ public:
     };
 
     explicit Event(std::shared_ptr<Context> owner);
-    Event(std::shared_ptr<Queue> line, cl_command_type command);
+    /// If `stats` is given, the launch is counted there when it has run.
+    Event(std::shared_ptr<Queue> line, cl_command_type command, RunStats::Kernel* stats);
 
-    /// Null work only waits. If `tally` is given, the launch is counted there when it has run.
-    void enqueue(std::span<const cl_event> waits, Work work, RunStats::Kernel* tally);
     /// Of a user event.
     void set_status(cl_int outcome);
     void add_callback(cl_int when, Callback function, void* data);
@@ -41,42 +35,29 @@ public:
     /// Only once it is complete.
     const Times& times() const { return times_; }
 
-    static Events unfinished_in(const Queue& queue);
-    static void wait(const Events& events);
+    static void wait(std::span<const std::shared_ptr<EventNode>> events);
 
     const std::shared_ptr<Context> context;
     const std::shared_ptr<Queue> queue;  ///< Null for a user event.
     const cl_command_type type;
 
 private:
-    class Watcher;
-    struct Registered {
-        cl_int when;
-        Callback function;
-        void* data;
-    };
-
     bool profiled() const { return queue && queue->profiles(); }
-    static void issue(std::shared_ptr<Event> first);
-    void hand_over_work();
-    // These need the lock. They leave in `ended` what must not be destroyed while it is held.
-    void follow(Event& earlier);
-    void mark_issued(Events& ready, Events& ended);
-    void work_done(const Observer::Outcome& outcome, Events& ended);
-    void count_down(Events& ended);
-    void complete(Events& ended);
+
+    void on_ready() noexcept override;
+    void on_issued() noexcept override { move_to(CL_SUBMITTED); }
+    void on_work_done(const Observer::Outcome& outcome) noexcept override;
+    void on_predecessor_complete(const EventNode& predecessor) noexcept override;
+    void on_complete() noexcept override;
     void move_to(cl_int status);
 
+    RunStats::Kernel* const stats_ = nullptr;
     std::atomic<cl_int> status_;
-    cl_int failure_ = CL_SUCCESS;
-    Work work_;
-    RunStats::Kernel* tally_ = nullptr;
-    bool issued_ = false;
-    bool worked_ = false;
-    unsigned unissued_before_ = 0;
-    unsigned awaited_ = 2;  ///< Its issue, its work, and each predecessor.
-    Events successors_;
-    std::vector<Registered> callbacks_;
+    std::atomic<bool> was_set_ = false;
+    // Under the engine's lock.
+    cl_int failure_ = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;  ///< Its status if it has failed.
+    std::map<cl_int, CallbackThread::Calls, std::greater<>>
+        callbacks_;  ///< By the status that they wait for.
     Times times_;
     std::optional<cl_ulong> kernel_time_;
 };

@@ -25,11 +25,11 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     Events events;
     for (cl_event handle : std::span(handles, count)) {
         events.push_back(Event::shared(handle));
-        require(events.back()->context == events.front()->context, CL_INVALID_CONTEXT);
+        require(Event::from(handle).context == Event::from(*handles).context, CL_INVALID_CONTEXT);
     }
     Event::wait(events);
     for (const auto& event : events)
-        require(event->status() == CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+        require(!event->has_failed(), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
 }
 
 Info event_info(cl_event handle, cl_event_info what) {

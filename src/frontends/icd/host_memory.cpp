@@ -102,20 +102,20 @@ private:
     Boundaries boundaries_;
 };
 
-void wait_for(const Owner& owner, ByteRange addresses) {
-    the_engine().wait_for_host_memory(owner.buffer,
-                                      {addresses.begin - owner.address, addresses.end - owner.address});
+BufferRange range_in(const Owner& owner, ByteRange addresses) {
+    return {owner.buffer, {addresses.begin - owner.address, addresses.end - owner.address}};
 }
 
-/// The engine orders only what names the same buffer. So where memory has several owners, the transfer goes
-/// through one of them, after the work on all others has ended.
+/// Hazards are kept by buffer. So where memory has several owners, the transfer goes through one of them, and
+/// is ordered after the work on all.
 const Owner& choose_owner(const Segment& segment, BufferId preferred) {
-    const Owner* chosen = std::ranges::find(segment.owners, preferred, &Owner::buffer);
-    if (chosen == segment.owners.end()) chosen = segment.owners.begin();
-    for (const Owner& other : segment.owners) {
-        if (&other != chosen) wait_for(other, segment.addresses);
+    if (segment.owners.size() > 1) {
+        SmallVector<BufferRange> aliases;
+        for (const Owner& owner : segment.owners) aliases.push_back(range_in(owner, segment.addresses));
+        the_engine().order_host_uses(std::move(aliases));
     }
-    return *chosen;
+    const Owner* const chosen = std::ranges::find(segment.owners, preferred, &Owner::buffer);
+    return chosen == segment.owners.end() ? segment.owners.front() : *chosen;
 }
 
 class Loading final : public Observer {
@@ -173,11 +173,13 @@ void load_contents(const PitchedRegion& target, const void* pointer, Pitches pit
     if (!state.error.empty()) throw Error(state.error);
 }
 
-void wait_for_transfers(const void* pointer, Bytes size) {
-    for (const Segment& segment :
-         ExposedMemory::get().segments(addresses_of(pointer, size), the_engine().address_space())) {
-        for (const Owner& owner : segment.owners) wait_for(owner, segment.addresses);
+void follow_earlier_owners(const Memory& memory) {
+    SmallVector<BufferRange> aliases{{memory.storage->id, {0, memory.size}}};
+    const auto segments = ExposedMemory::get().segments(addresses_of(memory), the_engine().address_space());
+    for (const Segment& segment : segments) {
+        for (const Owner& owner : segment.owners) aliases.push_back(range_in(owner, segment.addresses));
     }
+    the_engine().order_host_uses(std::move(aliases));
 }
 
 void note_exposed(Memory& memory) {

@@ -17,8 +17,9 @@ void transfer_with_host(Transfer::Kind kind, const PitchedRegion& region, const 
 /// Copies into new storage, and waits until the program's memory has been read.
 void load_contents(const PitchedRegion& target, const void* pointer, Pitches pitches, const Sizes& extent);
 
-/// Waits for the reads and writes of this memory that are under way.
-void wait_for_transfers(const void* pointer, Bytes size);
+/// Reads and writes of lent memory that are under way know nothing of the new buffer, so its uses follow
+/// them.
+void follow_earlier_owners(const Memory& memory);
 
 /// From now on, the program knows where this one's storage is.
 void note_exposed(Memory& memory);

@@ -129,7 +129,7 @@ Kernel::Kernel(std::shared_ptr<Program> owner, std::string_view name)
       executable(program->executable()),
       state(named_in(*executable, name)),
       arguments(summary().parameters.size()) {
-    for (DeviceIndex device = 0; device < executable->builds.size(); ++device) {
+    for (DeviceId device = 0; device < executable->builds.size(); ++device) {
         DeviceBuild* const build = executable->builds[device].get();
         if (build == nullptr || build->summary(summary().name) == nullptr) continue;
         if (on_devices.empty()) first_device_ = device;

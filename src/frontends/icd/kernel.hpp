@@ -41,7 +41,7 @@ private:
     opencl::Kernel& as_written();
 
     std::mutex mutex_;
-    DeviceIndex first_device_ = 0;
+    DeviceId first_device_ = 0;
     std::unique_ptr<opencl::Kernel> as_written_;
     std::weak_ptr<const LaunchSpec> last_spec_;
     RunStats::Kernel* tally_ = nullptr;

@@ -75,15 +75,6 @@ Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t*
     return dimensions == 2 ? range_of<0, 1>(global, offset, local) : range_of<0, 1, 2>(global, offset, local);
 }
 
-/// No footprint orders what kernels print, so each such launch waits for the one before.
-void launch_in_turn(LaunchRequest request, std::unique_ptr<Observer> observer) {
-    static constinit std::mutex turn;
-    static auto& last = *new std::shared_ptr<LaunchTask>;
-    const std::lock_guard lock(turn);
-    if (last) the_engine().wait_for([] { return last->finished; });
-    last = the_engine().launch(std::move(request), std::move(observer));
-}
-
 /// It is over when this returns. After a failed verification the program goes on, with a whole run's results.
 void launch_and_check(const Kernel& kernel, const Bound& bound, const LaunchRequest& request,
                       Observer& observer) {
@@ -125,7 +116,6 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
     command.submit(
         [held = std::move(bound.memories),
          request = std::move(request)](std::unique_ptr<Observer> observer) mutable {
-            if (request.spec->stateful) return launch_in_turn(std::move(request), std::move(observer));
             the_engine().launch(std::move(request), std::move(observer));
         },
         false, tally);

@@ -101,7 +101,7 @@ std::shared_ptr<Memory> Memory::buffer(cl_mem handle) {
 /// Pinning takes longer than a copy, and most buffers' bytes go past their host memory. So it is pinned only
 /// where the program says that it means to map it, and otherwise not even touched until it is needed.
 void Memory::allocate() {
-    HostPool::Allocation allocation;
+    HostAllocation allocation;
     try {
         allocation = the_engine().host_pool().allocate(
             size, (flags & CL_MEM_ALLOC_HOST_PTR) != 0 ? HostPool::Kind::fastest : HostPool::Kind::pageable);
@@ -115,10 +115,9 @@ void Memory::allocate() {
 
 void Memory::adopt(void* memory) {
     host_pointer = static_cast<std::byte*>(memory);
-    // Reads and writes of this memory that are under way know nothing of the buffer, so they must end first.
-    wait_for_transfers(memory, size);
-    const HostPool::Allocation lent{HostMemory(HostMemory(), host_pointer)};
+    const HostAllocation lent{HostMemory(HostMemory(), host_pointer)};
     storage = std::make_shared<detail::BufferState>(Platform::get().runtime, lent, size, true);
+    follow_earlier_owners(*this);
     note_exposed(*this);
 }
 

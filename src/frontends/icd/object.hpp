@@ -21,8 +21,8 @@ struct HandleHeader {
 
 /// An object that the program counts references to. Together they are one owner; the objects and commands
 /// that depend on it are others.
-template <class Self, class HandleType, cl_int invalid>
-class Object : private HandleHeader, public std::enable_shared_from_this<Self> {
+template <class Self, class HandleType, cl_int invalid, class Base = std::enable_shared_from_this<Self>>
+class Object : private HandleHeader, public Base {
 public:
     Object() : HandleHeader{&dispatch_table(), invalid} {}
 
@@ -31,15 +31,17 @@ public:
         return static_cast<Self&>(static_cast<Object&>(*reinterpret_cast<HandleHeader*>(handle)));
     }
     static std::shared_ptr<Self> shared(HandleType handle, cl_int otherwise = invalid) {
-        return from(handle, otherwise).shared_from_this();
+        return from(handle, otherwise).shared_self();
     }
+
+    std::shared_ptr<Self> shared_self() { return std::static_pointer_cast<Self>(this->shared_from_this()); }
 
     HandleType handle() { return reinterpret_cast<HandleType>(static_cast<HandleHeader*>(this)); }
 
     /// Gives the program one more reference.
     HandleType hand_out() {
         const std::lock_guard lock(count_mutex_);
-        if (references_++ == 0) held_by_program_ = this->shared_from_this();
+        if (references_++ == 0) held_by_program_ = shared_self();
         return handle();
     }
 

@@ -63,7 +63,7 @@ void flush_queue(cl_command_queue queue) {
 
 void finish_queue(cl_command_queue handle) {
     Queue& queue = Queue::from(handle);
-    Event::wait(Event::unfinished_in(queue));
+    Event::wait(the_engine().incomplete_in(queue.events));
     require(!queue.has_untold_failure.exchange(false), CL_OUT_OF_RESOURCES);
 }
 

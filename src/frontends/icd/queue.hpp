@@ -7,8 +7,6 @@
 
 namespace chorus::icd {
 
-class Event;
-
 /// A queue only says which commands follow which. They all go to the one engine.
 class Queue : public Object<Queue, cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
 public:
@@ -23,13 +21,7 @@ public:
     const cl_command_queue_properties flags;
     const std::vector<cl_queue_properties> properties;
     std::atomic<bool> has_untold_failure = false;
-
-private:
-    friend class Event;
-
-    // Unfinished commands, under the events' lock.
-    std::shared_ptr<Event> barrier_;          ///< The last that all later ones follow.
-    std::set<std::shared_ptr<Event>> loose_;  ///< Those that none need follow.
+    EventQueue events;
 };
 
 }  // namespace chorus::icd

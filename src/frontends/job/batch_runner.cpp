@@ -87,10 +87,10 @@ void BatchRunner::assign() {
         return;
     }
     const bool none_left =
-        std::ranges::all_of(work_.eligible, [&](DeviceIndex device) { return engine_.has_failed(device); });
+        std::ranges::all_of(work_.eligible, [&](DeviceId device) { return engine_.has_failed(device); });
     for (bool assigned = true; assigned && !hit_ahead_ && batches_.size() < most_batches_ahead;) {
         assigned = false;
-        for (const DeviceIndex device : work_.eligible) {
+        for (const DeviceId device : work_.eligible) {
             if (engine_.has_failed(device)) scheduler_.drop(device);
             // With no device left a batch still goes out, for the engine to say why it cannot run.
             if (engine_.has_failed(device) && !none_left) continue;
@@ -101,7 +101,7 @@ void BatchRunner::assign() {
     }
 }
 
-void BatchRunner::start(std::optional<DeviceIndex> device, std::uint64_t count) {
+void BatchRunner::start(std::optional<DeviceId> device, std::uint64_t count) {
     Ids& stretch = unassigned_.front();
     const Ids ids{stretch.begin, stretch.begin + std::min(count, stretch.size())};
     LaunchRequest request = work_.request(ids.begin, ids.size());
@@ -118,7 +118,7 @@ void BatchRunner::start(std::optional<DeviceIndex> device, std::uint64_t count) 
     if (stretch.empty()) unassigned_.pop_front();
     if (!tally.empty()) {
         if (unused_tallies_.empty()) {
-            const HostPool::Allocation allocation = engine_.host_pool().allocate(tally.size());
+            const HostAllocation allocation = engine_.host_pool().allocate(tally.size());
             unused_tallies_.push_back({tallies_.emplace_back(engine_.add_buffer(allocation, tally.size())),
                                        allocation.memory.get()});
         }

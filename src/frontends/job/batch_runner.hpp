@@ -41,7 +41,7 @@ private:
     };
 
     struct Batch {
-        std::optional<DeviceIndex> device;
+        std::optional<DeviceId> device;
         Ids ids;
         bool ends_stretch;
         TallyBuffer tally{};
@@ -65,7 +65,7 @@ private:
     class Watcher;
 
     void assign();
-    void start(std::optional<DeviceIndex> device, std::uint64_t count);
+    void start(std::optional<DeviceId> device, std::uint64_t count);
     void collect();
     void wait(Seconds time);
 

@@ -50,7 +50,7 @@ void LeaseRunner::take(Rank from, const Heading& heading, std::span<const std::b
             std::ranges::find(leases_, heading.ids.begin, [](const Lease& open) { return open.ids.begin; });
         lease->report = {heading.ids.end, {tally.begin(), tally.end()}};
         hit_ahead_ = hit_ahead_ || work_.has_hit(tally.data());
-        scheduler_.finished(from, heading.ids.size(), heading.seconds);
+        scheduler_.finished(std::uint32_t{from}, heading.ids.size(), heading.seconds);
     } else if (heading.kind == Heading::stop) {
         must_stop_ = true;
     } else {
@@ -79,7 +79,7 @@ void LeaseRunner::lead() {
         assigned = false;
         for (Rank rank = 0; rank < team_.ranks(); ++rank) {
             const std::uint64_t first = leases_.empty() ? state_.next : leases_.back().ids.end;
-            const std::uint64_t count = scheduler_.assign(rank, work_.end - first);
+            const std::uint64_t count = scheduler_.assign(std::uint32_t{rank}, work_.end - first);
             if (count == 0) continue;
             post(rank, {Heading::lease, leases_.emplace_back(Lease{{first, first + count}}).ids});
             assigned = true;

@@ -7,7 +7,7 @@
 
 namespace chorus::detail {
 
-using Ids = Interval<struct Id>;
+using Ids = Interval<struct WorkItemUnit>;
 
 /// How far a job has come: all that a checkpoint needs to hold.
 struct JobState {
@@ -19,7 +19,7 @@ struct JobState {
 struct Work {
     std::uint64_t end = 0;
     std::uint64_t group = 1;
-    std::vector<DeviceIndex> eligible;
+    std::vector<DeviceId> eligible;
     /// If the job has a tally, the buffer in slot 0 stands for it.
     std::function<LaunchRequest(std::uint64_t first, std::uint64_t count)> request;
     std::shared_ptr<const Combiner> combiner{};

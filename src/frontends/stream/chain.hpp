@@ -45,7 +45,7 @@ struct Chain {
 
     std::vector<Buffer> buffers;
     std::vector<Segment> segments = std::vector<Segment>(1);
-    std::vector<DeviceIndex> eligible;  ///< They can run every launch.
+    std::vector<DeviceId> eligible;  ///< They can run every launch.
 
     bool is_repeatable = true;  ///< No launch writes an input, or has effects beyond its buffers.
 

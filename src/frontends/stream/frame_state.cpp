@@ -12,7 +12,7 @@ namespace detail {
 
 FrameState::FrameState(Engine& engine, const Chain& chain) : engine_(engine), chain_(chain) {
     // All memory is taken first, so that a failure leaves no buffer behind in the engine.
-    std::vector<HostPool::Allocation> allocations;
+    std::vector<HostAllocation> allocations;
     for (std::size_t index = 0; index < chain.buffers.size(); ++index) {
         const auto wants = [&](const Chain::Segment& segment) {
             return std::ranges::count(segment.wanted, index) > 0;

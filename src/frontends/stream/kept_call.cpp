@@ -21,7 +21,7 @@ KeptCall::KeptCall(std::shared_ptr<KernelState> kernel, const Range& range,
     request_ = kernel_->prepare({range_, operands_, kept, true});
     if (!request_.spec) return;
     alone_.assign(request_.spec->kernels.size(), request_.spec);
-    for (const DeviceIndex device : request_.spec->eligible) {
+    for (const DeviceId device : request_.spec->eligible) {
         auto spec = kernel_->prepare({range_, operands_, kept, true, device}).spec;
         if (std::ranges::count(spec->eligible, device) > 0) alone_[device] = std::move(spec);
     }

@@ -31,7 +31,7 @@ Bytes frame_size(const Chain& chain, std::optional<Role> role = {}) {
 /// Frames that are split have one worker, which stands for all the devices.
 FrameScheduler scheduler_for(const Engine& engine, const Chain& chain, bool low_latency) {
     std::vector<FrameScheduler::WorkerConfig> workers;
-    for (const DeviceIndex index : chain.eligible) {
+    for (const DeviceId index : chain.eligible) {
         const DeviceTraits& device = engine.devices()[index];
         const Seconds up = real(frame_size(chain, Role::input)) / device.link.upload_rate;
         const Seconds down = real(frame_size(chain, Role::output)) / device.link.download_rate;
@@ -299,7 +299,7 @@ void Pipeline::fetch_counted(FrameInFlight& frame) {
 /// A frame that has lost bytes with a device starts again from its inputs, unless a host stage has seen it.
 bool Pipeline::restart(FrameInFlight& frame) {
     std::size_t failed = 0;
-    for (DeviceIndex device = 0; device < engine_.devices().size(); ++device)
+    for (DeviceId device = 0; device < engine_.devices().size(); ++device)
         failed += engine_.has_failed(device) ? 1U : 0U;
     if (frame.segment > 0 || !chain_.is_repeatable || !frame.only_inputs_filled || frame.restarts >= failed)
         return false;

@@ -42,7 +42,7 @@ public:
         options_.low_latency =
             options.low_latency || runtime_->options.verify;  // only a split can be verified
         const std::vector<double>& shares = runtime_->engine().policy().shares;
-        for (DeviceIndex device = 0; device < runtime_->infos.size(); ++device) {
+        for (DeviceId device = 0; device < runtime_->infos.size(); ++device) {
             if (shares.empty() || shares[device] > 0) chain_.eligible.push_back(device);
         }
         chain_.identify = [this](const RawBuffer& buffer) { return identify(buffer.state()); };
@@ -84,7 +84,7 @@ public:
         if (needs_checking(runtime_->options, spec))
             launch.run_checked = [call](const LaunchRequest& actual) { call->run_checked(actual); };
 
-        std::vector<DeviceIndex> eligible;
+        std::vector<DeviceId> eligible;
         std::ranges::set_intersection(chain_.eligible, spec.eligible, std::back_inserter(eligible));
         if (eligible.empty() && !options_.low_latency)
             fail("no device can run both {} and the kernels before it, and a frame stays on one", spec.name);
@@ -135,8 +135,8 @@ private:
 
     /// Its memory is never touched, except by a checked launch, and so takes no RAM.
     RawBuffer stand_in(Type type, Bytes size, Chain::Reference reference) {
-        const auto state = std::make_shared<BufferState>(
-            runtime_, HostPool::Allocation{allocate_pageable(size)}, size, false, type);
+        const auto state = std::make_shared<BufferState>(runtime_, HostAllocation{allocate_pageable(size)},
+                                                         size, false, type);
         state->stand_in = true;
         state->read_only = reference.previous;
         pipeline_.reset();

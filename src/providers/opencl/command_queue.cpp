@@ -38,8 +38,12 @@ void CommandQueue::flush() {
 }
 
 void CommandQueue::abandon(const std::string& error, std::vector<Completion>& completions) {
-    api_.clFinish(handle());
     for (const Entry& entry : entries_) completions.push_back({entry.ticket, std::nullopt, error});
+    drain();
+}
+
+void CommandQueue::drain() noexcept {
+    api_.clFinish(handle());
     entries_.clear();
     unflushed_ = watching_ = false;
 }

@@ -40,6 +40,8 @@ public:
     /// For when that cannot be kept to: waits for all that is in flight, and reports it as failed.
     void abandon(const std::string& error, std::vector<Completion>& completions);
 
+    void drain() noexcept;
+
     void collect(std::vector<Completion>& completions);
     std::optional<Seconds> next_due() const;
     Seconds all_due() const;

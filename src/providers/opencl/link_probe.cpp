@@ -74,7 +74,7 @@ private:
 };
 
 Bytes room_for_a_probe(const DeviceTraits& traits) {
-    return std::clamp<Bytes>(traits.memory / 2, 1, traits.largest_block);
+    return std::clamp<Bytes>(traits.memory.capacity / 2, 1, traits.memory.largest_block);
 }
 
 struct Traffic {
@@ -118,9 +118,10 @@ std::vector<LinkSurvey> survey_links(std::span<const Context* const> contexts) {
 
 Link measure_link(const Context& context) {
     const DeviceTraits& traits = context.member().traits;
-    const Bytes size = std::min(traits.needs_pinned ? 8 * mebibyte : mebibyte, room_for_a_probe(traits));
-    const Direction up(context, true, size, traits.needs_pinned);
-    const Direction down(context, false, size, traits.needs_pinned);
+    const Bytes size =
+        std::min(traits.memory.needs_pinned ? 8 * mebibyte : mebibyte, room_for_a_probe(traits));
+    const Direction up(context, true, size, traits.memory.needs_pinned);
+    const Direction down(context, false, size, traits.memory.needs_pinned);
 
     constexpr int batch = 16;
     Link link;

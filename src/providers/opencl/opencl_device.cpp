@@ -43,7 +43,8 @@ OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& l
 Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
     const bool lightweight = context_->member().listed->quirks.lightweight;
     // Only its own worker enters a driver that may never return.
-    return {lightweight && !traits_.always_staged, lightweight, false, context_->member().feeder_cores};
+    return {lightweight && !traits_.memory.always_staged, lightweight, false,
+            context_->member().feeder_cores};
 }
 
 CommandQueue& OpenclDevice::queue_of(const Command& command) {
@@ -145,6 +146,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
                        blocks_[c.block].serial = ++blocks_made_;
                    },
                    [&](const command::Release& c) {
+                       if (c.block >= blocks_.size()) return;
                        images_.block_released(c.block);
                        blocks_[c.block].memory.reset();
                        blocks_[c.block] = {};
@@ -306,6 +308,11 @@ void OpenclDevice::collect(std::vector<Completion>& completions) {
     finished_.clear();
     for (CommandQueue& queue : queues_) queue.collect(completions);
     watch_queues();
+}
+
+void OpenclDevice::drain() noexcept {
+    for (CommandQueue& queue : queues_) queue.drain();
+    finished_.clear();
 }
 
 std::optional<Seconds> OpenclDevice::next_due() const {

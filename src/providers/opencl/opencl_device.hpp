@@ -20,6 +20,7 @@ public:
     SubmitCapabilities submit_capabilities() const override;
     bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
+    void drain() noexcept override;
     std::optional<Seconds> next_due() const override;
     HostMemory allocate_pinned(Bytes size) override { return context_->allocate_pinned(size); }
 

@@ -78,7 +78,7 @@ DeviceTraits traits_of(const SelectedDevice& member, const Options& options) {
     const bool is_discrete = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
     const double gigahertz = std::max(ask(CL_DEVICE_MAX_CLOCK_FREQUENCY), 500U) / 1e3;
     DeviceTraits traits = chorus::traits_of(info, is_discrete, std::max(lanes, 1U) * gigahertz, options);
-    traits.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
+    traits.memory.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
     return traits;
 }
 
@@ -119,7 +119,7 @@ std::vector<SelectedDevice> devices_of(std::span<const Selection> selections, co
         const ListedDevice& listed = devices[selection.device];
         const auto parts = is_card(selection) ? std::vector{whole_device(listed)}
                                               : divide_cpu(listed, selection.parts, cores.size() - kept_free);
-        const auto device_class = static_cast<DeviceIndex>(
+        const auto device_class = static_cast<DeviceId>(
             std::ranges::find_if(members,
                                  [&](const SelectedDevice& other) {
                                      return other.listed->identity == listed.identity &&

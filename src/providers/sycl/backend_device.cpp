@@ -53,11 +53,11 @@ BackendDevice::BackendDevice(std::shared_ptr<detail::Backend> backend, const Dev
 }
 
 Link BackendDevice::measure_link() const {
-    const Bytes size =
-        std::clamp<Bytes>(traits_.memory / 2, 1, traits_.needs_pinned ? 8 * mebibyte : mebibyte);
+    const Bytes size = std::clamp<Bytes>(traits_.memory.capacity / 2, 1,
+                                         traits_.memory.needs_pinned ? 8 * mebibyte : mebibyte);
     const HostMemory there = backend_->allocate(size, false);
     if (!there) fail("it has no memory");
-    HostMemory here = traits_.needs_pinned ? backend_->allocate(size, true) : nullptr;
+    HostMemory here = traits_.memory.needs_pinned ? backend_->allocate(size, true) : nullptr;
     if (!here) here = allocate_pageable(size);
     std::memset(here.get(), 0, size);
     const auto best_time = [&](const HostMemory& to, const HostMemory& from, Bytes bytes, int commands = 1) {
@@ -81,8 +81,9 @@ Link BackendDevice::measure_link() const {
 /// A CPU's runtime may count on the thread that waits to be one of those that compute: Intel's, if it is only
 /// polled, leaves a core idle.
 Device::SubmitCapabilities BackendDevice::submit_capabilities() const {
-    return {
-        .submits_at_once = is_cpu_ && !traits_.always_staged, .signals = is_cpu_, .waiter_computes = is_cpu_};
+    return {.submits_at_once = is_cpu_ && !traits_.memory.always_staged,
+            .signals = is_cpu_,
+            .waiter_computes = is_cpu_};
 }
 
 HostMemory BackendDevice::allocate_pinned(Bytes size) {
@@ -126,7 +127,7 @@ void BackendDevice::carry_out(const Command& command) {
                 return nullptr;
             },
             [&](const command::Release& c) -> Started {
-                blocks_[c.block].reset();
+                if (c.block < blocks_.size()) blocks_[c.block].reset();
                 return nullptr;
             },
             [&](const command::Upload& c) {
@@ -228,6 +229,14 @@ void BackendDevice::collect(std::vector<Completion>& completions) {
         if (oldest_->expected + entry.expected > longest_unreported) break;
         oldest_->started = entry.started;
         oldest_->expected += entry.expected;
+    }
+}
+
+void BackendDevice::drain() noexcept {
+    finished_.clear();
+    for (InFlight& queue : queues_) {
+        for (; !queue.entries.empty(); queue.entries.pop_front())
+            await_quietly(*queue.entries.front().started);
     }
 }
 

@@ -26,6 +26,7 @@ public:
 
     bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
+    void drain() noexcept override;
     std::optional<Seconds> next_due() const override;
     bool work_on_oldest(Seconds least) override;
     HostMemory allocate_pinned(Bytes size) override;

@@ -130,7 +130,7 @@ TEST(LongJobs, NoFaultOfOneDeviceChangesTheResult) {
     int struck = 0;
     for (std::uint64_t command = 1; command < 60; ++command) {
         std::vector specs = twins(2, card());
-        for (Spec& spec : specs) spec.traits.always_staged = true;
+        for (Spec& spec : specs) spec.traits.memory.always_staged = true;
         (command % 2 == 0 ? specs[0].failing_command : specs[0].stalling_command) = command;
         specs[0].stall = 1e6;
         Rig rig(specs, Rig::Mode::with_data, {.deadline = 1});

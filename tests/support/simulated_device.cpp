@@ -1,4 +1,4 @@
-#include "providers/simulated/simulated_device.hpp"
+#include "support/simulated_device.hpp"
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
@@ -38,6 +38,9 @@ Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
         Overloaded{
             [&](const command::Upload& copy) { return real(copy.size) / traits.link.upload_rate; },
             [&](const command::Download& copy) { return real(copy.size) / traits.link.download_rate; },
+            [&](const command::Copy& copy) {
+                return copy.peer_block != nullptr ? real(copy.size) / spec_.peer_rate : 0;
+            },
             [&](const command::Run& run) {
                 const double idle = std::max(1.0, real(traits.least_items(run.shape->group_items())) /
                                                       real(run.shape->items(run.slices)));
@@ -90,11 +93,21 @@ void SimulatedDevice::collect(std::vector<Completion>& completions) {
         if (pending.command.timed) completion.seconds = spec_.reported_time(pending.end - pending.start);
         completion.stamps = {spec_.own_clock(pending.start), spec_.own_clock(pending.end)};
         try {
-            pending.fails ? botch(pending) : carry_out(pending);
+            if (pending.fails) botch(pending);
+            completion.block = carry_out(pending);
         } catch (const Error& error) {
             completion.error = error.what();
         }
     }
+}
+
+void SimulatedDevice::drain() noexcept {
+    pending_.clear();
+    refused_.clear();
+}
+
+double SimulatedDevice::peer_rate(const Device& source) const {
+    return std::min(spec_.peer_rate, dynamic_cast<const SimulatedDevice&>(source).spec_.peer_rate);
 }
 
 std::optional<Seconds> SimulatedDevice::next_due() const {
@@ -111,9 +124,10 @@ std::span<std::byte> SimulatedDevice::bytes(BlockId id, Bytes offset, Bytes size
     return {(block.view_of != nullptr ? block.view_of : block.own.data()) + offset, size};
 }
 
-void SimulatedDevice::allocate(const command::Allocate& request) {
+const void* SimulatedDevice::allocate(const command::Allocate& request) {
     const Bytes own = request.view_of == nullptr ? request.size : 0;
-    if (request.size > spec_.traits.largest_block || memory_used_ + own > spec_.traits.memory) {
+    if (request.size > spec_.traits.memory.largest_block ||
+        memory_used_ + own > spec_.traits.memory.capacity) {
         fail("out of memory for {} bytes", request.size);
     }
     if (blocks_.contains(request.block)) fail("block {} exists already", request.block);
@@ -121,6 +135,7 @@ void SimulatedDevice::allocate(const command::Allocate& request) {
                               std::vector(spec_.holds_data ? own : 0, std::byte{0xCD})};
     memory_used_ += own;
     peak_memory_ = std::max(peak_memory_, memory_used_);
+    return &blocks_[request.block];
 }
 
 void SimulatedDevice::run(const command::Run& run) {
@@ -147,7 +162,8 @@ void SimulatedDevice::botch(const Pending& pending) {
     fail("a simulated fault");
 }
 
-void SimulatedDevice::carry_out(const Pending& pending) {
+const void* SimulatedDevice::carry_out(const Pending& pending) {
+    const void* allocated = nullptr;
     const auto record = [&](Bytes size, SliceRange slices) {
         timeline_.push_back({pending.command.queue(), pending.start, pending.end, size, slices});
     };
@@ -158,7 +174,7 @@ void SimulatedDevice::carry_out(const Pending& pending) {
         return bytes(block, offset, reach(copy.size, copy.rows.count, copy.rows.to_pitch)).data();
     };
     std::visit(Overloaded{
-                   [&](const command::Allocate& request) { allocate(request); },
+                   [&](const command::Allocate& request) { allocated = allocate(request); },
                    [&](const command::Release& request) {
                        const auto block = blocks_.extract(request.block);
                        if (block && block.mapped().view_of == nullptr) memory_used_ -= block.mapped().size;
@@ -172,8 +188,13 @@ void SimulatedDevice::carry_out(const Pending& pending) {
                        record(copy.size, {});
                    },
                    [&](const command::Copy& copy) {
-                       copy_rows(source(copy, copy.from, copy.from_offset),
-                                 target(copy, copy.to, copy.to_offset), copy.size, copy.rows);
+                       const auto* const peer = static_cast<const Block*>(copy.peer_block);
+                       const std::byte* const from = peer == nullptr
+                                                         ? source(copy, copy.from, copy.from_offset)
+                                                     : spec_.holds_data ? &peer->own.at(copy.from_offset)
+                                                                        : nullptr;
+                       copy_rows(from, target(copy, copy.to, copy.to_offset), copy.size, copy.rows);
+                       if (peer != nullptr) record(copy.size, {});
                    },
                    [&](const command::Fill& fill) {
                        const auto filled = bytes(fill.block, fill.offset, fill.size);
@@ -185,6 +206,7 @@ void SimulatedDevice::carry_out(const Pending& pending) {
                    },
                },
                pending.command.action);
+    return allocated;
 }
 
 }  // namespace chorus

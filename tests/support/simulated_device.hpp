@@ -1,7 +1,7 @@
 #pragma once
 
 #include "providers/device.hpp"
-#include "providers/simulated/virtual_clock.hpp"
+#include "support/virtual_clock.hpp"
 
 #include <array>
 #include <deque>
@@ -47,7 +47,8 @@ public:
         std::function<double(Seconds now)> speed = [](Seconds) { return 1.0; };
         bool holds_data = true;  ///< Without data, sizes cost no memory and only the times are right.
         bool can_pin = true;
-        double jitter = 0;  ///< Each command takes up to this many times longer, at random.
+        double peer_rate = 0;  ///< Two devices are peers if both have one.
+        double jitter = 0;     ///< Each command takes up to this many times longer, at random.
         std::uint64_t seed = 1;
         std::uint64_t failing_run = 0;  ///< This kernel run fails, counting from 1.
         std::uint64_t failing_command =
@@ -77,6 +78,8 @@ public:
     SubmitCapabilities submit_capabilities() const override { return {.submits_at_once = clock_ != nullptr}; }
     bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
+    void drain() noexcept override;
+    double peer_rate(const Device& source) const override;
     std::optional<Seconds> next_due() const override;
     HostMemory allocate_pinned(Bytes size) override {
         return spec_.can_pin ? allocate_pageable(size) : nullptr;
@@ -102,9 +105,9 @@ private:
 
     Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
     Seconds duration(const Command& command, Seconds start);
-    void carry_out(const Pending& pending);
+    const void* carry_out(const Pending& pending);
     void botch(const Pending& pending);
-    void allocate(const command::Allocate& request);
+    const void* allocate(const command::Allocate& request);
     void run(const command::Run& run);
     std::span<std::byte> bytes(BlockId id, Bytes offset, Bytes size);
 

@@ -1,0 +1,66 @@
+/// A runtime's devices, its memories, and the matrix of links between those memories.
+///
+/// Kernels run on devices, while allocations, valid copies and transfers belong to memories. Memory 0 is the
+/// host's. Each other memory has one device, which computes in it and carries out its commands.
+#pragma once
+
+#include "core/traits.hpp"
+
+#include <span>
+#include <vector>
+
+namespace chorus {
+
+struct MemoryLink {
+    double rate = 0;      ///< Bytes per second.
+    bool direct = false;  ///< Otherwise a copy takes two steps, through the host's memory.
+};
+
+class Topology {
+public:
+    explicit Topology(std::vector<DeviceTraits> devices)
+        : devices_(std::move(devices)), links_(memory_count(), std::vector<MemoryLink>(memory_count())) {
+        for (MemoryId from = 1; from < memory_count(); ++from) {
+            const Link& source = devices_[device_of(from)].link;
+            links_[host_memory][from] = {source.upload_rate, true};
+            links_[from][host_memory] = {source.download_rate, true};
+            for (MemoryId to = 1; to < memory_count(); ++to)
+                links_[from][to].rate =
+                    1 / (1 / source.download_rate + 1 / devices_[device_of(to)].link.upload_rate);
+        }
+    }
+
+    /// Allows direct copies between two peers in one direction, if those are faster than through the host.
+    void add_peer_link(MemoryId from, MemoryId to, double rate) {
+        if (rate > links_[from][to].rate && !memory(from).always_staged && !memory(to).always_staged)
+            links_[from][to] = {rate, true};
+    }
+
+    static MemoryId memory_of(DeviceId device) { return device + 1U; }
+    /// `the_host` for the host's memory.
+    static DeviceId device_of(MemoryId memory) { return memory - 1U; }
+
+    std::span<const DeviceTraits> devices() const { return devices_; }
+    std::size_t memory_count() const { return devices_.size() + 1; }
+    const MemoryTraits& memory(MemoryId id) const { return devices_[device_of(id)].memory; }
+    const MemoryLink& link(MemoryId from, MemoryId to) const { return links_[from][to]; }
+
+    /// The slowest direct link among these devices' memories, or 0 if two of them have none.
+    double peer_rate(std::span<const DeviceId> devices) const {
+        double slowest = 0;
+        for (const DeviceId from : devices) {
+            for (const DeviceId to : devices) {
+                const MemoryLink& between = link(memory_of(from), memory_of(to));
+                if (from != to && !between.direct) return 0;
+                if (from != to && (slowest == 0 || between.rate < slowest)) slowest = between.rate;
+            }
+        }
+        return slowest;
+    }
+
+private:
+    std::vector<DeviceTraits> devices_;
+    std::vector<std::vector<MemoryLink>> links_;
+};
+
+}  // namespace chorus

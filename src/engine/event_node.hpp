@@ -1,0 +1,91 @@
+/// The order that a program asks for by name, with queues and events, as nodes of the task graph.
+///
+/// Tasks that touch the same bytes are ordered anyway. So an event's work is *issued* as soon as that of its
+/// predecessors has been, long before theirs ends, and only a user event ever holds work back. An event is
+/// *complete* when its own work and its predecessors are, so the program sees the order that it asked for.
+#pragma once
+
+#include "engine/task.hpp"
+
+#include <atomic>
+#include <set>
+
+namespace chorus {
+
+class EventNode;
+
+/// The incomplete events of one of the program's queues.
+class EventQueue {
+    friend class TaskGraph;
+
+    std::shared_ptr<EventNode> barrier_;              ///< The last that all later ones follow.
+    std::set<std::shared_ptr<EventNode>> unordered_;  ///< Those that none need follow.
+};
+
+class EventNode : public std::enable_shared_from_this<EventNode> {
+public:
+    /// Submits a task with this observer, or tells the observer itself. It runs with no lock held.
+    using Work = std::function<void(std::unique_ptr<Observer>)>;
+
+    struct Position {
+        EventQueue* queue;
+        std::span<EventNode* const> after;
+        bool follows_all;  ///< It also follows all that is in the queue.
+        bool is_barrier;   ///< All that enters the queue later follows it.
+    };
+
+    virtual ~EventNode() = default;
+
+    /// Its own work has failed, or that of a predecessor, in which case its own may not have run.
+    bool has_failed() const { return failed_; }
+
+private:
+    friend class TaskGraph;
+    friend class EventList;
+    friend class Engine;
+
+    /// Just before its work runs, with no lock held.
+    virtual void on_ready() noexcept = 0;
+    // These run under the engine's lock.
+    virtual void on_issued() noexcept = 0;
+    virtual void on_work_done(const Observer::Outcome& outcome) noexcept = 0;
+    virtual void on_predecessor_complete(const EventNode& predecessor) noexcept = 0;
+    virtual void on_complete() noexcept = 0;
+
+    Work work_;
+    EventQueue* queue_ = nullptr;
+    SmallVector<std::shared_ptr<EventNode>, 2> successors_;
+    std::shared_ptr<EventNode> next_;  ///< In an EventList.
+    unsigned unissued_predecessors_ = 0;
+    unsigned awaited_ = 2;  ///< Its issue, its work, and each predecessor.
+    bool issued_ = false;
+    bool work_done_ = false;
+    std::atomic<bool> failed_ = false;
+};
+
+/// An intrusive first-in, first-out list. It never allocates, so an event completes even without memory.
+class EventList {
+public:
+    EventList() = default;
+    EventList(EventList&& other) noexcept : first_(std::move(other.first_)), last_(other.last_) {}
+    ~EventList() {
+        while (pop()) continue;  // a long list would otherwise be destroyed by recursion
+    }
+
+    bool empty() const { return !first_; }
+
+    void push(std::shared_ptr<EventNode> event) {
+        std::shared_ptr<EventNode>& end = empty() ? first_ : last_->next_;
+        last_ = (end = std::move(event)).get();
+    }
+
+    std::shared_ptr<EventNode> pop() {
+        return empty() ? nullptr : std::exchange(first_, std::move(first_->next_));
+    }
+
+private:
+    std::shared_ptr<EventNode> first_;
+    EventNode* last_ = nullptr;
+};
+
+}  // namespace chorus

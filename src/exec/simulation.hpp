@@ -1,0 +1,23 @@
+/// Lets the tests run the real engine on a virtual clock. Such an engine has no threads, and nothing happens
+/// except while a caller waits, so it does the same on every run.
+#pragma once
+
+#include "providers/command.hpp"
+
+namespace chorus {
+
+class Simulation {
+public:
+    virtual ~Simulation() = default;
+
+    virtual Seconds now() const = 0;
+    virtual void wake_at(Seconds time) = 0;
+    /// Jumps to the next time that was asked for. False if there is none.
+    virtual bool advance() = 0;
+
+    /// Holds back the completion of the host's work on `size` bytes for `take_due`, or returns false.
+    virtual bool delay(Completion& completion, Bytes size) = 0;
+    virtual std::optional<Completion> take_due() = 0;
+};
+
+}  // namespace chorus
