@@ -42,8 +42,8 @@ Seconds time_evaluation(const KernelSummary& kernel) {
 }  // namespace
 
 Json measure_analysis(const Request& request) {
-    const opencl::SelectedDevice member = opencl::choose_devices(request.options).front();
-    auto context = std::make_shared<const opencl::Context>(member);
+    const PhysicalDevice device = enumerate_devices(request.options).front();
+    const auto context = device.open();
     const DiskCache no_cache(Options{.cache = false});
 
     Json figures{
@@ -52,10 +52,8 @@ Json measure_analysis(const Request& request) {
          {"vadd.cl", "blur.cl", "mandelbrot.cl", "genetic.cl", "nbody.cl", "heat.cl", "histogram.cl"}) {
         const Source source = make_source(read_file(example::kernel_file(name), largest_source), name, {});
         Analysis analysis;
-        figures["analysis_seconds"][name] = median_time(3, [&](int) {
-            analysis = analyze(
-                source, member, [&] { return context; }, no_cache);
-        });
+        figures["analysis_seconds"][name] =
+            median_time(3, [&](int) { analysis = analyze(source, device, no_cache, context); });
         for (const KernelSummary& kernel : analysis.kernels)
             figures["evaluation_seconds"][kernel.name] = time_evaluation(kernel);
     }

@@ -1,6 +1,6 @@
 #include "job.hpp"
 
-#include "providers/opencl/selection.hpp"
+#include "providers/provider.hpp"
 #include "ranks/ranks.hpp"
 
 #include <algorithm>
@@ -15,16 +15,16 @@ struct Single {
 
 /// One of each kind of device. A whole CPU gets back the cores that it had left to the cards.
 std::vector<Single> singles_of(const Options& options, bool cards_only) {
-    const std::vector<opencl::SelectedDevice> members = opencl::choose_devices(options);
+    const std::vector<PhysicalDevice> members = enumerate_devices(options);
     std::vector<Single> singles;
     for (std::size_t index = 0; members.size() > 1 && index < members.size(); ++index) {
-        const opencl::SelectedDevice& member = members[index];
+        const PhysicalDevice& member = members[index];
         if (member.traits.device_class != index || (cards_only && !member.traits.memory.needs_pinned))
             continue;
         Single& single = singles.emplace_back(Single{member.info.name, options});
         single.options.shares.clear();
         single.options.split = Split::automatic;
-        if (std::ranges::count(members, member.listed, &opencl::SelectedDevice::listed) == 1) {
+        if (std::ranges::count(members, member.hardware, &PhysicalDevice::hardware) == 1) {
             single.options.devices = std::to_string(member.info.index);
         } else {
             single.options.shares.resize(members.size());

@@ -1,7 +1,7 @@
 #include "baselines/frames.hpp"
 #include "base/clock.hpp"
 #include "job.hpp"
-#include "providers/opencl/selection.hpp"
+#include "providers/provider.hpp"
 
 namespace chorus::bench {
 namespace {
@@ -113,7 +113,7 @@ private:
 
 std::unique_ptr<Job> frames_job(const Request& request) {
     const auto [width, height] = request.size.value_or(Size{4096, 3664}).sides();
-    const bool has_card = opencl::choose_devices(request.options).front().traits.memory.needs_pinned;
+    const bool has_card = enumerate_devices(request.options).front().traits.memory.needs_pinned;
     return std::make_unique<Frames>(example::PlaneSize{width, height},
                                     request.steps.value_or(has_card ? 500 : 40 * side_factor()));
 }

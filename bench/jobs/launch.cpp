@@ -71,7 +71,7 @@ private:
 };
 
 Options on_first(std::size_t count, Options options) {
-    options.shares.assign(opencl::choose_devices(options).size(), 0);
+    options.shares.assign(enumerate_devices(options).size(), 0);
     std::fill_n(options.shares.begin(), count, 1);
     return options;
 }

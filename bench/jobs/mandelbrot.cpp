@@ -1,5 +1,5 @@
 #include "job.hpp"
-#include "providers/opencl/selection.hpp"
+#include "providers/provider.hpp"
 #include "support/inputs.hpp"
 #include "support/parallel.hpp"
 
@@ -117,10 +117,10 @@ public:
     }
 
     void conclude(const Contest& contest, const Request& request, Json& figures) override {
-        const std::vector<opencl::SelectedDevice> members = opencl::choose_devices(request.options);
+        const std::vector<PhysicalDevice> members = enumerate_devices(request.options);
         const Seconds together = figures["seconds"];
         double rates = 0;
-        for (const opencl::SelectedDevice& member : members)
+        for (const PhysicalDevice& member : members)
             rates += 1 / contest.seconds_of(members[member.traits.device_class].info.name).value_or(together);
         figures["part_of_summed_rates"] = 1 / together / rates;
     }

@@ -114,7 +114,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Job> search_job(const Request& request) {
-    const bool has_card = opencl::choose_devices(request.options).front().traits.memory.needs_pinned;
+    const bool has_card = enumerate_devices(request.options).front().traits.memory.needs_pinned;
     const std::uint64_t usual = has_card ? 10'000'000'000 : 100'000'000 * side_factor() * side_factor();
     return std::make_unique<Search>(
         Hunt{round_up(request.size ? request.size->count() : usual, GiantLaunch::row),

@@ -96,6 +96,7 @@ CHORUS_API RawBuffer reduce_by_levels(const RawBuffer& buffer, std::size_t colum
 class CHORUS_API BackendRuntime : public Runtime {
 protected:
     BackendRuntime(std::vector<std::shared_ptr<Backend>> backends, const Options& options);
+    explicit BackendRuntime(std::shared_ptr<RuntimeState> state) : Runtime(std::move(state)) {}
 
     /// The arguments are one for each pointer, and then the function object.
     Launch launch(const BackendKernel& kernel, const Range& range, std::span<const Argument> arguments) const;

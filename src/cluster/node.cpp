@@ -69,16 +69,14 @@ std::vector<std::vector<std::string>> assign_cards(std::span<const Choice> choic
     return kept;
 }
 
-std::vector<opencl::SelectedDevice> take_share_of_node(Team& team, const Options& options) {
+std::vector<PhysicalDevice> take_share_of_node(Team& team, const Options& options, const Providers& providers,
+                                               const Log& log) {
     take_share_of_cores(team);
-    opencl::suggest_cpu_threads(allowed_cores().size());
-    std::vector<Selection> selections = opencl::select(options);
+    for (const auto& provider : providers) provider->limit_cpu_threads(allowed_cores().size());
     std::vector<std::string> names;
-    const auto name_of_card = [&](const Selection& selection) {
-        return card_name(opencl::inventory(options.devices).devices[selection.device].info);
-    };
-    std::ranges::transform(selections, std::back_inserter(names), name_of_card);
-
+    for (const PhysicalDevice& device : enumerate_devices(options, providers)) {
+        if (std::ranges::count(names, card_name(device.info)) == 0) names.push_back(card_name(device.info));
+    }
     std::vector<Choice> choices;
     std::size_t position = 0;
     for (const Network::ControlMessage& answer : team.network().ask_node(join(names, ","))) {
@@ -90,14 +88,12 @@ std::vector<opencl::SelectedDevice> take_share_of_node(Team& team, const Options
         }
     }
     const auto kept = assign_cards(choices);
-    std::erase_if(selections, [&](const Selection& selection) {
-        const std::string name = name_of_card(selection);
-        return !name.empty() && std::ranges::count(kept[position], name) == 0;
-    });
-
-    std::vector<opencl::SelectedDevice> members = opencl::devices_of(selections, options);
-    for (opencl::SelectedDevice& member : members) {
-        const std::string name = card_name(member.listed->info);
+    const auto is_own = [&](const DeviceInfo& info) {
+        return info.type == "cpu" || std::ranges::count(kept[position], card_name(info)) > 0;
+    };
+    std::vector<PhysicalDevice> members = enumerate_devices(options, providers, is_own, log);
+    for (PhysicalDevice& member : members) {
+        const std::string name = card_name(member.info);
         const auto users =
             name.empty() ? std::ssize(choices) : std::ranges::count_if(kept, [&](const auto& cards) {
                 return std::ranges::count(cards, name) > 0;

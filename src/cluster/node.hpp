@@ -3,7 +3,7 @@
 
 #include "base/threads.hpp"
 #include "cluster/team.hpp"
-#include "providers/opencl/selection.hpp"
+#include "providers/provider.hpp"
 
 namespace chorus::cluster {
 
@@ -21,6 +21,7 @@ struct Choice {
 std::vector<std::vector<std::string>> assign_cards(std::span<const Choice> choices);
 
 /// Confines this process to its part of the cores, and gives its part of the chosen devices.
-std::vector<opencl::SelectedDevice> take_share_of_node(Team& team, const Options& options);
+std::vector<PhysicalDevice> take_share_of_node(Team& team, const Options& options, const Providers& providers,
+                                               const Log& log);
 
 }  // namespace chorus::cluster

@@ -12,6 +12,18 @@ namespace chorus {
 /// A program, as one device has it. Safe from several threads.
 class DeviceBuild {
 public:
+    /// A kernel's declaration as its author wrote it, with OpenCL's constants for the qualifiers.
+    struct Declaration {
+        struct Parameter {
+            std::string type_name;
+            std::uint32_t address_space;
+            std::uint32_t access;
+            std::uint64_t type_qualifiers;
+        };
+        std::string attributes;
+        std::vector<Parameter> parameters;
+    };
+
     virtual ~DeviceBuild() = default;
 
     const std::vector<KernelSummary>& kernels() const { return kernels_; }
@@ -34,6 +46,14 @@ public:
     /// `rewritten` requires that there is such a build.
     virtual std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
                                                  std::uint64_t group_items) = 0;
+
+    /// The first call may compile the program again.
+    virtual Declaration declaration(const std::string& /*name*/) { return {}; }
+    /// For a parameter whose size the summary does not know.
+    virtual bool accepts_value(const std::string& /*name*/, std::size_t /*index*/,
+                               std::span<const std::byte> /*value*/) {
+        return true;
+    }
 
 protected:
     std::vector<KernelSummary> kernels_;

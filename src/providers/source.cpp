@@ -1,9 +1,9 @@
 #include "providers/source.hpp"
 
+#include "analysis/analysis.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "analysis/analysis.hpp"
 
 #include <filesystem>
 
@@ -59,17 +59,6 @@ Source make_source(std::string_view text, std::string file_name, const std::vect
 
 std::string Source::unprocessed_text() const {
     return fmt::format("{}#line 1 {}\n{}", directives, c_literal(file_name), text);
-}
-
-opencl::Unit Source::unprocessed_unit() const {
-    opencl::Unit unit{unprocessed_text(), unprocessed_options(), {}};
-    for (const auto& [path, contents] : headers) {
-        for (const std::string& folder : include_folders) {
-            const std::string name = std::filesystem::path(path).lexically_relative(folder).string();
-            if (!name.empty() && !name.starts_with("..")) unit.headers.emplace(name, contents);
-        }
-    }
-    return unit;
 }
 
 std::string Source::unprocessed_options() const {

@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-#include "providers/opencl/program.hpp"
 
 namespace chorus {
 
@@ -21,7 +20,6 @@ struct Source {
     /// For a driver, when no analyzer has preprocessed the text.
     std::string unprocessed_text() const;
     std::string unprocessed_options() const;
-    opencl::Unit unprocessed_unit() const;
 };
 
 /// Throws on a text that is too long or no text at all, and on an option that is not one.

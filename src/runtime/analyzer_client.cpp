@@ -5,7 +5,6 @@
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "providers/opencl/program.hpp"
 
 #include <algorithm>
 #include <mutex>
@@ -56,9 +55,8 @@ std::filesystem::path find_analyzer() {
     return file_stamp(beside).empty() ? folder.parent_path() / "bin" / "chorus-analyze" : beside;
 }
 
-Analysis analyze(const Source& source, const opencl::SelectedDevice& member,
-                 const std::function<std::shared_ptr<const opencl::Context>()>& open,
-                 const DiskCache& cache) {
+Analysis analyze(const Source& source, const PhysicalDevice& device, const DiskCache& cache,
+                 std::shared_ptr<const DeviceContext> context) {
     const std::filesystem::path analyzer = find_analyzer();
     AnalysisRequest request{
         source.text, source.file_name, source.directives, source.include_folders, source.compiler_options,
@@ -66,8 +64,8 @@ Analysis analyze(const Source& source, const opencl::SelectedDevice& member,
     // A relative name finds its headers from the working folder.
     const std::string folder = (working_folder() / source.file_name).parent_path().string();
     const bool may_include = source.text.find("include") != std::string::npos;
-    const std::string key = digest({"analysis", file_stamp(analyzer), member.listed->identity,
-                                    may_include ? folder : "", encode(request)});
+    const std::string key = digest(
+        {"analysis", file_stamp(analyzer), device.identity, may_include ? folder : "", encode(request)});
     if (const auto stored = cache.load(key)) {
         Analysis analysis = decode_analysis(*stored);
         if (files_unchanged(analysis)) return accepted(std::move(analysis));
@@ -80,8 +78,9 @@ Analysis analyze(const Source& source, const opencl::SelectedDevice& member,
             cache.store(key, answer);
             return accepted(std::move(analysis));
         }
+        if (!context) context = device.open();
         request.macros.merge(
-            opencl::ask_macros(open(), analysis.questions, join(source.compiler_options, " "), cache));
+            context->ask_macros(analysis.questions, join(source.compiler_options, " "), cache));
     }
     fail("its conditionals on the device's macros are nested more than {} deep", most_question_rounds);
 }

@@ -35,8 +35,9 @@ std::shared_ptr<detail::ProgramState> build_program(const std::shared_ptr<detail
 Runtime::Runtime(const Options& options) {
     validate(options);
     const std::shared_ptr<cluster::Team> team = cluster::Team::join(options);
-    state_ = cluster::as_one(team.get(),
-                             [&] { return make_for_this_process<detail::RuntimeState>(options, team); });
+    state_ = cluster::as_one(team.get(), [&] {
+        return make_for_this_process<detail::RuntimeState>(options, default_providers(), team);
+    });
 }
 
 Program Runtime::build(std::string_view source, const std::vector<std::string>& options) const {
@@ -52,19 +53,19 @@ Program Runtime::build_file(const std::filesystem::path& file,
 }
 
 unsigned Runtime::rank() const {
-    return state_->team ? state_->team->rank() : Rank(0);
+    return state_->team() != nullptr ? state_->team()->rank() : Rank(0);
 }
 
 unsigned Runtime::ranks() const {
-    return state_->team ? state_->team->ranks() : Rank(1);
+    return state_->team() != nullptr ? state_->team()->ranks() : Rank(1);
 }
 
 Elements Runtime::own_part(std::uint64_t count) const {
-    return state_->team ? state_->cluster()->own_part(count) : Elements{0, count};
+    return state_->team() != nullptr ? state_->cluster()->own_part(count) : Elements{0, count};
 }
 
 const std::vector<DeviceInfo>& Runtime::devices() const {
-    return state_->infos;
+    return state_->infos();
 }
 
 std::vector<DeviceWork> Runtime::work() const {
@@ -89,7 +90,7 @@ LaunchReport Launch::wait() const {
     detail::RuntimeState& runtime = *state_->runtime;
     if (state_->task) return runtime.serve([&] { return runtime.engine().wait(*state_->task); });
     LaunchReport nothing;
-    nothing.devices.resize(runtime.infos.size());
+    nothing.devices.resize(runtime.infos().size());
     return nothing;
 }
 

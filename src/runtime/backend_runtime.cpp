@@ -1,9 +1,7 @@
 /// A function object on backends is a program of one kernel, whose summary comes from its C++ types.
-#include "base/fork.hpp"
-#include "base/hash.hpp"
-#include "base/text.hpp"
-#include "providers/sycl/backend_device.hpp"
 #include "analysis/type_names.hpp"
+#include "base/fork.hpp"
+#include "providers/sycl/backend_provider.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/kernel_state.hpp"
 
@@ -32,60 +30,21 @@ Parameter parameter_for(const BackendKernel::Pointee& pointee, const Argument& a
     return parameter;
 }
 
-class BackendBuild final : public DeviceBuild {
-public:
-    BackendBuild(Backend& backend, const BackendKernel& kernel, std::span<const Argument> arguments) {
-        identity_ = digest({kernel.name, kernel.type_name});
-        KernelSummary& summary = kernels_.emplace_back();
-        summary.name = kernel.name;
-        summary.observes_groups = false;  // one that could has given its local size
-        for (const BackendKernel::Pointee& pointee : kernel.pointees)
-            summary.parameters.push_back(
-                parameter_for(pointee, arguments[summary.parameters.size()], summary.parameters.size()));
-        summary.parameters.emplace_back().name = "the lambda";
-
-        const Backend::Facts facts = backend.facts();
-        kernel_->start = kernel.start;
-        kernel_->limits = kernel_->utmost_limits = {std::min(facts.info.largest_group, kernel.build(backend)),
-                                                    facts.largest_group_sizes};
-    }
-
-    const std::string& text() const override { return identity_; }
-    bool has_original() override { return true; }
-    std::shared_ptr<DeviceKernel> kernel(const std::string& /*name*/, bool /*rewritten*/,
-                                         std::uint64_t /*group_items*/) override {
-        return kernel_;
-    }
-
-private:
-    const std::shared_ptr<BackendDeviceKernel> kernel_ = std::make_shared<BackendDeviceKernel>();
-};
-
 }  // namespace
 
 BackendRuntime::BackendRuntime(std::vector<std::shared_ptr<Backend>> backends, const Options& options)
-    : Runtime(make_for_this_process<RuntimeState>(options, std::move(backends))) {}
+    : Runtime(make_for_this_process<RuntimeState>(
+          options, Providers{std::make_shared<BackendProvider>(std::move(backends))})) {}
 
 Launch BackendRuntime::launch(const BackendKernel& kernel, const Range& range,
                               std::span<const Argument> arguments) const {
     std::string key(reinterpret_cast<const char*>(&kernel.start), sizeof kernel.start);
     ProgramState& program = state_->kept_program(key.append(kernel.name), [&] {
-        std::vector<std::unique_ptr<DeviceBuild>> builds(state_->backends.size());
-        std::vector<std::string> failures = state_->open().failures;
-        const trace::Scope scope(state_->engine().recorder(), trace::Activity::build, kernel.name);
-        in_parallel(builds.size(), [&](std::size_t device) {
-            try {
-                if (failures[device].empty())
-                    builds[device] =
-                        std::make_unique<BackendBuild>(*state_->backends[device], kernel, arguments);
-            } catch (const std::exception& error) {
-                failures[device] =
-                    fmt::format("{} is left out: {}", state_->infos[device].name, error.what());
-            }
-        });
-        if (std::ranges::none_of(failures, &std::string::empty))
-            throw BuildError(fmt::format("no device can run {}\n  {}", kernel.name, join(failures, "\n  ")));
-        return std::make_shared<ProgramState>(*state_, std::move(builds), std::move(failures));
+        std::vector<Parameter> parameters;
+        for (const BackendKernel::Pointee& pointee : kernel.pointees)
+            parameters.push_back(parameter_for(pointee, arguments[parameters.size()], parameters.size()));
+        parameters.emplace_back().name = "the lambda";
+        return std::make_shared<ProgramState>(*state_, kernel, parameters);
     });
     return Kernel({state_, &program.kernel(kernel.name)}).launch(range, arguments);
 }

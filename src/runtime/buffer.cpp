@@ -48,7 +48,7 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std:
                          const void* contents)
     : runtime(std::move(owner)), type(element), count(elements) {
     // Pinning would give every rank all of the buffer.
-    const bool is_sparse = checked_size(type, count) > small_buffer && runtime->team;
+    const bool is_sparse = checked_size(type, count) > small_buffer && runtime->team();
     HostAllocation allocation = runtime->engine().host_pool().allocate(
         bytes(), is_sparse ? HostPool::Kind::sparse : HostPool::Kind::fastest);
     memory = allocation.memory.get();
@@ -87,13 +87,13 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, HostAllocation all
 }
 
 void BufferState::enter_cluster() const {
-    if (runtime->team) runtime->cluster()->add_buffer(id, memory, bytes(), wrapped);
+    if (runtime->team() != nullptr) runtime->cluster()->add_buffer(id, memory, bytes(), wrapped);
 }
 
 BufferState::~BufferState() {
     if (is_forked_child()) return;
     try {
-        if (runtime->team) runtime->serve([&] { runtime->cluster()->remove_buffer(id); });
+        if (runtime->team() != nullptr) runtime->serve([&] { runtime->cluster()->remove_buffer(id); });
         if (wrapped) {
             runtime->engine().hand_back_buffer(id, bytes());
         } else if (lent) {
@@ -142,7 +142,7 @@ std::span<std::byte> RawBuffer::access(Access access, std::size_t first, std::si
     const BufferState& buffer = state();
     return buffer.runtime->serve([&] {
         const ByteRange range = buffer.range(access == Access::read ? "read" : "write", first, count);
-        if (buffer.runtime->team && !range.empty())
+        if (buffer.runtime->team() != nullptr && !range.empty())
             buffer.runtime->cluster()->share(buffer.id, range, access_of(access));
         return buffer.on_host(range, access_of(access));
     });
@@ -154,7 +154,8 @@ std::span<std::byte> RawBuffer::access_part(Access access, Elements part) const 
         if (part.begin > part.end) fail("a part cannot run from element {} back to {}", part.begin, part.end);
         const ByteRange range = buffer.range(access == Access::read ? "read" : "write", part.begin,
                                              std::min(part.end - part.begin, to_end - 1));
-        if (buffer.runtime->team) buffer.runtime->cluster()->share_parts(buffer.id, range, access_of(access));
+        if (buffer.runtime->team() != nullptr)
+            buffer.runtime->cluster()->share_parts(buffer.id, range, access_of(access));
         return buffer.on_host(range, access_of(access));
     });
 }
@@ -166,7 +167,7 @@ void RawBuffer::fill(const void* element, std::size_t first, std::size_t count) 
         const ByteRange range = buffer.range("fill", first, count);
         if (range.empty()) return;
         const Pattern pattern = pattern_of({static_cast<const std::byte*>(element), buffer.type.size});
-        runtime.team
+        runtime.team() != nullptr
             ? runtime.cluster()->fill(buffer.id, range, pattern, hash_of_number(buffer.type, element))
             : runtime.engine().fill(buffer.id, range, pattern);
     });
@@ -184,8 +185,8 @@ void RawBuffer::copy_from(const RawBuffer& source, std::size_t from, std::size_t
         if (&origin == &target && read.overlaps(written))
             fail("cannot copy between overlapping parts of one buffer");
         if (read.empty()) return;
-        runtime.team ? runtime.cluster()->copy(origin.id, read, target.id, written.begin)
-                     : runtime.engine().copy(origin.id, read, target.id, written.begin);
+        runtime.team() != nullptr ? runtime.cluster()->copy(origin.id, read, target.id, written.begin)
+                                  : runtime.engine().copy(origin.id, read, target.id, written.begin);
     });
 }
 

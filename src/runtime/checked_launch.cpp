@@ -54,7 +54,7 @@ public:
           slots_(request.first_arguments()) {}
 
     std::shared_ptr<LaunchTask> run() {
-        const bool verifies = program_.runtime.options.verify;
+        const bool verifies = program_.runtime.options().verify;
         const Copies before = copies([&](Slot slot) { return verifies || writes(slot); });
         std::shared_ptr<LaunchTask> launch = finish(request_);
         if (launch->blended()) {
@@ -121,7 +121,7 @@ private:
         LaunchSpec spec = *request_.spec;
         spec.footprint = footprint;
         spec.whole = true;
-        spec.profile = program_.runtime.profiles.profile(digest({"checking", spec.name}), 0);
+        spec.profile = program_.runtime.profiles().profile(digest({"checking", spec.name}), 0);
         for (const DeviceId device : request_.spec->eligible) {
             if (!engine_.excess_demand(device, {footprint.get(), request_.buffers, spec.alignment, true})
                      .empty())

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "providers/opencl/api.hpp"
+#include "providers/cl_headers.hpp"
 #include "runtime/buffer_state.hpp"
 
 namespace chorus {

@@ -193,8 +193,8 @@ std::string KernelState::why_not_in_parts() const {
 LaunchRequest KernelState::prepare(const Invocation& call) {
     refuse_in_forked_child();
     try {
-        if (runtime().team && !negotiated_)
-            negotiated_ = negotiate_limits(*runtime().team, program_, summary_.name);
+        if (runtime().team() != nullptr && !negotiated_)
+            negotiated_ = negotiate_limits(*runtime().team(), program_, summary_.name);
         LaunchRequest request = pack(call.operands);
         request.spec = spec_for(call, request);
         return request;
@@ -205,7 +205,7 @@ LaunchRequest KernelState::prepare(const Invocation& call) {
 
 std::shared_ptr<LaunchTask> KernelState::launch(const Invocation& call, LaunchRequest request) {
     if (!request.spec) return nullptr;
-    if (needs_checking(runtime().options, *request.spec))
+    if (needs_checking(runtime().options(), *request.spec))
         return launch_checked(program_, summary_, call.operands, request);
     return runtime().engine().launch(std::move(request));
 }

@@ -12,29 +12,30 @@ namespace chorus::detail {
 
 /// Devices with the same driver and model define the same macros, so they share one reading.
 AnalysisResults analyze_for_each_device(RuntimeState& runtime, const Source& source) {
-    const auto& contexts = runtime.open().contexts;
-    std::vector<std::optional<std::size_t>> first_alike(contexts.size());
+    const std::span<const OpenDevice> opened = runtime.opened();
+    std::vector<std::optional<std::size_t>> first_alike(opened.size());
     std::map<std::string_view, std::size_t> first_by_identity;
-    for (DeviceId device = 0; device < contexts.size(); ++device) {
-        if (contexts[device] && !runtime.engine().has_failed(device))
+    for (DeviceId device = 0; device < opened.size(); ++device) {
+        if (opened[device].context && runtime.devices()[device].capabilities.runs_opencl_c &&
+            !runtime.engine().has_failed(device))
             first_alike[device] =
-                first_by_identity.emplace(runtime.members[device].listed->identity, device).first->second;
+                first_by_identity.emplace(runtime.devices()[device].identity, device).first->second;
     }
 
-    AnalysisResults results(contexts.size());
-    in_parallel(contexts.size(), [&](std::size_t device) {
+    AnalysisResults results(opened.size());
+    in_parallel(opened.size(), [&](std::size_t device) {
         if (first_alike[device] != device) return;
         AnalysisResult analyzed;
         try {
             if (!source.linked.empty()) fail("it is linked from several units");
-            analyzed.analysis = analyze(
-                source, runtime.members[device], [&] { return contexts[device]; }, runtime.cache);
+            analyzed.analysis =
+                analyze(source, runtime.devices()[device], runtime.cache(), opened[device].context);
         } catch (const Error& error) {
             analyzed.failure = error.what();
         }
         results[device] = std::make_shared<const AnalysisResult>(std::move(analyzed));
     });
-    for (std::size_t device = 0; device < contexts.size(); ++device)
+    for (std::size_t device = 0; device < opened.size(); ++device)
         results[device] = results[first_alike[device].value_or(device)];
     return results;
 }
@@ -51,14 +52,16 @@ HeaderDigests headers_in(const AnalysisResults& results) {
 }
 
 ProgramState::ProgramState(RuntimeState& owner, Source source)
-    : runtime(owner),
-      builds(owner.members.size()),
-      failures(owner.open().failures),
-      source_(std::move(source)) {
-    if (builds.empty()) fail("a SyclRuntime runs no OpenCL C. Use its own parallel_for and reduce");
-    for (DeviceId device = 0; device < failures.size(); ++device) {
-        if (runtime.engine().has_failed(device))
-            failures[device] = runtime.infos[device].name + " is left out: it has failed";
+    : runtime(owner), builds(owner.devices().size()), source_(std::move(source)) {
+    const auto runs_source = [](const PhysicalDevice& device) { return device.capabilities.runs_opencl_c; };
+    if (std::ranges::none_of(runtime.devices(), runs_source))
+        fail("a SyclRuntime runs no OpenCL C. Use its own parallel_for and reduce");
+    for (DeviceId device = 0; device < builds.size(); ++device) {
+        const std::string& name = runtime.infos()[device].name;
+        failures.push_back(runtime.opened()[device].failure);
+        if (runtime.engine().has_failed(device)) failures.back() = name + " is left out: it has failed";
+        if (!runs_source(runtime.devices()[device]))
+            failures.back() = name + " is left out: it runs no OpenCL C";
     }
     if (std::ranges::none_of(failures, &std::string::empty))
         fail("cannot build {}: no device is left\n  {}", source_.file_name, join(failures, "\n  "));
@@ -69,13 +72,12 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     in_parallel(builds.size(), [&](std::size_t device) {
         if (!results[device]) return;
         try {
-            builds[device] =
-                std::make_unique<OpenclBuild>(runtime.open().contexts[device], source_, results[device],
-                                              runtime.cache, runtime.options.reproducible);
+            builds[device] = runtime.opened()[device].context->build(
+                source_, results[device], runtime.cache(), runtime.options().reproducible);
         } catch (const Error& error) {
             logs[device] = error.what();
             failures[device] = fmt::format("{} is left out: it cannot build {}:\n{}",
-                                           runtime.infos[device].name, source_.file_name, error.what());
+                                           runtime.infos()[device].name, source_.file_name, error.what());
         }
     });
     if (std::ranges::none_of(builds, [](const auto& build) { return build != nullptr; }))
@@ -83,9 +85,21 @@ ProgramState::ProgramState(RuntimeState& owner, Source source)
     list_kernels();
 }
 
-ProgramState::ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made,
-                           std::vector<std::string> why_not)
-    : runtime(owner), builds(std::move(made)), failures(std::move(why_not)), source_{} {
+ProgramState::ProgramState(RuntimeState& owner, const BackendKernel& kernel,
+                           std::span<const Parameter> parameters)
+    : runtime(owner), builds(owner.devices().size()), failures(builds.size()), source_{} {
+    const trace::Scope scope(runtime.engine().recorder(), trace::Activity::build, kernel.name);
+    in_parallel(builds.size(), [&](std::size_t device) {
+        const OpenDevice& open = runtime.opened()[device];
+        failures[device] = open.failure;
+        try {
+            if (open.context) builds[device] = open.context->build_function(kernel, parameters);
+        } catch (const Error& error) {
+            failures[device] = fmt::format("{} is left out: {}", runtime.infos()[device].name, error.what());
+        }
+    });
+    if (std::ranges::none_of(failures, &std::string::empty))
+        throw BuildError(fmt::format("no device can run {}\n  {}", kernel.name, join(failures, "\n  ")));
     list_kernels();
 }
 
@@ -101,14 +115,19 @@ void ProgramState::list_kernels() {
 
 ProgramState::~ProgramState() = default;
 
+DeviceId ProgramState::home_of_variables(DeviceId candidate) {
+    DeviceId home = the_host;
+    return home_.compare_exchange_strong(home, candidate) ? candidate : home;
+}
+
 void ProgramState::fail_everywhere(const std::vector<std::string>& logs) const {
     std::string message = fmt::format("cannot build {}", source_.file_name);
     std::string_view last_identity;
     for (std::size_t device = 0; device < logs.size(); ++device) {
-        const opencl::ListedDevice& listed = *runtime.members[device].listed;
+        const PhysicalDevice& listed = runtime.devices()[device];
         if (logs[device].empty() || listed.identity == last_identity) continue;
         last_identity = listed.identity;
-        message += fmt::format("\non {}:\n{}", listed.info.name, logs[device]);
+        message += fmt::format("\non {}:\n{}", listed.model, logs[device]);
     }
     if (source_.text.ends_with(".cl") && source_.text.find('\n') == std::string::npos)
         message += "\nThat source looks like the name of a file, which is for build_file.";

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "providers/opencl/build.hpp"
-#include "providers/source.hpp"
 #include "runtime/runtime_state.hpp"
 
 #include <map>
@@ -26,9 +24,8 @@ class ProgramState {
 public:
     /// Builds on all devices at once. Throws BuildError if none accepts the source.
     ProgramState(RuntimeState& owner, Source source);
-    /// For builds that have no source.
-    ProgramState(RuntimeState& owner, std::vector<std::unique_ptr<DeviceBuild>> made,
-                 std::vector<std::string> why_not);
+    /// The same for a C++ function object, which is a program of one kernel.
+    ProgramState(RuntimeState& owner, const BackendKernel& kernel, std::span<const Parameter> parameters);
     ProgramState(const ProgramState&) = delete;
     ProgramState& operator=(const ProgramState&) = delete;
     ~ProgramState();
@@ -41,6 +38,10 @@ public:
     /// Of the text, its headers and its options, but not of where they are or how their lines end.
     std::string source_digest() const;
 
+    /// Variables at program scope live in one device's memory. This is the device where a kernel first used
+    /// them, and `candidate` if none has.
+    DeviceId home_of_variables(DeviceId candidate);
+
     RuntimeState& runtime;
     std::vector<std::unique_ptr<DeviceBuild>> builds;  ///< By device. Null where it is left out,
     std::vector<std::string> failures;                 ///< and here is why.
@@ -51,6 +52,7 @@ private:
     [[noreturn]] void fail_everywhere(const std::vector<std::string>& logs) const;
 
     const Source source_;
+    std::atomic<DeviceId> home_ = the_host;
     std::map<std::string, std::unique_ptr<KernelState>, std::less<>> kernels_;
 };
 

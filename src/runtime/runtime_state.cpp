@@ -30,46 +30,14 @@ cluster::JointTrace open_trace(const Options& options, cluster::Team* team) {
     return {options.trace.empty() ? nullptr : trace::TraceFile::open(options.trace), {}};
 }
 
-std::vector<DeviceInfo> infos_of(const std::vector<opencl::SelectedDevice>& members) {
-    std::vector<DeviceInfo> infos;
-    infos.reserve(members.size());
-    for (const opencl::SelectedDevice& member : members) infos.push_back(member.info);
-    return infos;
-}
-
-std::vector<DeviceInfo> infos_of(const std::vector<std::shared_ptr<Backend>>& backends,
-                                 const Options& options) {
-    if (backends.empty()) fail("a runtime needs at least one queue");
-    std::vector<DeviceInfo> infos;
-    for (const std::shared_ptr<Backend>& backend : backends) {
-        DeviceInfo& info = infos.emplace_back(backend->facts().info);
-        info.index = static_cast<unsigned>(infos.size() - 1);
-        if (backends.size() > 1) info.name += fmt::format(" (queue {})", infos.size());
-        info.in_place = info.in_place && options.zero_copy && options.deadline == 0;
-    }
-    return infos;
-}
-
-std::string machine_identity(const std::vector<DeviceInfo>& infos) {
+std::string machine_identity(std::span<const PhysicalDevice> devices, const cluster::Team* team) {
     std::string identity;
-    for (const DeviceInfo& info : infos)
-        identity += fmt::format("{}|{}|{}|{}\n", info.name, info.driver, info.compute_units, info.in_place);
-    return identity;
-}
-
-std::string machine_identity(const std::vector<opencl::SelectedDevice>& members) {
-    std::string identity;
-    for (const opencl::SelectedDevice& member : members) {
-        const DeviceTraits& traits = member.traits;
-        identity += fmt::format("{}|{}|{}|{}|{}\n", member.listed->identity, member.info.compute_units,
+    for (const PhysicalDevice& device : devices) {
+        const DeviceTraits& traits = device.traits;
+        identity += fmt::format("{}|{}|{}|{}|{}\n", device.identity, device.info.compute_units,
                                 traits.zero_copy, traits.overlaps, std::bit_width(traits.memory.capacity));
     }
-    return identity;
-}
-
-void keep_for_ever(OpenDevices devices) {
-    static std::atomic<OpenDevices*> last;
-    last = new OpenDevices(std::move(devices));
+    return team != nullptr ? identity + std::to_string(team->ranks()) : identity;
 }
 
 ByteRange addresses_of(const void* memory, Bytes size) {
@@ -79,37 +47,22 @@ ByteRange addresses_of(const void* memory, Bytes size) {
 
 }  // namespace
 
-RuntimeState::RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team> ranks)
-    : options(validated(chosen, ranks.get())),
-      log(options.verbose),
-      team(std::move(ranks)),
-      tracing(open_trace(options, team.get())),
-      cache(options),
-      members(team ? cluster::take_share_of_node(*team, options) : opencl::choose_devices(options)),
-      infos(infos_of(members)),
-      profiles(cache, machine_identity(members) + (team ? std::to_string(team->ranks()) : ""),
-               members.size()) {
-    check_shares();
-    for (const std::string& problem : opencl::inventory(options.devices).problems) log("{}", problem);
-    if (team) open();  // all ranks must do so at the same point
-}
-
-RuntimeState::RuntimeState(const Options& chosen, std::vector<std::shared_ptr<Backend>> given)
-    : options(validated(chosen, nullptr)),
-      log(options.verbose),
-      tracing(open_trace(options, nullptr)),
-      cache(options),
-      backends(std::move(given)),
-      infos(infos_of(backends, options)),
-      profiles(cache, machine_identity(infos), infos.size()) {
+RuntimeState::RuntimeState(const Options& options, const Providers& providers,
+                           std::shared_ptr<cluster::Team> team)
+    : options_(validated(options, team.get())),
+      log_(options.verbose),
+      team_(std::move(team)),
+      tracing_(open_trace(options, team_.get())),
+      cache_(options),
+      devices_(team_ ? cluster::take_share_of_node(*team_, options, providers, log_)
+                     : enumerate_devices(options, providers, {}, log_)),
+      profiles_(cache_, machine_identity(devices_, team_.get()), devices_.size()) {
     watch_for_forks();
-    check_shares();
-}
-
-void RuntimeState::check_shares() const {
-    if (!options.shares.empty() && options.shares.size() != infos.size())
+    std::ranges::transform(devices_, std::back_inserter(infos_), &PhysicalDevice::info);
+    if (!options.shares.empty() && options.shares.size() != devices_.size())
         fail("the shares have {} weights, but the number of devices is {}", options.shares.size(),
-             infos.size());
+             devices_.size());
+    if (team_) open();  // all ranks must do so at the same point
 }
 
 RuntimeState::~RuntimeState() {
@@ -117,37 +70,38 @@ RuntimeState::~RuntimeState() {
     if (!open_.engine) return;
     open_.engine->settle();
     keep_timings();
-    if (open_.engine->has_abandoned_a_device()) keep_for_ever(std::move(open_));
+    static std::atomic<Opened*> leaked;  // a thread may be caught in a driver for ever
+    if (open_.engine->has_abandoned_a_device()) leaked = new Opened(std::move(open_));
     open_.engine.reset();
 }
 
 void RuntimeState::keep_timings() const {
     try {
-        profiles.save(*open_.engine);
+        profiles_.save(*open_.engine);
     } catch (const std::exception& error) {
-        log("timings were not kept: {}", error.what());
+        log_("timings were not kept: {}", error.what());
     }
 }
 
 Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices) const {
     const auto cores = static_cast<unsigned>(allowed_cores().size());
     unsigned computing_cores = 0;
-    for (const DeviceInfo& info : infos) computing_cores += info.type == "cpu" ? info.compute_units : 0;
+    for (const DeviceInfo& info : infos_) computing_cores += info.type == "cpu" ? info.compute_units : 0;
 
     Engine::Settings settings;
-    settings.log = log;
-    settings.callers_are_awaited = team != nullptr;
+    settings.log = log_;
+    settings.callers_are_awaited = team_ != nullptr;
     settings.execution.workers_may_spin = cores > std::max(computing_cores, 1U);
-    settings.execution.copy_threads = options.copy_threads != 0
-                                          ? options.copy_threads
+    settings.execution.copy_threads = options_.copy_threads != 0
+                                          ? options_.copy_threads
                                           : std::clamp(cores - cores / 4, 1U, most_useful_copy_threads);
-    settings.policy = {options.split,          options.shares,
-                       options.piece_size,     settings.execution.copy_threads * copy_rate_per_thread,
-                       options.slice_time,     options.deadline,
-                       options.keep_host_copy, settings.execution.workers_may_spin};
-    if (options.deadline > 0 && (options.slice_time == 0 || options.slice_time > options.deadline / 4))
-        settings.policy.slice_time = options.deadline / 4;
-    if (options.reproducible && options.shares.empty()) {
+    settings.policy = {options_.split,          options_.shares,
+                       options_.piece_size,     settings.execution.copy_threads * copy_rate_per_thread,
+                       options_.slice_time,     options_.deadline,
+                       options_.keep_host_copy, settings.execution.workers_may_spin};
+    if (options_.deadline > 0 && (options_.slice_time == 0 || options_.slice_time > options_.deadline / 4))
+        settings.policy.slice_time = options_.deadline / 4;
+    if (options_.reproducible && options_.shares.empty()) {
         for (const Device* device : devices) settings.policy.shares.push_back(device->traits().nominal_speed);
     }
     return settings;
@@ -155,46 +109,45 @@ Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices)
 
 std::unique_ptr<trace::Recorder> RuntimeState::start_trace(std::span<Device* const> devices,
                                                            Seconds opening_began) const {
-    if (!tracing.sink) return nullptr;
+    if (!tracing_.sink) return nullptr;
     trace::RuntimeFacts facts = describe_devices(devices);
     facts.program = module_containing(nullptr).filename();
-    facts.fixed_shares = options.reproducible || !options.shares.empty();
-    facts.cached = options.cache;
-    facts.overlap = options.overlap;
-    facts.never_splits = options.split == Split::never;
-    facts.membership = tracing.membership;
-    if (team && team->rank() > 0) facts.program += fmt::format(", rank {}", team->rank());
-    for (std::size_t index = 0; team && index < members.size(); ++index) {
+    facts.fixed_shares = options_.reproducible || !options_.shares.empty();
+    facts.cached = options_.cache;
+    facts.overlap = options_.overlap;
+    facts.never_splits = options_.split == Split::never;
+    facts.membership = tracing_.membership;
+    if (team_ && team_->rank() > 0) facts.program += fmt::format(", rank {}", team_->rank());
+    for (std::size_t index = 0; team_ && index < devices_.size(); ++index) {
         trace::DeviceFacts& device = facts.devices[index];
-        device.name = fmt::format("rank {}: {}", team->rank(), device.name);
-        device.model =
-            static_cast<unsigned>(mix(infos[index].compute_units, members[index].listed->info.name));
+        device.name = fmt::format("rank {}: {}", team_->rank(), device.name);
+        device.model = static_cast<unsigned>(mix(infos_[index].compute_units, devices_[index].model));
     }
-    auto recorder = std::make_unique<trace::Recorder>(tracing.sink, facts);
+    auto recorder = std::make_unique<trace::Recorder>(tracing_.sink, facts);
     recorder->add({trace::Activity::program, recorder->label("no work given"), {created_, opening_began}});
     recorder->add(
         {trace::Activity::build, recorder->label("opening the devices"), {opening_began, steady_now()}});
     return recorder;
 }
 
-OpenDevices& RuntimeState::open() {
+RuntimeState::Opened& RuntimeState::open() {
     refuse_in_forked_child();
     if (is_open_) return open_;
     const std::lock_guard lock(open_mutex_);
     if (is_open_) return open_;
 
     const Seconds began = steady_now();
-    OpenDevices opened{backends.empty() ? open_members(members, tracing.sink != nullptr, log)
-                                        : open_backends(backends, infos, options, log)};
+    Opened opened{open_devices(devices_, tracing_.sink != nullptr, log_)};
     std::vector<Device*> devices;
     devices.reserve(opened.devices.size());
-    for (const std::unique_ptr<Device>& device : opened.devices) devices.push_back(device.get());
+    for (const OpenDevice& open : opened.devices) devices.push_back(open.device.get());
     opened.recorder = start_trace(devices, began);
     Engine::Settings settings = engine_settings(devices);
     settings.execution.recorder = opened.recorder.get();
     opened.engine = std::make_unique<Engine>(devices, settings);
-    if (team)
-        opened.cluster = std::make_unique<cluster::Cluster>(*team, *opened.engine, options.reproducible, log);
+    if (team_)
+        opened.cluster =
+            std::make_unique<cluster::Cluster>(*team_, *opened.engine, options_.reproducible, log_);
     open_ = std::move(opened);
     is_open_ = true;
     return open_;

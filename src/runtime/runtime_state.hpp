@@ -5,7 +5,7 @@
 #include "cluster/cluster.hpp"
 #include "cluster/joint_trace.hpp"
 #include "engine/engine.hpp"
-#include "runtime/opening.hpp"
+#include "runtime/open_devices.hpp"
 #include "runtime/profile_store.hpp"
 
 #include <chorus/runtime.hpp>
@@ -17,30 +17,32 @@
 
 namespace chorus::detail {
 
-/// The open devices, and what runs on them.
-struct OpenDevices : Opened {
-    std::unique_ptr<trace::Recorder> recorder{};  ///< Null unless there is a trace.
-    std::unique_ptr<Engine> engine{};
-    std::unique_ptr<cluster::Cluster> cluster{};  ///< Null unless there is a team.
-};
-
 class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 public:
-    explicit RuntimeState(const Options& chosen, std::shared_ptr<cluster::Team> ranks = nullptr);
-    RuntimeState(const Options& chosen, std::vector<std::shared_ptr<Backend>> given);
+    explicit RuntimeState(const Options& options, const Providers& providers = default_providers(),
+                          std::shared_ptr<cluster::Team> team = nullptr);
     RuntimeState(const RuntimeState&) = delete;
     RuntimeState& operator=(const RuntimeState&) = delete;
     ~RuntimeState();
 
-    /// Opening a card takes a third of a second, so it is done on first use, and for all devices at once.
-    OpenDevices& open();
+    const Options& options() const { return options_; }
+    const Log& log() const { return log_; }
+    const DiskCache& cache() const { return cache_; }
+    ProfileStore& profiles() { return profiles_; }
+    /// Null outside a cluster.
+    cluster::Team* team() const { return team_.get(); }
+    std::span<const PhysicalDevice> devices() const { return devices_; }
+    const std::vector<DeviceInfo>& infos() const { return infos_; }
+
+    // Opening a card takes a third of a second, so the first call of any of these opens all devices at once.
+    std::span<const OpenDevice> opened() { return open().devices; }
     Engine& engine() { return *open().engine; }
     cluster::Cluster* cluster() { return open().cluster.get(); }
 
-    /// Does a call of the API.
+    /// Runs a call of the API. On a cluster, a failure on one rank then fails the call on all.
     template <class Call>
     auto serve(Call call) {
-        return cluster::as_one(team.get(), call);
+        return cluster::as_one(team(), call);
     }
 
     /// For the next run. The devices must be open.
@@ -56,31 +58,37 @@ public:
     void borrow(const void* memory, Bytes size, bool read_only);
     void give_back(const void* memory, Bytes size);
 
-    const Options options;
-    const Log log;
-    const std::shared_ptr<cluster::Team> team;  ///< Null outside a cluster.
-    const cluster::JointTrace tracing;
-    const DiskCache cache;
-    const std::vector<opencl::SelectedDevice> members;  ///< One of these two is empty.
-    const std::vector<std::shared_ptr<Backend>> backends;
-    std::vector<DeviceInfo> infos;
-    ProfileStore profiles;
-
 private:
+    struct Opened {
+        std::vector<OpenDevice> devices;
+        std::unique_ptr<trace::Recorder> recorder{};  ///< Null unless there is a trace.
+        std::unique_ptr<Engine> engine{};
+        std::unique_ptr<cluster::Cluster> cluster{};  ///< Null unless there is a team.
+    };
+
     struct Borrowed {
         ByteRange addresses;
         bool read_only;
     };
 
-    void check_shares() const;
+    Opened& open();
     Engine::Settings engine_settings(std::span<Device* const> devices) const;
     std::unique_ptr<trace::Recorder> start_trace(std::span<Device* const> devices,
                                                  Seconds opening_began) const;
 
+    const Options options_;
+    const Log log_;
+    const std::shared_ptr<cluster::Team> team_;
+    const cluster::JointTrace tracing_;
+    const DiskCache cache_;
+    const std::vector<PhysicalDevice> devices_;
+    std::vector<DeviceInfo> infos_;
+    ProfileStore profiles_;
     const Seconds created_ = steady_now();
+
     std::mutex open_mutex_;
     std::atomic<bool> is_open_ = false;
-    OpenDevices open_;
+    Opened open_;
 
     std::mutex programs_mutex_;
     std::map<std::string, std::shared_ptr<ProgramState>> kept_programs_;

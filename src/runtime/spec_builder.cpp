@@ -4,7 +4,6 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "providers/opencl/images.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/footprint_builder.hpp"
 
@@ -51,13 +50,14 @@ public:
             spec_.parameter_names.push_back(summary().parameters[index].name);
         }
         spec_.stateful = summary().is_stateful();
+        if (summary().uses_program_variables) keep_home_of_variables();
         if (spec_.stateful) candidates_.resize(1);
         for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
         const std::string identity = digest({candidates_.front().build->identity(), spec_.name,
                                              spec_.whole ? "whole" : name_of(spec_.strategy),
                                              std::to_string(shape.axis()) + private_copy_class()});
-        spec_.profile = runtime_.profiles.profile(identity, shape.items());
-        for (const std::string& note : spec_.notes) runtime_.log("{}: {}", spec_.name, note);
+        spec_.profile = runtime_.profiles().profile(identity, shape.items());
+        for (const std::string& note : spec_.notes) runtime_.log()("{}: {}", spec_.name, note);
         return std::make_shared<const LaunchSpec>(std::move(spec_));
     }
 
@@ -111,7 +111,7 @@ private:
             std::string reason = objection(candidate);
             if (reason.empty()) return false;
             spec_.notes.push_back(
-                fmt::format("{} is left out: {}", runtime_.infos[candidate.device].name, reason));
+                fmt::format("{} is left out: {}", runtime_.infos()[candidate.device].name, reason));
             reasons.push_back(std::move(reason));
             return true;
         });
@@ -122,18 +122,50 @@ private:
     }
 
     std::string unwilling(const Candidate& candidate) const {
-        const std::vector<double>& shares = runtime_.options.shares;
+        const std::vector<double>& shares = runtime_.options().shares;
         if (!shares.empty() && shares[candidate.device] == 0) return "its share is zero";
-        if (candidate.summary->uses_fp64 && !runtime_.infos[candidate.device].fp64)
+        if (candidate.summary->uses_fp64 && !runtime_.infos()[candidate.device].fp64)
             return "the device has no double precision";
         for (std::size_t index = 0; index < operands_.size(); ++index) {
             if (operands_[index].image == nullptr) continue;
-            std::string objection =
-                opencl::objection_to(*runtime_.open().contexts[candidate.device], *operands_[index].image,
-                                     candidate.summary->parameters[index].is_const);
+            std::string objection = objection_to_image(candidate.device, *operands_[index].image,
+                                                       candidate.summary->parameters[index].is_const);
             if (!objection.empty()) return objection;
         }
         return {};
+    }
+
+    std::string objection_to_image(DeviceId device, const ImageLayout& layout, bool read_only) const {
+        const Capabilities& capabilities = runtime_.devices()[device].capabilities;
+        if (capabilities.has_images == 0) return "the device has no images";
+        const Sizes most = capabilities.largest_image(layout.kind);
+        if (!std::ranges::equal(layout.size, most, std::less_equal()))
+            return fmt::format("an image of {} is beyond the device's {}", spell(layout.size, 3),
+                               spell(most, 3));
+        using enum DeviceContext::ImageAccess;
+        const auto formats =
+            runtime_.opened()[device].context->image_formats(layout.kind, read_only ? read : write);
+        const bool has_format =
+            std::ranges::count(formats, std::pair(layout.channel_order, layout.channel_type)) > 0;
+        return has_format ? "" : "the device lacks the image's format";
+    }
+
+    /// The first launch that uses a program's variables settles where they live. It prefers a device that can
+    /// also run the program's other kernels.
+    void keep_home_of_variables() {
+        const auto runs_all = [&](const Candidate& candidate) {
+            return runtime_.infos()[candidate.device].fp64 ||
+                   std::ranges::none_of(candidate.build->kernels(), [](const KernelSummary& k) {
+                       return k.uses_program_variables && k.uses_fp64;
+                   });
+        };
+        const auto preferred = std::ranges::find_if(candidates_, runs_all);
+        const DeviceId home = program_.home_of_variables(
+            (preferred == candidates_.end() ? candidates_.front() : *preferred).device);
+        leave_out([&](const Candidate& candidate) {
+            return candidate.device == home ? std::string()
+                                            : "the program's variables are on " + runtime_.infos()[home].name;
+        });
     }
 
     bool can_be_rewritten() const {
@@ -142,15 +174,15 @@ private:
     }
 
     std::string reason_in_program() const {
-        if (runtime_.options.split == Split::never) return "splitting is turned off";
+        if (runtime_.options().split == Split::never) return "splitting is turned off";
         const Candidate& first = candidates_.front();
         for (const Candidate& candidate : candidates_) {
             if (!candidate.build->why_not_rewritten().empty()) return candidate.build->why_not_rewritten();
             if (!candidate.summary->whole_reason.empty()) return candidate.summary->whole_reason;
             if (candidate.build->identity() != first.build->identity())
                 return "the devices' macros give them different programs";
-            if (candidate.summary->uses_sub_groups && runtime_.members[candidate.device].listed->identity !=
-                                                          runtime_.members[first.device].listed->identity) {
+            if (candidate.summary->uses_sub_groups &&
+                runtime_.devices()[candidate.device].identity != runtime_.devices()[first.device].identity) {
                 return "it uses sub-groups, whose size differs between kinds of device";
             }
         }
@@ -163,8 +195,11 @@ private:
         const Sizes local = std::max(call_.range.local_size(), summary().required_local);
         const std::uint64_t items = saturating_multiply(local[0], saturating_multiply(local[1], local[2]));
         const auto load = [&](std::size_t index) {
-            spec_.kernels[candidates_[index].device] =
-                candidates_[index].build->kernel(spec_.name, rewritten, items);
+            const auto [device, build, kernel] = candidates_[index];
+            // Each build has variables of its own, so all kernels that use them must come from the same one.
+            const bool from_rewritten =
+                kernel->uses_program_variables ? build->why_not_rewritten().empty() : rewritten;
+            spec_.kernels[device] = build->kernel(spec_.name, from_rewritten, items);
         };
         const auto must_compile = [&](const Candidate& c) { return !rewritten && !c.build->has_original(); };
         if (std::ranges::any_of(candidates_, must_compile)) return in_parallel(candidates_.size(), load);
@@ -197,7 +232,7 @@ private:
         for (const Candidate& candidate : candidates_) {
             // A kernel that could tell gets the same groups wherever it runs.
             if (!uniform && candidate.device != call_.meant_for.value_or(candidate.device)) continue;
-            const DeviceInfo& info = runtime_.infos[candidate.device];
+            const DeviceInfo& info = runtime_.infos()[candidate.device];
             hints.add(info.compute_units, info.type == "cpu");
         }
         if (negotiated_ && !ranks_differ())
@@ -273,7 +308,7 @@ private:
         spec_.strategy = forbidden.empty() ? decision.strategy : Strategy::whole;
         spec_.reason = forbidden.empty() ? decision.reason : forbidden;
         // Verifying would only do the damage several times over.
-        if (decision.overruns && runtime_.options.verify && call_.checks_types)
+        if (decision.overruns && runtime_.options().verify && call_.checks_types)
             fail("it {}", decision.mistake);
         spec_.mistake = decision.mistake;
         if (!spec_.mistake.empty()) spec_.notes.push_back("it " + spec_.mistake);
@@ -285,7 +320,7 @@ private:
     }
 
     std::string over_limits(const Candidate& candidate, const Shape& shape) const {
-        const DeviceInfo& info = runtime_.infos[candidate.device];
+        const DeviceInfo& info = runtime_.infos()[candidate.device];
         const DeviceKernel& kernel = *spec_.kernels[candidate.device];
         if (!kernel.limits.allow(shape.local)) {
             return fmt::format(

@@ -1,3 +1,4 @@
+#include "providers/opencl/program.hpp"
 #include "runtime/kernel_state.hpp"
 #include "runtime/runtime_state.hpp"
 #include "support/analysis.hpp"
@@ -226,18 +227,44 @@ TEST(Build, AKernelWithVariablesRunsOneProgramAtEverySize) {
     const auto runtime = std::make_shared<detail::RuntimeState>(Options{.devices = "cpu"});
     const detail::ProgramState program(
         *runtime, make_source("global int n; kernel void k() { atomic_inc(&n); }", "k.cl",
-                              {"-cl-std=" + version_with_variables(runtime->infos.front())}));
+                              {"-cl-std=" + version_with_variables(runtime->infos().front())}));
     const auto built_for = [&](const Range& range) {
         return program.kernel("k").prepare({range, {}}).spec->kernels[0];
     };
     EXPECT_EQ(built_for(Range(1024).local(64)), built_for(Range(1009).local(64)));
 }
 
+/// No driver at hand lacks double precision, so this says that the first device does.
+struct FirstWithoutDoubles final : Provider {
+    std::vector<PhysicalDevice> enumerate(const Options& options, const Filter& keeps,
+                                          const Log& log) const override {
+        std::vector<PhysicalDevice> devices = enumerate_devices(options, default_providers(), keeps, log);
+        devices.front().info.fp64 = false;
+        return devices;
+    }
+};
+
+TEST(Devices, AProgramsVariablesStayOnOneDevice) {
+    const auto runtime = std::make_shared<detail::RuntimeState>(
+        Options{.devices = "cpu/2"}, Providers{std::make_shared<FirstWithoutDoubles>()});
+    constexpr std::string_view source = R"(
+        global int count;
+        kernel void add(int more) { count += more; }
+        kernel void get(global int* out, double scale) { out[0] = count * scale; })";
+    const detail::ProgramState program(
+        *runtime,
+        make_source(source, "k.cl", {"-cl-std=" + version_with_variables(runtime->infos().front())}));
+    const auto out =
+        detail::RawBuffer(std::make_shared<detail::BufferState>(runtime, detail::type_of<int>(), 1, nullptr));
+    for (const int more : {1, 20}) program.kernel("add").launch(1, std::array{detail::argument(more)});
+    program.kernel("get").launch(1, std::array{detail::Argument{.buffer = &out}, detail::argument(2.0)});
+    EXPECT_EQ(*reinterpret_cast<const int*>(out.access(detail::RawBuffer::Access::read, 0, 1).data()), 42);
+}
+
 TEST(Devices, OneWithoutDoublesIsLeftOutWithAReason) {
     const auto runtime = std::make_shared<detail::RuntimeState>(
-        Options{.devices = "cpu/2", .split = Split::always, .cache = false});
-    // No driver at hand lacks them, so the runtime is told that its first device does.
-    runtime->infos[0].fp64 = false;
+        Options{.devices = "cpu/2", .split = Split::always, .cache = false},
+        Providers{std::make_shared<FirstWithoutDoubles>()});
     const detail::ProgramState program(*runtime, make_source("kernel void k(double x) {}", "k.cl", {}));
     const LaunchReport report =
         runtime->engine().wait(*program.kernel("k").launch(1024, std::array{detail::argument(0.5)}));

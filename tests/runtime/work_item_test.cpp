@@ -227,5 +227,20 @@ TEST(Whole, AVariableAtProgramScopeIsTheSameInEveryLaunchOnACard) {
     EXPECT_EQ(total.read()[0], rounds * (64 + 512 + 1009));
 }
 
+TEST(Printing, KernelsThatShareNoBufferPrintInTheirOrder) {
+    const Runtime runtime = clones();
+    const Program program = runtime.build(R"(
+        kernel void slow(global uint* v) { v[get_global_id(0)] = get_global_id(0); }
+        kernel void first(global const uint* v) { printf("first %u\n", v[5]); }
+        kernel void second() { printf("second\n"); })");
+    const Buffer<unsigned> values(runtime, 1 << 22);
+    testing::internal::CaptureStdout();
+    program.kernel("slow")(values.size(), values);
+    program.kernel("first")(1, values);
+    program.kernel("second")(1);
+    runtime.wait();
+    EXPECT_EQ(testing::internal::GetCapturedStdout(), "first 5\nsecond\n");
+}
+
 }  // namespace
 }  // namespace chorus::test

@@ -10,10 +10,8 @@ namespace chorus::test {
 inline std::vector<KernelSummary> summaries_of(std::string_view source,
                                                const std::vector<std::string>& build_options = {}) {
     const Options options{.cache = false};
-    const opencl::SelectedDevice member = opencl::choose_devices(options).front();
-    const auto open = [&] { return std::make_shared<const opencl::Context>(member); };
-    const Analysis analysis =
-        analyze(make_source(source, "k.cl", build_options), member, open, DiskCache(options));
+    const Analysis analysis = analyze(make_source(source, "k.cl", build_options),
+                                      enumerate_devices(options).front(), DiskCache(options));
     EXPECT_EQ(analysis.preprocessor_errors + analysis.parser_errors, "");
     return analysis.kernels;
 }

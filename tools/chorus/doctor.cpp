@@ -47,10 +47,10 @@ std::vector<Examined> examine(Options options, std::vector<Finding>& findings) {
     const auto runtime = std::make_shared<detail::RuntimeState>(options);
     std::vector<Examined> devices;
     std::vector<const opencl::Context*> contexts;
-    for (DeviceId device = 0; device < runtime->infos.size(); ++device) {
+    for (DeviceId device = 0; device < runtime->infos().size(); ++device) {
         try {
-            devices.push_back({runtime->infos[device], launch_latency(*runtime, device), {}});
-            contexts.push_back(runtime->open().contexts[device].get());
+            devices.push_back({runtime->infos()[device], launch_latency(*runtime, device), {}});
+            contexts.push_back(&dynamic_cast<const opencl::Context&>(*runtime->opened()[device].context));
         } catch (const Error& error) {
             findings.push_back({"devices", false, error.what()});
         }

@@ -24,11 +24,10 @@ Analysis read_program(const Options& options, const ExplainRequest& request) {
     for (const std::string& folder : request.include_folders) build_options.push_back("-I" + folder);
     const Source source = make_source(read_file(request.file, largest_source), request.file, build_options);
 
-    const opencl::SelectedDevice member = opencl::choose_devices(options).front();
-    const auto open = [&] { return std::make_shared<const opencl::Context>(member); };
+    const PhysicalDevice device = enumerate_devices(options).front();
     Analysis analysis;
     try {
-        analysis = analyze(source, member, open, DiskCache(options));
+        analysis = analyze(source, device, DiskCache(options));
     } catch (const Error& error) {
         fail("every kernel of {} stays whole, because it could not be analysed: {}", request.file,
              error.what());

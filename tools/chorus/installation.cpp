@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "providers/opencl/inventory.hpp"
 #include "run.hpp"
 #include "runtime/analyzer_client.hpp"
 
@@ -109,14 +110,11 @@ Finding check_own_driver() {
 
 Finding check_analyzer() {
     try {
-        const opencl::ListedDevice no_device{};
-        opencl::SelectedDevice member;
-        member.listed = &no_device;
+        PhysicalDevice no_device;
+        no_device.open = []() -> std::shared_ptr<const DeviceContext> { fail("it asks about macros"); };
         const Source source =
             make_source("kernel void k(global int* a) { a[get_global_id(0)] = 1; }", "k.cl", {});
-        const Analysis analysis = analyze(
-            source, member, []() -> std::shared_ptr<const opencl::Context> { fail("it asks about macros"); },
-            DiskCache(std::filesystem::path()));
+        const Analysis analysis = analyze(source, no_device, DiskCache(std::filesystem::path()));
         if (analysis.kernels.size() != 1)
             fail("it cannot read a plain kernel: {}", first_line(analysis.parser_errors));
         return {"analyzer", true, find_analyzer()};

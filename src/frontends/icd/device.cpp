@@ -8,92 +8,37 @@
 namespace chorus::icd {
 namespace {
 
-/// How the members' answers to a query become the device's.
+/// How the devices' numbers become those of the one device that the program sees.
 enum class Rule : std::uint8_t {
-    least,        ///< So that what a program sizes by it suits every member.
-    least_given,  ///< The same, among the members that have the feature at all.
-    most,         ///< Work that needs this much runs on the members that have it.
+    least,        ///< So that what a program sizes by it suits every device.
+    least_given,  ///< The same, among the devices that have the feature at all.
+    most,         ///< Work that needs this much runs on the devices that have it.
     sum,
-    common_bits,  ///< Among the members that have any.
-    leader,       ///< A hint, taken from the first member: the strongest card.
+    common_bits,  ///< Among the devices that have any.
+    first,        ///< A hint, taken from the first device, which is a card if there is one.
 };
 
-struct Combined {
-    std::size_t width;
-    Rule rule;
-};
-
-const std::map<cl_device_info, Combined>& combined_queries() {
-    static const auto* const queries = [] {
-        auto* const all = new std::map<cl_device_info, Combined>;  // it is asked while statics are destroyed
-        const auto add = [&](std::size_t width, Rule rule, std::initializer_list<cl_device_info> names) {
-            for (const cl_device_info name : names) all->emplace(name, Combined{width, rule});
-        };
-        add(sizeof(cl_uint), Rule::sum, {CL_DEVICE_MAX_COMPUTE_UNITS});
-        add(sizeof(cl_uint), Rule::least,
-            {CL_DEVICE_MAX_CONSTANT_ARGS, CL_DEVICE_ADDRESS_BITS, CL_DEVICE_ERROR_CORRECTION_SUPPORT,
-             CL_DEVICE_ENDIAN_LITTLE});
-        add(sizeof(cl_uint), Rule::least_given,
-            {CL_DEVICE_MAX_READ_IMAGE_ARGS, CL_DEVICE_MAX_WRITE_IMAGE_ARGS, CL_DEVICE_MAX_SAMPLERS,
-             CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE, CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF,
-             CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF});
-        add(sizeof(cl_uint), Rule::most,
-            {CL_DEVICE_IMAGE_SUPPORT, CL_DEVICE_MEM_BASE_ADDR_ALIGN, CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE});
-        add(sizeof(cl_uint), Rule::leader,
-            {CL_DEVICE_MAX_CLOCK_FREQUENCY, CL_DEVICE_GLOBAL_MEM_CACHE_TYPE,
-             CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE, CL_DEVICE_LOCAL_MEM_TYPE,
-             CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR, CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT,
-             CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT, CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG,
-             CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT, CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR,
-             CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT, CL_DEVICE_NATIVE_VECTOR_WIDTH_INT,
-             CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT});
-        add(sizeof(std::size_t), Rule::least,
-            {CL_DEVICE_MAX_WORK_GROUP_SIZE, CL_DEVICE_MAX_PARAMETER_SIZE, CL_DEVICE_PRINTF_BUFFER_SIZE});
-        add(sizeof(std::size_t), Rule::least_given,
-            {CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE2D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_WIDTH,
-             CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE,
-             CL_DEVICE_IMAGE_MAX_ARRAY_SIZE});
-        add(sizeof(cl_ulong), Rule::least, {CL_DEVICE_LOCAL_MEM_SIZE, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE});
-        add(sizeof(cl_ulong), Rule::most, {CL_DEVICE_GLOBAL_MEM_SIZE, CL_DEVICE_MAX_MEM_ALLOC_SIZE});
-        add(sizeof(cl_ulong), Rule::common_bits,
-            {CL_DEVICE_SINGLE_FP_CONFIG, CL_DEVICE_DOUBLE_FP_CONFIG, CL_DEVICE_HALF_FP_CONFIG});
-        add(sizeof(cl_ulong), Rule::leader, {CL_DEVICE_GLOBAL_MEM_CACHE_SIZE});
-        return all;
-    }();
-    return *queries;
-}
-
-const std::vector<opencl::SelectedDevice>& members() {
-    return Platform::get().runtime->members;
-}
-
-template <class Value>
-Value ask(const opencl::SelectedDevice& member, cl_device_info what) {
-    return opencl::query<Value>(member.listed->platform.api.clGetDeviceInfo, member.id, what);
+std::span<const PhysicalDevice> members() {
+    return Platform::get().runtime->devices();
 }
 
 std::uint64_t combine(Rule rule, std::uint64_t so_far, std::uint64_t next) {
     if (rule == Rule::least) return std::min(so_far, next);
     if (rule == Rule::sum) return so_far + next;
-    if (rule == Rule::leader) return so_far;
+    if (rule == Rule::first) return so_far;
     if (rule == Rule::most || so_far == 0 || next == 0) return std::max(so_far, next);
     return rule == Rule::common_bits ? so_far & next : std::min(so_far, next);
 }
 
-std::vector<std::size_t> work_item_sizes() {
-    std::vector<std::size_t> least(3, SIZE_MAX);
-    for (const opencl::SelectedDevice& member : members()) {
-        auto sizes = ask<std::vector<std::size_t>>(member, CL_DEVICE_MAX_WORK_ITEM_SIZES);
-        sizes.resize(3, 1);
-        for (std::size_t d = 0; d < 3; ++d) least[d] = std::min(least[d], sizes[d]);
-    }
-    return least;
-}
-
-bool any_member_has(std::string_view extension) {
-    return std::ranges::any_of(members(), [&](const opencl::SelectedDevice& member) {
-        return std::ranges::count(split(ask<std::string>(member, CL_DEVICE_EXTENSIONS), ' '), extension) > 0;
-    });
+Capabilities combine(Capabilities all, const PhysicalDevice& device) {
+    const Capabilities& next = device.capabilities;
+#define CHORUS_CAPABILITY(field, query, Type, rule) all.field = combine(Rule::rule, all.field, next.field);
+#include "providers/capabilities.def"
+#undef CHORUS_CAPABILITY
+    for (std::size_t d = 0; d < 3; ++d)
+        all.largest_group_sizes[d] = std::min(all.largest_group_sizes[d], next.largest_group_sizes[d]);
+    all.extensions.insert(next.extensions.begin(), next.extensions.end());
+    return all;
 }
 
 /// Those that change only the language. Any other would need functions or objects that the driver lacks.
@@ -104,16 +49,17 @@ std::vector<std::string> extensions() {
           "cl_khr_global_int32_extended_atomics", "cl_khr_local_int32_base_atomics",
           "cl_khr_local_int32_extended_atomics", "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics",
           "cl_khr_3d_image_writes", "cl_khr_fp16", "cl_khr_fp64"}) {
-        if (any_member_has(name)) names.emplace_back(name);
+        if (capabilities().extensions.contains(name)) names.emplace_back(name);
     }
     return names;
 }
 
 std::vector<std::string> language_features() {
     std::vector<std::string> names{"__opencl_c_int64"};
-    if (device_limit(CL_DEVICE_IMAGE_SUPPORT) != 0) names.emplace_back("__opencl_c_images");
-    if (any_member_has("cl_khr_3d_image_writes")) names.emplace_back("__opencl_c_3d_image_writes");
-    if (any_member_has("cl_khr_fp64")) names.emplace_back("__opencl_c_fp64");
+    if (capabilities().has_images != 0) names.emplace_back("__opencl_c_images");
+    if (capabilities().extensions.contains("cl_khr_3d_image_writes"))
+        names.emplace_back("__opencl_c_3d_image_writes");
+    if (capabilities().extensions.contains("cl_khr_fp64")) names.emplace_back("__opencl_c_fp64");
     return names;
 }
 
@@ -128,10 +74,10 @@ std::vector<cl_name_version> language_versions() {
 std::string device_name() {
     std::vector<std::string> parts;
     for (auto first = members().begin(); first != members().end();) {
-        const auto other = std::find_if(first, members().end(), [&](const opencl::SelectedDevice& member) {
-            return member.listed != first->listed;
+        const auto other = std::find_if(first, members().end(), [&](const PhysicalDevice& member) {
+            return member.hardware != first->hardware;
         });
-        const std::string& name = first->listed->info.name;
+        const std::string& name = first->model;
         parts.push_back(other - first == 1 ? name : fmt::format("{} x {}", other - first, name));
         first = other;
     }
@@ -191,12 +137,13 @@ Info absent_feature(cl_device_info what) {
 
 Info device_info(cl_device_id device, cl_device_info what) {
     check_device(device);
-    if (const auto found = combined_queries().find(what); found != combined_queries().end()) {
-        const std::uint64_t value = device_limit(what);
-        return found->second.width == sizeof(cl_uint) ? Info(static_cast<cl_uint>(value)) : Info(value);
-    }
     constexpr cl_bitfield least_atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
     switch (what) {
+#define CHORUS_CAPABILITY(field, query, Type, rule) \
+    case query:                                     \
+        return static_cast<Type>(capabilities().field);
+#include "providers/capabilities.def"
+#undef CHORUS_CAPABILITY
         case CL_DEVICE_TYPE:
             return type_of(device);
         case CL_DEVICE_PLATFORM:
@@ -232,9 +179,8 @@ Info device_info(cl_device_id device, cl_device_info what) {
         case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS:
             return cl_uint{3};
         case CL_DEVICE_MAX_WORK_ITEM_SIZES:
-            return work_item_sizes();
-        case CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE:
-            return std::max<std::size_t>(1, ask<std::size_t>(members().front(), what));
+            return capabilities().largest_group_sizes;
+
         case CL_DEVICE_PROFILING_TIMER_RESOLUTION:
             return std::size_t{1};
         case CL_DEVICE_REFERENCE_COUNT:
@@ -266,20 +212,18 @@ void create_sub_devices(cl_device_id device, const cl_device_partition_property*
 
 }  // namespace
 
-std::uint64_t device_limit(cl_device_info what) {
-    const Combined combined = combined_queries().at(what);
-    std::optional<std::uint64_t> result;
-    for (const opencl::SelectedDevice& member : members()) {
-        const std::uint64_t own =
-            combined.width == sizeof(cl_uint) ? ask<cl_uint>(member, what) : ask<std::uint64_t>(member, what);
-        result = result ? combine(combined.rule, *result, own) : own;
-    }
-    return result.value_or(0);
+const Capabilities& capabilities() {
+    static const Capabilities* const combined = [] {  // never destroyed, since destructors of statics may ask
+        auto* const all = new Capabilities(members().front().capabilities);
+        for (const PhysicalDevice& device : members().subspan(1)) *all = combine(*all, device);
+        all->preferred_group_multiple = std::max<std::uint64_t>(1, all->preferred_group_multiple);
+        return all;
+    }();
+    return *combined;
 }
 
 bool has_unified_memory() {
-    return std::ranges::all_of(members(),
-                               [](const opencl::SelectedDevice& member) { return member.info.in_place; });
+    return std::ranges::all_of(members(), [](const PhysicalDevice& member) { return member.info.in_place; });
 }
 
 void add_device_functions(cl_icd_dispatch& table) {

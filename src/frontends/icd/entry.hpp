@@ -1,6 +1,6 @@
 #pragma once
 
-#include "providers/opencl/api.hpp"
+#include "providers/cl_headers.hpp"
 
 #include <CL/cl_icd.h>
 #include <algorithm>

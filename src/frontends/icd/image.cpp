@@ -3,7 +3,6 @@
 #include "frontends/icd/device.hpp"
 #include "frontends/icd/host_memory.hpp"
 #include "frontends/icd/pixel.hpp"
-#include "providers/opencl/images.hpp"
 
 #include <algorithm>
 
@@ -15,20 +14,30 @@ using ImageKind = ImageLayout::Kind;
 ImageKind kind_of(cl_mem_object_type type, cl_int otherwise) {
     for (const ImageKind kind : {ImageKind::line, ImageKind::line_buffer, ImageKind::line_array,
                                  ImageKind::plane, ImageKind::plane_array, ImageKind::volume}) {
-        if (opencl::object_type(kind) == type) return kind;
+        if (object_type(kind) == type) return kind;
     }
     refuse(otherwise);
 }
 
-/// Those of any member: a kernel that uses one runs on the members that have it.
+bool has_format(std::span<const cl_image_format> formats, const cl_image_format& wanted) {
+    return std::ranges::any_of(formats, [&](const cl_image_format& format) {
+        return format.image_channel_order == wanted.image_channel_order &&
+               format.image_channel_data_type == wanted.image_channel_data_type;
+    });
+}
+
+/// Those of any device, since a kernel that uses a format runs on the devices that have it.
 std::vector<cl_image_format> formats_for(cl_mem_flags flags, ImageKind kind) {
+    using enum DeviceContext::ImageAccess;
+    const auto access = (flags & CL_MEM_READ_ONLY) != 0    ? read
+                        : (flags & CL_MEM_WRITE_ONLY) != 0 ? write
+                                                           : either;
     std::vector<cl_image_format> all;
-    const cl_mem_flags access = flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
-    for (const auto& member : Platform::get().runtime->open().contexts) {
-        if (!member) continue;
-        for (const cl_image_format& format :
-             member->image_formats(access != 0 ? access : CL_MEM_READ_WRITE, opencl::object_type(kind))) {
-            if (pixel_size(format) != 0 && !opencl::has_format(all, format)) all.push_back(format);
+    for (const detail::OpenDevice& device : Platform::get().runtime->opened()) {
+        if (!device.context) continue;
+        for (const auto& [order, type] : device.context->image_formats(kind, access)) {
+            if (pixel_size({order, type}) != 0 && !has_format(all, {order, type}))
+                all.push_back({order, type});
         }
     }
     return all;
@@ -58,7 +67,7 @@ ImageLayout layout_of(const cl_image_format* format, const cl_image_desc* descri
     if (kind == ImageKind::line_array) layout.size[1] = description->image_array_size;
     if (kind == ImageKind::plane_array) layout.size[2] = description->image_array_size;
     require(std::ranges::min(layout.size) > 0 &&
-                std::ranges::equal(layout.size, opencl::largest_image(kind, device_limit), std::less_equal()),
+                std::ranges::equal(layout.size, capabilities().largest_image(kind), std::less_equal()),
             CL_INVALID_IMAGE_SIZE);
     return layout;
 }
@@ -67,7 +76,7 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
                                     cl_mem_flags flags, const cl_image_format* format,
                                     const cl_image_desc* description, void* pointer) {
     auto owner = Context::shared(context);
-    require(device_limit(CL_DEVICE_IMAGE_SUPPORT) != 0, CL_INVALID_OPERATION);
+    require(capabilities().has_images != 0, CL_INVALID_OPERATION);
     check_memory_flags(flags);
     const ImageLayout layout = layout_of(format, description);
     check_host_pointer(flags, pointer);
@@ -78,8 +87,8 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
         CL_INVALID_IMAGE_DESCRIPTOR);
     require(given.row % layout.pixel_size == 0, CL_INVALID_IMAGE_DESCRIPTOR);
     const Pitches pitches = pitches_as_meant(layout, given, extent, CL_INVALID_IMAGE_DESCRIPTOR);
-    require(opencl::has_format(formats_for(flags, layout.kind), *format), CL_IMAGE_FORMAT_NOT_SUPPORTED);
-    require(layout.bytes() <= device_limit(CL_DEVICE_MAX_MEM_ALLOC_SIZE), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    require(has_format(formats_for(flags, layout.kind), *format), CL_IMAGE_FORMAT_NOT_SUPPORTED);
+    require(layout.bytes() <= capabilities().largest_allocation, CL_MEM_OBJECT_ALLOCATION_FAILURE);
 
     const auto image = std::make_shared<Memory>(std::move(owner), flags, layout.bytes());
     image->properties = memory_properties(properties);

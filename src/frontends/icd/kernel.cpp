@@ -65,7 +65,7 @@ Info kernel_info(cl_kernel handle, cl_kernel_info what) {
         case CL_KERNEL_PROGRAM:
             return kernel.program->handle();
         case CL_KERNEL_ATTRIBUTES:
-            return kernel.ask<std::string>(std::nullopt, what);
+            return kernel.declaration().attributes;
         default:
             refuse(CL_INVALID_VALUE);
     }
@@ -79,12 +79,13 @@ Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info what) {
         case CL_KERNEL_ARG_NAME:
             return kernel.summary().parameters[index].name;
         case CL_KERNEL_ARG_TYPE_NAME:
-            return kernel.ask<std::string>(index, what);
+            return kernel.declaration().parameters.at(index).type_name;
         case CL_KERNEL_ARG_ADDRESS_QUALIFIER:
+            return kernel.declaration().parameters.at(index).address_space;
         case CL_KERNEL_ARG_ACCESS_QUALIFIER:
-            return kernel.ask<cl_uint>(index, what);
+            return kernel.declaration().parameters.at(index).access;
         case CL_KERNEL_ARG_TYPE_QUALIFIER:
-            return kernel.ask<cl_bitfield>(index, what);
+            return kernel.declaration().parameters.at(index).type_qualifiers;
         default:
             refuse(CL_INVALID_VALUE);
     }
@@ -94,7 +95,7 @@ Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info what) {
 Info group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info what) {
     const Kernel& kernel = Kernel::from(handle);
     if (device != nullptr) check_device(device);
-    std::uint64_t items = device_limit(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    std::uint64_t items = capabilities().largest_group;
     std::uint64_t multiple = 1;
     Bytes local_memory = 0;
     Bytes private_memory = 0;
@@ -132,26 +133,16 @@ Kernel::Kernel(std::shared_ptr<Program> owner, std::string_view name)
     for (DeviceId device = 0; device < executable->builds.size(); ++device) {
         DeviceBuild* const build = executable->builds[device].get();
         if (build == nullptr || build->summary(summary().name) == nullptr) continue;
-        if (on_devices.empty()) first_device_ = device;
+        if (on_devices.empty()) first_build_ = build;
         on_devices.push_back(build->kernel(summary().name, true, 1));
     }
     ++program->kernel_count;
 }
 
-opencl::Kernel& Kernel::as_written() {
+const DeviceBuild::Declaration& Kernel::declaration() {
     const std::lock_guard lock(mutex_);
-    if (!as_written_)
-        as_written_ =
-            static_cast<OpenclBuild&>(*executable->builds[first_device_]).kernel_to_query(summary().name);
-    return *as_written_;
-}
-
-template <class Value>
-Value Kernel::ask(std::optional<cl_uint> argument, cl_uint what) {
-    const opencl::Api& api = executable->runtime.members[first_device_].listed->platform.api;
-    cl_kernel native = as_written().handle();
-    return argument ? opencl::query<Value>(api.clGetKernelArgInfo, native, *argument, what)
-                    : opencl::query<Value>(api.clGetKernelInfo, native, what);
+    if (!declaration_) declaration_ = first_build_->declaration(summary().name);
+    return *declaration_;
 }
 
 /// Whatever a member's driver would refuse is refused here: a failed command would cost that member.
@@ -187,11 +178,9 @@ void Kernel::check_value(cl_uint index, std::size_t size, const void* value) {
     require(value != nullptr, CL_INVALID_ARG_VALUE);
     const Bytes known = summary().parameters[index].size;
     require(size > 0 && (size == known || known == 0), CL_INVALID_ARG_SIZE);
-    try {
-        if (known == 0) as_written().set_argument(index, size, value);
-    } catch (const Error&) {
-        refuse(CL_INVALID_ARG_SIZE);
-    }
+    require(known != 0 || first_build_->accepts_value(summary().name, index,
+                                                      {static_cast<const std::byte*>(value), size}),
+            CL_INVALID_ARG_SIZE);
 }
 
 Kernel::Argument Kernel::memory_argument(const Parameter& parameter, std::size_t size,

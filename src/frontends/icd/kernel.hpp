@@ -24,9 +24,7 @@ public:
 
     const KernelSummary& summary() const { return state.summary(); }
     void set_argument(cl_uint index, std::size_t size, const void* value);
-    /// Asks a vendor's driver about the kernel as it was written.
-    template <class Value>
-    Value ask(std::optional<cl_uint> argument, cl_uint what);
+    const DeviceBuild::Declaration& declaration();
     RunStats::Kernel& tally_for(const std::shared_ptr<const LaunchSpec>& spec);
 
     const std::shared_ptr<Program> program;
@@ -38,11 +36,10 @@ public:
 private:
     Argument memory_argument(const Parameter& parameter, std::size_t size, const void* value) const;
     void check_value(cl_uint index, std::size_t size, const void* value);
-    opencl::Kernel& as_written();
 
     std::mutex mutex_;
-    DeviceId first_device_ = 0;
-    std::unique_ptr<opencl::Kernel> as_written_;
+    DeviceBuild* first_build_ = nullptr;
+    std::optional<DeviceBuild::Declaration> declaration_;
     std::weak_ptr<const LaunchSpec> last_spec_;
     RunStats::Kernel* tally_ = nullptr;
 };

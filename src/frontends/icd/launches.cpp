@@ -106,7 +106,7 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
     request.profiled = command.queue.profiles();
     RunStats::Kernel* const tally = &kernel.tally_for(request.spec);
 
-    if (detail::needs_checking(kernel.executable->runtime.options, *request.spec)) {
+    if (detail::needs_checking(kernel.executable->runtime.options(), *request.spec)) {
         for (detail::Operand& operand : bound.operands) operand.value = {};  // the request has its own copies
         return command.submit(
             [owner = kernel.shared_from_this(), bound = std::move(bound), request = std::move(request)](

@@ -2,7 +2,6 @@
 
 #include "frontends/icd/device.hpp"
 #include "frontends/icd/host_memory.hpp"
-#include "providers/opencl/images.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -20,7 +19,7 @@ cl_mem create_buffer_with_properties(cl_context context, const cl_mem_properties
         std::make_shared<Memory>(Context::shared(context), flags == 0 ? CL_MEM_READ_WRITE : flags, size);
     buffer->properties = memory_properties(properties);
     check_memory_flags(flags);
-    static const Bytes largest = device_limit(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    static const Bytes largest = capabilities().largest_allocation;
     require(size > 0 && size <= largest, CL_INVALID_BUFFER_SIZE);
     check_host_pointer(flags, pointer);
     if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
@@ -44,7 +43,7 @@ cl_mem create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_typ
     require(size > 0, CL_INVALID_BUFFER_SIZE);
     const auto part = std::make_shared<Memory>(whole->context, flags, size);
     part->place_in(std::move(whole), offset);
-    static const Bytes alignment = std::max<Bytes>(1, device_limit(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8);
+    static const Bytes alignment = std::max<Bytes>(1, capabilities().base_alignment_bits / 8);
     require(offset % alignment == 0, CL_MISALIGNED_SUB_BUFFER_OFFSET);
     return part->hand_out();
 }
@@ -53,7 +52,7 @@ Info memory_info(cl_mem handle, cl_mem_info what) {
     const Memory& memory = Memory::from(handle);
     switch (what) {
         case CL_MEM_TYPE:
-            return memory.layout ? opencl::object_type(memory.layout->kind)
+            return memory.layout ? object_type(memory.layout->kind)
                                  : cl_mem_object_type{CL_MEM_OBJECT_BUFFER};
         case CL_MEM_FLAGS:
             return memory.flags;

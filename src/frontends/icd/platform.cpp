@@ -118,7 +118,7 @@ Platform::Platform() : runtime(std::make_shared<detail::RuntimeState>(Options::f
 void Platform::open() {
     std::call_once(opened_, [this] {
         Engine& opened = engine();
-        stats.open(environment(run_folder_variable), runtime->infos);
+        stats.open(environment(run_folder_variable), runtime->infos());
         opened.keep_work_in(stats.device_work());
         exit_guard_.emplace(
             [this] { runtime->keep_timings(); });  // after the engine's own guard has settled it
@@ -127,7 +127,7 @@ void Platform::open() {
 
 cl_device_type Platform::type() const {
     const auto has = [&](const char* type) {
-        return std::ranges::count(runtime->infos, type, &DeviceInfo::type) > 0;
+        return std::ranges::count(runtime->infos(), type, &DeviceInfo::type) > 0;
     };
     if (has("gpu")) return CL_DEVICE_TYPE_GPU;
     return has("accelerator") ? CL_DEVICE_TYPE_ACCELERATOR : CL_DEVICE_TYPE_CPU;

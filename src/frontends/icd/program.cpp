@@ -18,12 +18,12 @@ public:
     using Error::Error;
 };
 
-/// Calls it for each device, until one does not throw. Otherwise throws what the first one did.
-void on_any_device(const std::function<void(const std::shared_ptr<const opencl::Context>&)>& action) {
+/// If no device compiles the source, this throws the first device's error.
+void check_on_any_device(const Source& source, bool links) {
     std::exception_ptr first;
-    for (const auto& device : Platform::get().runtime->open().contexts) {
+    for (const detail::OpenDevice& device : Platform::get().runtime->opened()) {
         try {
-            if (device) return action(device);
+            if (device.context) return device.context->check_source(source, links);
         } catch (const Error&) {
             if (!first) first = std::current_exception();
         }
@@ -36,10 +36,7 @@ void on_any_device(const std::function<void(const std::shared_ptr<const opencl::
 void check_options_of(const Source& unit) {
     if (unit.compiler_options.empty()) return;
     try {
-        on_any_device([&](const auto& device) {
-            const opencl::Program trial(device, "kernel void nothing(void) {}",
-                                        join(unit.compiler_options, " "), nullptr);
-        });
+        check_on_any_device(make_source("kernel void nothing(void) {}", "", unit.compiler_options), true);
     } catch (const Error& error) {
         throw OptionError(error.what());
     }
@@ -146,8 +143,7 @@ cl_int Program::compile(const std::string& options, const Headers& headers) {
             keep_headers(unit,
                          detail::headers_in(detail::analyze_for_each_device(*Platform::get().runtime, unit)));
         try {
-            on_any_device(
-                [&](const auto& device) { opencl::compile_unit(*device, unit.unprocessed_unit()); });
+            check_on_any_device(unit, false);
         } catch (const Error&) {
             check_options_of(unit);
             throw;

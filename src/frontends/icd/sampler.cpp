@@ -60,7 +60,7 @@ Info sampler_info(cl_sampler handle, cl_sampler_info what) {
 Sampler::Sampler(std::shared_ptr<Context> owner, SamplerState chosen,
                  std::vector<cl_sampler_properties> given)
     : context(std::move(owner)), state(chosen), properties(std::move(given)) {
-    require(device_limit(CL_DEVICE_IMAGE_SUPPORT) != 0, CL_INVALID_OPERATION);
+    require(capabilities().has_images != 0, CL_INVALID_OPERATION);
     const bool repeats =
         state.addressing == CL_ADDRESS_REPEAT || state.addressing == CL_ADDRESS_MIRRORED_REPEAT;
     require(state.normalized == CL_TRUE || (state.normalized == CL_FALSE && !repeats), CL_INVALID_VALUE);

@@ -51,7 +51,7 @@ std::uint64_t JobCall::choose_group(std::uint64_t begin, std::uint64_t local_siz
     const auto spec = request(Range(1).offset(std::min(begin, UINT64_MAX - 1))).spec;
     std::uint64_t group = usual_group;
     for (const DeviceId device : spec->eligible) group = std::min(group, spec->kernels[device]->limits.items);
-    cluster::Team* const team = kernel_.runtime().team.get();
+    cluster::Team* const team = kernel_.runtime().team();
     return team == nullptr ? group : std::ranges::min(team->agree(group));
 }
 
@@ -73,7 +73,7 @@ Work JobCall::work(Ids ids, std::uint64_t local_size) const {
                                            [](const Operand& operand) { return operand.buffer != nullptr; }));
     const RuntimeState& runtime = kernel_.runtime();
     if ((!kernel_.runtime().engine().policy().shares.empty() && work.eligible.size() > 1) ||
-        (runtime.team && runtime.options.reproducible))
+        (runtime.team() && runtime.options().reproducible))
         work.fixed_batch =
             round_up(std::clamp<std::uint64_t>((end - begin) / 1000, 1U << 16U, 1U << 28U), group);
     if (tally_) work.combiner = tally_->combiner;

@@ -72,9 +72,10 @@ public:
     JobReport run(void* values) {
         Work work = call_.work(ids_, options_.local_size);
         const std::unique_ptr<Runner> runner =
-            runtime_.team ? on_cluster(std::move(work)) : alone(std::move(work));
+            runtime_.team() != nullptr ? on_cluster(std::move(work)) : alone(std::move(work));
         supervise(*runner, ids_, options_, checkpoint_);
-        if (runtime_.team) runtime_.team->agree();  // no rank may exit before the checkpoint is saved
+        if (runtime_.team() != nullptr)
+            runtime_.team()->agree();  // no rank may exit before the checkpoint is saved
         std::ranges::copy(runner->state().values, static_cast<std::byte*>(values));
         return {runner->is_finished(), first_.next, runner->state().next, steady_now() - started_};
     }
@@ -94,8 +95,8 @@ private:
     }
 
     std::unique_ptr<Runner> on_cluster(Work work) {
-        cluster::Team& team = *runtime_.team;
-        const bool in_lockstep = runtime_.options.reproducible || call_.writes_buffers(ids_, work.group);
+        cluster::Team& team = *runtime_.team();
+        const bool in_lockstep = runtime_.options().reproducible || call_.writes_buffers(ids_, work.group);
         call_.announce(ids_, in_lockstep);
         if (team.rank() == 0) resume();
         if (auto report = std::exchange(options_.progress, nullptr); report && team.rank() == 0) {
@@ -109,7 +110,7 @@ private:
             work.leaves_traces = false;
             return std::make_unique<LeaseRunner>(team, runtime_.engine(), work, first_, options_.stop);
         }
-        if (!runtime_.options.reproducible) work.fixed_batch = 0;
+        if (!runtime_.options().reproducible) work.fixed_batch = 0;
         const auto batch = [this, group = work.group](Ids ids) { return call_.run_on_all_ranks(ids, group); };
         return std::make_unique<LockstepRunner>(team, std::move(work), batch, first_, options_.stop);
     }

@@ -33,16 +33,16 @@ public:
     StreamState(std::shared_ptr<RuntimeState> runtime, const StreamOptions& options)
         : runtime_(std::move(runtime)), options_(options) {
         runtime_->serve([&] {
-            if (runtime_->team)
+            if (runtime_->team() != nullptr)
                 fail("a stream does not span a cluster. Give each rank a runtime and a stream of its own");
         });
         if (options.most_in_flight > Pipeline::most_frames)
             fail("a stream can have at most {} frames in flight, not {}", Pipeline::most_frames,
                  options.most_in_flight);
         options_.low_latency =
-            options.low_latency || runtime_->options.verify;  // only a split can be verified
+            options.low_latency || runtime_->options().verify;  // only a split can be verified
         const std::vector<double>& shares = runtime_->engine().policy().shares;
-        for (DeviceId device = 0; device < runtime_->infos.size(); ++device) {
+        for (DeviceId device = 0; device < runtime_->infos().size(); ++device) {
             if (shares.empty() || shares[device] > 0) chain_.eligible.push_back(device);
         }
         chain_.identify = [this](const RawBuffer& buffer) { return identify(buffer.state()); };
@@ -81,7 +81,7 @@ public:
         if (!call->request().spec) return;
         const LaunchSpec& spec = *call->request().spec;
         Chain::Launch launch{call->request(), substitutes_for(*call), call->alone()};
-        if (needs_checking(runtime_->options, spec))
+        if (needs_checking(runtime_->options(), spec))
             launch.run_checked = [call](const LaunchRequest& actual) { call->run_checked(actual); };
 
         std::vector<DeviceId> eligible;

@@ -1,9 +1,8 @@
 #pragma once
 
-#define CL_TARGET_OPENCL_VERSION 300
-#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
+#include "providers/cl_headers.hpp"
 
 #include <algorithm>
 #include <memory>

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <bit>
 
-namespace chorus {
+namespace chorus::opencl {
 
-OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
+OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& source,
                          std::shared_ptr<const AnalysisResult> analyzed, const DiskCache& cache,
                          bool reproducible)
     : context_(std::move(context)), source_(source), analyzed_(std::move(analyzed)), cache_(cache) {
@@ -45,10 +45,9 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const S
     kernels_ = analysis->kernels;
     // A CPU gains nothing by it, and two builds need not round alike.
     if (context_->member().info.type != "cpu" && !reproducible) {
-        late_original_ =
-            std::make_shared<opencl::LateProgram>([device = context_, read = analyzed_, options, cache] {
-                return opencl::Program(device, read->analysis->original, options, &cache);
-            });
+        late_original_ = std::make_shared<LateProgram>([device = context_, read = analyzed_, options, cache] {
+            return Program(device, read->analysis->original, options, &cache);
+        });
     }
     try {
         rewritten_.emplace(context_, analysis->rewritten, options, &cache);
@@ -60,22 +59,49 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const opencl::Context> context, const S
 }
 
 /// Never from the cache, since a driver's binary may lack it.
-opencl::Program OpenclBuild::with_argument_info(const std::string& more_options) const {
+Program OpenclBuild::with_argument_info(const std::string& more_options) const {
     const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info" + more_options;
     if (analyzed_->analysis) return {context_, analyzed_->analysis->original, options, nullptr};
     if (source_.linked.empty() && source_.headers.empty())
         return {context_, source_.unprocessed_text(), source_.unprocessed_options() + more_options, nullptr};
-    std::vector<opencl::Unit> units{source_.unprocessed_unit()};
-    for (const Source& unit : source_.linked) units.push_back(unit.unprocessed_unit());
-    for (opencl::Unit& unit : units) unit.options += more_options;
+    std::vector<Unit> units{unprocessed_unit(source_)};
+    for (const Source& unit : source_.linked) units.push_back(unprocessed_unit(unit));
+    for (Unit& unit : units) unit.options += more_options;
     return {context_, units};
 }
 
-std::unique_ptr<opencl::Kernel> OpenclBuild::kernel_to_query(const std::string& name) {
+Kernel& OpenclBuild::kernel_to_query(const std::string& name) {
+    std::unique_ptr<Kernel>& kernel = queried_[name];
+    if (!describes_itself_ && !to_query_) to_query_.emplace(with_argument_info());
+    if (!kernel) kernel = (to_query_ ? *to_query_ : original()).kernel(name, 0);
+    return *kernel;
+}
+
+DeviceBuild::Declaration OpenclBuild::declaration(const std::string& name) {
     const std::lock_guard lock(mutex_);
-    if (original_ && describes_itself_) return original_->kernel(name, 0);
-    if (!to_query_) to_query_.emplace(with_argument_info());
-    return to_query_->kernel(name, 0);
+    cl_kernel kernel = kernel_to_query(name).handle();
+    const Api& api = context_->api();
+    Declaration found{query<std::string>(api.clGetKernelInfo, kernel, cl_kernel_info{CL_KERNEL_ATTRIBUTES}),
+                      {}};
+    for (cl_uint index = 0; index < summary(name)->parameters.size(); ++index) {
+        const auto ask = [&]<class Value>(Value /*type*/, cl_kernel_arg_info what) {
+            return query<Value>(api.clGetKernelArgInfo, kernel, index, what);
+        };
+        found.parameters.push_back({ask(std::string(), CL_KERNEL_ARG_TYPE_NAME),
+                                    ask(cl_uint(), CL_KERNEL_ARG_ADDRESS_QUALIFIER),
+                                    ask(cl_uint(), CL_KERNEL_ARG_ACCESS_QUALIFIER),
+                                    ask(cl_bitfield(), CL_KERNEL_ARG_TYPE_QUALIFIER)});
+    }
+    return found;
+}
+
+bool OpenclBuild::accepts_value(const std::string& name, std::size_t index,
+                                std::span<const std::byte> value) try {
+    const std::lock_guard lock(mutex_);
+    kernel_to_query(name).set_argument(index, value.size(), value.data());
+    return true;
+} catch (const Error&) {
+    return false;
 }
 
 const std::string& OpenclBuild::text() const {
@@ -87,7 +113,7 @@ bool OpenclBuild::has_original() {
     return original_.has_value();
 }
 
-const opencl::Program& OpenclBuild::original() {
+const Program& OpenclBuild::original() {
     if (original_) return *original_;
     return original_.emplace(context_, text(), join(source_.compiler_options, " "), &cache_);
 }
@@ -104,25 +130,23 @@ std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool 
     const std::optional<Analysis>& analysis = analyzed_->analysis;
     const Analysis* const rewritten_text = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
     // A kernel that keeps values cannot move to another build, so it takes its chance as it would natively.
-    const opencl::Program& program = !summary(name)->uses_program_variables
-                                         ? for_groups(items, rewritten_text)
-                                     : rewritten_text != nullptr ? *rewritten_
-                                                                 : original();
+    const Program& program = !summary(name)->uses_program_variables ? for_groups(items, rewritten_text)
+                             : rewritten_text != nullptr            ? *rewritten_
+                                                                    : original();
     kernel = program.kernel(name, rewritten_text != nullptr ? rewritten_text->base_offset_count : 0);
     kernel->limits.items = items;
     return kernel;
 }
 
-const opencl::Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* rewritten_text) {
+const Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* rewritten_text) {
     const std::pair key(rewritten_text != nullptr, items);
     if (!for_large_groups_.contains(key)) {
-        const std::string option = ' ' + opencl::option_for_groups(*context_, items);
+        const std::string option = ' ' + option_for_groups(*context_, items);
         for_large_groups_.emplace(
-            key,
-            describes_itself_
-                ? with_argument_info(option)
-                : opencl::Program(context_, rewritten_text != nullptr ? rewritten_text->rewritten : text(),
-                                  join(source_.compiler_options, " ") + option, &cache_));
+            key, describes_itself_
+                     ? with_argument_info(option)
+                     : Program(context_, rewritten_text != nullptr ? rewritten_text->rewritten : text(),
+                               join(source_.compiler_options, " ") + option, &cache_));
     }
     return for_large_groups_.at(key);
 }
@@ -140,4 +164,4 @@ std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name,
     return kernel;
 }
 
-}  // namespace chorus
+}  // namespace chorus::opencl

@@ -10,20 +10,14 @@
 #include <optional>
 #include <string>
 
-namespace chorus {
-
-/// What the analyzer made of a program for one kind of device.
-struct AnalysisResult {
-    std::optional<Analysis> analysis;
-    std::string failure;  ///< Why there is no analysis.
-};
+namespace chorus::opencl {
 
 /// One device's builds of a program: the rewritten text where that is possible, and the original when a
 /// launch first stays whole.
 class OpenclBuild final : public DeviceBuild {
 public:
     /// Throws BuildError if the user's own text does not build.
-    OpenclBuild(std::shared_ptr<const opencl::Context> context, const Source& source,
+    OpenclBuild(std::shared_ptr<const Context> context, const Source& source,
                 std::shared_ptr<const AnalysisResult> analyzed, const DiskCache& cache, bool reproducible);
 
     const std::string& text() const override;
@@ -31,30 +25,33 @@ public:
     std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
                                          std::uint64_t group_items) override;
 
-    /// The kernel as it was written, from a build that can describe its parameters.
-    std::unique_ptr<opencl::Kernel> kernel_to_query(const std::string& name);
+    Declaration declaration(const std::string& name) override;
+    bool accepts_value(const std::string& name, std::size_t index, std::span<const std::byte> value) override;
 
 private:
-    opencl::Program with_argument_info(const std::string& more_options = {}) const;
+    /// The kernel as it was written, from a build that can describe its parameters.
+    Kernel& kernel_to_query(const std::string& name);
+    Program with_argument_info(const std::string& more_options = {}) const;
     std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
-    const opencl::Program& original();
+    const Program& original();
     /// Built with few enough registers for such groups: the rewritten text if `rewritten_text`, or else the
     /// original.
-    const opencl::Program& for_groups(std::uint64_t items, const Analysis* rewritten_text);
+    const Program& for_groups(std::uint64_t items, const Analysis* rewritten_text);
 
-    const std::shared_ptr<const opencl::Context> context_;
+    const std::shared_ptr<const Context> context_;
     const Source& source_;
     const std::shared_ptr<const AnalysisResult> analyzed_;
     const DiskCache& cache_;
-    std::optional<opencl::Program> rewritten_;
-    std::shared_ptr<opencl::LateProgram> late_original_;
+    std::optional<Program> rewritten_;
+    std::shared_ptr<LateProgram> late_original_;
 
     std::mutex mutex_;
-    std::optional<opencl::Program> original_;
+    std::optional<Program> original_;
     bool describes_itself_ = false;  ///< The original was built with its argument info.
-    std::optional<opencl::Program> to_query_;
+    std::optional<Program> to_query_;
+    std::map<std::string, std::unique_ptr<Kernel>> queried_;
     std::map<std::tuple<std::string, bool, std::uint64_t>, std::shared_ptr<DeviceKernel>> created_;
-    std::map<std::pair<bool, std::uint64_t>, opencl::Program> for_large_groups_;
+    std::map<std::pair<bool, std::uint64_t>, Program> for_large_groups_;
 };
 
-}  // namespace chorus
+}  // namespace chorus::opencl

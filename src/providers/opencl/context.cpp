@@ -1,6 +1,10 @@
 #include "providers/opencl/context.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "providers/opencl/build.hpp"
+#include "providers/opencl/link_probe.hpp"
+#include "providers/opencl/opencl_device.hpp"
 
 #include <array>
 #include <bitset>
@@ -70,15 +74,46 @@ Handle<cl_mem> Context::create_buffer(Bytes size, cl_mem_flags flags, void* host
                   flags | CL_MEM_READ_WRITE, size, host);
 }
 
-std::vector<cl_image_format> Context::image_formats(cl_mem_flags flags, cl_mem_object_type type) const {
+Link Context::measure_link() const {
+    return opencl::measure_link(*this);
+}
+
+std::unique_ptr<Device> Context::make_device(const DeviceTraits& traits, bool traced) const {
+    return std::make_unique<OpenclDevice>(shared_from_this(), traits, traced);
+}
+
+std::vector<DeviceContext::ImageFormat> Context::image_formats(ImageLayout::Kind kind,
+                                                               ImageAccess access) const {
+    constexpr std::array<cl_mem_flags, 3> flags{CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, CL_MEM_READ_WRITE};
     cl_uint count = 0;
-    if (api().clGetSupportedImageFormats(handle(), flags, type, 0, nullptr, &count) != CL_SUCCESS ||
-        count == 0)
-        return {};
-    std::vector<cl_image_format> formats(count);
-    if (api().clGetSupportedImageFormats(handle(), flags, type, count, formats.data(), nullptr) != CL_SUCCESS)
-        return {};
+    const auto list = [&](cl_image_format* formats) {
+        return api().clGetSupportedImageFormats(handle(), flags[static_cast<std::size_t>(access)],
+                                                object_type(kind), count, formats, &count) == CL_SUCCESS &&
+               count > 0;
+    };
+    if (!list(nullptr)) return {};
+    std::vector<cl_image_format> listed(count);
+    if (!list(listed.data())) return {};
+    std::vector<ImageFormat> formats;
+    formats.reserve(count);
+    for (const auto [order, type] : listed) formats.emplace_back(order, type);
     return formats;
+}
+
+std::unique_ptr<DeviceBuild> Context::build(const Source& source,
+                                            const std::shared_ptr<const AnalysisResult>& analyzed,
+                                            const DiskCache& cache, bool reproducible) const {
+    return std::make_unique<OpenclBuild>(shared_from_this(), source, analyzed, cache, reproducible);
+}
+
+MacroAnswers Context::ask_macros(const std::vector<std::string>& names, const std::string& options,
+                                 const DiskCache& cache) const {
+    return opencl::ask_macros(shared_from_this(), names, options, cache);
+}
+
+void Context::check_source(const Source& source, bool links) const {
+    if (!links) return void(compile_unit(*this, unprocessed_unit(source)));
+    const Program trial(shared_from_this(), source.text, join(source.compiler_options, " "), nullptr);
 }
 
 HostMemory Context::allocate_pinned(Bytes size) const {

@@ -7,13 +7,22 @@
 
 namespace chorus::opencl {
 
-/// A member's own OpenCL context. Safe from several threads.
-class Context : public std::enable_shared_from_this<Context> {
+class Context final : public DeviceContext, public std::enable_shared_from_this<Context> {
 public:
     explicit Context(SelectedDevice member);
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
-    ~Context();
+    ~Context() override;
+
+    Link measure_link() const override;
+    std::unique_ptr<Device> make_device(const DeviceTraits& traits, bool traced) const override;
+    std::vector<ImageFormat> image_formats(ImageLayout::Kind kind, ImageAccess access) const override;
+    std::unique_ptr<DeviceBuild> build(const Source& source,
+                                       const std::shared_ptr<const AnalysisResult>& analyzed,
+                                       const DiskCache& cache, bool reproducible) const override;
+    MacroAnswers ask_macros(const std::vector<std::string>& names, const std::string& options,
+                            const DiskCache& cache) const override;
+    void check_source(const Source& source, bool links) const override;
 
     const SelectedDevice& member() const { return member_; }
     const Api& api() const { return member_.listed->platform.api; }
@@ -31,7 +40,6 @@ public:
 
     /// Null if the driver will not pin so much.
     HostMemory allocate_pinned(Bytes size) const;
-    std::vector<cl_image_format> image_formats(cl_mem_flags flags, cl_mem_object_type type) const;
 
 private:
     SelectedDevice member_;

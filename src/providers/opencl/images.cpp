@@ -1,6 +1,5 @@
 #include "providers/opencl/images.hpp"
 
-#include "analysis/wording.hpp"
 #include "base/error.hpp"
 
 #include <algorithm>
@@ -37,46 +36,6 @@ void for_each_run_of_rows(const Images::Use& use, const ByteSet& bytes, Copy cop
 }
 
 }  // namespace
-
-cl_mem_object_type object_type(ImageLayout::Kind kind) {
-    constexpr std::array<cl_mem_object_type, 6> types{
-        CL_MEM_OBJECT_IMAGE1D, CL_MEM_OBJECT_IMAGE1D_BUFFER, CL_MEM_OBJECT_IMAGE1D_ARRAY,
-        CL_MEM_OBJECT_IMAGE2D, CL_MEM_OBJECT_IMAGE2D_ARRAY,  CL_MEM_OBJECT_IMAGE3D};
-    return types[static_cast<std::size_t>(kind)];
-}
-
-Sizes largest_image(ImageLayout::Kind kind, const std::function<std::uint64_t(cl_device_info)>& limit) {
-    if (kind == ImageKind::volume)
-        return {limit(CL_DEVICE_IMAGE3D_MAX_WIDTH), limit(CL_DEVICE_IMAGE3D_MAX_HEIGHT),
-                limit(CL_DEVICE_IMAGE3D_MAX_DEPTH)};
-    return {
-        limit(kind == ImageKind::line_buffer ? CL_DEVICE_IMAGE_MAX_BUFFER_SIZE : CL_DEVICE_IMAGE2D_MAX_WIDTH),
-        limit(kind == ImageKind::line_array ? CL_DEVICE_IMAGE_MAX_ARRAY_SIZE : CL_DEVICE_IMAGE2D_MAX_HEIGHT),
-        limit(CL_DEVICE_IMAGE_MAX_ARRAY_SIZE)};
-}
-
-bool has_format(std::span<const cl_image_format> formats, const cl_image_format& wanted) {
-    return std::ranges::any_of(formats, [&](const cl_image_format& format) {
-        return format.image_channel_order == wanted.image_channel_order &&
-               format.image_channel_data_type == wanted.image_channel_data_type;
-    });
-}
-
-std::string objection_to(const Context& context, const ImageLayout& layout, bool read_only) {
-    const auto limit = [&](cl_device_info what) {
-        return query<std::uint64_t>(context.api().clGetDeviceInfo, context.member().id, what);
-    };
-    if (limit(CL_DEVICE_IMAGE_SUPPORT) == 0) return "the device has no images";
-    const Sizes most = largest_image(layout.kind, limit);
-    if (!std::ranges::equal(layout.size, most, std::less_equal()))
-        return fmt::format("an image of {} is beyond the device's {}", spell(layout.size, 3), spell(most, 3));
-
-    const auto formats =
-        context.image_formats(read_only ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY, object_type(layout.kind));
-    return has_format(formats, {layout.channel_order, layout.channel_type})
-               ? ""
-               : "the device lacks the image's format";
-}
 
 cl_sampler Images::sampler(const SamplerState& state) {
     Handle<cl_sampler>& sampler = samplers_[state];

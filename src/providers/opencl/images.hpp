@@ -8,15 +8,6 @@
 
 namespace chorus::opencl {
 
-cl_mem_object_type object_type(ImageLayout::Kind kind);
-
-/// From the limits that a device reports.
-Sizes largest_image(ImageLayout::Kind kind, const std::function<std::uint64_t(cl_device_info)>& limit);
-bool has_format(std::span<const cl_image_format> formats, const cl_image_format& wanted);
-
-/// Why the device cannot have such an image. Empty if it can.
-std::string objection_to(const Context& context, const ImageLayout& layout, bool read_only);
-
 /// The image and sampler objects of one device.
 ///
 /// Blocks are plain buffers, and a card keeps images in a layout of its own. So each image argument has a

@@ -4,7 +4,6 @@
 
 namespace chorus::opencl {
 
-/// Times a few small commands and a large copy each way. It takes a few milliseconds.
 Link measure_link(const Context& context);
 
 /// Bytes per second, each sustained for a moment.

@@ -31,9 +31,8 @@ void in_short_grids(const Grid& grid, const Visit& visit) {
 
 }  // namespace
 
-OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const Link& link, bool traced)
-    : context_(std::move(context)), traits_(context_->member().traits) {
-    traits_.link = link;
+OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const DeviceTraits& traits, bool traced)
+    : context_(std::move(context)), traits_(traits) {
     for (const Queue queue : {Queue::upload, Queue::compute, Queue::download}) {
         if (traits_.overlaps || queue == Queue::compute)
             queues_.emplace_back(*context_, queue == Queue::compute, traced);

@@ -13,7 +13,7 @@ namespace chorus::opencl {
 
 class OpenclDevice final : public Device {
 public:
-    OpenclDevice(std::shared_ptr<const Context> context, const Link& link, bool traced);
+    OpenclDevice(std::shared_ptr<const Context> context, const DeviceTraits& traits, bool traced);
 
     const std::string& name() const override { return context_->member().info.name; }
     DeviceTraits traits() const override { return traits_; }

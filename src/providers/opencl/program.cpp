@@ -59,6 +59,17 @@ std::string option_for_groups(const Context& context, std::uint64_t items) {
     return fmt::format("-cl-nv-maxrregcount={}", registers / items);
 }
 
+Unit unprocessed_unit(const Source& source) {
+    Unit unit{source.unprocessed_text(), source.unprocessed_options(), {}};
+    for (const auto& [path, contents] : source.headers) {
+        for (const std::string& folder : source.include_folders) {
+            const std::string name = std::filesystem::path(path).lexically_relative(folder).string();
+            if (!name.empty() && !name.starts_with("..")) unit.headers.emplace(name, contents);
+        }
+    }
+    return unit;
+}
+
 Handle<cl_program> compile_unit(const Context& context, const Unit& unit) {
     std::vector<Handle<cl_program>> owners;
     std::vector<cl_program> headers;
@@ -86,10 +97,8 @@ Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
     const auto ask = [&](cl_kernel_work_group_info what) {
         return query<std::uint64_t>(api.clGetKernelWorkGroupInfo, kernel_.get(), device, what);
     };
-    auto sizes = query<std::vector<std::size_t>>(api.clGetDeviceInfo, device,
-                                                 cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
-    sizes.resize(3, 1);
-    limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)), {sizes[0], sizes[1], sizes[2]}};
+    limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)),
+              context_->member().capabilities.largest_group_sizes};
     utmost_limits = limits;
     if (context_->member().listed->quirks.understates_groups)
         utmost_limits.items = context_->member().info.largest_group;

@@ -24,6 +24,8 @@ struct Unit {
     std::map<std::string, std::string> headers;  ///< By the name that includes them.
 };
 
+Unit unprocessed_unit(const Source& source);
+
 /// For a driver that `understates_groups`: the option that makes every kernel fit groups of so many
 /// work-items.
 std::string option_for_groups(const Context& context, std::uint64_t items);

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "providers/traits_of.hpp"
+#include "providers/opencl/context.hpp"
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@ namespace chorus::opencl {
 namespace {
 
 SelectedDevice whole_device(const ListedDevice& listed) {
-    return {&listed, listed.id, listed.info, {}, {}};
+    return {{listed.info, {}, {}, listed.info.name, listed.identity, {}, {}}, &listed, listed.id, {}};
 }
 
 /// Made once for each size, and never released: PoCL's queues do not hold on to their sub-device, and a
@@ -64,25 +64,39 @@ std::vector<SelectedDevice> divide_cpu(const ListedDevice& listed, unsigned part
     }
 }
 
+Capabilities capabilities_of(const SelectedDevice& member) {
+    const auto ask = member.listed->platform.api.clGetDeviceInfo;
+    Capabilities found;
+#define CHORUS_CAPABILITY(field, what, Type, rule) \
+    found.field = query<Type>(ask, member.id, cl_device_info{what});
+#include "providers/capabilities.def"
+#undef CHORUS_CAPABILITY
+    auto sizes =
+        query<std::vector<std::size_t>>(ask, member.id, cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
+    sizes.resize(3, 1);
+    found.largest_group_sizes = {sizes[0], sizes[1], sizes[2]};
+    const auto extensions = query<std::string>(ask, member.id, cl_device_info{CL_DEVICE_EXTENSIONS});
+    for (const std::string_view name : split(extensions, ' ')) found.extensions.emplace(name);
+    found.runs_opencl_c = true;
+    return found;
+}
+
 DeviceTraits traits_of(const SelectedDevice& member, const Options& options) {
     const DeviceInfo& info = member.info;
-    const auto ask = [&](cl_device_info what) {
-        return query<cl_uint>(member.listed->platform.api.clGetDeviceInfo, member.id, what);
-    };
     const bool is_cpu = info.type == "cpu";
     const unsigned known_lanes = member.listed->quirks.lanes;
-    const unsigned lanes = known_lanes != 0 ? known_lanes
-                           : is_cpu         ? ask(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT)
-                                            : 32;
-
-    const bool is_discrete = !is_cpu && ask(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
-    const double gigahertz = std::max(ask(CL_DEVICE_MAX_CLOCK_FREQUENCY), 500U) / 1e3;
-    DeviceTraits traits = chorus::traits_of(info, is_discrete, std::max(lanes, 1U) * gigahertz, options);
+    const std::uint64_t lanes = known_lanes != 0 ? known_lanes
+                                : is_cpu         ? member.capabilities.native_float_lanes
+                                                 : 32;
+    const bool is_discrete =
+        !is_cpu && query<cl_bool>(member.listed->platform.api.clGetDeviceInfo, member.id,
+                                  cl_device_info{CL_DEVICE_HOST_UNIFIED_MEMORY}) == CL_FALSE;
+    const double gigahertz = std::max(real(member.capabilities.clock_megahertz), 500.0) / 1e3;
+    DeviceTraits traits =
+        chorus::traits_of(info, is_discrete, std::max(real(lanes), 1.0) * gigahertz, options);
     traits.memory.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
     return traits;
 }
-
-}  // namespace
 
 std::vector<Selection> select(const Options& options) {
     const Inventory& found = inventory(options.devices);
@@ -98,16 +112,16 @@ std::vector<Selection> select(const Options& options) {
     return select_devices(options.devices, available, !found.excluded.empty());
 }
 
+}  // namespace
+
 std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
     return std::min(cores / 2, cards);
 }
 
-std::vector<SelectedDevice> choose_devices(const Options& options) {
-    return devices_of(select(options), options);
-}
-
-std::vector<SelectedDevice> devices_of(std::span<const Selection> selections, const Options& options) {
+std::vector<SelectedDevice> choose_devices(const Options& options, const Provider::Filter& keeps) {
+    std::vector<Selection> selections = select(options);
     const std::vector<ListedDevice>& devices = inventory(options.devices).devices;
+    std::erase_if(selections, [&](const Selection& s) { return keeps && !keeps(devices[s.device].info); });
     const auto is_card = [&](const Selection& s) { return devices[s.device].info.type != "cpu"; };
     const auto cards = static_cast<std::size_t>(std::ranges::count_if(selections, is_card));
     const std::vector<Core> cores = allowed_cores();
@@ -119,14 +133,6 @@ std::vector<SelectedDevice> devices_of(std::span<const Selection> selections, co
         const ListedDevice& listed = devices[selection.device];
         const auto parts = is_card(selection) ? std::vector{whole_device(listed)}
                                               : divide_cpu(listed, selection.parts, cores.size() - kept_free);
-        const auto device_class = static_cast<DeviceId>(
-            std::ranges::find_if(members,
-                                 [&](const SelectedDevice& other) {
-                                     return other.listed->identity == listed.identity &&
-                                            other.info.compute_units == parts.front().info.compute_units;
-                                 }) -
-            members.begin());
-
         for (const SelectedDevice& part : parts) {
             for (unsigned clone = 1; clone <= options.clone; ++clone) {
                 SelectedDevice& member = members.emplace_back(part);
@@ -135,11 +141,12 @@ std::vector<SelectedDevice> devices_of(std::span<const Selection> selections, co
                 member.info.memory /= options.clone;
                 member.info.in_place =
                     member.info.in_place && options.zero_copy && options.clone == 1 && options.deadline == 0;
+                member.capabilities = capabilities_of(member);
                 member.traits = traits_of(member, options);
-                member.traits.device_class = device_class;
                 if (is_card(selection))
                     member.feeder_cores.assign(cores.end() - static_cast<std::ptrdiff_t>(kept_free),
                                                cores.end());
+                member.open = [member] { return std::make_shared<const Context>(member); };
             }
         }
     }

@@ -38,46 +38,6 @@ void in_small_chunks(const Chunk& chunk, const Sizes& local, const Visit& visit)
 
 }  // namespace
 
-BackendDevice::BackendDevice(std::shared_ptr<detail::Backend> backend, const DeviceInfo& info,
-                             const DeviceTraits& traits, bool traced)
-    : backend_(std::move(backend)),
-      name_(info.name),
-      is_cpu_(info.type == "cpu"),
-      traced_(traced),
-      traits_(traits) {
-    try {
-        traits_.link = measure_link();
-    } catch (const std::exception& error) {
-        fail("{}", error.what());
-    }
-}
-
-Link BackendDevice::measure_link() const {
-    const Bytes size = std::clamp<Bytes>(traits_.memory.capacity / 2, 1,
-                                         traits_.memory.needs_pinned ? 8 * mebibyte : mebibyte);
-    const HostMemory there = backend_->allocate(size, false);
-    if (!there) fail("it has no memory");
-    HostMemory here = traits_.memory.needs_pinned ? backend_->allocate(size, true) : nullptr;
-    if (!here) here = allocate_pageable(size);
-    std::memset(here.get(), 0, size);
-    const auto best_time = [&](const HostMemory& to, const HostMemory& from, Bytes bytes, int commands = 1) {
-        Seconds best = 1;
-        for (int attempt = 0; attempt < 4; ++attempt) {
-            const Seconds begin = steady_now();
-            Started last;
-            for (int command = 0; command < commands; ++command)
-                last = backend_->copy({}, to.get(), from.get(), bytes);
-            last->wait();
-            best = std::min(best, steady_now() - begin);
-        }
-        return best / commands;
-    };
-    const Seconds round_trip = best_time(there, here, 1);
-    const auto rate = [&](Seconds time) { return real(size) / std::max(time - round_trip, microsecond); };
-    return {best_time(there, here, 1, 16), round_trip + 10 * microsecond, rate(best_time(there, here, size)),
-            rate(best_time(here, there, size))};
-}
-
 /// A CPU's runtime may count on the thread that waits to be one of those that compute: Intel's, if it is only
 /// polled, leaves a core idle.
 Device::SubmitCapabilities BackendDevice::submit_capabilities() const {

@@ -16,9 +16,13 @@ struct BackendDeviceKernel : DeviceKernel {
 /// A device whose commands a header in the user's program carries out.
 class BackendDevice final : public Device {
 public:
-    /// It measures the link. Throws if the device does not answer.
     BackendDevice(std::shared_ptr<detail::Backend> backend, const DeviceInfo& info,
-                  const DeviceTraits& traits, bool traced);
+                  const DeviceTraits& traits, bool traced)
+        : backend_(std::move(backend)),
+          name_(info.name),
+          is_cpu_(info.type == "cpu"),
+          traced_(traced),
+          traits_(traits) {}
 
     const std::string& name() const override { return name_; }
     DeviceTraits traits() const override { return traits_; }
@@ -49,7 +53,6 @@ private:
         Seconds busy_since = 0;
     };
 
-    Link measure_link() const;
     void carry_out(const Command& command);
     Started copy(const Order& order, std::byte* to, const std::byte* from, Bytes size,
                  const command::Rows& rows) const;

@@ -1,0 +1,72 @@
+#include "providers/provider.hpp"
+
+#include "base/error.hpp"
+#include "providers/opencl/opencl_provider.hpp"
+
+namespace chorus {
+
+std::unique_ptr<DeviceBuild> DeviceContext::build(const Source& /*source*/,
+                                                  const std::shared_ptr<const AnalysisResult>& /*analyzed*/,
+                                                  const DiskCache& /*cache*/, bool /*reproducible*/) const {
+    fail("it runs no OpenCL C");
+}
+
+MacroAnswers DeviceContext::ask_macros(const std::vector<std::string>& /*names*/,
+                                       const std::string& /*options*/, const DiskCache& /*cache*/) const {
+    fail("it runs no OpenCL C");
+}
+
+void DeviceContext::check_source(const Source& /*source*/, bool /*links*/) const {
+    fail("it runs no OpenCL C");
+}
+
+std::unique_ptr<DeviceBuild> DeviceContext::build_function(const detail::BackendKernel& /*kernel*/,
+                                                           std::span<const Parameter> /*parameters*/) const {
+    fail("it runs no C++ functions");
+}
+
+Providers default_providers() {
+    return {std::make_shared<opencl::OpenclProvider>()};
+}
+
+std::vector<PhysicalDevice> enumerate_devices(const Options& options, const Providers& providers,
+                                              const Provider::Filter& keeps, const Log& log) {
+    std::vector<PhysicalDevice> all;
+    for (const auto& provider : providers) {
+        const auto own = std::ssize(all);
+        for (PhysicalDevice& found : provider->enumerate(options, keeps, log)) {
+            PhysicalDevice& device = all.emplace_back(std::move(found));
+            const auto first_with_same = [&](auto key) {
+                return std::ranges::find(all.begin() + own, all.end(), key(device), key) - all.begin();
+            };
+            device.hardware = DeviceId(first_with_same([](const PhysicalDevice& d) { return d.info.index; }));
+            device.traits.device_class = DeviceId(first_with_same(
+                [](const PhysicalDevice& d) { return std::tie(d.identity, d.info.compute_units); }));
+            device.traits.memory.pinning_domain =
+                PinningDomain(first_with_same([](const PhysicalDevice& d) { return d.info.platform; }));
+        }
+    }
+    return all;
+}
+
+DeviceTraits traits_of(const DeviceInfo& info, bool is_discrete, double lanes_times_gigahertz,
+                       const Options& options) {
+    const bool is_cpu = info.type == "cpu";
+    DeviceTraits traits;
+    traits.memory.capacity = info.memory - info.memory / 8;  // the driver, code and displays need some too
+    if (options.memory_limit != 0)
+        traits.memory.capacity = std::min<Bytes>(traits.memory.capacity, options.memory_limit);
+    traits.memory.largest_block = info.largest_allocation;
+    traits.zero_copy = info.in_place;
+    traits.memory.needs_pinned = is_discrete;
+    traits.memory.always_staged = options.deadline > 0;
+    traits.overlaps = is_discrete && options.overlap;
+    traits.memory.shares_blocks = true;
+    traits.units = info.compute_units;
+    traits.busy_items = is_cpu ? 1 : traits.units * 256;
+    traits.efficient_items = is_cpu ? 1 : traits.units * 2048;
+    traits.nominal_speed = real(info.compute_units) * lanes_times_gigahertz;
+    return traits;
+}
+
+}  // namespace chorus

@@ -1,0 +1,95 @@
+/// The one interface between the runtime and a way of reaching hardware, such as OpenCL or SYCL.
+///
+/// A `Provider` enumerates and describes devices. Opening one gives a `DeviceContext`, which compiles
+/// programs and makes the `Device` that runs commands. Devices of different providers work together in one
+/// runtime.
+#pragma once
+
+#include "analysis/analysis.hpp"
+#include "base/disk_cache.hpp"
+#include "base/log.hpp"
+#include "chorus/backend.hpp"
+#include "providers/capabilities.hpp"
+#include "providers/device.hpp"
+#include "providers/device_build.hpp"
+#include "providers/source.hpp"
+
+#include <functional>
+
+namespace chorus {
+
+/// What the analyzer made of a program for one kind of device.
+struct AnalysisResult {
+    std::optional<Analysis> analysis;
+    std::string failure;  ///< Why there is no analysis.
+};
+
+/// An open device. It is safe from several threads, and each function throws `Error` if the device refuses.
+class DeviceContext {
+public:
+    enum class ImageAccess : std::uint8_t { read, write, either };
+    using ImageFormat = std::pair<std::uint32_t, std::uint32_t>;  ///< The channels' order and type.
+
+    virtual ~DeviceContext() = default;
+
+    /// Times a few small commands and a large copy each way. It takes a few milliseconds.
+    virtual Link measure_link() const = 0;
+    virtual std::unique_ptr<Device> make_device(const DeviceTraits& traits, bool traced) const = 0;
+    virtual std::vector<ImageFormat> image_formats(ImageLayout::Kind /*kind*/, ImageAccess /*access*/) const {
+        return {};
+    }
+
+    /// Builds OpenCL C. The source and the cache must outlive the result.
+    virtual std::unique_ptr<DeviceBuild> build(const Source& source,
+                                               const std::shared_ptr<const AnalysisResult>& analyzed,
+                                               const DiskCache& cache, bool reproducible) const;
+    /// How the OpenCL C compiler defines these macros under these options.
+    virtual MacroAnswers ask_macros(const std::vector<std::string>& names, const std::string& options,
+                                    const DiskCache& cache) const;
+    /// Compiles OpenCL C only to report its errors. Unless it `links`, its functions need not all be defined.
+    virtual void check_source(const Source& source, bool links) const;
+    /// Builds a C++ function object for arguments like these.
+    virtual std::unique_ptr<DeviceBuild> build_function(const detail::BackendKernel& kernel,
+                                                        std::span<const Parameter> parameters) const;
+};
+
+/// One of a runtime's devices, before it is opened: a card, a CPU, or a part or clone of one.
+struct PhysicalDevice {
+    DeviceInfo info;
+    DeviceTraits traits;
+    Capabilities capabilities;
+    std::string model;     ///< Its name, without saying which part or clone it is.
+    std::string identity;  ///< All that a build depends on besides its source and options.
+    DeviceId hardware;     ///< The first device that is the same card or CPU.
+    std::function<std::shared_ptr<const DeviceContext>()> open;
+};
+
+class Provider {
+public:
+    /// Says which hardware this process is to use. Null keeps all.
+    using Filter = std::function<bool(const DeviceInfo&)>;
+
+    virtual ~Provider() = default;
+
+    /// The devices that the options choose. Parts and clones of one piece of hardware share `info.index`.
+    virtual std::vector<PhysicalDevice> enumerate(const Options& options, const Filter& keeps,
+                                                  const Log& log) const = 0;
+    /// Asks its CPU drivers to start no more threads than this. It must come before `enumerate`.
+    virtual void limit_cpu_threads(std::size_t /*count*/) const {}
+};
+
+using Providers = std::vector<std::shared_ptr<const Provider>>;
+
+/// Those that find their devices by themselves.
+Providers default_providers();
+
+/// The devices of all providers in turn, with their hardware, device classes and pinning domains filled in.
+std::vector<PhysicalDevice> enumerate_devices(const Options& options,
+                                              const Providers& providers = default_providers(),
+                                              const Provider::Filter& keeps = {}, const Log& log = Log());
+
+/// For providers: what follows for planning from a device's description.
+DeviceTraits traits_of(const DeviceInfo& info, bool is_discrete, double lanes_times_gigahertz,
+                       const Options& options);
+
+}  // namespace chorus
