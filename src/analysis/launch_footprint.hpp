@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/extent.hpp"
+#include "core/operand.hpp"
 
 #include <optional>
 #include <vector>
@@ -43,9 +44,6 @@ struct Merging {
 
     bool operator==(const Merging&) const = default;
 };
-
-/// Numbers a launch's distinct buffers. Arguments that alias share a slot.
-using Slot = std::size_t;
 
 struct Use {
     Slot slot;

@@ -12,12 +12,9 @@ std::string LaunchSpec::why_whole() const {
 }
 
 SmallVector<std::size_t> LaunchRequest::first_arguments() const {
-    using Kind = Arguments::Entry::Kind;
     SmallVector<std::size_t> first;
-    for (std::size_t index = 0; index < arguments.entries.size(); ++index) {
-        const Arguments::Entry& entry = arguments.entries[index];
-        if ((entry.kind == Kind::buffer || entry.kind == Kind::image) && entry.position == first.size())
-            first.push_back(index);
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+        if (operands[index].slot == first.size()) first.push_back(index);
     }
     return first;
 }

@@ -60,10 +60,11 @@ struct LaunchSpec {
 };
 
 struct LaunchRequest {
-    std::shared_ptr<const LaunchSpec> spec;
-    SmallVector<BufferId> buffers;  ///< By slot.
-    Arguments arguments;
-    std::vector<std::shared_ptr<const detail::Combiner>> combiners;  ///< By slot; empty if none accumulates.
+    std::shared_ptr<const LaunchSpec> spec{};
+    SmallVector<BufferId> buffers{};  ///< By slot.
+    Operands operands{};
+    std::vector<std::shared_ptr<const detail::Combiner>>
+        combiners{};  ///< By slot; empty if none accumulates.
 
     std::optional<SliceRange> only{};  ///< Of a launch in one chunk, only these slices run. It is for checks.
 

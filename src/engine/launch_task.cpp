@@ -316,7 +316,7 @@ LaunchReport LaunchTask::report() const {
 Command LaunchTask::command(const Step& step, const step::Run& run) const {
     const LaunchSpec& spec = *request_.spec;
     return {step.ticket,
-            command::Run{spec.kernels[step.device].get(), &request_.arguments, &spec.footprint->shape,
+            command::Run{spec.kernels[step.device].get(), request_.operands, &spec.footprint->shape,
                          request_.only.value_or(run.slices), run.bindings, spec.footprint.get()},
             {},
             plan_->expected_compute(step.device, run.slices),

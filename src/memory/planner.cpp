@@ -223,7 +223,8 @@ bool Planner::has_ample_memory(MemoryId memory) const {
     return total_bytes_ <= topology_.memory(memory).capacity / 4;
 }
 
-void Planner::gather(const LaunchView& launch, const PlannedChunk& chunk) {
+void Planner::gather(const PlannedChunk& chunk) {
+    const LaunchView& launch = chunk.launch;
     const MemoryId memory = Topology::memory_of(chunk.device);
     const bool own_windows = chunk.pipelined && !topology_.memory(memory).shares_blocks;
     const std::size_t first = requests_.size();
@@ -250,15 +251,15 @@ void Planner::gather(const LaunchView& launch, const PlannedChunk& chunk) {
     }
 }
 
-void Planner::run(std::span<const LaunchView> launches, std::span<PlannedChunk> chunks) {
+void Planner::run(std::span<PlannedChunk> chunks) {
     requests_.clear();
     touched_.clear();
     for (std::size_t index = 0; index < chunks.size(); ++index) {
         schedule_.serve_chunk(chunks[index].number);
-        gather(launches[index], chunks[index]);
+        gather(chunks[index]);
     }
 
-    const std::size_t slots = launches.front().buffers.size();
+    const std::size_t slots = chunks.front().launch.buffers.size();
     std::size_t next = 0;
     for (PlannedChunk& chunk : chunks) {
         step::Run run{chunk.slices, SmallVector<Binding>(slots)};

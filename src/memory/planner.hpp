@@ -32,6 +32,7 @@ struct LaunchView {
 
 /// Slices that one device runs in one go.
 struct PlannedChunk {
+    LaunchView launch;  ///< With this device's private copies in place of the buffers that have them.
     DeviceId device = 0;
     SliceRange slices;
     SliceRange reach;        ///< The slices that new windows are made for, so that later chunks find them.
@@ -93,7 +94,7 @@ public:
 
     /// Chunks given together are on different devices, and all read what the buffers held before the call.
     /// Each must fit its device.
-    void run(std::span<const LaunchView> launches, std::span<PlannedChunk> chunks);
+    void run(std::span<PlannedChunk> chunks);
 
     /// Lets the forecast learn from a launch whose chunks have all been planned.
     void launch_planned(const LaunchView& launch, bool typical);
@@ -136,7 +137,7 @@ private:
     void fetch_rows(const CopyRegion& region);
     Forecast::Needs likely_needs(BufferId id);
     bool has_ample_memory(MemoryId memory) const;
-    void gather(const LaunchView& launch, const PlannedChunk& chunk);
+    void gather(const PlannedChunk& chunk);
 
     const Topology topology_;
     Schedule schedule_;

@@ -4,7 +4,8 @@
 
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-#include <CL/cl_icd.h>
+#include <CL/cl.h>
+#include <CL/cl_ext.h>
 
 #include "core/image.hpp"
 

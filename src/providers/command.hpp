@@ -27,23 +27,6 @@ struct DeviceKernel {
     std::uint64_t preferred_multiple = 1;
 };
 
-/// A launch's arguments, the same for every device.
-struct Arguments {
-    struct Entry {
-        enum class Kind : std::uint8_t { value, buffer, null_buffer, local, image, sampler };
-        Kind kind;
-        std::size_t position;  ///< In `values` or `samplers`, or the slot of the buffer or image.
-        Bytes size;
-        Bytes origin = 0;        ///< Where the part of the buffer begins that the kernel sees.
-        std::size_t layout = 0;  ///< In `layouts`.
-    };
-
-    SmallVector<Entry, 8> entries;
-    SmallVector<std::byte, 64> values;
-    std::vector<ImageLayout> layouts;
-    std::vector<SamplerState> samplers;
-};
-
 namespace command {
 
 /// How the bytes of a copy lie: in `count` rows of equal length, whose starts are a pitch apart.
@@ -100,7 +83,7 @@ struct Fill {
 
 struct Run {
     DeviceKernel* kernel;
-    const Arguments* arguments;
+    std::span<const Operand> operands;
     const Shape* shape;
     SliceRange slices;
     std::span<const Binding> bindings;

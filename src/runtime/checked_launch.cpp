@@ -43,12 +43,11 @@ void excuse_unwritten(const BufferState& before, const BufferState& reference, c
 
 class CheckedLaunch {
 public:
-    CheckedLaunch(ProgramState& program, const KernelSummary& kernel, std::span<const Operand> operands,
-                  const LaunchRequest& request)
+    CheckedLaunch(ProgramState& program, const KernelSummary& kernel, const LaunchRequest& request)
         : program_(program),
           engine_(program.runtime.engine()),
           kernel_(kernel),
-          operands_(operands),
+          operands_(request.operands),
           request_(request),
           footprint_(*request.spec->footprint),
           slots_(request.first_arguments()) {}
@@ -302,8 +301,8 @@ bool needs_checking(const Options& options, const LaunchSpec& spec) {
 }
 
 std::shared_ptr<LaunchTask> launch_checked(ProgramState& program, const KernelSummary& kernel,
-                                           std::span<const Operand> operands, const LaunchRequest& request) {
-    return CheckedLaunch(program, kernel, operands, request).run();
+                                           const LaunchRequest& request) {
+    return CheckedLaunch(program, kernel, request).run();
 }
 
 }  // namespace chorus::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/launch_task.hpp"
-#include "runtime/operand.hpp"
+#include "runtime/buffer_state.hpp"
 #include "runtime/program_state.hpp"
 
 namespace chorus::detail {
@@ -22,6 +22,6 @@ bool needs_checking(const Options& options, const LaunchSpec& spec);
 /// If the merge is ambiguous, the launch runs again, whole. If verifying finds a difference, this throws, and
 /// leaves the whole run's result in the buffers.
 std::shared_ptr<LaunchTask> launch_checked(ProgramState& program, const KernelSummary& kernel,
-                                           std::span<const Operand> operands, const LaunchRequest& request);
+                                           const LaunchRequest& request);
 
 }  // namespace chorus::detail

@@ -8,24 +8,23 @@
 namespace chorus::detail {
 namespace {
 
-Call call_of(const KernelSummary& kernel, std::span<const Operand> operands, const Arguments& packed) {
+Call call_of(const KernelSummary& kernel, std::span<const Operand> operands) {
     Call call{&kernel.accesses, {}, {}};
     for (std::size_t index = 0; index < operands.size(); ++index) {
         const Operand& operand = operands[index];
         call.values.push_back(operand.value);
         if (operand.buffer == nullptr) continue;
         if (operand.declared != nullptr) {
-            call.declared.push_back({index, packed.entries[index].position, operand.range,
-                                     operand.buffer->bytes(),
+            call.declared.push_back({index, *operands[index].slot, operand.range, operand.buffer->bytes(),
                                      operand.declared->access == RawBuffer::Access::read});
             continue;
         }
         // "const" on a parameter proves nothing: a cast removes it.
         const Parameter& parameter = kernel.parameters[index];
         const bool read_only = parameter.kind == Parameter::Kind::constant || operand.buffer->read_only ||
-                               (operand.image != nullptr && parameter.is_const);
-        call.buffers.push_back({index, packed.entries[index].position, operand.range, operand.buffer->bytes(),
-                                read_only, operand.image != nullptr ? operand.image->grain() : 0});
+                               (operand.image && parameter.is_const);
+        call.buffers.push_back({index, *operands[index].slot, operand.range, operand.buffer->bytes(),
+                                read_only, operand.image ? operand.image->grain() : 0});
     }
     return call;
 }
@@ -75,8 +74,8 @@ std::string mismatched_operator(const KernelSummary& kernel, std::span<const Ope
 }  // namespace
 
 SplitDecision build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
-                              const Arguments& packed, const Shape& shape) {
-    const Call call = call_of(kernel, operands, packed);
+                              const Shape& shape) {
+    const Call call = call_of(kernel, operands);
     const bool declares =
         std::ranges::any_of(operands, [](const Operand& operand) { return operand.declared != nullptr; });
     Inference inference = declares ? infer(call, shape) : infer_best_cut(call, shape);
@@ -90,8 +89,7 @@ SplitDecision build_footprint(const KernelSummary& kernel, std::span<const Opera
     for (std::size_t index = 0; index < operands.size(); ++index) {
         try {
             if (operands[index].declared != nullptr)
-                footprint.uses.push_back(
-                    declared_use(operands[index], index, packed.entries[index].position, shape));
+                footprint.uses.push_back(declared_use(operands[index], index, *operands[index].slot, shape));
         } catch (const Error& error) {
             fail("{}: {}", describe(kernel, index), error.what());
         }

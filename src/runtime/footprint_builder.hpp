@@ -2,7 +2,7 @@
 
 #include "analysis/inference.hpp"
 #include "engine/launch_request.hpp"
-#include "runtime/operand.hpp"
+#include "runtime/buffer_state.hpp"
 
 namespace chorus::detail {
 
@@ -18,6 +18,6 @@ struct SplitDecision {
 /// Joins what was declared with what can be inferred of the other buffers. Without declarations the shape may
 /// come back with another axis and thicker slices. Throws if a declaration has no meaning for the shape.
 SplitDecision build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
-                              const Arguments& packed, const Shape& shape);
+                              const Shape& shape);
 
 }  // namespace chorus::detail

@@ -20,14 +20,14 @@ Operand operand_of(const Argument& argument) {
     if (argument.sampler != nullptr) return {.sampler = state_of(*argument.sampler)};
     if (argument.image != nullptr) {
         const auto& [pixels, layout] = Inside::state(*argument.image);
-        return {.buffer = &pixels.state(), .range = {0, layout.bytes()}, .image = &layout};
+        return {.range = {0, layout.bytes()}, .image = layout, .buffer = &pixels.state()};
     }
     if (argument.local != nullptr)
         return {.local_size = saturating_multiply(argument.local->count, argument.type.size)};
-    if (argument.buffer == nullptr)
-        return {.value = {static_cast<const std::byte*>(argument.value), argument.type.size}};
+    const auto* const value = static_cast<const std::byte*>(argument.value);
+    if (argument.buffer == nullptr) return {.value = {value, value + argument.type.size}};
     const BufferState& buffer = argument.buffer->state();
-    return {.buffer = &buffer, .range = {0, buffer.bytes()}, .declared = argument.declared};
+    return {.range = {0, buffer.bytes()}, .buffer = &buffer, .declared = argument.declared};
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ KernelState::KernelState(ProgramState& program, const KernelSummary& summary)
 
 /// Lists all that a spec depends on. False if that includes a function, which may answer differently each
 /// time.
-bool KernelState::sign(const Invocation& call, const Arguments& packed) {
+bool KernelState::sign(const Invocation& call, std::span<const Operand> operands) {
     const auto add = [&](const auto& words) {
         signature_.insert(signature_.end(), words.begin(), words.end());
     };
@@ -72,12 +72,13 @@ bool KernelState::sign(const Invocation& call, const Arguments& packed) {
     add(call.range.global_size());
     add(call.range.local_size());
     add(call.range.global_offset());
-    for (const Argument& argument : call.typed)
+    for (const Argument& argument : call.typed.value_or(std::span<const Argument>()))
         add_words(argument.type.kind, argument.type.size, has_top_bit(argument));
 
-    for (std::size_t index = 0; index < call.operands.size(); ++index) {
-        const Operand& operand = call.operands[index];
-        add_words(packed.entries[index].kind, packed.entries[index].size);
+    for (std::size_t index = 0; index < operands.size(); ++index) {
+        const Operand& operand = operands[index];
+        add_words(operand.value.size(), operand.local_size, operand.sampler.has_value(),
+                  operand.slot.value_or(SIZE_MAX));
         if (!operand.value.empty() && index < shapes_footprint_.size() && shapes_footprint_[index]) {
             const std::size_t first = signature_.size();
             signature_.resize(first + divide_up(operand.value.size(), sizeof signature_[0]));
@@ -85,10 +86,10 @@ bool KernelState::sign(const Invocation& call, const Arguments& packed) {
         }
         if (operand.buffer == nullptr) continue;
         const BufferState& buffer = *operand.buffer;
-        add_words(packed.entries[index].position, buffer.type.kind, buffer.type.size, buffer.count,
+        add_words(operand.image.has_value(), buffer.type.kind, buffer.type.size, buffer.count,
                   operand.range.begin, operand.range.end, buffer.read_only, alignment_of(buffer.memory),
                   operand.declared != nullptr);
-        if (const ImageLayout* image = operand.image) {
+        if (const auto& image = operand.image) {
             add_words(image->kind, image->channel_order, image->channel_type);
             add(image->size);
         }
@@ -102,44 +103,25 @@ bool KernelState::sign(const Invocation& call, const Arguments& packed) {
     return true;
 }
 
-LaunchRequest KernelState::pack(std::span<const Operand> operands) const {
-    using EntryKind = Arguments::Entry::Kind;
-    LaunchRequest request;
-    auto& [entries, values, layouts, samplers] = request.arguments;
-
-    for (const Operand& operand : operands) {
-        if (!operand.value.empty()) {
-            entries.push_back({EntryKind::value, values.size(), operand.value.size()});
-            values.insert(values.end(), operand.value.begin(), operand.value.end());
-        } else if (operand.sampler) {
-            entries.push_back({EntryKind::sampler, samplers.size(), 0});
-            samplers.push_back(*operand.sampler);
-        } else if (operand.buffer == nullptr) {
-            entries.push_back(
-                {operand.local_size > 0 ? EntryKind::local : EntryKind::null_buffer, 0, operand.local_size});
-        } else {
-            const BufferState& buffer = *operand.buffer;
-            if (buffer.runtime.get() != &runtime())
-                fail("argument {} is a buffer of another runtime", entries.size() + 1);
-            const auto slot =
-                static_cast<Slot>(std::ranges::find(request.buffers, buffer.id) - request.buffers.begin());
-            if (slot == request.buffers.size()) request.buffers.push_back(buffer.id);
-            entries.push_back({operand.image != nullptr ? EntryKind::image : EntryKind::buffer, slot,
-                               operand.range.size(), operand.range.begin, layouts.size()});
-            if (operand.image != nullptr) layouts.push_back(*operand.image);
-            if (operand.declared != nullptr && operand.declared->combiner) {
-                request.combiners.resize(operands.size());
-                request.combiners[slot] = operand.declared->combiner;
-            }
-        }
+void KernelState::assign_slots(LaunchRequest& request) const {
+    for (Operand& operand : request.operands) {
+        if (operand.buffer == nullptr) continue;
+        if (operand.buffer->runtime.get() != &runtime())
+            fail("argument {} is a buffer of another runtime", &operand - request.operands.data() + 1);
+        const auto slot = static_cast<Slot>(std::ranges::find(request.buffers, operand.buffer->id) -
+                                            request.buffers.begin());
+        if (slot == request.buffers.size()) request.buffers.push_back(operand.buffer->id);
+        operand.slot = slot;
+        if (operand.declared == nullptr || !operand.declared->combiner) continue;
+        request.combiners.resize(request.operands.size());
+        request.combiners[slot] = operand.declared->combiner;
     }
-    return request;
 }
 
 std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
                                                         const LaunchRequest& request) {
     std::unique_lock lock(mutex_);
-    const bool reusable = sign(call, request.arguments);
+    const bool reusable = sign(call, request.operands);
     if (reusable) {
         for (const auto& [signature, spec] : recent_) {
             if (signature == signature_) return spec;
@@ -162,7 +144,7 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
     return spec;
 }
 
-KernelState::Operands KernelState::operands_of(std::span<const Argument> arguments) const {
+Operands KernelState::operands_of(std::span<const Argument> arguments) const {
     Operands operands;
     try {
         for (const Argument& argument : arguments) operands.push_back(operand_of(argument));
@@ -190,12 +172,13 @@ std::string KernelState::why_not_in_parts() const {
     return summary_.is_stateful() ? summary_.whole_reason : std::string();
 }
 
-LaunchRequest KernelState::prepare(const Invocation& call) {
+LaunchRequest KernelState::prepare(const Invocation& call, Operands operands) {
     refuse_in_forked_child();
     try {
         if (runtime().team() != nullptr && !negotiated_)
             negotiated_ = negotiate_limits(*runtime().team(), program_, summary_.name);
-        LaunchRequest request = pack(call.operands);
+        LaunchRequest request{.operands = std::move(operands)};
+        assign_slots(request);
         request.spec = spec_for(call, request);
         return request;
     } catch (const Error& error) {
@@ -203,22 +186,21 @@ LaunchRequest KernelState::prepare(const Invocation& call) {
     }
 }
 
-std::shared_ptr<LaunchTask> KernelState::launch(const Invocation& call, LaunchRequest request) {
+std::shared_ptr<LaunchTask> KernelState::launch(LaunchRequest request) {
     if (!request.spec) return nullptr;
     if (needs_checking(runtime().options(), *request.spec))
-        return launch_checked(program_, summary_, call.operands, request);
+        return launch_checked(program_, summary_, request);
     return runtime().engine().launch(std::move(request));
 }
 
 std::shared_ptr<LaunchTask> KernelState::launch(const Range& range, std::span<const Argument> arguments) {
-    const Operands operands = operands_of(arguments);
+    Operands operands = operands_of(arguments);
     refuse_stand_ins(operands);
-    const Invocation call{range, operands, arguments, true};
-    LaunchRequest request = prepare(call);
-    if (!negotiated_ || !request.spec) return launch(call, std::move(request));
+    LaunchRequest request = prepare({range, arguments}, std::move(operands));
+    if (!negotiated_ || !request.spec) return launch(std::move(request));
     return runtime().cluster()->launch({std::move(request),
                                         mix(hash_of_numbers(arguments), negotiated_->text_hash),
-                                        [&](LaunchRequest own) { return launch(call, std::move(own)); }});
+                                        [&](LaunchRequest own) { return launch(std::move(own)); }});
 }
 
 }  // namespace chorus::detail

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "engine/launch_task.hpp"
-#include "runtime/negotiated_limits.hpp"
-#include "runtime/operand.hpp"
+#include "runtime/buffer_state.hpp"
 #include "runtime/program_state.hpp"
+#include "runtime/spec_builder.hpp"
 
 #include <atomic>
 #include <deque>
@@ -31,22 +31,21 @@ public:
     std::string why_not_in_parts() const;
     std::string source_digest() const { return program_.source_digest(); }
 
-    using Operands = SmallVector<Operand, 12>;
     Operands operands_of(std::span<const Argument> arguments) const;
     void refuse_stand_ins(std::span<const Operand> operands) const;
 
     /// Checks the call, and settles how it may run. The request has no spec if the range is empty.
-    LaunchRequest prepare(const Invocation& call);
+    LaunchRequest prepare(const Invocation& call, Operands operands);
 
     /// Null for an empty range. The second spans the cluster, if any, and is null on a rank that has no part.
-    std::shared_ptr<LaunchTask> launch(const Invocation& call, LaunchRequest request);
+    std::shared_ptr<LaunchTask> launch(LaunchRequest request);
     std::shared_ptr<LaunchTask> launch(const Range& range, std::span<const Argument> arguments);
 
 private:
     using Signature = std::vector<std::uint64_t>;
 
-    LaunchRequest pack(std::span<const Operand> operands) const;
-    bool sign(const Invocation& call, const Arguments& packed);
+    void assign_slots(LaunchRequest& request) const;
+    bool sign(const Invocation& call, std::span<const Operand> operands);
     std::shared_ptr<const LaunchSpec> spec_for(const Invocation& call, const LaunchRequest& request);
 
     ProgramState& program_;

@@ -19,7 +19,7 @@ public:
         : program_(program),
           runtime_(program.runtime),
           call_(call),
-          operands_(call.operands),
+          operands_(request.operands),
           request_(request),
           negotiated_(negotiated) {
         spec_.name = name;
@@ -29,9 +29,10 @@ public:
     std::shared_ptr<const LaunchSpec> build() {
         const Range& range = call_.range;
         find_candidates();
-        if (call_.checks_types)
-            leave_out(
-                [&](const Candidate& candidate) { return check_arguments(*candidate.summary, call_.typed); });
+        if (call_.typed)
+            leave_out([&](const Candidate& candidate) {
+                return check_arguments(*candidate.summary, *call_.typed);
+            });
         if (std::ranges::count(range.global_size(), 0U) > 0) return nullptr;
         leave_out([&](const Candidate& candidate) { return unwilling(candidate); });
 
@@ -94,7 +95,7 @@ private:
         const auto kinds = [](const Parameter& parameter) {
             return std::pair(parameter.kind, parameter.kind == Parameter::Kind::value ? parameter.size : 0);
         };
-        if (call_.checks_types) return;
+        if (call_.typed) return;
         // Untyped arguments were checked against the first device's reading alone.
         leave_out([&, &first = summary()](const Candidate& candidate) {
             const bool alike =
@@ -127,7 +128,7 @@ private:
         if (candidate.summary->uses_fp64 && !runtime_.infos()[candidate.device].fp64)
             return "the device has no double precision";
         for (std::size_t index = 0; index < operands_.size(); ++index) {
-            if (operands_[index].image == nullptr) continue;
+            if (!operands_[index].image) continue;
             std::string objection = objection_to_image(candidate.device, *operands_[index].image,
                                                        candidate.summary->parameters[index].is_const);
             if (!objection.empty()) return objection;
@@ -270,10 +271,10 @@ private:
             return c.build->identity() == candidates_.front().build->identity();
         };
         if (std::ranges::all_of(candidates_, same_text) && !ranks_differ())
-            return build_footprint(summary(), operands_, request_.arguments, shape);
+            return build_footprint(summary(), operands_, shape);
         KernelSummary unread = summary();
         unread.accesses = {};
-        return build_footprint(unread, operands_, request_.arguments, shape);
+        return build_footprint(unread, operands_, shape);
     }
 
     /// Where Chorus chooses the local size, a smaller one may let a slice fit a device with little memory.
@@ -308,8 +309,7 @@ private:
         spec_.strategy = forbidden.empty() ? decision.strategy : Strategy::whole;
         spec_.reason = forbidden.empty() ? decision.reason : forbidden;
         // Verifying would only do the damage several times over.
-        if (decision.overruns && runtime_.options().verify && call_.checks_types)
-            fail("it {}", decision.mistake);
+        if (decision.overruns && runtime_.options().verify && call_.typed) fail("it {}", decision.mistake);
         spec_.mistake = decision.mistake;
         if (!spec_.mistake.empty()) spec_.notes.push_back("it " + spec_.mistake);
         spec_.footprint = std::make_shared<const LaunchFootprint>(std::move(decision.footprint));

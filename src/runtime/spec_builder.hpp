@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/launch_request.hpp"
+#include "runtime/buffer_state.hpp"
 #include "runtime/negotiated_limits.hpp"
-#include "runtime/operand.hpp"
 #include "runtime/program_state.hpp"
 
 #include <chorus/kernel.hpp>
@@ -11,6 +11,14 @@
 #include <span>
 
 namespace chorus::detail {
+
+/// How a program calls a kernel, apart from the operands.
+struct Invocation {
+    Range range;
+    std::optional<std::span<const Argument>> typed{};  ///< The arguments with their C++ types, to be checked.
+    std::optional<DeviceId>
+        meant_for{};  ///< The one device that a local size of Chorus's choosing is to suit.
+};
 
 /// Checks a call, and settles its shape, whether it may be split, and which devices can run it.
 /// Null for an empty range. Throws, with each device's reason, if none can.

@@ -126,7 +126,8 @@ PlannedChunk LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now)
     scheduler_.assign(index, slices, now);
     if (private_) private_->prepare(index, slices);
     chunks_.push_back({index, slices});
-    return {share.device,
+    return {{launch_.footprint, buffers(share.device), launch_.alignment, launch_.from_buffer_start},
+            share.device,
             slices,
             at_home ? share.reach : slices,
             share.pipelined,
@@ -147,7 +148,7 @@ void LaunchPlan::assign(Seconds now) {
     if (chunks_.empty() && shares_.size() > 1) {
         for (const Share& share : shares_) planner_.publish(share.device, launch_, share.owned);
     }
-    std::vector<LaunchView> launches;
+
     std::vector<PlannedChunk> chunks;
     // Round the table, so that all borders are planned before any interior.
     for (bool assigned = true; assigned && scheduler_.open();) {
@@ -158,20 +159,18 @@ void LaunchPlan::assign(Seconds now) {
             assigned = true;
             if (skip_finished(index, *slices)) continue;
             PlannedChunk chunk = take(index, *slices, now);
-            LaunchView launch = launch_;
-            launch.buffers = buffers(chunk.device);
+
             if (together_) {
-                launches.push_back(launch);
                 chunks.push_back(chunk);
                 continue;
             }
-            planner_.run({&launch, 1}, {&chunk, 1});
+            planner_.run({&chunk, 1});
             shares_[index].last_run = chunk.run;
             send_results_back(chunk, shares_[index]);
             if (shares_[index].borders_first) send_halo_ahead(chunk.slices, shares_[index]);
         }
     }
-    if (!chunks.empty()) planner_.run(launches, chunks);
+    if (!chunks.empty()) planner_.run(chunks);
     for (const PlannedChunk& chunk : chunks) send_results_back(chunk, shares_[chunks_[chunk.number].share]);
     if (private_ && !scheduler_.open()) private_->merge();
 }

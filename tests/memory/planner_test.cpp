@@ -43,8 +43,8 @@ protected:
         }
         const LaunchView job{&footprint, buffers};
         for (DeviceId device = 0; device < GetParam(); ++device) {
-            PlannedChunk chunk{device, share(device), share(device)};
-            planner().run({&job, 1}, {&chunk, 1});
+            PlannedChunk chunk{job, device, share(device), share(device)};
+            planner().run({&chunk, 1});
         }
         return traffic();
     }

@@ -65,8 +65,8 @@ TEST(Pinning, MemoryThatIsPinnedForOneDriverIsStagedForAnother) {
     const LaunchFootprint footprint{shape, {{0, Access::read, Extent(each(), shape, 4, 4096)}}};
     for (const DeviceId device : {0U, 1U}) {
         const LaunchView launch{&footprint, {&buffer, 1}};
-        PlannedChunk chunk{device, shape.whole(), shape.whole()};
-        planner.run({&launch, 1}, {&chunk, 1});
+        PlannedChunk chunk{launch, device, shape.whole(), shape.whole()};
+        planner.run({&chunk, 1});
         const auto leaves_a_ring = [](const Step& step) {
             const auto* const copy = std::get_if<step::Copy>(&step.action);
             return copy != nullptr && copy->from.is_staging();

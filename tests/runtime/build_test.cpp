@@ -229,7 +229,7 @@ TEST(Build, AKernelWithVariablesRunsOneProgramAtEverySize) {
         *runtime, make_source("global int n; kernel void k() { atomic_inc(&n); }", "k.cl",
                               {"-cl-std=" + version_with_variables(runtime->infos().front())}));
     const auto built_for = [&](const Range& range) {
-        return program.kernel("k").prepare({range, {}}).spec->kernels[0];
+        return program.kernel("k").prepare({range}, {}).spec->kernels[0];
     };
     EXPECT_EQ(built_for(Range(1024).local(64)), built_for(Range(1009).local(64)));
 }

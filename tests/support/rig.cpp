@@ -96,7 +96,7 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
         const auto slot =
             static_cast<Slot>(std::ranges::find(request.buffers, argument.buffer) - request.buffers.begin());
         if (slot == request.buffers.size()) request.buffers.push_back(argument.buffer);
-        request.arguments.entries.push_back({Arguments::Entry::Kind::buffer, slot, 0});
+        request.operands.push_back({.slot = slot});
         const Extent extent = argument.sweep ? Extent({argument.sweep(shape)})
                                              : Extent(argument.footprint, shape, sizeof(Word),
                                                       memories_.at(argument.buffer).size_bytes());

@@ -24,7 +24,7 @@ void copy_rows(const std::byte* from, std::byte* to, Bytes size, const command::
 }  // namespace
 
 std::byte* SimulatedChunk::address(std::size_t argument, Bytes position, Bytes size) const {
-    const std::size_t slot = run_.arguments->entries[argument].position;
+    const std::size_t slot = run_.operands[argument].slot.value_or(0);
     const Bytes base_offset = run_.bindings[slot].base_offset;
     if (position < base_offset || position - base_offset + size > windows_[slot].size()) {
         fail("byte {} of argument {} is outside the window", position, argument);

@@ -33,7 +33,7 @@ Seconds launch_latency(detail::RuntimeState& runtime, DeviceId device) {
     std::vector<Seconds> times;
     while (times.size() < launches) {
         const Seconds start = steady_now();
-        LaunchRequest request = program.kernel("nothing").prepare({Range(1), {}});
+        LaunchRequest request = program.kernel("nothing").prepare({Range(1)}, {});
         request.device = device;
         runtime.engine().wait(*runtime.engine().launch(std::move(request)));
         times.push_back(steady_now() - start);

@@ -106,7 +106,7 @@ Info group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info
         private_memory = std::max(private_memory, built->private_memory);
     }
     for (const Kernel::Argument& argument : kernel.arguments)
-        local_memory = saturating_add(local_memory, argument.local_size);
+        local_memory = saturating_add(local_memory, argument.operand ? argument.operand->local_size : 0);
     switch (what) {
         case CL_KERNEL_WORK_GROUP_SIZE:
             return items;
@@ -150,27 +150,28 @@ void Kernel::set_argument(cl_uint index, std::size_t size, const void* value) {
     require(index < arguments.size(), CL_INVALID_ARG_INDEX);
     const Parameter& parameter = summary().parameters[index];
     Argument argument;
+    Operand& operand = argument.operand.emplace();
     switch (parameter.kind) {
         case Parameter::Kind::value:
             check_value(index, size, value);
-            argument.value.assign(static_cast<const std::byte*>(value),
-                                  static_cast<const std::byte*>(value) + size);
+            operand.value.assign(static_cast<const std::byte*>(value),
+                                 static_cast<const std::byte*>(value) + size);
             break;
         case Parameter::Kind::local:
             require(value == nullptr, CL_INVALID_ARG_VALUE);
             require(size > 0, CL_INVALID_ARG_SIZE);
-            argument.local_size = size;
+            operand.local_size = size;
             break;
         case Parameter::Kind::sampler:
             require(value != nullptr, CL_INVALID_ARG_VALUE);
-            argument.sampler = Sampler::from(handle_in<cl_sampler>(size, value)).state;
+            operand.sampler = Sampler::from(handle_in<cl_sampler>(size, value)).state;
             break;
         case Parameter::Kind::opaque:
             refuse(CL_INVALID_ARG_VALUE);
         default:
-            argument = memory_argument(parameter, size, value);
+            argument.memory = memory_argument(parameter, size, value);
     }
-    argument.is_set = true;
+
     arguments[index] = std::move(argument);
 }
 
@@ -183,11 +184,10 @@ void Kernel::check_value(cl_uint index, std::size_t size, const void* value) {
             CL_INVALID_ARG_SIZE);
 }
 
-Kernel::Argument Kernel::memory_argument(const Parameter& parameter, std::size_t size,
-                                         const void* value) const {
+std::optional<std::weak_ptr<Memory>> Kernel::memory_argument(const Parameter& parameter, std::size_t size,
+                                                             const void* value) const {
     auto* const given = handle_in<cl_mem>(size, value);
-    Argument argument;
-    if (parameter.is_buffer() && given == nullptr) return argument;
+    if (parameter.is_buffer() && given == nullptr) return std::nullopt;
     require(value != nullptr, CL_INVALID_ARG_VALUE);
     Memory& memory = Memory::from(given);
     const std::string_view type = memory.layout ? memory.layout->type_name() : "";
@@ -196,8 +196,7 @@ Kernel::Argument Kernel::memory_argument(const Parameter& parameter, std::size_t
             memory.layout && !parameter.is_buffer() ? CL_INVALID_ARG_VALUE : CL_INVALID_MEM_OBJECT);
     const cl_mem_flags forbidding = parameter.is_const ? CL_MEM_WRITE_ONLY : CL_MEM_READ_ONLY;
     require(!memory.layout || (memory.flags & forbidding) == 0, CL_INVALID_ARG_VALUE);
-    argument.memory = memory.weak_from_this();
-    return argument;
+    return memory.weak_from_this();
 }
 
 RunStats::Kernel& Kernel::tally_for(const std::shared_ptr<const LaunchSpec>& spec) {

@@ -10,11 +10,8 @@ class Kernel : public Object<Kernel, cl_kernel, CL_INVALID_KERNEL> {
 public:
     /// As it was last set. Like any kernel's, it does not keep a memory object alive.
     struct Argument {
-        bool is_set = false;
-        SmallVector<std::byte, 16> value;
-        Bytes local_size = 0;
+        std::optional<Operand> operand;  ///< Its buffer is filled in at each launch.
         std::optional<std::weak_ptr<Memory>> memory;
-        std::optional<SamplerState> sampler;
     };
 
     Kernel(std::shared_ptr<Program> owner, std::string_view name);
@@ -34,7 +31,8 @@ public:
     std::vector<Argument> arguments;
 
 private:
-    Argument memory_argument(const Parameter& parameter, std::size_t size, const void* value) const;
+    std::optional<std::weak_ptr<Memory>> memory_argument(const Parameter& parameter, std::size_t size,
+                                                         const void* value) const;
     void check_value(cl_uint index, std::size_t size, const void* value);
 
     std::mutex mutex_;

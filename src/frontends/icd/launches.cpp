@@ -7,27 +7,23 @@
 namespace chorus::icd {
 namespace {
 
-/// A launch's arguments as they were when it was enqueued.
-struct Bound {
-    SmallVector<detail::Operand, 8> operands;
-    SmallVector<std::shared_ptr<Memory>, 8> memories;
-};
+using Memories = SmallVector<std::shared_ptr<Memory>, 8>;
 
-/// The values in it are views of the kernel's, good until its arguments are next set.
-Bound bind_arguments(const Kernel& kernel) {
-    Bound bound;
+/// The kernel's arguments as they are now. `held` keeps their memory objects alive.
+Operands operands_of(const Kernel& kernel, Memories& held) {
+    Operands operands;
+    operands.reserve(kernel.arguments.size());
     for (const Kernel::Argument& argument : kernel.arguments) {
-        require(argument.is_set, CL_INVALID_KERNEL_ARGS);
-        detail::Operand& operand = bound.operands.emplace_back(detail::Operand{
-            .value = argument.value, .local_size = argument.local_size, .sampler = argument.sampler});
+        if (!argument.operand) refuse(CL_INVALID_KERNEL_ARGS);
+        Operand& operand = operands.emplace_back(*argument.operand);
         if (!argument.memory) continue;
-        const Memory* const memory = bound.memories.emplace_back(argument.memory->lock()).get();
+        const Memory* const memory = held.emplace_back(argument.memory->lock()).get();
         require(memory != nullptr, CL_INVALID_KERNEL_ARGS);
         operand.buffer = memory->storage.get();
         operand.range = {memory->origin, memory->origin + memory->size};
-        if (memory->layout) operand.image = &*memory->layout;
+        operand.image = memory->layout;
     }
-    return bound;
+    return operands;
 }
 
 Sizes padded(const std::size_t* given, cl_uint dimensions, std::uint64_t rest) {
@@ -76,11 +72,9 @@ Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t*
 }
 
 /// It is over when this returns. After a failed verification the program goes on, with a whole run's results.
-void launch_and_check(const Kernel& kernel, const Bound& bound, const LaunchRequest& request,
-                      Observer& observer) {
+void launch_and_check(const Kernel& kernel, const LaunchRequest& request, Observer& observer) {
     try {
-        const auto launch =
-            detail::launch_checked(*kernel.executable, kernel.summary(), bound.operands, request);
+        const auto launch = detail::launch_checked(*kernel.executable, kernel.summary(), request);
         observer.finished({{}, launch->work()});
     } catch (const detail::VerificationError& error) {
         Platform::get().stats.note_failed_verification();
@@ -94,10 +88,10 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
     Kernel& kernel = Kernel::from(handle);
     command.check_context(*kernel.program->context);
     const Range range = checked_range(kernel, dimensions, offset, global, local);
-    Bound bound = bind_arguments(kernel);
+    Memories held;
     LaunchRequest request;
     try {
-        request = kernel.state.prepare({range, bound.operands});
+        request = kernel.state.prepare({range}, operands_of(kernel, held));
     } catch (const Error& error) {
         command.queue.context->tell(error.what());
         refuse(CL_OUT_OF_RESOURCES);
@@ -107,15 +101,13 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
     RunStats::Kernel* const tally = &kernel.tally_for(request.spec);
 
     if (detail::needs_checking(kernel.executable->runtime.options(), *request.spec)) {
-        for (detail::Operand& operand : bound.operands) operand.value = {};  // the request has its own copies
         return command.submit(
-            [owner = kernel.shared_from_this(), bound = std::move(bound), request = std::move(request)](
-                std::unique_ptr<Observer> observer) { launch_and_check(*owner, bound, request, *observer); },
+            [owner = kernel.shared_from_this(), held = std::move(held), request = std::move(request)](
+                std::unique_ptr<Observer> observer) { launch_and_check(*owner, request, *observer); },
             false, tally);
     }
     command.submit(
-        [held = std::move(bound.memories),
-         request = std::move(request)](std::unique_ptr<Observer> observer) mutable {
+        [held = std::move(held), request = std::move(request)](std::unique_ptr<Observer> observer) mutable {
             the_engine().launch(std::move(request), std::move(observer));
         },
         false, tally);

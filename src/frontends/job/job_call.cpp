@@ -35,7 +35,7 @@ JobCall::JobCall(KernelState& kernel, const std::optional<Tally>& tally, std::sp
 }
 
 LaunchRequest JobCall::request(const Range& range) const {
-    LaunchRequest request = kernel_.prepare({range, operands_, arguments_, true});
+    LaunchRequest request = kernel_.prepare({range, arguments_}, operands_);
     for (const Use& use : request.spec->footprint->uses) {
         if (is_saved_ && use.slot != 0 && use.access != Access::read) {
             fail("{} may write {}, which no checkpoint would hold. Declare it with reads() if it does not",
@@ -93,11 +93,11 @@ std::string JobCall::identity(std::uint64_t local_size) const {
             bytes = {operand.buffer->memory, operand.range.size()};
         }
         const SamplerState sampler = operand.sampler.value_or(SamplerState());
-        const ImageLayout image = operand.image != nullptr ? *operand.image : ImageLayout();
+        const ImageLayout image = operand.image.value_or(ImageLayout());
         all = digest({all, as_text(bytes),
                       fmt::format("{} {} {} {} {} {}", operand.local_size, sampler.normalized,
                                   sampler.addressing, sampler.filter, image.channel_type, image.size[0])});
-        if (operand.image != nullptr) all = digest({all, std::to_string(image.channel_order)});
+        if (operand.image) all = digest({all, std::to_string(image.channel_order)});
     }
     return all;
 }

@@ -34,7 +34,7 @@ private:
     const bool is_saved_;
     std::optional<Declared> declared_;
     std::vector<Argument> arguments_;
-    KernelState::Operands operands_;
+    Operands operands_;
 };
 
 }  // namespace chorus::detail

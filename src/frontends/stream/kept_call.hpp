@@ -15,7 +15,7 @@ public:
     const LaunchRequest& request() const { return request_; }
     /// By device: the same call, in groups that suit that device alone.
     const std::vector<std::shared_ptr<const LaunchSpec>>& alone() const { return alone_; }
-    std::span<const Operand> operands() const { return operands_; }
+    std::span<const Operand> operands() const { return request_.operands; }
     const KernelSummary& summary() const { return kernel_->summary(); }
 
     /// Makes the call as a checked launch, with the buffers of `actual` in place of the stand-ins.
@@ -23,12 +23,11 @@ public:
 
 private:
     const std::shared_ptr<KernelState> kernel_;
-    const Range range_;
-    std::deque<std::vector<std::byte>> values_;
+
     std::vector<RawBuffer> buffers_;
     std::deque<Declared> declared_;
     std::vector<Image> images_;
-    KernelState::Operands operands_;
+
     LaunchRequest request_;
     std::vector<std::shared_ptr<const LaunchSpec>> alone_;
 };

@@ -159,7 +159,7 @@ private:
             const auto refuse = [&](std::string_view why) {
                 fail("cannot launch {}: {} {}", request.spec->name, describe(call.summary(), index), why);
             };
-            const Slot slot = request.arguments.entries[index].position;
+            const Slot slot = *request.operands[index].slot;
             const bool writes = !request.spec->footprint->written_hull(slot).empty();
             if (!buffer->stand_in) {
                 if (writes)

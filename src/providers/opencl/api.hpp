@@ -1,7 +1,5 @@
 #pragma once
 
-#include <CL/cl.h>
-#include <CL/cl_ext.h>
 #include "providers/cl_headers.hpp"
 
 #include <algorithm>

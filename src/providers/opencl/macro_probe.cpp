@@ -38,7 +38,7 @@ MacroAnswers ask_macros(const std::shared_ptr<const Context>& context, const std
     cl_mem memory = buffer.get();
     kernel->set_argument(0, sizeof(cl_mem), &memory);
     const Shape one_item;
-    kernel->enqueue(context->service_queue(), {kernel.get(), nullptr, &one_item, {}, {}},
+    kernel->enqueue(context->service_queue(), {kernel.get(), {}, &one_item, {}, {}},
                     {{}, {1, 1, 1}, {1, 1, 1}}, {}, nullptr);
     check(context->api().clEnqueueReadBuffer(context->service_queue(), memory, CL_TRUE, 0, answers.size(),
                                              answers.data(), 0, nullptr, nullptr),

@@ -205,45 +205,44 @@ OpenclDevice::Block OpenclDevice::allocate(const command::Allocate& command) con
 }
 
 void OpenclDevice::note_writes(const Command& command) {
-    std::visit(Overloaded{
-                   [&](const command::Upload& c) { images_.block_written(c.block); },
-                   [&](const command::Copy& c) { images_.block_written(c.to); },
-                   [&](const command::Fill& c) { images_.block_written(c.block); },
-                   [&](const command::Run& c) {
-                       for (const Arguments::Entry& argument : c.arguments->entries) {
-                           if (argument.kind == Arguments::Entry::Kind::buffer &&
-                               !c.footprint->written_hull(argument.position).empty())
-                               images_.block_written(c.bindings[argument.position].block);
-                       }
-                   },
-                   [](const auto&) {},
-               },
-               command.action);
+    std::visit(
+        Overloaded{
+            [&](const command::Upload& c) { images_.block_written(c.block); },
+            [&](const command::Copy& c) { images_.block_written(c.to); },
+            [&](const command::Fill& c) { images_.block_written(c.block); },
+            [&](const command::Run& c) {
+                for (const Operand& operand : c.operands) {
+                    if (operand.slot && !operand.image && !c.footprint->written_hull(*operand.slot).empty())
+                        images_.block_written(c.bindings[*operand.slot].block);
+                }
+            },
+            [](const auto&) {},
+        },
+        command.action);
 }
 
 /// A kernel as its author wrote it knows nothing of base offsets, so the driver must make the offset. Null if
 /// there is none to make.
-Handle<cl_mem> OpenclDevice::part_of_block(const Arguments::Entry& argument, const Binding& binding) const {
-    if (argument.origin == 0 || argument.origin >= blocks_[binding.block].size) return nullptr;
+Handle<cl_mem> OpenclDevice::part_of_block(ByteRange range, const Binding& binding) const {
+    if (range.begin == 0 || range.begin >= blocks_[binding.block].size) return nullptr;
     const Api& api = context_->api();
-    const cl_buffer_region region{argument.origin,
-                                  std::min(argument.size, blocks_[binding.block].size - argument.origin)};
+    const cl_buffer_region region{range.begin,
+                                  std::min(range.end, blocks_[binding.block].size) - range.begin};
     return create("creating a sub-buffer", api.clReleaseMemObject, api.clCreateSubBuffer,
                   block(binding.block), cl_mem_flags{0}, cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION},
                   &region);
 }
 
-Images::Use OpenclDevice::image_use(const command::Run& run, const Arguments::Entry& argument) const {
-    const Binding& binding = run.bindings[argument.position];
+Images::Use OpenclDevice::image_use(const command::Run& run, const Operand& operand) const {
+    const Binding& binding = run.bindings[*operand.slot];
     return {{binding.block, block(binding.block), blocks_[binding.block].view_of, binding.base_offset},
-            argument.origin,
-            run.arguments->layouts[argument.layout],
-            run.footprint->touched(argument.position, run.slices)};
+            operand.range.begin,
+            *operand.image,
+            run.footprint->touched(*operand.slot, run.slices)};
 }
 
 void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool with_event,
                        CommandQueue::Entry& entry) {
-    using Kind = Arguments::Entry::Kind;
     const auto keep = [&](cl_event event) {
         if (entry.event) entry.earlier_events.push_back(std::move(entry.event));
         entry.event = {event, {context_->api().clReleaseEvent}};
@@ -261,31 +260,31 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
     Kernel& kernel = static_cast<Kernel&>(*run.kernel).fastest_for(run);
     std::vector<Handle<cl_mem>> parts;
     std::vector<Images::Use> images;
-    for (std::size_t index = 0; index < run.arguments->entries.size(); ++index) {
-        const Arguments::Entry& argument = run.arguments->entries[index];
-        if (argument.kind == Kind::buffer) {
-            const Binding& binding = run.bindings[argument.position];
+    for (std::size_t index = 0; index < run.operands.size(); ++index) {
+        const Operand& operand = run.operands[index];
+        if (operand.image) {
+            kernel.update_object(
+                index, images_.before_kernel(images.emplace_back(image_use(run, operand)), queue, copy_in));
+        } else if (operand.slot) {
+            const Binding& binding = run.bindings[*operand.slot];
             if (Handle<cl_mem> part =
-                    kernel.takes_base_offsets() ? nullptr : part_of_block(argument, binding)) {
+                    kernel.takes_base_offsets() ? nullptr : part_of_block(operand.range, binding)) {
                 kernel.update_object(index, parts.emplace_back(std::move(part)).get());
             } else {
                 kernel.update_object(index, block(binding.block),
                                      binding.block == no_block ? 0 : blocks_[binding.block].serial);
             }
-        } else if (argument.kind == Kind::image) {
-            kernel.update_object(
-                index, images_.before_kernel(images.emplace_back(image_use(run, argument)), queue, copy_in));
-        } else if (argument.kind == Kind::sampler) {
-            kernel.update_object(index, images_.sampler(run.arguments->samplers[argument.position]));
-        } else if (argument.kind == Kind::null_buffer) {
+        } else if (operand.sampler) {
+            kernel.update_object(index, images_.sampler(*operand.sampler));
+        } else if (operand.local_size > 0) {
+            kernel.set_argument(index, operand.local_size, nullptr);
+        } else if (operand.value.empty()) {
             kernel.update_object(index, nullptr);
-        } else if (argument.kind == Kind::local) {
-            kernel.set_argument(index, argument.size, nullptr);
         } else {
-            kernel.update_value(index,
-                                std::span(run.arguments->values).subspan(argument.position, argument.size));
+            kernel.update_value(index, operand.value);
         }
     }
+
     const auto enqueue = [&](const Grid& grid) {
         cl_event event = nullptr;
         kernel.enqueue(queue, run, grid, waits_, with_event ? &event : nullptr);

@@ -39,8 +39,8 @@ private:
     void carry_out(const Command& command, bool with_event);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
-    Handle<cl_mem> part_of_block(const Arguments::Entry& argument, const Binding& binding) const;
-    Images::Use image_use(const command::Run& run, const Arguments::Entry& argument) const;
+    Handle<cl_mem> part_of_block(ByteRange range, const Binding& binding) const;
+    Images::Use image_use(const command::Run& run, const Operand& operand) const;
     void note_writes(const Command& command);
     Block allocate(const command::Allocate& command) const;
     void watch_queues();

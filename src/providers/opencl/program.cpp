@@ -116,10 +116,10 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
     constexpr unsigned runs_worth_a_build = 16;
     const Shape& shape = *run.shape;
     const auto from_buffer_start = [](const Binding& binding) { return binding.base_offset == 0; };
-    const auto from_start = [](const Arguments::Entry& entry) { return entry.origin == 0; };
+    const auto from_start = [](const Operand& operand) { return operand.range.begin == 0; };
     if (run.slices != shape.whole() || shape.is_part() || !shape.uniform() || shape.offset != Sizes{} ||
         !shape.suits_drivers() || !std::ranges::all_of(run.bindings, from_buffer_start) ||
-        !std::ranges::all_of(run.arguments->entries, from_start))
+        !std::ranges::all_of(run.operands, from_start))
         return *this;
     try {
         const Program* const program =
@@ -159,12 +159,12 @@ void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid
         const ChunkHeader header = run.shape->header(grid);
         std::memcpy(chunk_.data(), &header, sizeof header);
         std::size_t next = header_words;
-        for (const Arguments::Entry& entry : run.arguments->entries) {
-            if (entry.kind == Arguments::Entry::Kind::buffer)
-                chunk_[next++] = run.bindings[entry.position].base_offset - entry.origin;
-            if (entry.kind == Arguments::Entry::Kind::null_buffer) chunk_[next++] = 0;
+        for (const Operand& operand : run.operands) {
+            if (operand.is_global_pointer())
+                chunk_[next++] =
+                    operand.slot ? run.bindings[*operand.slot].base_offset - operand.range.begin : 0;
         }
-        update_value(run.arguments->entries.size(), std::as_bytes(std::span(chunk_)));
+        update_value(run.operands.size(), std::as_bytes(std::span(chunk_)));
     }
     // Only an original kernel, which runs whole, gets the driver's offset.
     const bool with_offset = chunk_.empty() && run.shape->offset != Sizes{};

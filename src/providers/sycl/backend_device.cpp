@@ -128,18 +128,17 @@ detail::Backend::Started BackendDevice::copy(const Order& order, std::byte* to, 
 
 detail::Backend::Started BackendDevice::run(const Order& order, const command::Run& run) const {
     SmallVector<detail::BackendKernel::Window, 8> windows;
-    for (const Arguments::Entry& argument : run.arguments->entries) {
-        const Binding binding =
-            argument.kind == Arguments::Entry::Kind::buffer ? run.bindings[argument.position] : Binding();
-        windows.push_back(
-            {binding.block == no_block ? nullptr : at(binding.block), binding.base_offset, argument.size});
+    for (const Operand& operand : run.operands) {
+        const Binding binding = operand.slot ? run.bindings[*operand.slot] : Binding();
+        windows.push_back({binding.block == no_block ? nullptr : at(binding.block), binding.base_offset,
+                           operand.slot ? operand.range.size() : operand.local_size});
     }
     const Shape& shape = *run.shape;
     Started last;
     in_small_chunks(shape.chunk(run.slices), shape.local, [&](const Chunk& chunk) {
         last = static_cast<const BackendDeviceKernel&>(*run.kernel)
                    .start(*backend_, order,
-                          {chunk, shape.global, shape.local, windows, run.arguments->values.data()});
+                          {chunk, shape.global, shape.local, windows, run.operands.back().value.data()});
     });
     return last;
 }
