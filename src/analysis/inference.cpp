@@ -1,6 +1,7 @@
 #include "analysis/inference.hpp"
 
 #include "analysis/inference/buffer_uses.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -8,12 +9,6 @@ namespace chorus {
 namespace {
 
 using inference::Addressed;
-
-/// With fewer slices than this the balance is coarse, and another dimension is worth a look.
-constexpr std::uint64_t enough_slices = 8;
-
-/// Handling one more row of a box takes about as long as copying this many bytes.
-constexpr Bytes bytes_per_row = kibibyte;
 
 struct Evaluated {
     const MemoryAccess* access;
@@ -132,8 +127,9 @@ auto rank(const Inference& inference) {
     const std::uint64_t slices = inference.footprint.shape.slices();
     Bytes cost_of_half = 0;
     for (const Use& use : inference.footprint.uses)
-        cost_of_half += use.extent.size({0, slices / 2}) + use.extent.rows() * bytes_per_row;
-    return std::tuple(inference.strategy(), enough_slices - std::min(slices, enough_slices), cost_of_half);
+        cost_of_half += use.extent.size({0, slices / 2}) + use.extent.rows() * tuning::bytes_per_row;
+    return std::tuple(inference.strategy(), tuning::enough_slices - std::min(slices, tuning::enough_slices),
+                      cost_of_half);
 }
 
 }  // namespace
@@ -177,7 +173,7 @@ Inference infer_best_cut(const Call& call, const Shape& shape) {
         if (best) cut.chosen_axis = axis;
         cut.groups_per_slice = consider(cut);
         if (cut.groups_per_slice > 1 && cut.slices() > 1) consider(cut);
-        if (best->findings.empty() && best->footprint.shape.slices() >= enough_slices &&
+        if (best->findings.empty() && best->footprint.shape.slices() >= tuning::enough_slices &&
             std::ranges::none_of(best->footprint.uses, is_strided))
             break;
     }

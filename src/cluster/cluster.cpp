@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "cluster/joint_result.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -30,8 +31,6 @@ std::string name_of(Access access, std::string_view what) {
                                                   : "overwrites",
                        what);
 }
-
-constexpr std::size_t sharings_kept = 32;
 
 /// Where merged stores could blend, the launch may have to run again, which takes an engine that has it all.
 bool can_be_shared(const LaunchSpec& spec) {
@@ -171,7 +170,7 @@ std::shared_ptr<const Cluster::Sharing> Cluster::sharing_of(const std::shared_pt
     const std::uint64_t digest =
         mix(digest_of(division), std::array{shape.offset, is_shared ? shape.local : Sizes{}});
     const bool tells = is_shared && balancer_.is_telling(shape.slices());
-    if (recent_.size() == sharings_kept) recent_.pop_back();
+    if (recent_.size() == tuning::sharings_kept) recent_.pop_back();
     return recent_.emplace_front(std::make_shared<const Sharing>(
         Sharing{spec, std::move(own),
                 std::make_shared<const std::string>(

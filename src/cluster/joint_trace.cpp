@@ -1,4 +1,5 @@
 #include "cluster/joint_trace.hpp"
+#include "core/tuning.hpp"
 
 #include <limits>
 
@@ -32,10 +33,9 @@ private:
 
 /// No rank leaves an agreement before all have entered it, which bounds how far apart two clocks can be.
 Seconds distance_to_first_clock(Team& team) {
-    constexpr int rounds = 32;
     Span bounds{-std::numeric_limits<Seconds>::infinity(), std::numeric_limits<Seconds>::infinity()};
     std::optional<Seconds> last_entry;
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < tuning::clock_sync_rounds; ++round) {
         const Seconds entry = steady_now();
         const Seconds first_entry = team.agree(entry).front();
         bounds.start = std::max(bounds.start, first_entry - steady_now());

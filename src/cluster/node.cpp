@@ -1,6 +1,7 @@
 #include "cluster/node.hpp"
 
 #include "base/text.hpp"
+#include "core/tuning.hpp"
 
 #include <fmt/ranges.h>
 
@@ -99,7 +100,9 @@ std::vector<PhysicalDevice> take_share_of_node(Team& team, const Options& option
                 return std::ranges::count(cards, name) > 0;
             });
         member.traits.memory.capacity =
-            std::min(member.traits.memory.capacity, member.info.memory / 8 * 7 / static_cast<Bytes>(users));
+            std::min(member.traits.memory.capacity, member.info.memory / tuning::reserved_memory_divisor *
+                                                        (tuning::reserved_memory_divisor - 1) /
+                                                        static_cast<Bytes>(users));
     }
     return members;
 }

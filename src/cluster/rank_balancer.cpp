@@ -1,23 +1,11 @@
 #include "cluster/rank_balancer.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 namespace chorus {
-namespace {
-
-constexpr Seconds review_interval = 0.1;
-constexpr std::uint64_t most_unreviewed_launches = 512;
-constexpr Seconds speed_memory = 0.3;
-
-// Moving is priced for a slow network, and for drivers that compile again for a new size. A smaller gain may
-// be only noise.
-constexpr double assumed_network_rate = 1e9;
-constexpr Seconds least_price = 5 * millisecond;
-constexpr double least_real_gain = 0.03;
-
-}  // namespace
 
 Partition RankBalancer::divide(std::uint64_t count) const {
     Partition partition = chorus::divide(weights_, count);
@@ -29,12 +17,13 @@ Partition RankBalancer::divide(std::uint64_t count) const {
 
 void RankBalancer::review(std::span<const Timing> timings) {
     const Seconds elapsed = std::ranges::max(timings, {}, &Timing::busy).busy;
-    const double growth = std::min(review_interval / std::max(elapsed, microsecond), 2.0);
+    const double growth =
+        std::min(tuning::review_interval / std::max(elapsed, microsecond), tuning::fastest_review_growth);
     interval_ = std::clamp<std::uint64_t>(static_cast<std::uint64_t>(real(interval_) * growth), 1,
-                                          most_unreviewed_launches);
+                                          tuning::most_unreviewed_launches);
     if (fixed_ || std::ranges::min(timings, {}, &Timing::alone).alone <= 0) return;
 
-    const double kept = speed_memory / (speed_memory + elapsed);
+    const double kept = tuning::speed_memory / (tuning::speed_memory + elapsed);
     std::vector<double> speeds(timings.size());
     Seconds slowest = 0;
     const double weight = std::accumulate(weights_.begin(), weights_.end(), 0.0);
@@ -45,7 +34,7 @@ void RankBalancer::review(std::span<const Timing> timings) {
     }
     const double speed = std::accumulate(speeds.begin(), speeds.end(), 0.0);
     const double gain = 1 - 1 / (speed * slowest);
-    regret_ = gain > least_real_gain ? regret_ + gain * elapsed : 0;
+    regret_ = gain > tuning::least_real_gain ? regret_ + gain * elapsed : 0;
 
     // The boundary that shifts furthest sets the time, since all ranks move their bytes at once.
     double shift = 0;
@@ -55,7 +44,7 @@ void RankBalancer::review(std::span<const Timing> timings) {
         furthest = std::max(furthest, std::min(std::abs(shift), speeds[rank] / speed));
     }
     const Bytes spread = std::ranges::max(timings, {}, &Timing::spread).spread;
-    if (regret_ < least_price + furthest * real(spread) / assumed_network_rate) return;
+    if (regret_ < tuning::least_move_price + furthest * real(spread) / tuning::assumed_network_rate) return;
     weights_ = std::move(speeds);
     regret_ = 0;
     ++moves_;

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/fork.hpp"
 #include "base/log.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,18 +12,6 @@
 
 namespace chorus::cluster {
 namespace {
-
-constexpr std::size_t most_unconfirmed = 1024;
-constexpr Seconds suspicious_wait = 0.2;
-
-/// Where all ranks fail alike, the first is given time to be the one that says so.
-constexpr Seconds first_rank_lead = 0.5;
-
-constexpr Seconds patience_at_leaving = 2;
-
-constexpr Seconds longest_idle_spin = 20 * millisecond;
-constexpr Seconds shortest_nap = 20 * microsecond;
-constexpr Seconds longest_nap = millisecond;
 
 void nap(Seconds time) {
     std::this_thread::sleep_for(std::chrono::duration<Seconds>(time));
@@ -79,7 +68,7 @@ void Team::note(CallLog::CallName name, std::uint64_t details) {
     if (!alone_in_.empty())
         fail("{} runs on one rank alone, so it cannot make a call that {}", alone_in_, *name);
     log_.add(std::move(name), details);
-    if (log_.unconfirmed() >= most_unconfirmed) agree();
+    if (log_.unconfirmed() >= tuning::most_unconfirmed) agree();
 }
 
 void Team::note(std::string name, std::uint64_t details) {
@@ -138,11 +127,12 @@ void Team::wait_until(const std::function<bool()>& condition, bool moves_data) {
     bool has_sent = false;
     while (!condition()) {
         const Seconds waited = steady_now() - start;
-        if (waited > suspicious_wait && !std::exchange(has_sent, true)) send_account();
-        if (waited > longest_nap) attend_to_messages();
-        const bool spins =
-            !(hooks.cores_are_busy && hooks.cores_are_busy()) && (moves_data || waited < longest_idle_spin);
-        spins ? std::this_thread::yield() : nap(std::clamp(waited / 4, shortest_nap, longest_nap));
+        if (waited > tuning::suspicious_wait && !std::exchange(has_sent, true)) send_account();
+        if (waited > tuning::longest_nap) attend_to_messages();
+        const bool spins = !(hooks.cores_are_busy && hooks.cores_are_busy()) &&
+                           (moves_data || waited < tuning::longest_idle_spin);
+        spins ? std::this_thread::yield()
+              : nap(std::clamp(waited / tuning::nap_divisor, tuning::shortest_nap, tuning::longest_nap));
     }
 }
 
@@ -171,7 +161,7 @@ void Team::attend_to_messages() {
 
 void Team::find_difference(std::string_view otherwise, Seconds patience) {
     send_account();
-    for (const Seconds end = steady_now() + patience; steady_now() < end; nap(longest_nap))
+    for (const Seconds end = steady_now() + patience; steady_now() < end; nap(tuning::longest_nap))
         attend_to_messages();
     abort(otherwise);
     std::abort();
@@ -192,14 +182,14 @@ std::optional<Network::ControlMessage> Team::next_about_job() {
 void Team::abort(std::string_view message, int status) {
     if (has_parted_ || is_forked_child()) return;
     static_cast<void>(std::fflush(nullptr));
-    if (rank_ != 0) nap(first_rank_lead);
+    if (rank_ != 0) nap(tuning::first_rank_lead);
     Log::write(fmt::format("rank {}: {}", rank_, message));
     network_->abort(status);
 }
 
 void Team::leave() {
     const Turn turn = take_turn();
-    if (std::uncaught_exceptions() == 0) part_within(patience_at_leaving);
+    if (std::uncaught_exceptions() == 0) part_within(tuning::patience_at_leaving);
     hooks = {};
     is_left_ = true;
 }

@@ -1,4 +1,5 @@
 #include "core/byte_set.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -9,9 +10,6 @@ constexpr std::size_t leaf_capacity = 128;
 
 /// Finding and changing one range costs about as much as passing over this many.
 constexpr std::size_t search_cost = 8;
-
-/// A rectangular copy of fewer rows is no quicker than plain copies of them.
-constexpr std::uint64_t fewest_rows = 4;
 
 /// Each run of evenly spaced ranges as one box.
 SmallVector<Box, 2> runs_of(const ByteSet& set) {
@@ -93,15 +91,15 @@ ByteSet::Iterator ByteSet::first_after(Bytes position) const {
 /// A narrow three-dimensional region has a short run in each slice. It is taken across the slices instead,
 /// which gives one box for each row of a slice.
 SmallVector<Box, 2> ByteSet::boxes() const {
-    if (weight() < fewest_rows) return {begin(), end()};
+    if (weight() < tuning::fewest_box_rows) return {begin(), end()};
     const SmallVector<Box, 2> runs = runs_of(*this);
     SmallVector<Box, 2> result;
     for (std::span rest(runs); !rest.empty();) {
         const Box& run = rest.front();
         const Box across = repeats_of_first(rest);
-        const bool turns = across.rows >= fewest_rows * run.rows;
+        const bool turns = across.rows >= tuning::fewest_box_rows * run.rows;
         for (const Box& same : rest.first(turns ? 1 : across.rows)) {
-            if (!turns && run.rows >= fewest_rows) {
+            if (!turns && run.rows >= tuning::fewest_box_rows) {
                 result.push_back(same);
                 continue;
             }

@@ -1,14 +1,10 @@
 #include "core/local_size.hpp"
+#include "core/tuning.hpp"
 
 #include <bit>
 
 namespace chorus {
 namespace {
-
-constexpr std::uint64_t preferred_items = 256;
-constexpr std::uint64_t widest_tile = 128;
-
-constexpr std::uint64_t slices_per_device = 64;
 
 std::uint64_t largest_divisor(std::uint64_t size, std::uint64_t most) {
     while (size % most != 0) --most;
@@ -37,7 +33,8 @@ GroupLimits GroupLimits::operator&(const GroupLimits& other) const {
 /// A CPU runs a group on one thread, and its threads finish together only if each has many.
 void WorkGroupHints::add(std::uint64_t compute_units, bool is_cpu) {
     // The width is that of the widest vector unit, or SIMD group.
-    add({1, compute_units * (is_cpu ? 64 : 2), is_cpu ? 16U : 64U, !is_cpu});
+    add({1, compute_units * (is_cpu ? tuning::cpu_groups_per_unit : tuning::card_groups_per_unit),
+         is_cpu ? tuning::cpu_group_width : tuning::card_group_width, !is_cpu});
 }
 
 void WorkGroupHints::add(const WorkGroupHints& others) {
@@ -48,16 +45,16 @@ void WorkGroupHints::add(const WorkGroupHints& others) {
 }
 
 Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, WorkGroupHints hints) {
-    const std::uint64_t wanted =
-        std::clamp(shape.items() / (hints.groups * hints.devices), hints.width, preferred_items);
+    const std::uint64_t wanted = std::clamp(shape.items() / (hints.groups * hints.devices), hints.width,
+                                            tuning::preferred_group_items);
     const unsigned axis = shape.axis();
     Sizes local{1, 1, 1};
     std::uint64_t items = 1;
     for (unsigned d = 0; d <= axis; ++d) {
         std::uint64_t most = std::min(wanted, limits.items) / items;
-        if (d < axis && hints.likes_tiles) most = std::min(most, widest_tile);
+        if (d < axis && hints.likes_tiles) most = std::min(most, tuning::widest_tile);
         if (d == axis && hints.devices > 1) {
-            const std::uint64_t thin = shape.global[d] / (slices_per_device * hints.devices);
+            const std::uint64_t thin = shape.global[d] / (tuning::slices_per_device * hints.devices);
             most = std::min(most, std::max(thin, divide_up(hints.width, items)));
         }
         most = std::clamp<std::uint64_t>(most, 1, limits.sizes[d]);

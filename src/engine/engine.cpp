@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/pool_allocator.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -11,31 +12,19 @@ namespace {
 
 using Mode = Hazards::Mode;
 
-constexpr std::size_t most_unfinished = 1024;
-/// Past this, waking from sleep costs less than a fiftieth of the wait.
-constexpr Seconds long_spin = 10 * millisecond;
-constexpr Seconds short_spin = 300 * microsecond;
-
-/// With so few steps left, sleeping callers are woken to spin: waking can take longer than those steps do.
-constexpr std::size_t final_steps = 4;
-
-/// The most that a killed process loses of its trace.
-constexpr Seconds tracing_interval = 0.1;
-
 /// A caller that spins yields, and so takes next to nothing from a CPU device on its core. But where workers
 /// compute, each of its turns enters the driver.
 Seconds spin_of_callers(std::span<Device* const> devices, const Engine::Settings& settings) {
-    if (settings.execution.workers_may_spin) return long_spin;
+    if (settings.execution.workers_may_spin) return tuning::long_spin;
     if (settings.callers_are_awaited) return 0;
     const auto worker_computes = [](const Device* device) {
         return device->submit_capabilities().waiter_computes;
     };
-    return std::ranges::any_of(devices, worker_computes) ? short_spin : long_spin;
+    return std::ranges::any_of(devices, worker_computes) ? tuning::short_spin : tuning::long_spin;
 }
 
 void wait_for_memory() {
-    constexpr Seconds memory_retry_interval = millisecond;
-    std::this_thread::sleep_for(std::chrono::duration<Seconds>(memory_retry_interval));
+    std::this_thread::sleep_for(std::chrono::duration<Seconds>(tuning::memory_retry_interval));
 }
 
 /// Null stands for a worker that had to drop its commands.
@@ -78,10 +67,10 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
       state_(devices, settings.policy, settings.execution, settings.log,
              [this](const Delivery& delivery) { deliver(delivery); }) {
     if (policy().deadline > 0 && !is_simulated())
-        watchdog_.emplace("chorus-watchdog", policy().deadline / Executor::watches_per_deadline,
+        watchdog_.emplace("chorus-watchdog", policy().deadline / tuning::watches_per_deadline,
                           [this] { watch_devices(); });
     if (recorder_ != nullptr && !is_simulated())
-        trace_writer_.emplace("chorus-trace", tracing_interval, [this] { write_trace(); });
+        trace_writer_.emplace("chorus-trace", tuning::tracing_interval, [this] { write_trace(); });
 }
 
 Engine::~Engine() {
@@ -105,16 +94,15 @@ void Engine::write_trace() try {
     if (const Lock lock(mutex_); graph_.unfinished().empty()) {
         trace_idle_time();
     } else if (!state_.executor().is_halted()) {
-        state_.executor().trace_runs_older_than(tracing_interval);
+        state_.executor().trace_runs_older_than(tuning::tracing_interval);
     }
     recorder_->flush();
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next call tries again
 }
 
 void Engine::trace_idle_time() {
-    constexpr Seconds shortest = 10 * microsecond;
     const Span idle{last_finish_, now()};
-    if (idle.length() >= shortest)
+    if (idle.length() >= tuning::shortest_traced_idle)
         recorder_->add({trace::Activity::program, recorder_->label("no work given"), idle});
     last_finish_ = idle.end;
 }
@@ -198,7 +186,8 @@ std::shared_ptr<Task> Engine::host_access(BufferId id, const ByteSet& bytes, Acc
 }
 
 void Engine::access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer) {
-    submit(host_access(id, bytes, access), std::move(observer), access != Access::overwrite, most_unfinished);
+    submit(host_access(id, bytes, access), std::move(observer), access != Access::overwrite,
+           tuning::most_unfinished);
 }
 
 void Engine::access(BufferId id, const ByteSet& bytes, Access access) {
@@ -213,7 +202,7 @@ void Engine::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
     submit(std::make_shared<SimpleTask>(
                Claims{{id, bytes.hull(), Mode::write}}, Effect{id, {}, bytes},
                [this, id, bytes, pattern] { state_.planner().fill(id, bytes, pattern); }),
-           std::move(observer), false, most_unfinished);
+           std::move(observer), false, tuning::most_unfinished);
 }
 
 void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes position) {
@@ -222,7 +211,7 @@ void Engine::copy(BufferId source, ByteRange range, BufferId target, Bytes posit
 
 void Engine::transfer(Transfer transfer, std::unique_ptr<Observer> observer) {
     submit(std::make_shared<TransferTask>(state_, std::move(transfer)), std::move(observer), false,
-           most_unfinished);
+           tuning::most_unfinished);
 }
 
 std::vector<Bytes> Engine::excess_demand(DeviceId device, const LaunchView& launch) {
@@ -233,7 +222,7 @@ std::vector<Bytes> Engine::excess_demand(DeviceId device, const LaunchView& laun
 std::shared_ptr<LaunchTask> Engine::launch(LaunchRequest request, std::unique_ptr<Observer> observer) {
     auto task = std::allocate_shared<LaunchTask>(PoolAllocator<LaunchTask>(), state_, std::move(request));
     if (!is_simulated()) state_.executor().help_workers(false);
-    submit(task, std::move(observer), false, most_unfinished);
+    submit(task, std::move(observer), false, tuning::most_unfinished);
     return task;
 }
 
@@ -399,7 +388,7 @@ bool Engine::watch_devices() {
 bool Engine::advance_simulation() {
     if (state_.executor().advance_workers()) return true;
     if (policy().deadline == 0 || now() < next_watch_) return simulation_->advance();
-    next_watch_ = now() + policy().deadline / Executor::watches_per_deadline;
+    next_watch_ = now() + policy().deadline / tuning::watches_per_deadline;
     if (watch_devices()) simulation_->wake_at(next_watch_);
     return true;
 }
@@ -425,7 +414,7 @@ void Engine::advance(Lock& lock) {
         lock.lock();
     }
 
-    const bool nearly_done = unfinished_steps_ <= final_steps && steps_before > final_steps;
+    const bool nearly_done = unfinished_steps_ <= tuning::final_steps && steps_before > tuning::final_steps;
     bool wakes = nearly_done;
     for (Waiter** link = &waiters_; *link != nullptr;) {
         Waiter& waiter = **link;

@@ -1,15 +1,15 @@
 #include "engine/host_copy_tracker.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus {
 
 std::shared_ptr<const TrackedCopy> HostCopyTracker::track(BufferId id, ByteSet bytes,
                                                           std::uint64_t first_step) {
-    // Each write to these bytes updates all their copies, and a loop may be hundreds of launches ahead.
-    constexpr int most_copies = 4;
     has_tracked_ = true;
     const ByteRange hull = bytes.hull();
     const auto overlaps = [&](const auto& entry) { return entry.first.overlaps(hull); };
-    if (is_tracked(id) && std::ranges::count_if(buffers_[id].tracked, overlaps) >= most_copies)
+    if (is_tracked(id) &&
+        std::ranges::count_if(buffers_[id].tracked, overlaps) >= tuning::most_tracked_copies)
         return nullptr;
     auto copy = std::make_shared<TrackedCopy>(TrackedCopy{std::move(bytes), first_step});
     buffers_[id].tracked.emplace_back(hull, copy);

@@ -6,22 +6,10 @@
 
 #include <algorithm>
 #include "base/error.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus {
 namespace {
-
-// Launches are planned far enough ahead that no device ever waits for the host, and no further: a plan made
-// later knows more.
-constexpr Seconds look_ahead = 4 * millisecond;
-constexpr std::size_t most_in_flight = 256;
-constexpr Seconds short_launch = 100 * microsecond;
-
-// Unless the user asks for more, old bytes are saved only where that takes about a hundredth of the launch's
-// time.
-constexpr double saved_per_second = 20e6;
-constexpr Bytes most_saved = 16 * mebibyte;
-constexpr Bytes always_saved = 4 * kibibyte;
-constexpr Bytes saved_while_probing = mebibyte;
 
 void apply(const detail::Combiner& combiner, std::byte* into, const std::byte* from, Bytes size) {
     try {
@@ -65,15 +53,15 @@ bool LaunchTask::throttle_is_full() const {
     // What follows a measuring launch depends on its outcome, and so may one that is not yet placed.
     if (!profile.last || profile.last->probing) return true;
     if (profile.in_flight <= state_.devices().size() + 1) return false;
-    return profile.history->spent == 0 || profile.in_flight >= most_in_flight ||
-           real(profile.in_flight) * profile.last->predicted > look_ahead;
+    return profile.history->spent == 0 || profile.in_flight >= tuning::most_in_flight ||
+           real(profile.in_flight) * profile.last->predicted > tuning::look_ahead;
 }
 
 /// Launches that are held back get planned by a worker, which for the shortest would take as long as
 /// submitting them. So their caller stays within what can be planned at once, and the two work side by side.
 std::size_t LaunchTask::most_planned_ahead() const {
     const Placement* const last = request_.spec->profile->last.get();
-    return last != nullptr && last->predicted < short_launch ? most_in_flight : SIZE_MAX;
+    return last != nullptr && last->predicted < tuning::short_launch ? tuning::most_in_flight : SIZE_MAX;
 }
 
 Throttle* LaunchTask::throttle() {
@@ -162,11 +150,12 @@ void LaunchTask::begin(Seconds now) {
 
 void LaunchTask::save_what_changes() {
     const Placement& placement = plan_->placement();
-    const auto affordable =
-        static_cast<Bytes>(std::min(placement.predicted * saved_per_second, real(most_saved)));
-    const Bytes most = state_.policy().keep_host_copy
-                           ? UINT64_MAX
-                           : std::max(affordable, placement.probing ? saved_while_probing : always_saved);
+    const auto affordable = static_cast<Bytes>(
+        std::min(placement.predicted * tuning::saved_per_second, real(tuning::most_saved)));
+    const Bytes most =
+        state_.policy().keep_host_copy
+            ? UINT64_MAX
+            : std::max(affordable, placement.probing ? tuning::saved_while_probing : tuning::always_saved);
     // Where all devices work in place, the host's copy is what they change.
     bool uploads = false;
     for (DeviceId device = 0; device < placement.partition.size(); ++device)

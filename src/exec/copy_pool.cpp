@@ -3,18 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include "base/error.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus {
-namespace {
-
-// A task goes to all threads if it gives each a part worth having.
-constexpr Bytes smallest_part = 128 * kibibyte;
-constexpr Bytes largest_part = 512 * kibibyte;
-
-/// While a transfer streams, the next task is at most this far away.
-constexpr Seconds spin_between_tasks = 100 * microsecond;
-
-}  // namespace
 
 void CopyPool::stop() {
     {
@@ -35,7 +26,7 @@ void CopyPool::post(Ticket ticket, Work work) {
         queue_.push_back(std::make_shared<Posted>(Posted{std::move(work), {ticket}}));
         has_work_ = true;
     }
-    if (size > smallest_part) {
+    if (size > tuning::smallest_thread_copy) {
         wake_.notify_all();
     } else {
         wake_.notify_one();
@@ -55,7 +46,7 @@ std::string CopyPool::attempt(const Work& work, Bytes offset, Bytes size) {
 
 void CopyPool::serve() {
     for (;;) {
-        spin_until(spin_between_tasks, [&] { return has_work_.load(); });
+        spin_until(tuning::spin_between_tasks, [&] { return has_work_.load(); });
         std::unique_lock lock(mutex_);
         wake_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
         if (queue_.empty()) return;
@@ -63,8 +54,8 @@ void CopyPool::serve() {
         const std::shared_ptr<Posted> posted = queue_.front();
         const Bytes offset = posted->handed_out;
         if (offset == 0) posted->began = steady_now();
-        const Bytes part =
-            std::clamp(std::bit_floor(posted->work.size / thread_count_), smallest_part, largest_part);
+        const Bytes part = std::clamp(std::bit_floor(posted->work.size / thread_count_),
+                                      tuning::smallest_thread_copy, tuning::largest_thread_copy);
         const Bytes size = std::min(round_up(part, posted->work.grain), posted->work.size - offset);
         posted->handed_out += size;
         if (posted->handed_out == posted->work.size) queue_.pop_front();

@@ -1,40 +1,29 @@
 #include "exec/device_worker.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus {
 namespace {
 
-/// Polling goes on without sleep from this long before a command is due until this long after.
-constexpr Seconds near_due = 60 * microsecond;
-constexpr Seconds shortest_poll_interval = 10 * microsecond;
-constexpr Seconds longest_poll_interval = 2 * millisecond;
-constexpr Seconds longest_thrifty_interval = 25 * millisecond;
-
-/// In a loop, the next command usually comes this soon after the last has finished.
-constexpr Seconds idle_spin = 500 * microsecond;
-
-/// Only a driver that loses a callback ever lets this run out.
-constexpr Seconds callback_patience = 100 * millisecond;
 constexpr Seconds idle_sleep = 3600;
-
-// A driver's worker that is given short commands one by one falls asleep between them, and waking it takes
-// longer than they do. So they gather while the device has others, whose end will bring the worker to send
-// them.
-constexpr Seconds short_command = 50 * microsecond;
-constexpr Seconds longest_gathered = 400 * microsecond;
 
 /// The further from the expected moment, the longer the sleep. So the delay stays a small part of the
 /// command's own time, whether the expectation was good or not. `quiet` is the time since anything happened.
 Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
     if (core_is_free) {
-        const Seconds longest =
-            std::clamp(std::max(quiet / 64, ahead / 16), longest_poll_interval, longest_thrifty_interval);
-        return std::clamp(ahead > 0 ? ahead / 3 : -ahead / 16, shortest_poll_interval, longest);
+        const Seconds longest = std::clamp(
+            std::max(quiet / tuning::polls_per_quiet_time, ahead / tuning::polls_per_expected_time),
+            tuning::longest_poll_interval, tuning::longest_thrifty_interval);
+        return std::clamp(ahead > 0 ? ahead / tuning::early_poll_divisor : -ahead / tuning::late_poll_divisor,
+                          tuning::shortest_poll_interval, longest);
     }
     // Each waking takes up to 0.1 ms from the program, which is worse than a slightly late answer.
-    const Seconds sleep = ahead > 2 * longest_poll_interval ? ahead : ahead > 0 ? ahead / 2 : -ahead / 4;
-    return std::clamp(std::max(sleep, quiet / 24), shortest_poll_interval, longest_thrifty_interval);
+    const Seconds sleep = ahead > 2 * tuning::longest_poll_interval ? ahead
+                          : ahead > 0 ? ahead / tuning::thrifty_early_poll_divisor
+                                      : -ahead / tuning::thrifty_late_poll_divisor;
+    return std::clamp(std::max(sleep, quiet / tuning::thrifty_polls_per_quiet_time),
+                      tuning::shortest_poll_interval, tuning::longest_thrifty_interval);
 }
 
 }  // namespace
@@ -67,8 +56,8 @@ void DeviceWorker::stop() {
 void DeviceWorker::post(const Command& command) {
     const std::lock_guard lock(posted_mutex_);
     posted_time_ = (posted_.empty() ? 0 : posted_time_) + command.expected;
-    may_gather_ = (posted_.empty() || may_gather_) && !command.urgent && command.expected < short_command &&
-                  posted_time_ < longest_gathered;
+    may_gather_ = (posted_.empty() || may_gather_) && !command.urgent &&
+                  command.expected < tuning::short_command && posted_time_ < tuning::longest_gathered;
     posted_.push_back(command);
     needs_kick_ = true;
 }
@@ -178,7 +167,7 @@ void DeviceWorker::help(bool is_waiting) {
     if (is_waiting && needs_kick_) send_off();
     if (any_left_) deliver_left();
     if (!submit_capabilities_.signals && may_spin_)
-        awaited_until_.store(steady_now() + near_due, std::memory_order_relaxed);
+        awaited_until_.store(steady_now() + tuning::near_due, std::memory_order_relaxed);
     if (!submit_capabilities_.signals || !submit_capabilities_.submits_at_once ||
         !(submit_capabilities_.waiter_computes ? is_waiting : device_.signal()->raised()))
         return;
@@ -195,14 +184,14 @@ void DeviceWorker::wait() {
     Signal& signal = *device_.signal();
     if (submit_capabilities_.waiter_computes && due) {
         // Being woken for each short command would cost more than they do. A caller that waits collects them.
-        return device_.work_on_oldest(near_due) ? void() : signal.wait(0, 3 * near_due);
+        return device_.work_on_oldest(tuning::near_due) ? void() : signal.wait(0, 3 * tuning::near_due);
     }
-    if (submit_capabilities_.signals) return signal.wait(0, due ? callback_patience : idle_sleep);
+    if (submit_capabilities_.signals) return signal.wait(0, due ? tuning::callback_patience : idle_sleep);
     if (any_left_) return signal.wait(microsecond, 0);
-    if (!due) return signal.wait(may_spin_ ? idle_spin : 0, idle_sleep);
+    if (!due) return signal.wait(may_spin_ ? tuning::idle_spin : 0, idle_sleep);
 
     const Seconds ahead = *due - steady_now();
-    if ((std::abs(ahead) < near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
+    if ((std::abs(ahead) < tuning::near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
     if (!last_news_) last_news_ = steady_now();
     signal.wait(0, poll_interval(ahead, steady_now() - *last_news_, may_spin_));
 }

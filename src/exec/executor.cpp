@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
+#include "core/tuning.hpp"
 #include "memory/mover.hpp"
 
 #include <algorithm>
@@ -9,9 +10,6 @@
 
 namespace chorus {
 namespace {
-
-/// Handing less than this to another thread takes longer than doing it.
-constexpr Bytes largest_inline_task = 32 * kibibyte;
 
 /// Work on `size` bytes in rows of equal length. `work` gets a row's number and a stretch within that row.
 template <class Work>
@@ -73,10 +71,8 @@ bool Executor::advance_workers() {
 /// it, and a device's kernels take turns, so the stamps are dropped where the host's clock leaves no room for
 /// them.
 void Executor::check_stamps(const StepGraph::Node& node, Completion& completion) {
-    constexpr double slowest_host_clock = 0.95;
-    constexpr Seconds coarsest_tick = 100 * microsecond;
-    const auto ends_in_time = [&, latest = now() + coarsest_tick](Seconds start, Seconds length) {
-        return start + slowest_host_clock * length <= latest;
+    const auto ends_in_time = [&, latest = now() + tuning::coarsest_tick](Seconds start, Seconds length) {
+        return start + tuning::slowest_host_clock * length <= latest;
     };
     if (completion.stamps && !ends_in_time(node.posted_at, completion.stamps->length()))
         completion.stamps.reset();
@@ -85,7 +81,7 @@ void Executor::check_stamps(const StepGraph::Node& node, Completion& completion)
     Seconds& computed_until = devices_[node.step.device].computed_until;
     const Seconds start = std::max(computed_until, node.posted_at);
     if (ends_in_time(start, *completion.seconds)) {
-        computed_until = start + slowest_host_clock * *completion.seconds;
+        computed_until = start + tuning::slowest_host_clock * *completion.seconds;
     } else {
         completion.seconds.reset();
         completion.stamps.reset();
@@ -160,11 +156,11 @@ void Executor::start(StepGraph::Node& node) {
 
 HostMemory& Executor::segment_at(const Location& location) {
     const DeviceId device = Topology::device_of(std::get<StagingRing>(location.allocation).served);
-    return devices_[device].staging[location.offset / staging_segment];
+    return devices_[device].staging[location.offset / tuning::staging_segment];
 }
 
 std::byte* Executor::address(const Location& location) {
-    if (location.is_staging()) return segment_at(location).get() + location.offset % staging_segment;
+    if (location.is_staging()) return segment_at(location).get() + location.offset % tuning::staging_segment;
     const auto id = std::get<BufferId>(location.allocation);
     if (id != address_space_) return planner_.directory(id).host.memory.get() + location.offset;
     return reinterpret_cast<std::byte*>(location.offset);  // NOLINT(performance-no-int-to-ptr)
@@ -178,7 +174,7 @@ CopyPool::Work Executor::work_for(const StepGraph::Node& node) {
                                 std::uint64_t row, Bytes offset, Bytes size) {
                                 std::byte* const target = to + row * copy->to.pitch + offset;
                                 const std::byte* const source = from + row * copy->from.pitch + offset;
-                                if (size <= largest_inline_task) {
+                                if (size <= tuning::largest_inline_task) {
                                     std::memcpy(target, source, size);
                                 } else {
                                     copy_streaming(target, source, size);
@@ -200,7 +196,8 @@ CopyPool::Work Executor::work_for(const StepGraph::Node& node) {
         const auto allocate = [this, served, &segment = segment_at(pin->segment)](Bytes, Bytes) {
             const PinningDomain domain = planner_.topology().memory(served).pinning_domain;
             if (!segment)
-                segment = host_pool_.allocate(staging_segment, HostPool::Kind::fastest, domain).memory;
+                segment =
+                    host_pool_.allocate(tuning::staging_segment, HostPool::Kind::fastest, domain).memory;
         };
         work = {1, 1, allocate, true};
     }
@@ -209,7 +206,7 @@ CopyPool::Work Executor::work_for(const StepGraph::Node& node) {
 
 void Executor::start_on_host(const StepGraph::Node& node) {
     CopyPool::Work work = work_for(node);
-    if ((work.size > largest_inline_task || work.is_foreign) && copy_pool_.threads() > 0) {
+    if ((work.size > tuning::largest_inline_task || work.is_foreign) && copy_pool_.threads() > 0) {
         copy_pool_.post(node.step.ticket, std::move(work));
         ++unfinished_on_host_;
         return;
@@ -285,7 +282,7 @@ bool Executor::watch(Seconds deadline) {
     for (DeviceId device = 0; device < devices_.size(); ++device) {
         DeviceEntry& entry = devices_[device];
         any_work = any_work || entry.unfinished > 0;
-        if (entry.unfinished == 0 || ++entry.silent_watches <= watches_per_deadline) continue;
+        if (entry.unfinished == 0 || ++entry.silent_watches <= tuning::watches_per_deadline) continue;
         note_failure(device, fmt::format("it finished nothing within the deadline of {} s", deadline));
         entry.abandoned = true;
         entry.unfinished = 0;

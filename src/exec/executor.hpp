@@ -5,6 +5,7 @@
 /// failure. An exception is graver, since any table may be half changed, so it halts the executor altogether.
 #pragma once
 
+#include "core/tuning.hpp"
 #include "exec/copy_pool.hpp"
 #include "exec/device_worker.hpp"
 #include "exec/host_pool.hpp"
@@ -60,8 +61,6 @@ public:
         std::vector<DeviceId> failed_devices;
         std::map<BufferId, Damage> damage;  ///< It has an entry for each poisoned buffer.
     };
-
-    static constexpr unsigned watches_per_deadline = 8;
 
     Executor(std::span<Device* const> devices, const Planner& planner, BufferId address_space,
              const Settings& settings, const Deliver& deliver);
@@ -131,7 +130,7 @@ public:
 private:
     struct DeviceEntry {
         Device* device;
-        std::array<HostMemory, 2 * staging_ring_size / staging_segment> staging{};
+        std::array<HostMemory, 2 * segments_per_ring> staging{};
         std::vector<const void*> blocks{};  ///< How peers reach its memory's blocks.
         std::string failure{};
         std::atomic<bool> failed = false;

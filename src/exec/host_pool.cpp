@@ -1,27 +1,15 @@
 #include "exec/host_pool.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus {
-namespace {
-
-/// Staging anything smaller costs less than a command does.
-constexpr Bytes smallest_pinned = 32 * kibibyte;
-constexpr Bytes most_kept = 256 * mebibyte;
-
-// Large blocks start on page boundaries, often huge ones. A kernel on the CPU that walks several in step
-// would then have them all compete for the same cache sets and memory banks, so each starts a little further
-// in.
-constexpr Bytes smallest_staggered = mebibyte;
-constexpr Bytes stagger_step = 4 * kibibyte + 512;
-constexpr unsigned stagger_positions = 8;
-
-}  // namespace
 
 HostPool::Spare HostPool::Spares::take(Bytes least) {
     const std::lock_guard lock(mutex);
-    const auto found = std::ranges::find_if(
-        blocks, [&](const Spare& spare) { return spare.size >= least && spare.size - least <= least / 4; });
+    const auto found = std::ranges::find_if(blocks, [&](const Spare& spare) {
+        return spare.size >= least && spare.size - least <= least / tuning::spare_slack_divisor;
+    });
     if (found == blocks.end()) return {nullptr, least};
     Spare spare = std::move(*found);
     blocks.erase(found);
@@ -31,11 +19,11 @@ HostPool::Spare HostPool::Spares::take(Bytes least) {
 
 /// It runs in a deleter, which must not throw. A block that cannot be kept is simply freed.
 void HostPool::Spares::keep(Spare spare) try {
-    if (spare.size > most_kept && !frozen) return;
+    if (spare.size > tuning::most_spare_host_bytes && !frozen) return;
     std::vector<Spare> dropped;  // unpinning is slow, so it happens after the lock is released
     const std::lock_guard lock(mutex);
     size += blocks.emplace_back(std::move(spare)).size;
-    for (; size > most_kept && !frozen; blocks.pop_front()) {
+    for (; size > tuning::most_spare_host_bytes && !frozen; blocks.pop_front()) {
         size -= dropped.emplace_back(std::move(blocks.front())).size;
     }
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
@@ -57,14 +45,15 @@ void HostPool::stop_using(const Device& device) {
 
 HostAllocation HostPool::allocate(Bytes size, Kind kind, std::optional<PinningDomain> domain) {
     if (!domain) domain = spares_.empty() ? PinningDomain() : spares_.begin()->first;
-    if (size < smallest_staggered) return allocate_block(size, kind, *domain);
-    const Bytes stagger = staggered_++ % stagger_positions * stagger_step;
-    const HostAllocation block = allocate_block(size + stagger_positions * stagger_step, kind, *domain);
+    if (size < tuning::smallest_staggered) return allocate_block(size, kind, *domain);
+    const Bytes stagger = staggered_++ % tuning::stagger_positions * tuning::stagger_step;
+    const HostAllocation block =
+        allocate_block(size + tuning::stagger_positions * tuning::stagger_step, kind, *domain);
     return {HostMemory(block.memory, block.memory.get() + stagger), block.pinned_for};
 }
 
 HostAllocation HostPool::allocate_block(Bytes size, Kind kind, PinningDomain domain) {
-    if (kind != Kind::fastest || size < smallest_pinned || !spares_.contains(domain))
+    if (kind != Kind::fastest || size < tuning::smallest_pinned || !spares_.contains(domain))
         return {allocate_pageable(size, kind == Kind::sparse)};
     const std::shared_ptr<Spares>& spares = spares_.at(domain);
     Spare block = spares->take(size);

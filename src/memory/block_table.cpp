@@ -2,16 +2,9 @@
 
 #include <algorithm>
 #include "core/topology.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus {
-namespace {
-
-// Spares save a program that makes its buffers anew for each launch from slow allocations. They are bounded
-// because other programs may need the memory.
-constexpr std::size_t most_spares = 32;
-constexpr Bytes most_spare_bytes = gibibyte;
-
-}  // namespace
 
 std::optional<BlockId> BlockTable::acquire(BufferId owner, Bytes size, Bytes most) {
     const auto spare = std::find_if(spares_.begin(), spares_.end(), [&](BlockId id) {
@@ -80,7 +73,8 @@ void BlockTable::make_spare(BlockId id) {
         for (const BlockId spare : spares_) total += blocks_[spare].size;
         return total;
     };
-    while (spares_.size() > most_spares || spare_bytes() > most_spare_bytes) release(spares_.front());
+    while (spares_.size() > tuning::most_spares || spare_bytes() > tuning::most_spare_bytes)
+        release(spares_.front());
 }
 
 void BlockTable::keep_only(const std::set<BlockId>& kept) {

@@ -1,4 +1,5 @@
 #include "memory/directory.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -48,9 +49,8 @@ ByteSet Directory::absent_from_host(ByteSet bytes) const {
 }
 
 bool Directory::is_unfragmented(ByteRange range) const {
-    constexpr std::size_t most_stretches = 64;
     const auto is_fragmented = [&](const ByteSet& held) {
-        return held.has_more_ranges_in(range, most_stretches);
+        return held.has_more_ranges_in(range, tuning::most_unfragmented_ranges);
     };
     return !is_fragmented(on_host) && std::ranges::none_of(windows, is_fragmented, &Window::current) &&
            std::ranges::none_of(fills, [&](const Filled& fill) { return fill.bytes.overlaps(range); });

@@ -1,4 +1,5 @@
 #include "memory/forecast.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -20,11 +21,9 @@ void Forecast::needed(Record& record, Need need) {
 }
 
 void Forecast::launch_planned(Record& record, Bytes buffer_size, bool typical) {
-    constexpr std::size_t most_sizes = 256;
-
     std::optional<Needs> observed = std::exchange(record.observed, std::nullopt);
     if (!observed || !typical) return;
-    if (by_size_.size() >= most_sizes) by_size_.clear();
+    if (by_size_.size() >= tuning::most_forecast_sizes) by_size_.clear();
     by_size_[buffer_size] = *observed;
     record.expected = std::move(observed);
 }

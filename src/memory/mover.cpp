@@ -1,4 +1,5 @@
 #include "memory/mover.hpp"
+#include "core/tuning.hpp"
 
 #include <bit>
 
@@ -6,11 +7,6 @@ namespace chorus {
 namespace {
 
 using Mode = Hazards::Mode;
-
-// Long transfers go in parts, so that each stage of their way can start before the last has ended.
-constexpr Bytes largest_direct_part = 32 * mebibyte;
-constexpr Bytes smallest_staged_part = mebibyte;
-constexpr Bytes largest_staged_part = staging_segment;
 
 Location locate(const Place& place, const Box& box) {
     if (place.window == nullptr) return {host_memory, place.id, box.first.begin, box.pitch};
@@ -129,9 +125,10 @@ void Mover::transfer(const Place& from, const Box& taken, const Place& to, const
     const MemoryTraits& memory = topology_.memory((upload ? to : from).memory());
     const bool is_pinned = (upload ? from : to).buffer.host.pinned_for == memory.pinning_domain;
     const bool staged = memory.always_staged || (memory.needs_pinned && !is_pinned);
-    const Bytes largest =
-        staged ? std::clamp(std::bit_floor(taken.size() / 4), smallest_staged_part, largest_staged_part)
-               : largest_direct_part;
+    const Bytes largest = staged
+                              ? std::clamp(std::bit_floor(taken.size() / tuning::copies_per_staged_transfer),
+                                           tuning::smallest_staged_copy, tuning::staging_segment)
+                              : tuning::largest_direct_copy;
     const Bytes width = taken.first.size();
     const std::uint64_t rows_at_once = std::max<std::uint64_t>(1, largest / width);
     const Bytes part_width = round_up(divide_up(width, divide_up(width, largest)), 4 * kibibyte);
@@ -159,18 +156,20 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
     Rings& rings = rings_[memory];
     auto& [head, last_use] = upload ? rings.upload : rings.download;
     if (!schedule_.book().pending(last_use)) head = 0;  // so a program with small transfers pins little
-    if (head % staging_segment + size > staging_segment) head = round_up(head, staging_segment);
-    head %= staging_ring_size;
-    const Location stop{host_memory, StagingRing{memory}, head + (upload ? 0 : staging_ring_size),
+    if (head % tuning::staging_segment + size > tuning::staging_segment)
+        head = round_up(head, tuning::staging_segment);
+    const Bytes ring_size = segments_per_ring * tuning::staging_segment;
+    head %= ring_size;
+    const Location stop{host_memory, StagingRing{memory}, head + (upload ? 0 : ring_size),
                         taken.first.size()};
     const ByteRange stretch{stop.offset, stop.offset + size};
     head += round_up(size, 4 * kibibyte);
 
-    if (const Bytes start = round_down(stop.offset, staging_segment);
-        !rings.pinned[start / staging_segment]) {
-        schedule_.touch(rings.hazards, ByteRange{start, start + staging_segment}, Mode::write);
+    if (const Bytes start = round_down(stop.offset, tuning::staging_segment);
+        !rings.pinned[start / tuning::staging_segment]) {
+        schedule_.touch(rings.hazards, ByteRange{start, start + tuning::staging_segment}, Mode::write);
         schedule_.add(the_host, step::Pin{{host_memory, StagingRing{memory}, start}});
-        rings.pinned.set(start / staging_segment);
+        rings.pinned.set(start / tuning::staging_segment);
     }
 
     touch(from, taken, Mode::read);

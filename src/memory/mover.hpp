@@ -8,13 +8,12 @@
 #include <deque>
 #include <span>
 #include "core/topology.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus {
 
-/// Each device that needs pinned memory has a ring of it for uploads, followed by one for downloads.
-inline constexpr Bytes staging_ring_size = 32 * mebibyte;
-/// Pinning is slow, so rings are made a segment at a time. No copy reaches from one into the next.
-inline constexpr Bytes staging_segment = 4 * mebibyte;
+/// A memory that needs pinned copies has a staging ring for uploads, followed by one for downloads.
+inline constexpr std::size_t segments_per_ring = 8;
 
 /// A buffer's memory on the host or in one window.
 struct Place {
@@ -63,7 +62,7 @@ private:
         Hazards hazards;
         Ring upload;
         Ring download;
-        std::bitset<2 * staging_ring_size / staging_segment> pinned;  ///< By segment.
+        std::bitset<2 * segments_per_ring> pinned;  ///< By segment.
     };
 
     void fill_window(const Place& place, const ByteSet& bytes, const Filled& filled);

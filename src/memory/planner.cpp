@@ -1,12 +1,11 @@
 #include "memory/planner.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <array>
 
 namespace chorus {
 namespace {
-
-constexpr Bytes narrow_row = kibibyte;
 
 /// The part of a region of one row that starts from these bytes.
 CopyRegion part_from(const CopyRegion& whole, const Box& part) {
@@ -22,15 +21,14 @@ Box origin_of(const CopyRegion& whole, ByteRange landing) {
 /// Noting where each row of such a box is would take longer than moving it, and would leave the buffer in
 /// fragments that every later command has to go through.
 bool has_many_narrow_rows(const Box& box) {
-    constexpr std::uint64_t many_rows = 16;
-    return box.rows >= many_rows && box.first.size() <= narrow_row;
+    return box.rows >= tuning::many_rows && box.first.size() <= tuning::narrow_row;
 }
 
 /// The bytes to note as written for a copy into this box. Where the rows lie so close that the gaps are
 /// cheaper to move than to keep track of, it is the hull, and the gaps must be where the copy lands. They may
 /// be brought to the host, but never to a device: the program may have mapped them and be writing to them.
 ByteSet landing_of(const Box& box) {
-    return has_many_narrow_rows(box) && box.pitch <= narrow_row ? box.hull() : ByteSet(box);
+    return has_many_narrow_rows(box) && box.pitch <= tuning::narrow_row ? box.hull() : ByteSet(box);
 }
 
 /// A pattern's phase counts from the start of its buffer.
@@ -124,11 +122,9 @@ void Planner::order_host_uses(std::span<const BufferRange> ranges) {
 }
 
 void Planner::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern) {
-    // Every write looks through the patterns, so the oldest become plain bytes.
-    constexpr std::size_t most_patterns = 8;
     Directory& buffer = buffers_[id];
     buffer.filled(bytes, pattern);
-    if (buffer.fills.size() <= most_patterns) return;
+    if (buffer.fills.size() <= tuning::most_patterns) return;
     mover_.to_host(id, buffer, buffer.fills.front().bytes);
     buffer.fills.erase(buffer.fills.begin());
 }
@@ -220,7 +216,7 @@ std::vector<Bytes> Planner::excess_demand(DeviceId device, const LaunchView& lau
 /// With this much room, a window may as well be the whole buffer: then no change of the split needs a new
 /// one.
 bool Planner::has_ample_memory(MemoryId memory) const {
-    return total_bytes_ <= topology_.memory(memory).capacity / 4;
+    return total_bytes_ <= topology_.memory(memory).capacity / tuning::ample_memory_factor;
 }
 
 void Planner::gather(const PlannedChunk& chunk) {
@@ -232,7 +228,7 @@ void Planner::gather(const PlannedChunk& chunk) {
         const Directory& buffer = buffers_[launch.buffers[slot]];
         const ByteRange needed = span(launch, slot, chunk.slices);
         const bool whole = has_ample_memory(memory) &&
-                           (!launch.footprint->shape.is_part() || buffer.size <= small_buffer) &&
+                           (!launch.footprint->shape.is_part() || buffer.size <= tuning::small_buffer) &&
                            buffer.size <= topology_.memory(memory).largest_block;
 
         const ByteRange wished = own_windows ? needed
@@ -300,11 +296,10 @@ void Planner::copy(const CopyRegion& region) {
             fill(region.target, part_from(region, part).to.first, pattern);
         rest.remove(filled.bytes);
     }
-    // What a device holds is copied there, unless it is in many parts. Making room may evict the other
-    // windows, so each search starts anew.
-    constexpr int most_parts = 64;
     ByteSet untried = rest;
-    for (int parts = 0; parts < most_parts; ++parts) {
+    // What a device holds is copied there. Making room may evict the other windows, so each search starts
+    // anew.
+    for (int parts = 0; parts < tuning::most_device_copies; ++parts) {
         const auto holder = std::ranges::find_if(
             from.windows, [&](const Window& window) { return !(untried & window.current).empty(); });
         if (holder == from.windows.end()) break;

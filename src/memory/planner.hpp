@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/launch_footprint.hpp"
+#include "core/tuning.hpp"
 #include "memory/copy_region.hpp"
 #include "memory/directory.hpp"
 #include "memory/forecast.hpp"
@@ -13,9 +14,6 @@
 #include <vector>
 
 namespace chorus {
-
-/// Of a larger buffer, a rank of a cluster holds only what it needs.
-inline constexpr Bytes small_buffer = 64 * mebibyte;
 
 struct BufferRange {
     BufferId buffer;

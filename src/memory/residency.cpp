@@ -1,4 +1,5 @@
 #include "memory/residency.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -55,10 +56,8 @@ Window& Residency::add_view(MemoryId memory, const Request& request) {
     const Bytes begin = buffer.size <= largest ? 0 : window_around(request.needed).begin;
     const ByteRange range{begin, std::min(buffer.size, saturating_add(begin, largest))};
 
-    // Only a buffer beyond the largest allocation gets several views, and its chunks may want ever new ones.
-    constexpr int most_views = 8;
     const auto is_view = [&](const Window& window) { return window.view && window.memory == memory; };
-    if (std::count_if(buffer.windows.begin(), buffer.windows.end(), is_view) == most_views) {
+    if (std::count_if(buffer.windows.begin(), buffer.windows.end(), is_view) == tuning::most_views) {
         const auto oldest = std::find_if(buffer.windows.begin(), buffer.windows.end(), is_view);
         const BlockId block = oldest->block;
         buffer.windows.erase(oldest);
@@ -77,7 +76,8 @@ Window& Residency::add_window(MemoryId memory, const Request& request, Bytes sla
 
     // What fits a device's constant memory must not be put in a block that does not.
     const Bytes roomiest =
-        std::min(most, range.size() <= 64 * kibibyte ? std::bit_ceil(range.size()) : 2 * range.size());
+        std::min(most, range.size() <= 64 * kibibyte ? std::bit_ceil(range.size())
+                                                     : tuning::roomiest_spare * range.size());
     for (;;) {
         if (const auto block = blocks.acquire(request.id, range.size(), roomiest)) {
             Window& window = buffers_[request.id].windows.emplace_back(

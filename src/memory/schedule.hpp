@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/step.hpp"
+#include "core/tuning.hpp"
 #include "memory/hazards.hpp"
 
 #include <utility>
@@ -23,7 +24,7 @@ public:
     void touch(Hazards& hazards, const Box& box, Hazards::Mode mode) {
         hazards.collect(box, mode, book_, after_);
         touches_.push_back({&hazards, box, mode});
-        if (hazards.size(mode) <= most_hazards) return;
+        if (hazards.size(mode) <= tuning::most_hazards) return;
         Step& join = steps_.emplace_back();
         join.ticket = book_.issue();
         hazards.collapse(mode, join.ticket, join.after);
@@ -78,9 +79,6 @@ public:
     }
 
 private:
-    /// Past this many, one step stands for them all, or scattered accesses would take quadratic time.
-    static constexpr std::size_t most_hazards = 512;
-
     TicketBook book_;
     std::vector<Step> steps_;
     Tickets after_;

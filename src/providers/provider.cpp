@@ -1,6 +1,7 @@
 #include "providers/provider.hpp"
 
 #include "base/error.hpp"
+#include "core/tuning.hpp"
 #include "providers/opencl/opencl_provider.hpp"
 
 namespace chorus {
@@ -53,7 +54,9 @@ DeviceTraits traits_of(const DeviceInfo& info, bool is_discrete, double lanes_ti
                        const Options& options) {
     const bool is_cpu = info.type == "cpu";
     DeviceTraits traits;
-    traits.memory.capacity = info.memory - info.memory / 8;  // the driver, code and displays need some too
+    traits.memory.capacity =
+        info.memory -
+        info.memory / tuning::reserved_memory_divisor;  // the driver, code and displays need some too
     if (options.memory_limit != 0)
         traits.memory.capacity = std::min<Bytes>(traits.memory.capacity, options.memory_limit);
     traits.memory.largest_block = info.largest_allocation;
@@ -63,8 +66,8 @@ DeviceTraits traits_of(const DeviceInfo& info, bool is_discrete, double lanes_ti
     traits.overlaps = is_discrete && options.overlap;
     traits.memory.shares_blocks = true;
     traits.units = info.compute_units;
-    traits.busy_items = is_cpu ? 1 : traits.units * 256;
-    traits.efficient_items = is_cpu ? 1 : traits.units * 2048;
+    traits.busy_items = is_cpu ? 1 : traits.units * tuning::busy_items_per_unit;
+    traits.efficient_items = is_cpu ? 1 : traits.units * tuning::efficient_items_per_unit;
     traits.nominal_speed = real(info.compute_units) * lanes_times_gigahertz;
     return traits;
 }

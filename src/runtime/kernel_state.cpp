@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/fork.hpp"
 #include "base/hash.hpp"
+#include "core/tuning.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/checked_launch.hpp"
 #include "runtime/image_state.hpp"
@@ -13,8 +14,6 @@
 
 namespace chorus::detail {
 namespace {
-
-constexpr std::size_t specs_kept = 16;
 
 Operand operand_of(const Argument& argument) {
     if (argument.sampler != nullptr) return {.sampler = state_of(*argument.sampler)};
@@ -140,7 +139,7 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
         recent_, [&](const auto& known) { return spec && known.second && *known.second == *spec; });
     if (same != recent_.end()) spec = same->second;
     recent_.emplace_front(std::move(signature), spec);
-    if (recent_.size() > specs_kept) recent_.pop_back();
+    if (recent_.size() > tuning::specs_kept) recent_.pop_back();
     return spec;
 }
 

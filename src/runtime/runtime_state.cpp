@@ -7,15 +7,13 @@
 #include "base/option_table.hpp"
 #include "base/text.hpp"
 #include "cluster/node.hpp"
+#include "core/tuning.hpp"
 #include "runtime/program_state.hpp"
 
 #include <algorithm>
 
 namespace chorus::detail {
 namespace {
-
-constexpr unsigned most_useful_copy_threads = 8;
-constexpr double copy_rate_per_thread = 5e9;
 
 const Options& validated(const Options& options, const cluster::Team* team) {
     refuse_in_forked_child();
@@ -92,15 +90,18 @@ Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices)
     settings.log = log_;
     settings.callers_are_awaited = team_ != nullptr;
     settings.execution.workers_may_spin = cores > std::max(computing_cores, 1U);
-    settings.execution.copy_threads = options_.copy_threads != 0
-                                          ? options_.copy_threads
-                                          : std::clamp(cores - cores / 4, 1U, most_useful_copy_threads);
-    settings.policy = {options_.split,          options_.shares,
-                       options_.piece_size,     settings.execution.copy_threads * copy_rate_per_thread,
-                       options_.slice_time,     options_.deadline,
-                       options_.keep_host_copy, settings.execution.workers_may_spin};
-    if (options_.deadline > 0 && (options_.slice_time == 0 || options_.slice_time > options_.deadline / 4))
-        settings.policy.slice_time = options_.deadline / 4;
+    settings.execution.copy_threads =
+        options_.copy_threads != 0
+            ? options_.copy_threads
+            : std::clamp(cores - cores / tuning::free_cores_divisor, 1U, tuning::most_useful_copy_threads);
+    settings.policy = {
+        options_.split,          options_.shares,
+        options_.piece_size,     settings.execution.copy_threads * tuning::copy_rate_per_thread,
+        options_.slice_time,     options_.deadline,
+        options_.keep_host_copy, settings.execution.workers_may_spin};
+    if (options_.deadline > 0 &&
+        (options_.slice_time == 0 || options_.slice_time > options_.deadline / tuning::chunks_per_deadline))
+        settings.policy.slice_time = options_.deadline / tuning::chunks_per_deadline;
     if (options_.reproducible && options_.shares.empty()) {
         for (const Device* device : devices) settings.policy.shares.push_back(device->traits().nominal_speed);
     }

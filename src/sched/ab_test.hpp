@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/units.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <array>
@@ -19,14 +20,16 @@ public:
     void frame_ended(Seconds gap, std::size_t in_flight) {
         if (++frames_since_change_ <= in_flight) return;
         seconds_ += gap;
-        if (++frames_ < std::max(shortest_round, in_flight)) return;
+        if (++frames_ < std::max(tuning::ab_round_frames, in_flight)) return;
         period(with_help_) = seconds_ / real(frames_);
         seconds_ = 0;
         frames_ = 0;
 
         if (with_help_ != help_won_) {
-            const bool help_wins = period(true) < period(false) * margin;
-            patience_ = help_wins == help_won_ ? std::min(8 * patience_, most_patience) : 4;
+            const bool help_wins = period(true) < period(false) * tuning::ab_margin;
+            patience_ = help_wins == help_won_
+                            ? std::min(tuning::ab_patience_growth * patience_, tuning::ab_most_patience)
+                            : tuning::ab_patience_after_change;
             help_won_ = help_wins;
             rounds_ = 0;
         }
@@ -36,15 +39,11 @@ public:
     }
 
 private:
-    static constexpr std::size_t shortest_round = 64;
-    static constexpr unsigned most_patience = 128;
-    static constexpr double margin = 1.01;
-
     Seconds& period(bool with_help) { return periods_[with_help ? 1 : 0]; }
 
     bool with_help_ = true;
     bool help_won_ = true;
-    unsigned patience_ = 2;  ///< Rounds between two challenges.
+    unsigned patience_ = tuning::ab_first_patience;  ///< Rounds between two challenges.
     unsigned rounds_ = 0;
     std::size_t frames_since_change_ = 0;
     std::size_t frames_ = 0;

@@ -1,22 +1,11 @@
 #include "sched/balancer.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace chorus {
 namespace {
-
-/// Deciding takes microseconds, so short launches repeat a decision for about this long.
-constexpr Seconds decision_interval = 0.5 * millisecond;
-constexpr std::uint64_t launches_to_settle = 6;
-
-constexpr double worth_moving = 0.02;
-constexpr double surely_real = 0.2;
-
-/// After a pause, the first few launches are slow on any device. That much is no reason to move.
-constexpr Seconds least_regret = millisecond;
-constexpr double worth_breaking_away = 0.1;
-constexpr double heavier_than_leader = 1.5;
 
 /// Whether the partition decides where this buffer's bytes live. One that all devices read whole ties nobody.
 bool follows_partition(const LaunchFootprint& footprint, const Use& use) {
@@ -41,13 +30,16 @@ void lead(const PartitionChooser& chooser, std::uint64_t launches, Distribution&
     const Partition ideal = chooser.ideal();
     const Seconds current = chooser.estimate(placement.partition);
     const Seconds gain = current - chooser.estimate(ideal);
-    distribution.regret = gain > worth_moving * current ? distribution.regret + gain * real(launches) : 0;
+    distribution.regret =
+        gain > tuning::worth_moving * current ? distribution.regret + gain * real(launches) : 0;
     if (distribution.regret == 0) return;
 
     const Seconds price = chooser.price(ideal);
-    if (distribution.regret < least_regret) return;
+    if (distribution.regret < tuning::least_regret) return;
     // A small gain may be only noise in the timings, so it has to last longer.
-    if (distribution.regret < (gain < surely_real * current ? 4 * price : price)) return;
+    if (distribution.regret <
+        (gain < tuning::surely_real * current ? tuning::doubtful_gain_price * price : price))
+        return;
     distribution.regret = 0;
     placement.partition = ideal;
     placement.typical = placement.typical && price == 0;
@@ -59,8 +51,8 @@ void follow(const PartitionChooser& chooser, const Distribution& distribution, S
             Placement& placement) {
     const Seconds staying = chooser.model().seconds(placement.partition);
     const Seconds least_gain =
-        std::max(worth_breaking_away * staying,
-                 worth_moving * distribution.leader_weight / real(participants(placement.partition)));
+        std::max(tuning::worth_breaking_away * staying,
+                 tuning::worth_moving * distribution.leader_weight / real(participants(placement.partition)));
     if (staying <= least_gain) return;
     const Partition ideal = chooser.ideal();
     const Seconds gain = staying - chooser.model().seconds(ideal);
@@ -70,16 +62,17 @@ void follow(const PartitionChooser& chooser, const Distribution& distribution, S
 }
 
 bool can_repeat(const KernelProfile& profile, const Placement& last) {
-    if (profile.launches < launches_to_settle || last.probing || !last.typical) return false;
+    if (profile.launches < tuning::launches_to_settle || last.probing || !last.typical) return false;
     if (last.distribution_moves != last.distribution->moves) return false;
-    return last.fixed || real(profile.repeats + 1) * last.predicted < decision_interval;
+    return last.fixed || real(profile.repeats + 1) * last.predicted < tuning::decision_interval;
 }
 
 bool may_lead(const KernelProfile& profile, const Distribution& distribution, Seconds weight) {
-    const bool leader_is_gone = distribution.following_launches > 16 &&
-                                distribution.following_weight > 2 * distribution.leader_weight;
+    const bool leader_is_gone =
+        distribution.following_launches > tuning::launches_without_leader &&
+        distribution.following_weight > tuning::weight_without_leader * distribution.leader_weight;
     return distribution.leader == &profile || leader_is_gone ||
-           weight > heavier_than_leader * distribution.leader_weight;
+           weight > tuning::heavier_than_leader * distribution.leader_weight;
 }
 
 }  // namespace
@@ -131,7 +124,8 @@ std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const L
     if (!distribution && last != nullptr && planner_.devices().size() == 1) distribution = last->distribution;
     if (last != nullptr && last->footprint == footprint && last->eligible == eligible &&
         (last->distribution == distribution || footprint->uses.empty()) &&
-        profile.last_rewritten == rewritten && can_repeat(profile, *last) && profile.repeats < 256) {
+        profile.last_rewritten == rewritten && can_repeat(profile, *last) &&
+        profile.repeats < tuning::most_repeats) {
         ++profile.repeats;
     } else {
         auto placement = std::make_shared<Placement>();
@@ -140,7 +134,8 @@ std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const L
         placement->distribution = distribution ? std::move(distribution) : std::make_shared<Distribution>();
         placement->workload = Usage::workload(*profile.history, launch, rewritten);
         const auto pageable = [&](BufferId id) {
-            return !planner_.directory(id).host.pinned_for && planner_.directory(id).size > 64 * kibibyte;
+            return !planner_.directory(id).host.pinned_for &&
+                   planner_.directory(id).size > tuning::unnoticed_staging;
         };
         const auto stages = [&](DeviceId device) { return planner_.devices()[device].memory.needs_pinned; };
         if (std::ranges::any_of(launch.buffers, pageable) && std::ranges::any_of(eligible, stages)) {
@@ -202,9 +197,9 @@ bool Balancer::continue_trial(KernelProfile& profile, PartitionChooser& chooser,
     const std::size_t arm = history.arm_index(planner_.devices(), profile.trial);
     // Short launches take a few to warm the caches. Long ones stop at two, without waiting for the timings.
     const bool enough =
-        history.arms[arm].per_item.full() ||
-        (profile.trial_launches >= 2 &&
-         real(profile.trial_launches) * profile.last->predicted > 10 * History::shortest_sample);
+        history.arms[arm].per_item.full() || (profile.trial_launches >= tuning::least_trial_launches &&
+                                              real(profile.trial_launches) * profile.last->predicted >
+                                                  tuning::samples_per_trial * tuning::shortest_sample);
     // The distribution took the trial's partition when it began. One of other buffers may take it only for
     // free.
     const bool on_arm = history.arm_index(planner_.devices(), placement.partition) == arm;

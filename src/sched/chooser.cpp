@@ -1,32 +1,11 @@
 #include "sched/chooser.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 namespace chorus {
-namespace {
-
-constexpr double split_must_gain = 0.03;
-
-// A kernel must have run this many times the expected loss before it is risked.
-constexpr double first_trial_patience = 20;
-constexpr double retrial_patience = 150;
-constexpr double reprobe_patience = 1000;
-
-/// A second look at a device that finished its chunks in no time costs little, however long the launch.
-constexpr Seconds first_vague_wait = 10 * millisecond;
-
-/// Private copies that take less than this are worth making just to measure the devices.
-constexpr Seconds unnoticed_copying = 5 * millisecond;
-
-/// The further behind an arm is expected to be, the less likely it is to win, and the longer it waits.
-constexpr double patience_per_slowdown = 20;
-
-/// An arm expected to be slower than this is never tried: one such launch would be felt.
-constexpr double slowest_trial = 2;
-
-}  // namespace
 
 PartitionChooser::PartitionChooser(const Planner& planner, const LaunchView& launch, const History& history,
                                    const Workload& workload, std::vector<Seconds> backlog, Limits limits)
@@ -40,7 +19,7 @@ PartitionChooser::PartitionChooser(const Planner& planner, const LaunchView& lau
     split_ = model_.best_split(limits.devices, limits.must_split);
     // Then only noise in the timings could make it seem to gain enough.
     if (!limits.must_split &&
-        real(split_[largest_share(split_)]) > (1 - split_must_gain) * real(workload.slices))
+        real(split_[largest_share(split_)]) > (1 - tuning::split_must_gain) * real(workload.slices))
         split_.clear();
     // Whatever the timings say, a launch that is over before another device could answer has nothing to
     // share.
@@ -104,7 +83,8 @@ Seconds PartitionChooser::weight() const {
 Partition PartitionChooser::ideal() const {
     if (limits_.splittable && limits_.must_split) return split_;
     Partition single = best_single();
-    return !split_.empty() && estimate(split_) < estimate(single) * (1 - split_must_gain) ? split_ : single;
+    return !split_.empty() && estimate(split_) < estimate(single) * (1 - tuning::split_must_gain) ? split_
+                                                                                                  : single;
 }
 
 Seconds PartitionChooser::fetch_seconds(const Partition& partition) const {
@@ -159,25 +139,25 @@ std::vector<DeviceId> PartitionChooser::unmeasured() const {
     // the kernel has run long enough to bear them.
     const Seconds copying = limits_.must_split ? 0 : model_.private_copy_seconds(limits_.devices.size());
     const Seconds least_wait =
-        copying > std::max(weight(), unnoticed_copying) ? retrial_patience * copying : 0;
+        copying > std::max(weight(), tuning::unnoticed_copying) ? tuning::retrial_patience * copying : 0;
     const Seconds adopted_time = adopted_.empty() ? 0 : model_.seconds(adopted_);
     for (const DeviceId device : limits_.devices) {
         const History::Rate& rate = history_.rates[device];
         const DeviceTraits& traits = planner_.devices()[device];
         const Seconds probe =
-            adopted_time + millisecond +
+            adopted_time + tuning::probe_overhead +
             model_.per_item()[device] * std::max(workload_.items_per_slice, real(traits.efficient_items));
         const Seconds idle = history_.spent - rate.measured_at;
         // One that is idle while its twin works was slow for a reason that may have passed.
         const bool odd_one_out =
             !adopted_.empty() && adopted_[device] == 0 && participants(adopted_) > 1 &&
             planner_.devices()[largest_share(adopted_)].device_class == traits.device_class;
-        const double patience = rate.stale || rate.per_item.count() < 2 ? first_trial_patience
-                                : odd_one_out                           ? retrial_patience
-                                                                        : reprobe_patience;
-        const Seconds wait = rate.too_short
-                                 ? std::ldexp(first_vague_wait, static_cast<int>(history_.vague_probes))
-                                 : probe * patience;
+        const double patience = rate.stale || rate.per_item.count() < 2 ? tuning::first_trial_patience
+                                : odd_one_out                           ? tuning::retrial_patience
+                                                                        : tuning::reprobe_patience;
+        const Seconds wait =
+            rate.too_short ? std::ldexp(tuning::first_remeasure_wait, static_cast<int>(history_.vague_probes))
+                           : probe * patience;
         if ((rate.per_item.empty() || idle > wait) && idle >= least_wait) result.push_back(device);
     }
     return result;
@@ -186,9 +166,12 @@ std::vector<DeviceId> PartitionChooser::unmeasured() const {
 std::uint64_t PartitionChooser::telling_share(DeviceId device) const {
     const double devices = real(planner_.devices().size());
     const Seconds per_slice = model_.per_item()[device] * workload_.items_per_slice;
-    const double telling = history_.rates[device].too_short ? 6 * History::shortest_sample / per_slice : 0;
+    const double telling = history_.rates[device].too_short
+                               ? tuning::samples_per_remeasure * tuning::shortest_sample / per_slice
+                               : 0;
     return static_cast<std::uint64_t>(
-        std::clamp(telling, real(workload_.slices) / (16 * devices), real(workload_.slices) / devices));
+        std::clamp(telling, real(workload_.slices) / (tuning::probe_share_divisor * devices),
+                   real(workload_.slices) / devices));
 }
 
 std::optional<Partition> PartitionChooser::trial() const {
@@ -202,16 +185,19 @@ std::optional<Partition> PartitionChooser::trial() const {
 
         const Seconds expected = estimate(candidate);
         const bool guessed = history_.rates[largest_share(candidate)].per_item.empty();
-        if (expected > slowest_trial * current && !guessed) return false;
+        if (expected > tuning::slowest_trial * current && !guessed) return false;
 
-        const auto slowdown = [&](Seconds seconds) { return std::max(seconds / current - 1, 0.1); };
+        const auto slowdown = [&](Seconds seconds) {
+            return std::max(seconds / current - 1, tuning::least_trial_slowdown);
+        };
         // An old timing may have been bad luck, and what burdens this arm may spare that one.
         const Seconds hoped = std::min(expected, model_.seconds(candidate));
-        const Seconds loss =
-            std::max(2 * current, 5 * History::shortest_sample) * slowdown((expected + hoped) / 2);
-        const double doubt = guessed ? 1 : patience_per_slowdown * slowdown(hoped);
+        const Seconds loss = std::max(tuning::launches_lost_per_trial * current,
+                                      tuning::samples_lost_per_trial * tuning::shortest_sample) *
+                             slowdown((expected + hoped) / 2);
+        const double doubt = guessed ? 1 : tuning::patience_per_slowdown * slowdown(hoped);
         const Seconds budget = (history_.spent - arm.sampled_at) / doubt /
-                               (arm.trusted() ? retrial_patience : first_trial_patience);
+                               (arm.trusted() ? tuning::retrial_patience : tuning::first_trial_patience);
         return loss <= budget && loss + 2 * price(candidate) / doubt <= budget;
     };
     for (const DeviceId device : limits_.devices) {

@@ -1,4 +1,5 @@
 #include "sched/chunk_scheduler.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,9 +10,6 @@ namespace chorus {
 namespace {
 
 constexpr Seconds never = std::numeric_limits<Seconds>::infinity();
-
-/// A chunk cannot be taken back, so this bounds the harm when a device slows down.
-constexpr Seconds longest_chunk = 50 * millisecond;
 
 std::uint64_t whole_slices(double slices) {
     return static_cast<std::uint64_t>(std::clamp(slices, 0.0, 1e18));
@@ -41,7 +39,7 @@ Seconds ChunkScheduler::free_in(const WorkerState& worker, Seconds now) {
     // A chunk that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
     const Seconds running = now - worker.since;
     return std::max(duration(worker, worker.slices_in_flight, per_slice(worker, worker.compute)) - running,
-                    running / 4);
+                    running / tuning::overdue_chunk_divisor);
 }
 
 Seconds ChunkScheduler::done_in(const WorkerState& worker, Seconds now) {
@@ -108,7 +106,8 @@ bool ChunkScheduler::better_left_to_another(const WorkerState& worker, std::uint
 
 std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds now) const {
     const std::uint64_t smallest =
-        std::max(worker.busy, std::min(worker.efficient, total_ / (8 * workers_.size())));
+        std::max(worker.busy,
+                 std::min(worker.efficient, total_ / (tuning::least_chunks_per_device * workers_.size())));
     if (worker.compute == 0) return worker.in_flight > 0 ? 0 : worker.longest > 0 ? worker.busy : smallest;
 
     double total_speed = 0;
@@ -124,17 +123,24 @@ std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds n
 
     // The more chunks a device can afford, the smaller the part of what is left that it commits to each.
     const double part =
-        std::clamp(4 * real(worker.affordable) / (real(total_) * share), 0.2, even_ ? 0.6 : 0.33);
-    const Seconds longest = worker.longest > 0 ? std::min(worker.longest, longest_chunk) : longest_chunk;
+        std::clamp(tuning::affordable_chunks_per_step * real(worker.affordable) / (real(total_) * share),
+                   tuning::least_part_of_rest,
+                   even_ ? tuning::most_part_of_even_rest : tuning::most_part_of_uneven_rest);
+    const Seconds longest =
+        worker.longest > 0 ? std::min(worker.longest, tuning::longest_chunk) : tuning::longest_chunk;
     double slices = std::min(time_left * part, longest) / cost;
-    double least = (even_ ? 6 : 4) * worker.overhead / cost;
+    double least = (even_ ? tuning::overheads_per_even_chunk : tuning::overheads_per_uneven_chunk) *
+                   worker.overhead / cost;
     if (!even_) {
         // The next slices may cost far more than the last, so counts bound a chunk as well as times.
         // And the slices left may cost far less than it seems, so that any chunk may turn out to be the last.
-        const double small_part = std::min(real(total_) * share / 16, real(total_) / total_speed / 48 / cost);
-        slices = std::min(
-            {slices, small_part, real(unassigned_) * share / 4, 2 * real(worker.assigned_from_share)});
-        least = std::max(std::min(least, real(total_) / real(32 * workers_.size())), real(worker.affordable));
+        const double small_part =
+            std::min(real(total_) * share / tuning::uneven_chunks_per_share,
+                     real(total_) / total_speed / tuning::uneven_chunks_per_launch / cost);
+        slices = std::min({slices, small_part, real(unassigned_) * share / tuning::uneven_chunks_of_rest,
+                           tuning::uneven_growth * real(worker.assigned_from_share)});
+        least = std::max(std::min(least, real(total_) / real(tuning::finest_uneven_cut * workers_.size())),
+                         real(worker.affordable));
     }
     std::uint64_t size = std::max(smallest, round_down(whole_slices(std::max(slices, least)), worker.busy));
     if (worker.longest > 0)
@@ -146,10 +152,9 @@ std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds n
 /// Work-items may be of any weight, so the first chunk is the least that fills the device. A small chunk says
 /// little about a large one, so sizes grow by steps. 0: wait for a timing.
 std::uint64_t ChunkScheduler::bounded_size(const WorkerState& worker) {
-    constexpr std::uint64_t fastest_growth = 64;
     if (worker.compute == 0) return worker.in_flight > 0 ? 0 : worker.busy;
-    const std::uint64_t by_steps =
-        std::max(worker.efficient, saturating_multiply(worker.assigned_from_share, fastest_growth));
+    const std::uint64_t by_steps = std::max(
+        worker.efficient, saturating_multiply(worker.assigned_from_share, tuning::fastest_chunk_growth));
     const std::uint64_t by_time =
         std::max(worker.busy, round_down(whole_slices(worker.longest / worker.compute), worker.busy));
     if (worker.timed_chunks != 1 || worker.measured_before) return by_time;
@@ -171,15 +176,17 @@ std::optional<SliceRange> ChunkScheduler::offer(std::size_t index, Seconds now) 
                          : worker.longest > 0 ? bounded_size(worker)
                                               : own.size();
     if (size == 0) return std::nullopt;
-    if (own.size() < size + std::min(worker.efficient / 2, worker.longest > 0 ? size / 4 + 1 : UINT64_MAX))
+    if (own.size() < size + std::min(worker.efficient / 2,
+                                     worker.longest > 0 ? size / tuning::remainder_divisor + 1 : UINT64_MAX))
         size = own.size();  // leave no crumb behind
     // The first chunk's data and the last one's results have nothing to hide behind, so those chunks are
     // small.
     if (worker.tapers && own.size() < 2 * worker.most &&
-        own.size() > std::max(2 * worker.efficient, worker.most / 3))
+        own.size() > std::max(2 * worker.efficient, worker.most / tuning::last_chunk_divisor))
         size = std::min(size, divide_up(own.size(), 2));
     if (worker.tapers)
-        size = std::min(size, worker.assigned_from_share + std::max(worker.efficient, worker.most / 4));
+        size = std::min(size, worker.assigned_from_share +
+                                  std::max(worker.efficient, worker.most / tuning::first_chunk_divisor));
     return SliceRange{own.begin, own.begin + std::min({size, own.size(), worker.most})};
 }
 
@@ -217,7 +224,7 @@ void ChunkScheduler::finished(std::size_t index, SliceRange slices, std::optiona
 
     const double counted = real(std::max(slices.size(), worker.busy));
     const Seconds latest = std::max(*compute, 1e-9) / counted;
-    if (++worker.timed_chunks == 2 && worker.compute > 8 * latest)
+    if (++worker.timed_chunks == 2 && worker.compute > tuning::compiling_slowdown * latest)
         worker.timed_slices = worker.timed_seconds = worker.cost_squares = 0;  // it compiled
     worker.timed_slices += counted;
     worker.timed_seconds += latest * counted;
@@ -228,7 +235,6 @@ void ChunkScheduler::finished(std::size_t index, SliceRange slices, std::optiona
 
 /// By the spread of the slices' costs among twins, which one slow chunk among many barely widens.
 std::optional<bool> ChunkScheduler::seemed_even() const {
-    constexpr double largest_variance = 0.3;  // relative to the square of the mean
     std::optional<bool> even;
     for (const WorkerState& worker : workers_) {
         WorkerState sum;
@@ -239,10 +245,12 @@ std::optional<bool> ChunkScheduler::seemed_even() const {
             sum.timed_seconds += other.timed_seconds;
             sum.cost_squares += other.cost_squares;
         }
-        if (sum.timed_chunks < 4 || sum.timed_seconds < 2 * worker.overhead * sum.timed_chunks) continue;
+        if (sum.timed_chunks < tuning::chunks_to_judge_evenness ||
+            sum.timed_seconds < 2 * worker.overhead * sum.timed_chunks)
+            continue;
         const double variance =
             sum.cost_squares * sum.timed_slices / (sum.timed_seconds * sum.timed_seconds) - 1;
-        even = even.value_or(true) && variance < largest_variance;
+        even = even.value_or(true) && variance < tuning::even_variance;
     }
     return even;
 }

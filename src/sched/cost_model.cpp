@@ -1,4 +1,5 @@
 #include "sched/cost_model.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,18 +7,9 @@
 namespace chorus {
 namespace {
 
-constexpr Seconds host_time_per_device = 2 * microsecond;
-constexpr Seconds host_time_per_row = 0.05 * microsecond;
-
-/// Through the copy threads, in bytes per second. Filling a private copy also pays for its new pages.
-constexpr double merge_rate = 8e9;
-constexpr double duplication_rate = 4e9;
-
-/// One more device must gain this much, since the model sees little of what it costs the others.
-constexpr double gain_per_device = 0.01;
-
 Seconds chunk_overhead(const DeviceTraits& device) {
-    return 0.75 * device.link.round_trip;  // three commands, two of which wait for another queue
+    return tuning::round_trips_per_chunk *
+           device.link.round_trip;  // three commands, two of which wait for another queue
 }
 
 Seconds link_seconds(const DeviceTraits& device, const Workload& workload, double bytes, double rate) {
@@ -64,7 +56,8 @@ Seconds CostModel::download_seconds(const DeviceTraits& device, const Workload& 
 bool CostModel::borders_first(const DeviceTraits& device, const Workload& workload, std::uint64_t slices,
                               Seconds compute) {
     const Seconds extra_launch = device.overlaps ? device.link.command : device.link.round_trip;
-    return workload.border > 0 && slices >= 4 * workload.border && compute > 20 * extra_launch;
+    return workload.border > 0 && slices >= tuning::borders_per_share * workload.border &&
+           compute > tuning::launches_to_send_borders * extra_launch;
 }
 
 Stages CostModel::stages(DeviceId device, std::uint64_t slices) const {
@@ -114,7 +107,8 @@ Seconds CostModel::device_seconds(DeviceId device, std::uint64_t slices,
                     : total + exchange;
     }
     return total + traits.link.round_trip +
-           real(overheads.size) * (host_time_per_device + workload_.rows * host_time_per_row) +
+           real(overheads.size) *
+               (tuning::host_time_per_device + workload_.rows * tuning::host_time_per_row) +
            private_copy_seconds(overheads.size) +
            upload_seconds(traits, workload_, workload_.duplicated.of(slices)) +
            download_seconds(traits, workload_, workload_.merged.of(slices));
@@ -125,7 +119,8 @@ Seconds CostModel::private_copy_seconds(std::size_t devices) const {
     const auto of_all = [&](const Volume& volume) {
         return real(devices) * volume.once + volume.per_slice * real(workload_.slices);
     };
-    return of_all(workload_.duplicated) / duplication_rate + of_all(workload_.merged) / merge_rate;
+    return of_all(workload_.duplicated) / tuning::duplication_rate +
+           of_all(workload_.merged) / tuning::merge_rate;
 }
 
 Seconds CostModel::seconds(const Partition& partition) const {
@@ -149,7 +144,7 @@ Partition CostModel::level(std::span<const DeviceId> devices) const {
 
     std::vector<Seconds> fixed(devices_.size());
     std::vector<double> speed(devices_.size());
-    for (int round = 0; round < 2; ++round) {
+    for (int round = 0; round < tuning::levelling_rounds; ++round) {
         double work = real(workload_.slices);
         double total_speed = 0;
         for (const DeviceId device : devices) {
@@ -196,7 +191,7 @@ Partition CostModel::best_split(std::span<const DeviceId> devices, bool use_all)
         Partition candidate = level(members);
         ensure_shares(candidate, use_all ? members : members.first(2), 1);
         const Seconds time = seconds(candidate);
-        if (best.empty() || time < best_seconds * (1 - gain_per_device)) {
+        if (best.empty() || time < best_seconds * (1 - tuning::gain_per_device)) {
             best = std::move(candidate);
             best_seconds = time;
         }

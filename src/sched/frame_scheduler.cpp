@@ -1,4 +1,5 @@
 #include "sched/frame_scheduler.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,22 +8,6 @@
 
 namespace chorus {
 namespace {
-
-/// Ends are heard of in bunches, so a period is a mean, over about this many frames.
-constexpr unsigned frames_in_mean = 16;
-
-/// A device that adds less to the rate is not worth the frames that must be in flight to use it.
-constexpr double least_useful_rate = 0.02;
-
-/// Devices that add more to the rate are not suspected of costing the others as much.
-constexpr double most_minor_rate = 0.3;
-
-/// A trial may hold up the sink for one frame of a slow device. So it comes after this many such times.
-constexpr double periods_before_trial = 100;
-
-/// How far ahead the waiting frames must reach, in periods of the slowest device, for that to be given its
-/// next frame before it has ended the last.
-constexpr double reach_in_periods = 1.4;
 
 /// Until a first frame has ended, only the ratios of the guesses mean anything.
 constexpr Seconds unmeasured_period = 1;
@@ -73,7 +58,7 @@ void FrameScheduler::believe() {
 
 void FrameScheduler::find_minor_devices() {
     const Seconds shortest = std::ranges::min(periods_);
-    const auto is_slow = [&](Seconds period) { return period > 2 * shortest; };
+    const auto is_slow = [&](Seconds period) { return period > tuning::minor_slowdown * shortest; };
     double rate = 0;
     double slow_rate = 0;
     for (const Seconds period : periods_) {
@@ -81,7 +66,7 @@ void FrameScheduler::find_minor_devices() {
         slow_rate += is_slow(period) ? 1 / period : 0;
     }
     for (std::size_t index = 0; index < workers_.size(); ++index)
-        workers_[index].minor = is_slow(periods_[index]) && slow_rate < most_minor_rate * rate;
+        workers_[index].minor = is_slow(periods_[index]) && slow_rate < tuning::most_minor_rate * rate;
 }
 
 bool FrameScheduler::has_room(const WorkerState& worker) const {
@@ -96,7 +81,8 @@ Seconds FrameScheduler::free_in(std::size_t index, Seconds now) const {
     // A frame that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
     const Seconds running = now - worker.since;
     const Seconds period = periods_[index];
-    return std::max(period - running, (running - period) / 2) + real(worker.frames - 1) * period;
+    return std::max(period - running, (running - period) / tuning::overdue_frame_divisor) +
+           real(worker.frames - 1) * period;
 }
 
 std::optional<FrameScheduler::Assignment> FrameScheduler::by_shares(bool regardless) const {
@@ -124,7 +110,7 @@ std::optional<std::size_t> FrameScheduler::due_for_trial(Seconds now) const {
     for (std::size_t index = 0; index < workers_.size(); ++index) {
         const WorkerState& worker = workers_[index];
         if (worker.frames == 0 && !is_benched(worker) &&
-            now - worker.since > (periods_before_trial + worker.speed.patience) * periods_[index])
+            now - worker.since > (tuning::periods_before_trial + worker.speed.patience) * periods_[index])
             return index;
     }
     return std::nullopt;
@@ -141,7 +127,7 @@ std::optional<FrameScheduler::Assignment> FrameScheduler::assign(std::size_t wai
 
     WorkerState& worker = workers_[next->worker];
     worker.on_trial = tried.has_value();
-    worker.speed.patience = tried ? 2 * worker.speed.patience + periods_before_trial : 0;
+    worker.speed.patience = tried ? 2 * worker.speed.patience + tuning::periods_before_trial : 0;
     if (worker.frames++ == 0) worker.since = now;
     ++worker.assigned;
     segment_began(next->worker, now);
@@ -170,10 +156,10 @@ void FrameScheduler::frame_ended(std::size_t index, Seconds in_kernels, Seconds 
     if (std::exchange(worker.on_trial, false))
         speed.samples = std::min(speed.samples, 1U);  // the old ones are stale
     // The second sample replaces the first.
-    const double weight = 1.0 / std::clamp(speed.samples, 1U, frames_in_mean);
+    const double weight = 1.0 / std::clamp(speed.samples, 1U, tuning::frames_in_mean);
     speed.period += (std::exchange(worker.busy, 0) - speed.period) * weight;
     speed.in_kernels += (in_kernels - speed.in_kernels) * weight;
-    speed.samples = std::min(speed.samples + 1, frames_in_mean);
+    speed.samples = std::min(speed.samples + 1, tuning::frames_in_mean);
     --worker.frames;
     worker.since = now;
     believe();
@@ -186,11 +172,11 @@ std::size_t FrameScheduler::frames_wanted() const {
     const Seconds shortest = std::ranges::min(periods_);
     const auto useful = [&](std::size_t index) {
         return (workers_[index].share > 0 && !workers_[index].speed.dropped) ||
-               (!is_benched(workers_[index]) && shortest / periods_[index] >= least_useful_rate);
+               (!is_benched(workers_[index]) && shortest / periods_[index] >= tuning::least_useful_rate);
     };
     Seconds reach = 0;
     for (std::size_t index = 0; index < workers_.size(); ++index) {
-        if (useful(index)) reach = std::max(reach, reach_in_periods * periods_[index]);
+        if (useful(index)) reach = std::max(reach, tuning::reach_in_periods * periods_[index]);
     }
     std::size_t frames = 1 + stops_;  // one is with the source, and one may be at each stop
     for (std::size_t index = 0; index < workers_.size(); ++index) {

@@ -1,23 +1,13 @@
 #include "sched/history.hpp"
 
 #include "base/small_vector.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 namespace chorus {
 namespace {
-
-/// Before any measurement, a work-item is taken to cost this many nanoseconds on one lane at one gigahertz.
-constexpr double unmeasured_item_cost = 50;
-
-/// Twins whose rates differ by less are equal and merely noisy. Following the noise would only move data.
-constexpr double device_class_tolerance = 0.1;
-
-/// Kernels of a few microseconds double and halve by chance.
-constexpr Seconds least_real_change = 50 * microsecond;
-
-constexpr double same_split_within = 0.1;
 
 bool differ(double a, double b, double factor) {
     return a > b * factor || b > a * factor;
@@ -31,12 +21,11 @@ Seconds lower_median(std::span<Seconds> values) {
 }  // namespace
 
 void MovingAverage::observe(double fraction) {
-    constexpr unsigned window = 16;
     // The second observation replaces the first: before a kernel's first launch, all its inputs are new.
-    mean += (fraction - mean) / std::clamp(observations, 1U, window);
-    if (std::abs(fraction - mean) < 0.5 / window)
+    mean += (fraction - mean) / std::clamp(observations, 1U, tuning::traffic_window);
+    if (std::abs(fraction - mean) < 0.5 / tuning::traffic_window)
         mean = fraction;  // a habit that has ended must cost nothing
-    observations = std::min(observations + 1, window);
+    observations = std::min(observations + 1, tuning::traffic_window);
 }
 
 std::size_t History::arm_index(std::span<const DeviceTraits> devices, const Partition& partition) const {
@@ -49,7 +38,7 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
         SmallVector<Seconds, 8> steady;
         SmallVector<Seconds, 8> recent;
     };
-    double item_cost = unmeasured_item_cost * 1e-9;
+    double item_cost = tuning::unmeasured_item_cost * 1e-9;
     std::vector<Kind> kinds(devices.size());
     for (DeviceId device = 0; device < devices.size(); ++device) {
         if (rates[device].per_item.empty()) continue;
@@ -69,7 +58,7 @@ std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) co
         const double for_a_while = own.steady / result[device];
         const double now = own.per_item.typical() / lower_median(kind.recent);
         const double ratio = std::clamp(1.0, std::min(for_a_while, now), std::max(for_a_while, now));
-        if (differ(ratio, 1, 1 + device_class_tolerance)) result[device] *= ratio;
+        if (differ(ratio, 1, 1 + tuning::device_class_tolerance)) result[device] *= ratio;
     }
     return result;
 }
@@ -88,11 +77,14 @@ void History::learn_rate(DeviceId device, Seconds compute, double items, bool to
     rate.per_item.add(std::max(compute / items, 1e-18));
     rate.measured_at = spent;
     const double after = rate.per_item.typical();
-    rate.steady_samples = differ(after, rate.steady, 1.5) ? 1 : std::min(rate.steady_samples + 1, 16U);
+    rate.steady_samples = differ(after, rate.steady, tuning::rate_jump)
+                              ? 1
+                              : std::min(rate.steady_samples + 1, tuning::rate_window);
     rate.steady += (after - rate.steady) / rate.steady_samples;
 
     // Either this device changed or the kernel's arguments did. Only a new look at the idle ones can tell.
-    if (before == 0 || !differ(before, after, 2) || std::abs(after - before) * items < least_real_change)
+    if (before == 0 || !differ(before, after, tuning::stale_rate_jump) ||
+        std::abs(after - before) * items < tuning::least_real_change)
         return;
     for (DeviceId other = 0; other < rates.size(); ++other) {
         if (partition[other] == 0 && !rates[other].per_item.empty()) rates[other].stale = true;
@@ -100,14 +92,14 @@ void History::learn_rate(DeviceId device, Seconds compute, double items, bool to
 }
 
 void History::learn_evenness(bool even) {
-    evenness = std::clamp(evenness + (even ? 1 : -1), -1, 3);
+    evenness = std::clamp(evenness + (even ? 1 : -1), -1, tuning::most_evenness);
 }
 
 void History::learn_traffic(const Workload& workload) {
     const double all = workload.needed.of(workload.slices) + workload.written.of(workload.slices);
     const double share = (workload.uploaded.of(workload.slices) + workload.downloaded.of(workload.slices)) /
                          std::max(all, 1.0);
-    if (std::abs(share - traffic) < 0.2) return;
+    if (std::abs(share - traffic) < tuning::traffic_change) return;
     traffic = share;
     forget_arms_except(arms.size());
 }
@@ -115,7 +107,7 @@ void History::learn_traffic(const Workload& workload) {
 void History::learn_elapsed(std::size_t arm, const Partition& partition, Seconds elapsed,
                             std::uint64_t items) {
     if (arm + 1 == arms.size() &&
-        (timed_split.empty() || distance(partition, timed_split) > same_split_within)) {
+        (timed_split.empty() || distance(partition, timed_split) > tuning::same_split_within)) {
         if (!timed_split.empty()) arms[arm].per_item = {};
         timed_split = partition;
     }
@@ -123,7 +115,7 @@ void History::learn_elapsed(std::size_t arm, const Partition& partition, Seconds
     open_arm_ = arm;
     open_seconds_ += elapsed;
     open_items_ += real(items);
-    if (open_seconds_ < shortest_sample) return;
+    if (open_seconds_ < tuning::shortest_sample) return;
 
     Arm& timed = arms[arm];
     timed.per_item.add(open_seconds_ / open_items_);
@@ -132,7 +124,7 @@ void History::learn_elapsed(std::size_t arm, const Partition& partition, Seconds
 
     if (timed.per_item.count() < 3) return;
     if (reference == 0) reference = timed.per_item.typical();
-    if (differ(reference, timed.per_item.typical(), 1.5)) forget_arms_except(arm);
+    if (differ(reference, timed.per_item.typical(), tuning::stale_arm_jump)) forget_arms_except(arm);
 }
 
 void History::forget_arms_except(std::size_t kept) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/tuning.hpp"
 #include "sched/cost_model.hpp"
 #include "sched/partition.hpp"
 #include "sched/recent_median.hpp"
@@ -74,8 +75,6 @@ struct History {
 
     /// Launches too short to time one by one are summed until they make a sample.
     void learn_elapsed(std::size_t arm, const Partition& partition, Seconds elapsed, std::uint64_t items);
-
-    static constexpr Seconds shortest_sample = 0.5 * millisecond;
 
 private:
     void forget_arms_except(std::size_t kept);

@@ -1,4 +1,5 @@
 #include "sched/launch_plan.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,40 +9,20 @@
 namespace chorus {
 namespace {
 
-constexpr std::uint64_t first_timed_launches = 8;
-
 /// Timing a launch costs several microseconds. An odd interval also samples both turns of a ping-pong loop.
 std::uint64_t timing_interval(Seconds launch) {
-    return static_cast<std::uint64_t>(std::clamp(500 * microsecond / launch, 1.0, 31.0)) | 1U;
+    return static_cast<std::uint64_t>(
+               std::clamp(tuning::timing_period / launch, 1.0, tuning::most_untimed_launches)) |
+           1U;
 }
 
 bool is_to_be_timed(const KernelProfile& profile, const Placement& placement) {
     const std::uint64_t launches = placement.confined ? profile.confined_launches : profile.launches;
-    return placement.probing || launches <= first_timed_launches ||
+    return placement.probing || launches <= tuning::first_timed_launches ||
            profile.history->rates[largest_share(placement.partition)].per_item.empty() ||
-           (!profile.trial.empty() && profile.repeats % 4 == 0) ||
+           (!profile.trial.empty() && profile.repeats % tuning::trial_timing_interval == 0) ||
            launches % timing_interval(placement.predicted) == 0;
 }
-
-// An adaptive deal costs each device several cuts, which a launch as long as this many can afford. Even work
-// has less to gain.
-constexpr double cuts_to_adapt = 30;
-constexpr double cuts_to_adapt_if_even = 80;
-
-/// Uneven work is cut into chunks as long as this many cuts on average, however uneven it seems. Smaller ones
-/// would cost more than they gain, and their noisy timings would make even work look uneven for ever.
-constexpr double cuts_per_chunk = 15;
-
-/// Nothing starts until the first chunks are planned, so a fixed deal plans no more than keeps a pipeline
-/// full.
-constexpr unsigned chunks_ahead = 6;
-
-/// Streaming needs room for one chunk arriving, one running, one leaving, and one to spare.
-constexpr Bytes chunks_in_memory = 4;
-
-/// A halo leaves for another rank only when the caller runs, and a kernel may keep it off its core for this
-/// long.
-constexpr Seconds longest_wait_for_a_core = 2 * millisecond;
 
 std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
     return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(real(items) / workload.items_per_slice));
@@ -83,7 +64,7 @@ ChunkScheduler LaunchPlan::make_scheduler() {
     };
     crowded_ = placement_->workload.staging_rate && std::ranges::any_of(shares_, stages) &&
                (adaptive_ || !placement_->probing);
-    quiet_chunks_ = crowded_ && placement_->probing ? 2 : 0;
+    quiet_chunks_ = crowded_ && placement_->probing ? tuning::quiet_chunks : 0;
     SmallVector<ChunkScheduler::WorkerConfig> configs;
     for (Share& share : shares_) configs.push_back(make_config(share));
     together_ = together_ && !cut_by_time_ &&
@@ -254,14 +235,14 @@ bool LaunchPlan::worth_adapting() const {
     if (placement_->workload.border > 0 && profile_.history->even()) return false;
 
     const Workload& workload = placement_->workload;
-    const double cuts = profile_.history->even() ? cuts_to_adapt_if_even : cuts_to_adapt;
+    const double cuts = profile_.history->even() ? tuning::cuts_to_adapt_if_even : tuning::cuts_to_adapt;
     return std::all_of(shares_.begin(), shares_.end(), [&](const Share& share) {
         const DeviceTraits& device = planner_.devices()[share.device];
         const Seconds moving = CostModel::upload_seconds(
             device, workload,
             workload.held.per_slice - workload.uploaded.per_slice - workload.downloaded.per_slice);
         return placement_->predicted > cuts * cost_of_a_cut(share.device) &&
-               4 * moving < placement_->predicted / real(share.owned.size());
+               tuning::compute_to_steal * moving < placement_->predicted / real(share.owned.size());
     });
 }
 
@@ -272,7 +253,8 @@ bool LaunchPlan::needs_time_bound(const Share& share, std::optional<Seconds> per
     if (adaptive_) return true;
     if (together_ && shares_.size() > 1)
         return false;  // the chunks of an entangled launch would wait for each other
-    return per_slice ? *per_slice * real(share.owned.size()) > slice_time / 2 : share.owned.size() > busy;
+    return per_slice ? *per_slice * real(share.owned.size()) > slice_time / tuning::time_bound_margin
+                     : share.owned.size() > busy;
 }
 
 void LaunchPlan::configure_static_chunks(Share& share, ChunkScheduler::WorkerConfig& config,
@@ -282,13 +264,14 @@ void LaunchPlan::configure_static_chunks(Share& share, ChunkScheduler::WorkerCon
     // Launches that are confined to one device keep their turns there by planning all at once.
     config.depth = placement_->confined                     ? UINT_MAX
                    : config.longest > 0 && !share.pipelined ? 2
-                                                            : chunks_ahead;
-    config.tapers = share.pipelined && !share.streams && config.most < share.owned.size() / 8 &&
+                                                            : tuning::chunks_ahead;
+    config.tapers = share.pipelined && !share.streams &&
+                    config.most < share.owned.size() / tuning::chunks_to_taper &&
                     balancer_.policy().piece_size == 0;
     const Shape& shape = launch_.footprint->shape;
     const bool other_ranks_gain =
-        shape.is_part() &&
-        (balancer_.policy().has_spare_core || compute * real(share.owned.size()) > longest_wait_for_a_core);
+        shape.is_part() && (balancer_.policy().has_spare_core ||
+                            compute * real(share.owned.size()) > tuning::longest_wait_for_a_core);
     if ((shares_.size() > 1 || other_ranks_gain) && !together_ && !share.pipelined && !share.streams &&
         finished_.empty() &&
         CostModel::borders_first(device, workload, share.owned.size(), compute * real(share.owned.size()))) {
@@ -313,7 +296,9 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
     const Seconds compute = placement_->per_item[share.device] * workload.items_per_slice;
     config.busy = slices_for(device.least_items(workload.group_items), workload);
     config.efficient =
-        slices_for(std::max(device.efficient_items, 4 * (device.units - 1) * workload.group_items), workload);
+        slices_for(std::max(device.efficient_items,
+                            tuning::efficient_groups_per_unit * (device.units - 1) * workload.group_items),
+                   workload);
     const History::Rate& rate = profile_.history->rates[share.device];
     const bool measured = !rate.per_item.empty() && !rate.stale;
     if (needs_time_bound(share, measured ? std::optional(compute) : std::nullopt, config.busy)) {
@@ -332,10 +317,12 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
                        CostModel::download_seconds(device, workload, downloaded.per_slice)};
 
     config.overlaps = device.overlaps;
-    config.depth = device.overlaps && links.sum() > compute / 4 ? 4 : 2;
+    config.depth = device.overlaps && links.sum() > compute / tuning::compute_to_hide_copies
+                       ? tuning::pipelined_depth
+                       : 2;
     config.overhead = cost_of_a_cut(share.device);
     config.compute = measured ? compute : 0;
-    const double affordable = compute * real(share.owned.size()) / (cuts_per_chunk * config.overhead);
+    const double affordable = compute * real(share.owned.size()) / (tuning::cuts_per_chunk * config.overhead);
     if (config.compute > 0)
         config.affordable = static_cast<std::uint64_t>(real(share.owned.size()) / std::max(affordable, 2.0));
     config.transfer = device.overlaps ? links.longest() : links.sum();
@@ -352,7 +339,8 @@ std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
         return planner_.memory_needed(share.device, launch_, slices);
     };
     const SliceRange owned = share.owned;
-    const std::uint64_t margin = shares_.size() == 1 ? 0 : divide_up(owned.size(), 16);
+    const std::uint64_t margin =
+        shares_.size() == 1 ? 0 : divide_up(owned.size(), tuning::window_margin_divisor);
     const SliceRange wide = SliceRange{saturating_subtract(owned.begin, margin), owned.end + margin} &
                             launch_.footprint->shape.whole();
     const Bytes memory = planner_.devices()[share.device].memory.capacity;
@@ -365,7 +353,7 @@ std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
 
     share.streams = true;
     const Bytes one = needed({owned.begin, owned.begin + 1}).value_or(memory);
-    const Bytes budget = one + (memory - one) / chunks_in_memory;
+    const Bytes budget = one + (memory - one) / tuning::chunks_in_memory;
     std::uint64_t fits = 1;
     for (std::uint64_t step = std::bit_floor(owned.size()); step > 0; step /= 2) {
         const SliceRange candidate{owned.begin, owned.begin + fits + step};
@@ -434,10 +422,11 @@ std::optional<bool> LaunchPlan::went_as_expected() const {
     if (shares_.size() < 2 || !profile_.history->even()) return std::nullopt;
     SmallVector<double, 8> ratios;
     for (const Share& share : shares_) {
-        if (share.compute < 4 * planner_.devices()[share.device].link.round_trip) return std::nullopt;
+        if (share.compute < tuning::round_trips_to_judge * planner_.devices()[share.device].link.round_trip)
+            return std::nullopt;
         ratios.push_back(share.compute / expected_compute(share.device, share.owned));
     }
-    return std::ranges::max(ratios) < 2 * std::ranges::min(ratios);
+    return std::ranges::max(ratios) < tuning::even_spread * std::ranges::min(ratios);
 }
 
 void LaunchPlan::learn_rate(const Share& share) {
@@ -446,10 +435,12 @@ void LaunchPlan::learn_rate(const Share& share) {
     const Seconds waking = device.overlaps || device.units == 1 || shares_.size() == 1
                                ? 0
                                : device.link.round_trip * share.timed_chunks;
-    const bool too_short = waking > 0 && share.compute < History::shortest_sample * share.timed_chunks &&
-                           4 * share.timed_items < real(launch_.footprint->shape.items());
-    profile_.history->learn_rate(share.device, std::max(share.compute - waking, share.compute / 4),
-                                 share.timed_items, too_short, placement_->partition);
+    const bool too_short =
+        waking > 0 && share.compute < tuning::shortest_sample * share.timed_chunks &&
+        tuning::small_share_divisor * share.timed_items < real(launch_.footprint->shape.items());
+    profile_.history->learn_rate(
+        share.device, std::max(share.compute - waking, share.compute / tuning::most_wake_up_discount),
+        share.timed_items, too_short, placement_->partition);
 }
 
 void LaunchPlan::finish(Seconds now, LaunchReport& report) {

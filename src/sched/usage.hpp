@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/tuning.hpp"
 #include "memory/planner.hpp"
 #include "sched/cost_model.hpp"
 #include "sched/history.hpp"
@@ -29,7 +30,7 @@ public:
 
     /// Whether results are so sure to be read that each chunk may as well send them back at once.
     static bool expects_read(const HostTraffic& traffic_of_use) {
-        return traffic_of_use.read_back.mean > 0.7;
+        return traffic_of_use.read_back.mean > tuning::expected_read_back;
     }
 
 private:

@@ -1,6 +1,7 @@
 #include "trace/advice.hpp"
 
 #include "base/text.hpp"
+#include "core/tuning.hpp"
 
 #include <fmt/core.h>
 
@@ -10,12 +11,6 @@
 
 namespace chorus::trace {
 namespace {
-
-constexpr double negligible_loss = 0.03;
-
-/// Below this part of a link's measured rate, something other than the link holds copies back.
-constexpr double poor_rate = 0.6;
-constexpr Bytes small_copy = 256 * kibibyte;
 
 class Adviser {
 public:
@@ -38,9 +33,9 @@ public:
             up ? "took in" : "sent back", format_bytes(traffic.bytes), format_rate(traffic.rate()),
             format_rate(measured), longest(up ? Activity::upload : Activity::download).name);
         if (!run_.facts.overlap) text += " Drop --no-overlap, so that copies hide behind kernels.";
-        if (traffic.bytes < traffic.copies * small_copy) {
+        if (traffic.bytes < traffic.copies * tuning::small_copy) {
             text += " The copies are small, so their number counts: read and write in fewer, larger parts.";
-        } else if (traffic.rate() < poor_rate * measured) {
+        } else if (traffic.rate() < tuning::poor_rate * measured) {
             text += " That is far below the link's rate: `chorus doctor` shows whether devices share a bus.";
         }
         return text +
@@ -195,7 +190,8 @@ std::vector<Advice> advise(const Trace& trace, const Run& run, const Diagnosis& 
                                 &Adviser::latency,   &Adviser::network};
     static_assert(topics.size() == cause_names.size());
     const std::vector<Cause> causes = diagnosis.ranking();
-    const Seconds least = std::max(diagnosis.loss(causes.front()) / 2, negligible_loss * diagnosis.elapsed);
+    const Seconds least =
+        std::max(diagnosis.loss(causes.front()) / 2, tuning::negligible_loss * diagnosis.elapsed);
     std::vector<Advice> advice;
     for (const Cause cause : causes) {
         if (diagnosis.loss(cause) <= least) break;
@@ -221,7 +217,7 @@ std::string describe(const Trace& trace, const Run& run, const Diagnosis& diagno
         if (cause != Cause::network || run.ranks > 1)
             line(cause_names[static_cast<std::size_t>(cause)], diagnosis.loss(cause));
     }
-    if (diagnosis.estimated > 0.25)
+    if (diagnosis.estimated > tuning::most_estimated)
         text += fmt::format(
             "{:.0f}% of the kernels' time is estimated: short or unfinished launches have no timestamps.\n",
             100 * diagnosis.estimated);

@@ -1,14 +1,9 @@
 #include "trace/device_clock.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus::trace {
-namespace {
-
-/// A clock that seems to be off by more than this factor has jumped.
-constexpr double most_skew = 1.25;
-
-}  // namespace
 
 void DeviceClock::adjust_rate(const Sighting& latest) {
     const Seconds ticked = latest.stamp - first_->stamp;
@@ -16,7 +11,7 @@ void DeviceClock::adjust_rate(const Sighting& latest) {
     const double slowest = (latest.bounds.start - first_->bounds.end) / ticked;
     const double fastest = (latest.bounds.end - first_->bounds.start) / ticked;
     const double rate = std::min(std::max(rate_, slowest), fastest);
-    if (rate < most_skew && rate > 1 / most_skew) {
+    if (rate < tuning::most_skew && rate > 1 / tuning::most_skew) {
         rate_ = rate;
     } else {
         first_ = latest;

@@ -1,14 +1,11 @@
 #include "trace/device_timeline.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus::trace {
 namespace {
 
-/// No compiler is quicker, and nothing else keeps an idle device waiting so long.
-constexpr Seconds shortest_compilation = 10 * millisecond;
-/// A device that has its commands takes no longer to get from one to the next, even on a busy host.
-constexpr Seconds longest_pause = 200 * microsecond;
 constexpr std::size_t most_variants = 65536;
 
 }  // namespace
@@ -48,13 +45,14 @@ void DeviceTimeline::place_unstamped(Queue& queue, Seconds until, bool may_compi
     Seconds expected = 0;
     for (const Record& record : queue.unstamped) expected += record.expected;
     const Seconds earliest = std::max(queue.free_at, queue.unstamped.front().span.start);
-    if (may_compile && until - earliest - expected >= shortest_compilation) until = earliest + expected;
+    if (may_compile && until - earliest - expected >= tuning::shortest_compilation)
+        until = earliest + expected;
     const Seconds room = std::max(until - earliest, 0.0);
     const double squeeze = expected > room ? room / expected : 1;
     // Beyond that, some of them took far longer than expected, and there is no telling which.
     const double count = real(queue.unstamped.size());
     const Seconds unexplained = until - std::max(earliest, queue.unstamped.back().span.start) - expected;
-    const Seconds overrun = unexplained > (count + 10) * longest_pause ? unexplained : 0;
+    const Seconds overrun = unexplained > (count + 10) * tuning::longest_pause ? unexplained : 0;
 
     queue.free_at = earliest + std::max(room - expected - overrun, 0.0);
     for (Record& record : queue.unstamped) {
@@ -74,7 +72,7 @@ bool DeviceTimeline::is_first_of_its_variant(const Record& run) {
 void DeviceTimeline::note_compiling(const Record& run, Seconds submitted) {
     Seconds idle_since = submitted;
     for (const Queue& queue : queues_) idle_since = std::max(idle_since, queue.free_at);
-    if (run.span.start - idle_since >= shortest_compilation)
+    if (run.span.start - idle_since >= tuning::shortest_compilation)
         sink_({Activity::build, run.label, {idle_since, run.span.start}});
 }
 

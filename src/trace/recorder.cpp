@@ -1,10 +1,8 @@
 #include "trace/recorder.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus::trace {
 namespace {
-
-constexpr std::size_t most_unwritten = 65536;
-constexpr Bytes largest_write = 256 * kibibyte;
 
 /// Of a program that makes up names without end, any further share one label.
 constexpr std::size_t most_labels = 16384;
@@ -44,7 +42,7 @@ const Label* Recorder::label(const KernelFacts& kernel) {
 void Recorder::add(const Record& record) {
     std::unique_lock lock(mutex_);
     records_.push_back(record);
-    if (records_.size() < most_unwritten) return;
+    if (records_.size() < tuning::most_unwritten_records) return;
     lock.unlock();
     flush();
 }
@@ -63,7 +61,7 @@ void Recorder::flush() {
     };
     for (const Record& record : taken_) {
         is_on_device(record.activity) ? devices_[record.device].add(record) : writer_.add(record);
-        write_beyond(largest_write);
+        write_beyond(tuning::largest_trace_write);
     }
     taken_.clear();
     for (DeviceTimeline& device : devices_) device.flush();

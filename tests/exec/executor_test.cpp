@@ -1,3 +1,4 @@
+#include "core/tuning.hpp"
 #include "memory/mover.hpp"
 #include "support/checks.hpp"
 #include "support/rig.hpp"
@@ -17,7 +18,7 @@ Rig::Kernel adding_one(const Rig& rig) {
 }
 
 TEST(Staging, PageableDataLargerThanTheRingArrivesWhole) {
-    constexpr std::uint64_t words = (staging_ring_size + 5 * mebibyte) / 4 + 17;
+    const std::uint64_t words = (segments_per_ring * tuning::staging_segment + 5 * mebibyte) / 4 + 17;
     Rig rig({card()}, Rig::Mode::threaded);
     const BufferId in = rig.buffer(words, false);
     const BufferId out = rig.buffer(words, false);

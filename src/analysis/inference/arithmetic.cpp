@@ -1,4 +1,5 @@
 #include "analysis/inference/arithmetic.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,9 +9,6 @@ namespace chorus::inference {
 namespace {
 
 constexpr std::int64_t largest_divisor = std::int64_t{1} << 40U;
-
-/// A quotient with no more values than this, as in a wrap-around at a border, can be taken case by case.
-constexpr Wide most_quotient_cases = 3;
 
 bool fits_a_variable(Bounds bounds) {
     return Bounds::of_signed(64).contains(bounds);
@@ -109,7 +107,7 @@ Linear Arithmetic::quotient(const Linear& dividend, std::int64_t divisor) const 
         const auto wanted = static_cast<std::uint64_t>(divisor / std::gcd(step, divisor));
         state_.thickening =
             saturating_multiply(state_.thickening / std::gcd(state_.thickening, wanted), wanted);
-        if (range.span() < most_quotient_cases) {
+        if (range.span() < tuning::most_quotient_cases) {
             std::vector<Variable::Case> cases;
             for (Wide value = range.least; value <= range.most; ++value) cases.push_back({{value}, 0});
             state_.variables[id].cases = state_.variables.keep(std::move(cases));

@@ -1,4 +1,5 @@
 #include "analysis/inference/buffer_uses.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -6,10 +7,6 @@ namespace chorus::inference {
 namespace {
 
 using Kind = MemoryAccess::Kind;
-
-/// Sweeps are compared in pairs, so more than this many are taken as their hull.
-constexpr std::size_t most_sweeps = 64;
-constexpr Bytes widest_read_gap = 256;
 
 bool is_read(const Touch& touch) {
     return touch.kind == Kind::read || touch.kind == Kind::poll;
@@ -24,7 +21,7 @@ bool is_write(const Touch& touch) {
 bool join(Sweep& sweep, const Sweep& other, bool writes, const ByteSet& allowed) {
     if (sweep.covers(other)) return true;
     Sweep joined = sweep;
-    if (!joined.absorb(other, writes ? sweep.pace() : std::max(widest_read_gap, sweep.pace())) ||
+    if (!joined.absorb(other, writes ? sweep.pace() : std::max(tuning::widest_read_gap, sweep.pace())) ||
         (writes && sweep.step != 0 && joined.width() > sweep.pace()) || !allowed.contains(joined.bounds))
         return false;
     sweep = std::move(joined);
@@ -77,7 +74,7 @@ private:
                                         [&](const Sweep& known) { return sweep.covers(known); }),
                          sweeps.end());
             sweeps.push_back(sweep);
-            if (sweeps.size() <= most_sweeps) continue;
+            if (sweeps.size() <= tuning::most_sweeps) continue;
             const SliceRange whole = footprint_.shape.whole();
             const ByteSet covered = allowed & Extent(sweeps).hull(whole);
             sweeps.clear();

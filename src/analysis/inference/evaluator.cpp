@@ -1,4 +1,5 @@
 #include "analysis/inference/evaluator.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,8 +9,6 @@ namespace chorus::inference {
 namespace {
 
 using Op = Node::Op;
-
-constexpr std::size_t most_work_per_node = 16;
 
 constexpr std::int64_t endless = std::int64_t{1} << 62U;
 
@@ -23,7 +22,7 @@ Evaluator::Evaluator(const AccessProgram& program, const Shape& shape,
       values_(program.nodes.size()),
       guards_(program.guards.size()),
       counters_(program.guards.size()),
-      work_left_(most_work_per_node * (program.nodes.size() + program.guards.size())) {
+      work_left_(tuning::most_work_per_node * (program.nodes.size() + program.guards.size())) {
     make_ids(guards_.front().emplace(state_.variables));
 }
 

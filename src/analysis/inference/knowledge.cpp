@@ -1,14 +1,9 @@
 #include "analysis/inference/knowledge.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus::inference {
-namespace {
-
-/// Under more conditions than this, the further ones are ignored, or deep nests would take quadratic time.
-constexpr std::size_t most_facts = 32;
-
-}  // namespace
 
 VariableId Variables::add(Bounds bounds, UnknownReason unknown_reason) {
     variables_.push_back(
@@ -156,7 +151,7 @@ void Knowledge::assume(const Linear& value, Bounds bounds) {
             fact.bounds = fact.bounds & (*same)->bounds;
             facts_.erase(same);
         }
-        if (facts_.size() == most_facts) return lose_track();
+        if (facts_.size() == tuning::most_facts) return lose_track();
         facts_.push_back(variables_->keep(std::move(fact)));
         if (!propagate(*facts_.back()) || facts_.size() == 1) return;
     }

@@ -1,17 +1,10 @@
 #include "analysis/inference/reach.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus::inference {
 namespace {
-
-/// The planner handles each row of a box, so one with more is taken as its hull.
-constexpr std::uint64_t most_rows = 65536;
-
-/// Between rows that all slices share, a smaller gap costs less to copy than to leave out.
-constexpr Wide narrowest_gap = 256;
-
-constexpr int most_case_splits = 4;
 
 Wide magnitude(std::int64_t factor) {
     return std::abs(factor);
@@ -162,7 +155,7 @@ private:
         for (std::uint64_t rows = 1; first_with_room != sorted.terms.begin(); --first_with_room) {
             const Term term = *(first_with_room - 1);
             if (term.variable != slice_variable) rows = saturating_multiply(rows, count_of(term));
-            if (rows > most_rows) break;
+            if (rows > tuning::most_box_rows) break;
         }
 
         Linear run = address_;
@@ -170,8 +163,8 @@ private:
         for (const Term& term : sorted.terms) {
             if (term.variable == slice_variable) continue;
             const Wide stride = magnitude(term.factor);
-            const bool apart =
-                step == 0 ? stride >= width + narrowest_gap : stride > std::max(width, magnitude(step));
+            const bool apart = step == 0 ? stride >= width + tuning::narrowest_gap
+                                         : stride > std::max(width, magnitude(step));
             if (&term < first_with_room || (!apart && sweep.repeats.empty())) {
                 exact_ = exact_ && stride <= width;
                 width += stride * (count_of(term) - 1);
@@ -265,7 +258,7 @@ void find_by_cases(Evaluator& evaluator, const Knowledge& known, const Addressed
 }  // namespace
 
 void find_reach(Evaluator& evaluator, const Addressed& access, SmallVector<Reach>& reaches) {
-    find_by_cases(evaluator, evaluator.knowledge(access.guard), access, most_case_splits, reaches);
+    find_by_cases(evaluator, evaluator.knowledge(access.guard), access, tuning::most_case_splits, reaches);
 }
 
 }  // namespace chorus::inference

@@ -1,4 +1,5 @@
 #include "frontends/icd/region.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -58,10 +59,7 @@ SmallVector<CopyRegion, 1> copy_regions(const PitchedRegion& from, const Pitched
         }
     }
     levels.resize(3, {1, 0, 0});
-    // Each passage is a command. So a region of many thin slices is taken across them, one passage for each
-    // row.
-    constexpr std::uint64_t thin = 16;
-    if (levels[1].count < thin && levels[2].count > 4 * levels[1].count &&
+    if (levels[1].count < tuning::thin_region_rows && levels[2].count > 4 * levels[1].count &&
         std::max(levels[2].from_pitch, levels[2].to_pitch) <= Box::widest_pitch)
         std::swap(levels[1], levels[2]);
 

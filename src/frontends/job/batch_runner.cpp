@@ -1,16 +1,11 @@
 #include "frontends/job/batch_runner.hpp"
 
 #include "base/error.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus::detail {
-namespace {
-
-/// Others go on beyond a device that stalls, but their tallies pile up until it answers or is dropped.
-constexpr std::size_t most_batches_ahead = 512;
-
-}  // namespace
 
 void BatchRunner::Mailbox::post(const std::function<bool()>& change) {
     const std::lock_guard lock(mutex);
@@ -88,7 +83,7 @@ void BatchRunner::assign() {
     }
     const bool none_left =
         std::ranges::all_of(work_.eligible, [&](DeviceId device) { return engine_.has_failed(device); });
-    for (bool assigned = true; assigned && !hit_ahead_ && batches_.size() < most_batches_ahead;) {
+    for (bool assigned = true; assigned && !hit_ahead_ && batches_.size() < tuning::most_batches_ahead;) {
         assigned = false;
         for (const DeviceId device : work_.eligible) {
             if (engine_.has_failed(device)) scheduler_.drop(device);

@@ -4,12 +4,11 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "core/tuning.hpp"
 #include "frontends/job/checkpoint.hpp"
 
 namespace chorus::detail {
 namespace {
-
-constexpr std::uint64_t usual_group = 256;
 
 std::string_view as_text(std::span<const std::byte> bytes) {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -49,7 +48,7 @@ std::uint64_t JobCall::choose_group(std::uint64_t begin, std::uint64_t local_siz
     if (local_size != 0) return local_size;
     if (const std::uint64_t required = kernel_.summary().required_local[0]; required != 0) return required;
     const auto spec = request(Range(1).offset(std::min(begin, UINT64_MAX - 1))).spec;
-    std::uint64_t group = usual_group;
+    std::uint64_t group = tuning::usual_batch_group;
     for (const DeviceId device : spec->eligible) group = std::min(group, spec->kernels[device]->limits.items);
     cluster::Team* const team = kernel_.runtime().team();
     return team == nullptr ? group : std::ranges::min(team->agree(group));

@@ -1,19 +1,15 @@
 #include "frontends/job/lease_runner.hpp"
 
 #include "base/memory.hpp"
+#include "core/tuning.hpp"
 
 #include <thread>
 
 namespace chorus::detail {
 namespace {
 
-/// A rank holds two leases, so messages that are read this seldom still never leave its devices idle.
-constexpr Seconds message_interval = 2 * millisecond;
-constexpr double slices_per_lease = 4;
-constexpr std::size_t most_leases_ahead_per_rank = 64;
-
 std::vector<DeviceTraits> as_devices(Rank ranks) {
-    return std::vector(ranks, DeviceTraits{.link = {.round_trip = message_interval / 10}});
+    return std::vector(ranks, DeviceTraits{.link = {.round_trip = tuning::message_interval / 10}});
 }
 
 JobState blank(const Work& work, JobState state) {
@@ -31,7 +27,8 @@ LeaseRunner::LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, 
       stop_(std::move(stop)),
       state_(std::move(start)),
       own_(engine, work, blank(work, state_), [this](const JobState& reached) { report(reached); }),
-      scheduler_(as_devices(team.ranks()), work.group, slices_per_lease * engine.policy().slice_time) {}
+      scheduler_(as_devices(team.ranks()), work.group,
+                 tuning::slice_times_per_lease * engine.policy().slice_time) {}
 
 void LeaseRunner::post(Rank to, Heading heading, std::span<const std::byte> tally) {
     heading.job = job_;
@@ -75,7 +72,7 @@ void LeaseRunner::lead() {
         return;
     }
     for (bool assigned = !hit_ahead_;
-         assigned && leases_.size() < most_leases_ahead_per_rank * team_.ranks();) {
+         assigned && leases_.size() < tuning::most_leases_ahead_per_rank * team_.ranks();) {
         assigned = false;
         for (Rank rank = 0; rank < team_.ranks(); ++rank) {
             const std::uint64_t first = leases_.empty() ? state_.next : leases_.back().ids.end;
@@ -97,9 +94,9 @@ void LeaseRunner::run_for(Seconds time) {
         }
         if (team_.rank() == 0) lead();
         if (is_over_) return;
-        own_.run_for(message_interval);
+        own_.run_for(tuning::message_interval);
         if (own_.is_finished())
-            std::this_thread::sleep_for(std::chrono::duration<Seconds>(message_interval / 4));
+            std::this_thread::sleep_for(std::chrono::duration<Seconds>(tuning::message_interval / 4));
     }
 }
 

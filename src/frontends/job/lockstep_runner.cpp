@@ -1,15 +1,9 @@
 #include "frontends/job/lockstep_runner.hpp"
 
 #include "base/clock.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus::detail {
-namespace {
-
-/// Long enough to hide the ranks' waits for each other, and short enough for a stop to be prompt.
-constexpr Seconds batch_time = 0.2;
-constexpr double fastest_growth = 8;
-
-}  // namespace
 
 void LockstepRunner::run_for(Seconds time) {
     struct Word {
@@ -23,7 +17,9 @@ void LockstepRunner::run_for(Seconds time) {
         if (is_stopped_) return;
         if (const Seconds took = std::ranges::max(words, {}, &Word::last_batch).last_batch;
             took > 0 && work_.fixed_batch == 0) {
-            const double size = std::min(real(size_) * std::min(batch_time / took, fastest_growth), 0x1p61);
+            const double size = std::min(
+                real(size_) * std::min(tuning::lockstep_batch_time / took, tuning::fastest_lockstep_growth),
+                0x1p61);
             size_ = std::max(round_down(static_cast<std::uint64_t>(size), work_.group),
                              work_.group * team_.ranks());
         }

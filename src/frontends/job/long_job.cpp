@@ -1,5 +1,6 @@
 /// The public LongJob: it checks the call, and minds progress and the checkpoint while the batches run.
 #include "base/error.hpp"
+#include "core/tuning.hpp"
 #include "frontends/job/checkpoint.hpp"
 #include "frontends/job/job_call.hpp"
 #include "frontends/job/lease_runner.hpp"
@@ -13,15 +14,12 @@ namespace chorus {
 namespace detail {
 namespace {
 
-constexpr Seconds progress_interval = 0.1;
-constexpr Seconds rate_memory = 3;
-
 /// The rate over the last few seconds. It counts from the first ids that are done, so compiling is left out.
 class RateMeter {
 public:
     double rate(std::uint64_t done, Seconds now) {
         if (marks_.empty() || marks_.back().first != done) marks_.emplace_back(done, now);
-        while (marks_.size() > 2 && now - marks_[1].second > rate_memory) marks_.pop_front();
+        while (marks_.size() > 2 && now - marks_[1].second > tuning::progress_rate_window) marks_.pop_front();
         return marks_.size() < 2 ? 0 : real(done - marks_.front().first) / (now - marks_.front().second);
     }
 
@@ -44,7 +42,7 @@ void supervise(Runner& runner, Ids ids, const JobOptions& options,
     for (bool last = false; !last;) {
         try {
             runner.run_for(std::clamp(saved_at + options.checkpoint_seconds - steady_now(), millisecond,
-                                      progress_interval));
+                                      tuning::progress_interval));
             last = runner.is_finished() || runner.is_stopped();
             const double rate = state.next == first ? 0 : meter.rate(state.next, steady_now());
             if (options.progress) options.progress({state.next - ids.begin, ids.size(), rate, last});

@@ -1,19 +1,12 @@
 #include "frontends/stream/pipeline.hpp"
 
 #include "base/threads.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus::detail {
 namespace {
-
-/// One frame goes up, one is computed, one comes down, and one is queued while the host reacts.
-constexpr unsigned overlapping_depth = 4;
-constexpr unsigned plain_depth = 2;
-
-/// Any more would only wait.
-constexpr std::size_t low_latency_frames = 2;
-constexpr Bytes part_of_host_memory = 8;
 
 bool has_counted(const Chain& chain, const Chain::Segment& segment) {
     return std::ranges::any_of(segment.wanted,
@@ -39,7 +32,7 @@ FrameScheduler scheduler_for(const Engine& engine, const Chain& chain, bool low_
                            device.zero_copy  ? 0
                            : device.overlaps ? std::max(up, down)
                                              : up + down,
-                           device.overlaps ? overlapping_depth : plain_depth,
+                           device.overlaps ? tuning::overlapping_depth : tuning::plain_depth,
                            engine.policy().shares.empty() ? 0 : engine.policy().shares[index]});
     }
     if (low_latency) workers.assign(1, {});
@@ -91,8 +84,9 @@ Pipeline::Pipeline(Engine& engine, const Chain& chain, const StreamOptions& opti
       chain_(chain),
       options_(options),
       remembers_(std::ranges::any_of(chain.buffers, &Chain::Buffer::remembered)),
-      affordable_(std::clamp<Bytes>(physical_memory() / part_of_host_memory / (frame_size(chain) + 1),
-                                    low_latency_frames, most_frames)),
+      affordable_(
+          std::clamp<Bytes>(physical_memory() / tuning::frame_memory_divisor / (frame_size(chain) + 1),
+                            tuning::low_latency_frames, most_frames)),
       wakes_(sink_station() + 1),
       scheduler_(scheduler_for(engine, chain, options.low_latency)) {}
 
@@ -200,7 +194,8 @@ void Pipeline::note_failure(std::uint64_t frame, std::exception_ptr failure) {
 
 std::size_t Pipeline::room() const {
     if (options_.most_in_flight != 0) return options_.most_in_flight;
-    return options_.low_latency ? low_latency_frames : std::min(scheduler_.frames_wanted(), affordable_);
+    return options_.low_latency ? tuning::low_latency_frames
+                                : std::min(scheduler_.frames_wanted(), affordable_);
 }
 
 Pipeline::FrameInFlight* Pipeline::oldest(Phase phase, std::optional<std::size_t> segment) const {

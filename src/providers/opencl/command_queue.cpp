@@ -1,14 +1,12 @@
 #include "providers/opencl/command_queue.hpp"
 
 #include "base/clock.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
 namespace chorus::opencl {
 namespace {
-
-/// With a long queue of short commands, hearing of each would cost more than the commands do.
-constexpr Seconds longest_unreported = 200 * microsecond;
 
 void CL_CALLBACK raise_signal(cl_event /*event*/, cl_int /*status*/, void* data) {
     const std::unique_ptr<std::shared_ptr<Signal>> signal(static_cast<std::shared_ptr<Signal>*>(data));
@@ -104,7 +102,7 @@ std::size_t CommandQueue::next_to_wait_for() const {
     std::size_t index = 0;
     for (Seconds ahead = 0; 2 * (index + 1) < entries_.size(); ++index) {
         ahead += entries_[index + 1].expected;
-        if (ahead > longest_unreported || entries_[index].urgent) break;
+        if (ahead > tuning::longest_unreported || entries_[index].urgent) break;
     }
     while (!entries_[index].event) ++index;
     return index;

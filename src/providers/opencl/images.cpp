@@ -1,6 +1,7 @@
 #include "providers/opencl/images.hpp"
 
 #include "base/error.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 
@@ -122,11 +123,9 @@ void Images::after_kernel(const Use& use, cl_command_queue queue, const Sequence
 }
 
 void Images::block_written(BlockId block) {
-    // A block that goes from image to image would collect shadows for ever.
-    constexpr std::size_t most_per_block = 4;
     const auto found = shadows_.find(block);
     if (found == shadows_.end()) return;
-    if (found->second.size() > most_per_block) found->second.clear();
+    if (found->second.size() > tuning::most_images_per_block) found->second.clear();
     for (auto& entry : found->second) entry.second.fresh = {};
 }
 

@@ -1,6 +1,7 @@
 #include "providers/opencl/link_probe.hpp"
 
 #include "base/clock.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -41,7 +42,7 @@ public:
     /// The best of a few attempts, while `opposite`, if any, carries half as much.
     Seconds time(Bytes size, int commands = 1, const Direction* opposite = nullptr) const {
         Seconds best = 1;
-        for (int attempt = 0; attempt < 4; ++attempt) {
+        for (int attempt = 0; attempt < tuning::link_probe_attempts; ++attempt) {
             const Seconds begin = steady_now();
             start(size, commands);
             if (opposite != nullptr) opposite->start(size / 2 + 1);
@@ -85,14 +86,13 @@ struct Traffic {
 
 /// The rate of each, while all run at once.
 std::vector<double> sustained_rates(const std::vector<Traffic>& streams) {
-    constexpr Seconds duration = 80 * millisecond;
     std::deque<Direction> directions;
     for (const auto& [context, upload, pinned] : streams) {
         const Bytes size = std::min(32 * mebibyte, room_for_a_probe(context->member().traits));
         directions.emplace_back(*context, upload, size, pinned).rate_until(0);  // the first copy allocates
     }
     std::vector<double> rates(streams.size());
-    const Seconds end = steady_now() + duration;
+    const Seconds end = steady_now() + tuning::link_survey_time;
     in_parallel(rates.size(), [&](std::size_t index) { rates[index] = directions[index].rate_until(end); });
     return rates;
 }
@@ -119,14 +119,13 @@ std::vector<LinkSurvey> survey_links(std::span<const Context* const> contexts) {
 Link measure_link(const Context& context) {
     const DeviceTraits& traits = context.member().traits;
     const Bytes size =
-        std::min(traits.memory.needs_pinned ? 8 * mebibyte : mebibyte, room_for_a_probe(traits));
+        std::min(traits.memory.needs_pinned ? tuning::link_probe_size : mebibyte, room_for_a_probe(traits));
     const Direction up(context, true, size, traits.memory.needs_pinned);
     const Direction down(context, false, size, traits.memory.needs_pinned);
 
-    constexpr int batch = 16;
     Link link;
     link.round_trip = up.time(1);
-    link.command = up.time(1, batch) / batch;
+    link.command = up.time(1, tuning::link_probe_commands) / tuning::link_probe_commands;
     // In a pipeline both directions are busy, and slow each other.
     const auto rate = [&](const Direction& direction, const Direction& opposite) {
         const Seconds time = direction.time(size, 1, traits.overlaps ? &opposite : nullptr);
@@ -134,7 +133,7 @@ Link measure_link(const Context& context) {
     };
     link.upload_rate = rate(up, down);
     link.download_rate = rate(down, up);
-    link.round_trip += 10 * microsecond;  // a worker hears of it first, and must pass it on
+    link.round_trip += tuning::worker_latency;  // a worker hears of it first, and must pass it on
     return link;
 }
 

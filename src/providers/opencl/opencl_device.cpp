@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 
+#include "core/tuning.hpp"
 #include "providers/opencl/program.hpp"
 
 #include <algorithm>
@@ -53,13 +54,12 @@ CommandQueue& OpenclDevice::queue_of(const Command& command) {
 /// An event costs as much as a small launch. A command can go without one if the next goes to the same queue,
 /// and nobody is kept waiting long. `silence` is the time of the commands since the last event.
 bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence) {
-    constexpr Seconds longest_silence = 400 * microsecond;
     const Command& command = commands[index];
     silence += command.expected;
     if (!command.timed && !command.urgent && index + 1 < commands.size()) {
         const Command& next = commands[index + 1];
         if (!is_immediate(next) && &queue_of(next) == &queue_of(command) &&
-            silence + next.expected < longest_silence)
+            silence + next.expected < tuning::longest_silence)
             return false;
     }
     silence = 0;
@@ -118,10 +118,8 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
 
     CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
     if (!waits_.empty() && command.queue() == Queue::download) {
-        // Otherwise it would look overdue, and be asked after, for as long as the kernel runs.
-        constexpr Seconds long_kernel = 4 * millisecond;
         const Seconds due = queues_[static_cast<std::size_t>(Queue::compute)].all_due();
-        if (due > steady_now() + long_kernel) entry.not_before = due;
+        if (due > steady_now() + tuning::long_kernel) entry.not_before = due;
     }
     const auto enqueue = [&](std::string_view action, auto function, auto... arguments) {
         cl_event event = nullptr;

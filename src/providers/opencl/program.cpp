@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -113,7 +114,6 @@ void Kernel::set_stand_in(std::shared_ptr<LateProgram> original, std::string nam
 }
 
 Kernel& Kernel::fastest_for(const command::Run& run) {
-    constexpr unsigned runs_worth_a_build = 16;
     const Shape& shape = *run.shape;
     const auto from_buffer_start = [](const Binding& binding) { return binding.base_offset == 0; };
     const auto from_start = [](const Operand& operand) { return operand.range.begin == 0; };
@@ -122,8 +122,9 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
         !std::ranges::all_of(run.operands, from_start))
         return *this;
     try {
-        const Program* const program =
-            original_ && !stand_in_ && ++whole_runs_ > runs_worth_a_build ? original_->if_ready() : nullptr;
+        const Program* const program = original_ && !stand_in_ && ++whole_runs_ > tuning::runs_worth_a_build
+                                           ? original_->if_ready()
+                                           : nullptr;
         if (program != nullptr) stand_in_ = program->kernel(name_, 0);
     } catch (const std::exception&) {
         original_.reset();  // only speed was at stake

@@ -69,6 +69,7 @@ Capabilities capabilities_of(const SelectedDevice& member) {
     Capabilities found;
 #define CHORUS_CAPABILITY(field, what, Type, rule) \
     found.field = query<Type>(ask, member.id, cl_device_info{what});
+#include "core/tuning.hpp"
 #include "providers/capabilities.def"
 #undef CHORUS_CAPABILITY
     auto sizes =
@@ -87,7 +88,7 @@ DeviceTraits traits_of(const SelectedDevice& member, const Options& options) {
     const unsigned known_lanes = member.listed->quirks.lanes;
     const std::uint64_t lanes = known_lanes != 0 ? known_lanes
                                 : is_cpu         ? member.capabilities.native_float_lanes
-                                                 : 32;
+                                                 : tuning::unknown_card_lanes;
     const bool is_discrete =
         !is_cpu && query<cl_bool>(member.listed->platform.api.clGetDeviceInfo, member.id,
                                   cl_device_info{CL_DEVICE_HOST_UNIFIED_MEMORY}) == CL_FALSE;

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -12,8 +13,6 @@ namespace chorus {
 static_assert(queue_count == detail::Backend::queues);
 
 namespace {
-
-constexpr Seconds longest_unreported = 400 * microsecond;
 
 /// After a failure, a command's memory may be used again only once it has ended in one way or the other.
 void await_quietly(detail::Backend::Pending& command) {
@@ -185,7 +184,7 @@ void BackendDevice::collect(std::vector<Completion>& completions) {
             oldest_ = entry;
             continue;
         }
-        if (oldest_->expected + entry.expected > longest_unreported) break;
+        if (oldest_->expected + entry.expected > tuning::longest_silence) break;
         oldest_->started = entry.started;
         oldest_->expected += entry.expected;
     }

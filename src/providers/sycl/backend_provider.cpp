@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "core/tuning.hpp"
 #include "providers/sycl/backend_device.hpp"
 
 #include <cstring>
@@ -43,8 +44,9 @@ public:
         : backend_(std::move(backend)), device_(std::move(device)) {}
 
     Link measure_link() const override try {
-        const Bytes size = std::clamp<Bytes>(device_.traits.memory.capacity / 2, 1,
-                                             device_.traits.memory.needs_pinned ? 8 * mebibyte : mebibyte);
+        const Bytes size =
+            std::clamp<Bytes>(device_.traits.memory.capacity / 2, 1,
+                              device_.traits.memory.needs_pinned ? tuning::link_probe_size : mebibyte);
         const HostMemory there = backend_->allocate(size, false);
         if (!there) fail("it has no memory");
         HostMemory here = device_.traits.memory.needs_pinned ? backend_->allocate(size, true) : nullptr;
@@ -53,7 +55,7 @@ public:
         const auto best_time = [&](const HostMemory& to, const HostMemory& from, Bytes bytes,
                                    int commands = 1) {
             Seconds best = 1;
-            for (int attempt = 0; attempt < 4; ++attempt) {
+            for (int attempt = 0; attempt < tuning::link_probe_attempts; ++attempt) {
                 const Seconds begin = steady_now();
                 Backend::Started last;
                 for (int command = 0; command < commands; ++command)
@@ -65,7 +67,7 @@ public:
         };
         const Seconds round_trip = best_time(there, here, 1);
         const auto rate = [&](Seconds time) { return real(size) / std::max(time - round_trip, microsecond); };
-        return {best_time(there, here, 1, 16), round_trip + 10 * microsecond,
+        return {best_time(there, here, 1, tuning::link_probe_commands), round_trip + tuning::worker_latency,
                 rate(best_time(there, here, size)), rate(best_time(here, there, size))};
     } catch (const std::exception& error) {
         fail("{}", error.what());
