@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <map>
 
 namespace chorus {
 
@@ -16,7 +17,10 @@ enum class Split {
 };
 
 /// Each field is also a `CHORUS_*` variable and a flag; docs/options.md describes them.
-struct CHORUS_API Options {
+///
+/// The layout is final, so that linked programs keep working: a later option goes into `named`. The ABI tag tells
+/// this layout from that of the first release, whose programs the library still serves.
+struct CHORUS_API __attribute__((abi_tag("named"))) Options {
     std::string devices = "all";
     unsigned clone = 1;
     bool zero_copy = true;
@@ -38,6 +42,8 @@ struct CHORUS_API Options {
     bool cluster = false;  ///< The runtime spans all ranks of an MPI job. See docs/clusters.md.
     /// `MPI_Comm_c2f` of the ranks that it spans instead. It implies `cluster`, and has no flag or variable.
     std::optional<int> communicator{};
+/// Any option by its flag's name and value, such as {"memory-limit", "2G"}. These override the fields.
+std::map<std::string, std::string> named{};
 
     /// The defaults, overridden by the `CHORUS_*` variables.
     static Options from_environment();

@@ -150,7 +150,12 @@ std::span<const OptionSpec> option_table() {
     return specs;
 }
 
-void validate(const Options& options) {
+Options validate(Options options) {
+for (const auto& [name, text] : std::map(options.named)) {
+    const auto* const spec = std::ranges::find(specs, name, &OptionSpec::name);
+    if (spec == specs.end()) fail("there is no option named '{}'", name);
+    spec->apply(options, name, text);
+}
     if (options.clone < 1 || options.clone > most_clones) {
         fail("clone must be from 1 to {}, not {}", most_clones, options.clone);
     }
@@ -166,7 +171,8 @@ void validate(const Options& options) {
             "device");
     if (!options.shares.empty() && !valid_shares(options.shares)) {
         fail("shares must be weights that are not negative and not all zero");
-    }
+}
+return options;
 }
 
 std::vector<std::string> misspelt_variables() {

@@ -39,7 +39,7 @@ std::vector<std::string> misspelt_variables();
 /// Set by `chorus run`, to the folder that registers the driver and collects each process's figures.
 inline constexpr const char* run_folder_variable = "CHORUS_RUN_FOLDER";
 
-/// Throws if a field set through the API is out of range, or if fields contradict each other.
-void validate(const Options& options);
+/// Applies the named options. Throws if one is unknown, a field is out of range, or fields contradict each other.
+Options validate(Options options);
 
 }  // namespace chorus

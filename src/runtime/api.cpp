@@ -33,8 +33,7 @@ std::shared_ptr<detail::ProgramState> build_program(const std::shared_ptr<detail
 }  // namespace
 
 Runtime::Runtime(const Options& options) {
-    validate(options);
-    const std::shared_ptr<cluster::Team> team = cluster::Team::join(options);
+    const std::shared_ptr<cluster::Team> team = cluster::Team::join(validate(options));
     state_ = cluster::as_one(team.get(), [&] {
         return make_for_this_process<detail::RuntimeState>(options, default_providers(), team);
     });

@@ -15,9 +15,9 @@
 namespace chorus::detail {
 namespace {
 
-const Options& validated(const Options& options, const cluster::Team* team) {
-    refuse_in_forked_child();
-    validate(options);
+Options validated(const Options& given, const cluster::Team* team) {
+refuse_in_forked_child();
+Options options = validate(given);
     if ((options.cluster || options.communicator) && team == nullptr)
         fail("only OpenCL kernels on the C++ API can run on a cluster");
     return options;
@@ -48,17 +48,17 @@ ByteRange addresses_of(const void* memory, Bytes size) {
 RuntimeState::RuntimeState(const Options& options, const Providers& providers,
                            std::shared_ptr<cluster::Team> team)
     : options_(validated(options, team.get())),
-      log_(options.verbose),
+      log_(options_.verbose),
       team_(std::move(team)),
-      tracing_(open_trace(options, team_.get())),
-      cache_(options),
-      devices_(team_ ? cluster::take_share_of_node(*team_, options, providers, log_)
-                     : enumerate_devices(options, providers, {}, log_)),
+      tracing_(open_trace(options_, team_.get())),
+      cache_(options_),
+      devices_(team_ ? cluster::take_share_of_node(*team_, options_, providers, log_)
+                     : enumerate_devices(options_, providers, {}, log_)),
       profiles_(cache_, machine_identity(devices_, team_.get()), devices_.size()) {
     watch_for_forks();
     std::ranges::transform(devices_, std::back_inserter(infos_), &PhysicalDevice::info);
-    if (!options.shares.empty() && options.shares.size() != devices_.size())
-        fail("the shares have {} weights, but the number of devices is {}", options.shares.size(),
+    if (!options_.shares.empty() && options_.shares.size() != devices_.size())
+        fail("the shares have {} weights, but the number of devices is {}", options_.shares.size(),
              devices_.size());
     if (team_) open();  // all ranks must do so at the same point
 }

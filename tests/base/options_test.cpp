@@ -36,6 +36,14 @@ TEST(Options, FlagsAreTakenAndOtherArgumentsStay) {
     EXPECT_EQ(options.memory_limit, 1536 * mebibyte);
 }
 
+TEST(Options, NamedOnesOverrideTheFields) {
+    const Options options = validate({.clone = 2, .named = {{"clone", "3"}, {"no-cache", "1"}}});
+    EXPECT_EQ(options.clone, 3U);
+    EXPECT_FALSE(options.cache);
+    EXPECT_ERROR(validate({.named = {{"clone", "many"}}}), "clone must be a number from 1 to 64, not 'many'");
+    EXPECT_ERROR(validate({.named = {{"clones", "2"}}}), "there is no option named 'clones'");
+}
+
 TEST(Options, AFlagOverridesItsVariable) {
     const ScopedVariable clone("CHORUS_CLONE", "4");
     const ScopedVariable copies("CHORUS_NO_ZERO_COPY", "yes");
