@@ -52,13 +52,13 @@ std::vector<std::vector<std::string>> assign_cards(std::span<const Choice> choic
     for (const Choice& choice : choices) {
         for (const std::string& card : choice.cards) {
             if (users[card] > 0) continue;
-            std::optional<std::size_t> poorest;
+            std::optional<std::size_t> least_served;
             for (std::size_t rank = 0; rank < choices.size(); ++rank) {
                 if (std::ranges::count(choices[rank].cards, card) > 0 &&
-                    (!poorest || kept[rank].size() < kept[*poorest].size()))
-                    poorest = rank;
+                    (!least_served || kept[rank].size() < kept[*least_served].size()))
+                    least_served = rank;
             }
-            give(card, *poorest);
+            give(card, *least_served);
         }
     }
     for (std::size_t rank = 0; rank < choices.size(); ++rank) {
@@ -92,19 +92,19 @@ std::vector<PhysicalDevice> take_share_of_node(Team& team, const Options& option
     const auto is_own = [&](const DeviceInfo& info) {
         return info.type == "cpu" || std::ranges::count(kept[position], card_name(info)) > 0;
     };
-    std::vector<PhysicalDevice> members = enumerate_devices(options, providers, is_own, log);
-    for (PhysicalDevice& member : members) {
-        const std::string name = card_name(member.info);
+    std::vector<PhysicalDevice> devices = enumerate_devices(options, providers, is_own, log);
+    for (PhysicalDevice& device : devices) {
+        const std::string name = card_name(device.info);
         const auto users =
             name.empty() ? std::ssize(choices) : std::ranges::count_if(kept, [&](const auto& cards) {
                 return std::ranges::count(cards, name) > 0;
             });
-        member.traits.memory.capacity =
-            std::min(member.traits.memory.capacity, member.info.memory / tuning::reserved_memory_divisor *
+        device.traits.memory.capacity =
+            std::min(device.traits.memory.capacity, device.info.memory / tuning::reserved_memory_divisor *
                                                         (tuning::reserved_memory_divisor - 1) /
                                                         static_cast<Bytes>(users));
     }
-    return members;
+    return devices;
 }
 
 }  // namespace chorus::cluster

@@ -29,7 +29,7 @@ public:
     std::uint64_t moves() const { return moves_; }
 
     /// Whether a launch of so many slices is shared finely enough to tell the ranks' speeds.
-    bool is_telling(std::uint64_t slices) const { return slices >= 2 * weights_.size(); }
+    bool is_worth_timing(std::uint64_t slices) const { return slices >= 2 * weights_.size(); }
 
     /// A review makes all ranks wait for each other, so reviews are spaced by what launches have taken.
     std::uint64_t launches_until_review() const { return interval_; }

@@ -86,14 +86,14 @@ std::shared_ptr<const Placement> LaunchTask::place() {
         return state_.balancer().confine(*spec.profile, spec.footprint, request_.view(), *request_.device);
 
     const std::vector<DeviceId>* eligible = &spec.eligible;
-    std::vector<DeviceId> sound;
+    std::vector<DeviceId> working;
     if (state_.executor().any_device_failed()) {
         for (const DeviceId device : spec.eligible) {
             const std::string& failure = state_.executor().device_failure(device);
-            if (failure.empty()) sound.push_back(device);
+            if (failure.empty()) working.push_back(device);
             if (!failure.empty()) report_.notes.push_back(failure);
         }
-        eligible = &sound;
+        eligible = &working;
     }
     const std::shared_ptr<const Placement> before = state_.log().enabled() ? spec.profile->last : nullptr;
     auto placed = state_.balancer().place(*spec.profile, request_.view(), spec.footprint, *eligible);
@@ -327,7 +327,7 @@ void LaunchTask::describe(const step::Run& run, trace::Recorder& recorder, trace
     record.amount = shape.items(request_.only.value_or(run.slices));
     record.is_first = run.slices.begin == 0;
     record.variant = shape.group_items() * 64 + std::bit_width(record.amount);
-    record.placing = request_.device ? trace::Placing::dealt
+    record.placing = request_.device ? trace::Placing::assigned
                      : participants(plan_->placement().partition) == 1 && !shape.is_part()
                          ? trace::Placing::whole
                          : trace::Placing::split;

@@ -32,11 +32,11 @@ void excuse_unwritten(const BufferState& before, const BufferState& reference, c
                       const BufferState& trial, const ByteSet& bytes) {
     const std::span old = on_host(before, bytes, Access::read);
     const std::span right = on_host(reference, bytes, Access::read);
-    const std::span spoilt = on_host(poisoned, bytes, Access::read);
+    const std::span start = on_host(poisoned, bytes, Access::read);
     const std::span found = on_host(trial, bytes, Access::update);
     for (const ByteRange range : bytes) {
         for (Bytes at = range.begin; at < range.end; ++at) {
-            if (right[at] == old[at] && found[at] == spoilt[at]) found[at] = right[at];
+            if (right[at] == old[at] && found[at] == start[at]) found[at] = right[at];
         }
     }
 }

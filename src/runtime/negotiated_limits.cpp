@@ -31,14 +31,14 @@ NegotiatedLimits negotiate_limits(cluster::Team& team, ProgramState& program, co
         DeviceBuild* const build = program.builds[device].get();
         const KernelSummary* const summary = build == nullptr ? nullptr : build->summary(kernel);
         if (summary == nullptr) continue;
-        const PhysicalDevice& member = program.runtime.devices()[device];
+        const PhysicalDevice& physical = program.runtime.devices()[device];
         const bool is_rewritten = build->why_not_rewritten().empty();
         NegotiatedLimits one{build->kernel(kernel, is_rewritten, 1)->limits,
                              {},
                              hash_without_places(build->text()),
                              is_rewritten};
-        if (summary->uses_sub_groups) one.text_hash = mix(one.text_hash, member.model);
-        one.hints.add(member.info.compute_units, member.info.type == "cpu");
+        if (summary->uses_sub_groups) one.text_hash = mix(one.text_hash, physical.model);
+        one.hints.add(physical.info.compute_units, physical.info.type == "cpu");
         add(own, one);
     }
     team.note("first launches " + kernel, mix(0, program.source_digest()));

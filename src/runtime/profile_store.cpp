@@ -26,11 +26,11 @@ RecentMedian restored(const json& values) {
     return recent;
 }
 
-json stored(const MovingAverage& tendency) {
-    return {{"mean", tendency.mean}, {"observations", tendency.observations}};
+json stored(const MovingAverage& average) {
+    return {{"mean", average.mean}, {"observations", average.observations}};
 }
 
-MovingAverage restored_tendency(const json& value) {
+MovingAverage restored_average(const json& value) {
     return {value.at("mean"), value.at("observations")};
 }
 
@@ -75,8 +75,8 @@ std::optional<History> decode_history(std::string_view text, std::size_t devices
             history.arms[index] = {restored(arm.at("per_item")), arm.at("at")};
         }
         for (const json& traffic_of_use : in.at("habits")) {
-            history.host_traffic.push_back({restored_tendency(traffic_of_use.at("renewed")),
-                                            restored_tendency(traffic_of_use.at("read_back"))});
+            history.host_traffic.push_back({restored_average(traffic_of_use.at("renewed")),
+                                            restored_average(traffic_of_use.at("read_back"))});
         }
         return history;
     } catch (const json::exception&) {

@@ -19,7 +19,7 @@ Partition probe(PartitionChooser& chooser, const Distribution& distribution,
         chooser.adopt(distribution.partition.empty() ? chooser.ideal() : distribution.partition);
     ensure_shares(partition, unmeasured, 1);
     for (const DeviceId device : unmeasured)
-        ensure_shares(partition, {&device, 1}, chooser.telling_share(device));
+        ensure_shares(partition, {&device, 1}, chooser.probe_share(device));
     return partition;
 }
 
@@ -79,19 +79,19 @@ bool may_lead(const KernelProfile& profile, const Distribution& distribution, Se
 
 /// The distribution of the job's largest buffer, which absorbs those of the others.
 std::shared_ptr<Distribution> Balancer::find_distribution(const LaunchView& launch) {
-    SmallVector<BufferId, 8> members;
+    SmallVector<BufferId, 8> distributed;
     for (const Use& use : launch.footprint->uses) {
         std::shared_ptr<Distribution>& distribution = usage_.distribution(launch.buffers[use.slot]);
         while (auto absorber = distribution ? distribution->absorbed_by.lock() : nullptr)
             distribution = std::move(absorber);
         if (distribution && follows_partition(*launch.footprint, use))
-            members.push_back(launch.buffers[use.slot]);
+            distributed.push_back(launch.buffers[use.slot]);
     }
-    if (members.empty()) return nullptr;
+    if (distributed.empty()) return nullptr;
 
     const auto size = [&](BufferId id) { return planner_.directory(id).size; };
-    std::shared_ptr<Distribution> found = usage_.distribution(std::ranges::max(members, {}, size));
-    for (const BufferId id : members) {
+    std::shared_ptr<Distribution> found = usage_.distribution(std::ranges::max(distributed, {}, size));
+    for (const BufferId id : distributed) {
         if (usage_.distribution(id) != found) usage_.distribution(id)->absorbed_by = found;
     }
     return found;
@@ -237,7 +237,7 @@ void Balancer::decide(KernelProfile& profile, const LaunchView& launch, Placemen
     const std::vector<DeviceId> unmeasured = may_probe ? chooser.unmeasured() : std::vector<DeviceId>();
     if (!unmeasured.empty()) {
         placement.partition = probe(chooser, distribution, unmeasured);
-        if (history.rates[unmeasured.front()].too_short) ++history.vague_probes;
+        if (history.rates[unmeasured.front()].too_short) ++history.remeasurements;
         placement.probing = true;
         placement.typical = false;
     } else if (!placement.fixed && !placement.leads) {

@@ -155,15 +155,15 @@ std::vector<DeviceId> PartitionChooser::unmeasured() const {
         const double patience = rate.stale || rate.per_item.count() < 2 ? tuning::first_trial_patience
                                 : odd_one_out                           ? tuning::retrial_patience
                                                                         : tuning::reprobe_patience;
-        const Seconds wait =
-            rate.too_short ? std::ldexp(tuning::first_remeasure_wait, static_cast<int>(history_.vague_probes))
-                           : probe * patience;
+        const Seconds wait = rate.too_short ? std::ldexp(tuning::first_remeasure_wait,
+                                                         static_cast<int>(history_.remeasurements))
+                                            : probe * patience;
         if ((rate.per_item.empty() || idle > wait) && idle >= least_wait) result.push_back(device);
     }
     return result;
 }
 
-std::uint64_t PartitionChooser::telling_share(DeviceId device) const {
+std::uint64_t PartitionChooser::probe_share(DeviceId device) const {
     const double devices = real(planner_.devices().size());
     const Seconds per_slice = model_.per_item()[device] * workload_.items_per_slice;
     const double telling = history_.rates[device].too_short

@@ -45,7 +45,7 @@ public:
     std::vector<DeviceId> unmeasured() const;
 
     /// How many slices to measure a device on.
-    std::uint64_t telling_share(DeviceId device) const;
+    std::uint64_t probe_share(DeviceId device) const;
 
     /// Another arm that is worth timing now. Trials cost a bounded share of the time that the kernel has run.
     std::optional<Partition> trial() const;

@@ -124,13 +124,13 @@ Seconds CostModel::private_copy_seconds(std::size_t devices) const {
 }
 
 Seconds CostModel::seconds(const Partition& partition) const {
-    std::vector<DeviceId> members;
+    std::vector<DeviceId> used;
     for (DeviceId device = 0; device < partition.size(); ++device) {
-        if (partition[device] > 0) members.push_back(device);
+        if (partition[device] > 0) used.push_back(device);
     }
-    const SplitOverhead shared = overheads(members);
+    const SplitOverhead shared = overheads(used);
     Seconds longest = 0;
-    for (const DeviceId device : members) {
+    for (const DeviceId device : used) {
         longest = std::max(longest, device_seconds(device, partition[device], shared));
     }
     return longest;
@@ -187,9 +187,9 @@ Partition CostModel::best_split(std::span<const DeviceId> devices, bool use_all)
     Partition best;
     Seconds best_seconds = 0;
     for (std::size_t count = use_all ? ranked.size() : 2; count <= ranked.size(); ++count) {
-        const auto members = std::span(ranked).first(count);
-        Partition candidate = level(members);
-        ensure_shares(candidate, use_all ? members : members.first(2), 1);
+        const auto used = std::span(ranked).first(count);
+        Partition candidate = level(used);
+        ensure_shares(candidate, use_all ? used : used.first(2), 1);
         const Seconds time = seconds(candidate);
         if (best.empty() || time < best_seconds * (1 - tuning::gain_per_device)) {
             best = std::move(candidate);

@@ -18,7 +18,7 @@ constexpr Seconds dropped_period = 1e12;
 FrameScheduler::FrameScheduler(std::span<const WorkerConfig> configs, std::size_t stops)
     : stops_(stops), periods_(configs.size()), finishes_(configs.size()) {
     for (const WorkerConfig& index : configs) workers_.push_back({index});
-    believe();
+    estimate_periods();
 }
 
 void FrameScheduler::restart(Seconds now) {
@@ -31,10 +31,10 @@ void FrameScheduler::restart(Seconds now) {
 }
 
 void FrameScheduler::drop(std::size_t index) {
-    if (!std::exchange(workers_[index].speed.dropped, true)) believe();
+    if (!std::exchange(workers_[index].speed.dropped, true)) estimate_periods();
 }
 
-void FrameScheduler::believe() {
+void FrameScheduler::estimate_periods() {
     const WorkerState* known = nullptr;
     for (const WorkerState& worker : workers_) {
         if (worker.speed.samples > 0 && (known == nullptr || worker.speed.period < known->speed.period))
@@ -95,8 +95,8 @@ std::optional<FrameScheduler::Assignment> FrameScheduler::by_shares(bool regardl
 std::optional<FrameScheduler::Assignment> FrameScheduler::by_finish(std::size_t waiting, Seconds now,
                                                                     bool regardless) {
     for (std::size_t index = 0; index < workers_.size(); ++index)
-        finishes_[index] = is_benched(workers_[index]) ? std::numeric_limits<Seconds>::infinity()
-                                                       : free_in(index, now) + periods_[index];
+        finishes_[index] = is_suspended(workers_[index]) ? std::numeric_limits<Seconds>::infinity()
+                                                         : free_in(index, now) + periods_[index];
     for (std::size_t position = 0; position < waiting; ++position) {
         const auto index = static_cast<std::size_t>(std::ranges::min_element(finishes_) - finishes_.begin());
         if (regardless || has_room(workers_[index])) return Assignment{position, index};
@@ -109,7 +109,7 @@ std::optional<FrameScheduler::Assignment> FrameScheduler::by_finish(std::size_t 
 std::optional<std::size_t> FrameScheduler::due_for_trial(Seconds now) const {
     for (std::size_t index = 0; index < workers_.size(); ++index) {
         const WorkerState& worker = workers_[index];
-        if (worker.frames == 0 && !is_benched(worker) &&
+        if (worker.frames == 0 && !is_suspended(worker) &&
             now - worker.since > (tuning::periods_before_trial + worker.speed.patience) * periods_[index])
             return index;
     }
@@ -162,7 +162,7 @@ void FrameScheduler::frame_ended(std::size_t index, Seconds in_kernels, Seconds 
     speed.samples = std::min(speed.samples + 1, tuning::frames_in_mean);
     --worker.frames;
     worker.since = now;
-    believe();
+    estimate_periods();
     if (last_end_ && std::ranges::any_of(workers_, &WorkerState::minor))
         ab_test_.frame_ended(now - *last_end_, frames_wanted());
     last_end_ = now;
@@ -172,7 +172,7 @@ std::size_t FrameScheduler::frames_wanted() const {
     const Seconds shortest = std::ranges::min(periods_);
     const auto useful = [&](std::size_t index) {
         return (workers_[index].share > 0 && !workers_[index].speed.dropped) ||
-               (!is_benched(workers_[index]) && shortest / periods_[index] >= tuning::least_useful_rate);
+               (!is_suspended(workers_[index]) && shortest / periods_[index] >= tuning::least_useful_rate);
     };
     Seconds reach = 0;
     for (std::size_t index = 0; index < workers_.size(); ++index) {

@@ -70,9 +70,9 @@ private:
         bool minor = false;  ///< It is much slower than the fastest, and all such together add little.
     };
 
-    void believe();
+    void estimate_periods();
     void find_minor_devices();
-    bool is_benched(const WorkerState& worker) const { return worker.minor && !ab_test_.with_help(); }
+    bool is_suspended(const WorkerState& worker) const { return worker.minor && !ab_test_.with_help(); }
     bool has_room(const WorkerState& worker) const;
     Seconds free_in(std::size_t index, Seconds now) const;
     std::optional<Assignment> by_shares(bool regardless) const;

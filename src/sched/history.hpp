@@ -57,8 +57,8 @@ struct History {
     std::vector<HostTraffic> host_traffic;  ///< By use.
     Partition timed_split;                  ///< About what the split was timed under. Empty after loading.
     Seconds spent = 0;
-    unsigned vague_probes = 0;  ///< Made because a rate was vague. Each waits twice as long as the last.
-    int evenness = 0;           ///< Positive if all slices have lately cost about the same.
+    unsigned remeasurements = 0;  ///< Made because a rate was vague. Each waits twice as long as the last.
+    int evenness = 0;             ///< Positive if all slices have lately cost about the same.
     double traffic = -1;  ///< The share of bytes that crossed to and from the host when the arms were timed.
     Seconds reference = 0;  ///< The running arm's time per item when the others were last known to compare.
 

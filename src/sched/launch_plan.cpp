@@ -62,9 +62,9 @@ ChunkScheduler LaunchPlan::make_scheduler() {
     const auto stages = [&](const Share& share) {
         return planner_.devices()[share.device].memory.needs_pinned;
     };
-    crowded_ = placement_->workload.staging_rate && std::ranges::any_of(shares_, stages) &&
-               (adaptive_ || !placement_->probing);
-    quiet_chunks_ = crowded_ && placement_->probing ? tuning::quiet_chunks : 0;
+    staging_takes_cores_ = placement_->workload.staging_rate && std::ranges::any_of(shares_, stages) &&
+                           (adaptive_ || !placement_->probing);
+    quiet_chunks_ = staging_takes_cores_ && placement_->probing ? tuning::quiet_chunks : 0;
     SmallVector<ChunkScheduler::WorkerConfig> configs;
     for (Share& share : shares_) configs.push_back(make_config(share));
     together_ = together_ && !cut_by_time_ &&
@@ -116,7 +116,7 @@ PlannedChunk LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now)
             share.last_run};
 }
 
-bool LaunchPlan::must_keep_quiet(const Share& share) const {
+bool LaunchPlan::waits_for_measurement(const Share& share) const {
     const auto being_measured = [&](const Share& other) {
         return planner_.devices()[other.device].zero_copy && (other.in_flight > 0 || other.items == 0);
     };
@@ -135,7 +135,7 @@ void LaunchPlan::assign(Seconds now) {
     for (bool assigned = true; assigned && scheduler_.open();) {
         assigned = false;
         for (std::size_t index = 0; index < shares_.size(); ++index) {
-            auto slices = must_keep_quiet(shares_[index]) ? std::nullopt : scheduler_.offer(index, now);
+            auto slices = waits_for_measurement(shares_[index]) ? std::nullopt : scheduler_.offer(index, now);
             if (!slices) continue;
             assigned = true;
             if (skip_finished(index, *slices)) continue;
@@ -405,7 +405,7 @@ void LaunchPlan::chunk_finished(std::uint32_t chunk, std::optional<Seconds> comp
     share.finished_at = now;
     --share.in_flight;
     const bool zero_copy = planner_.devices()[share.device].zero_copy;
-    const bool disturbed = crowded_ && zero_copy && quiet_chunks_ == 0;
+    const bool disturbed = staging_takes_cores_ && zero_copy && quiet_chunks_ == 0;
     if (zero_copy && quiet_chunks_ > 0) --quiet_chunks_;
     if (compute && !disturbed) {
         // A device's first chunk ever may have paid for compiling, so it counts only until there is another.

@@ -74,7 +74,7 @@ private:
     };
 
     ChunkScheduler make_scheduler();
-    bool must_keep_quiet(const Share& share) const;
+    bool waits_for_measurement(const Share& share) const;
     void learn_rate(const Share& share);
     Seconds cost_of_a_cut(DeviceId index) const;
     bool worth_adapting() const;
@@ -104,7 +104,7 @@ private:
 
     // Staging threads take a CPU device's cores for milliseconds at a time, so its timings say nothing then.
     // To measure it, the cards wait until it has finished a few chunks.
-    bool crowded_ = false;
+    bool staging_takes_cores_ = false;
     unsigned quiet_chunks_ = 0;
     bool together_;  ///< All devices take their one chunk in one go.
     SmallVector<Share, 2> shares_;

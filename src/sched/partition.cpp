@@ -27,12 +27,12 @@ Partition rescale(const Partition& partition, std::uint64_t slices) {
 void ensure_shares(Partition& partition, std::span<const DeviceId> devices, std::uint64_t least) {
     for (const DeviceId device : devices) {
         while (partition[device] < least) {
-            std::uint64_t& richest = partition[largest_share(partition)];
-            const std::uint64_t gift =
-                std::min(least - partition[device], saturating_subtract(richest, least));
-            if (gift == 0) return;
-            richest -= gift;
-            partition[device] += gift;
+            std::uint64_t& largest = partition[largest_share(partition)];
+            const std::uint64_t moved =
+                std::min(least - partition[device], saturating_subtract(largest, least));
+            if (moved == 0) return;
+            largest -= moved;
+            partition[device] += moved;
         }
     }
 }

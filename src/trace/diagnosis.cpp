@@ -172,8 +172,8 @@ private:
         if (host.has(Activity::build)) return Cause::builds;
         if (is_running(Placing::whole)) return Cause::whole_launches;
         if (host.copying()) return Cause::host_copies;
-        if (is_running(Placing::dealt) && host.has(Activity::stage)) return Cause::program;
-        if (is_running(Placing::split) || is_running(Placing::dealt)) return Cause::imbalance;
+        if (is_running(Placing::assigned) && host.has(Activity::stage)) return Cause::program;
+        if (is_running(Placing::split) || is_running(Placing::assigned)) return Cause::imbalance;
         if (anywhere_.has(Activity::upload) || anywhere_.has(Activity::download)) return Cause::link;
         if (anywhere_.has(Activity::build)) return Cause::builds;
         if (anywhere_.copying()) return Cause::host_copies;

@@ -45,7 +45,7 @@ constexpr bool is_on_device(Activity activity) {
 enum class Placing : std::uint8_t {
     split,
     whole,
-    dealt,  ///< Whole, as one of many frames or batches that the devices take in turn.
+    assigned,  ///< Whole, as one of many frames or batches that the devices take in turn.
 };
 
 inline constexpr std::array<std::string_view, 3> placing_names{"split", "whole", "dealt"};

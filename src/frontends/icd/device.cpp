@@ -18,7 +18,7 @@ enum class Rule : std::uint8_t {
     first,        ///< A hint, taken from the first device, which is a card if there is one.
 };
 
-std::span<const PhysicalDevice> members() {
+std::span<const PhysicalDevice> devices() {
     return Platform::get().runtime->devices();
 }
 
@@ -73,9 +73,9 @@ std::vector<cl_name_version> language_versions() {
 
 std::string device_name() {
     std::vector<std::string> parts;
-    for (auto first = members().begin(); first != members().end();) {
-        const auto other = std::find_if(first, members().end(), [&](const PhysicalDevice& member) {
-            return member.hardware != first->hardware;
+    for (auto first = devices().begin(); first != devices().end();) {
+        const auto other = std::find_if(first, devices().end(), [&](const PhysicalDevice& device) {
+            return device.hardware != first->hardware;
         });
         const std::string& name = first->model;
         parts.push_back(other - first == 1 ? name : fmt::format("{} x {}", other - first, name));
@@ -84,7 +84,7 @@ std::string device_name() {
     // Programs read the name into small arrays, and some of them ignore the failure.
     constexpr std::size_t longest = 120;
     const std::string name = fmt::format("Chorus ({})", join(parts, " + "));
-    return name.size() <= longest ? name : fmt::format("Chorus ({} devices)", members().size());
+    return name.size() <= longest ? name : fmt::format("Chorus ({} devices)", devices().size());
 }
 
 /// The answers by which OpenCL 3.0 says that an optional feature is not there.
@@ -214,8 +214,8 @@ void create_sub_devices(cl_device_id device, const cl_device_partition_property*
 
 const Capabilities& capabilities() {
     static const Capabilities* const combined = [] {  // never destroyed, since destructors of statics may ask
-        auto* const all = new Capabilities(members().front().capabilities);
-        for (const PhysicalDevice& device : members().subspan(1)) *all = combine(*all, device);
+        auto* const all = new Capabilities(devices().front().capabilities);
+        for (const PhysicalDevice& device : devices().subspan(1)) *all = combine(*all, device);
         all->preferred_group_multiple = std::max<std::uint64_t>(1, all->preferred_group_multiple);
         return all;
     }();
@@ -223,7 +223,7 @@ const Capabilities& capabilities() {
 }
 
 bool has_unified_memory() {
-    return std::ranges::all_of(members(), [](const PhysicalDevice& member) { return member.info.in_place; });
+    return std::ranges::all_of(devices(), [](const PhysicalDevice& device) { return device.info.in_place; });
 }
 
 void add_device_functions(cl_icd_dispatch& table) {

@@ -7,7 +7,7 @@ namespace chorus::icd {
 /// Those of all devices, combined.
 const Capabilities& capabilities();
 
-/// Whether all members compute in the host's memory. A program that is told so may skip its maps and copies,
+/// Whether all devices compute in the host's memory. A program that is told so may skip its maps and copies,
 /// so the buffers whose memory it knows are then shared with the host.
 bool has_unified_memory();
 

@@ -91,7 +91,7 @@ Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info what) {
     }
 }
 
-/// Each answer suits every member that has the kernel.
+/// Each answer suits every device that has the kernel.
 Info group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info what) {
     const Kernel& kernel = Kernel::from(handle);
     if (device != nullptr) check_device(device);
@@ -145,7 +145,7 @@ const DeviceBuild::Declaration& Kernel::declaration() {
     return *declaration_;
 }
 
-/// Whatever a member's driver would refuse is refused here: a failed command would cost that member.
+/// Whatever a device's driver would refuse is refused here: a failed command would cost that device.
 void Kernel::set_argument(cl_uint index, std::size_t size, const void* value) {
     require(index < arguments.size(), CL_INVALID_ARG_INDEX);
     const Parameter& parameter = summary().parameters[index];

@@ -32,7 +32,7 @@ Sizes padded(const std::size_t* given, cl_uint dimensions, std::uint64_t rest) {
     return sizes;
 }
 
-/// A group that only some members can hold is not refused. The launch runs on those.
+/// A group that only some devices can hold is not refused. The launch runs on those.
 void check_local_size(const Kernel& kernel, const Sizes& global, const Sizes& local) {
     const Sizes& required = kernel.summary().required_local;
     require(required == Sizes{} || local == required, CL_INVALID_WORK_GROUP_SIZE);

@@ -44,7 +44,7 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& s
 
     kernels_ = analysis->kernels;
     // A CPU gains nothing by it, and two builds need not round alike.
-    if (context_->member().info.type != "cpu" && !reproducible) {
+    if (context_->device().info.type != "cpu" && !reproducible) {
         late_original_ = std::make_shared<LateProgram>([device = context_, read = analyzed_, options, cache] {
             return Program(device, read->analysis->original, options, &cache);
         });

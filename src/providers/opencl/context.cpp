@@ -28,12 +28,12 @@ unsigned take_ordinal() {
     fail("no more than {} devices can be open at once", ordinals_taken.size());
 }
 
-Handle<cl_context> create_context(const SelectedDevice& member) {
-    const Platform& platform = member.listed->platform;
+Handle<cl_context> create_context(const SelectedDevice& device) {
+    const Platform& platform = device.listed->platform;
     const std::array<cl_context_properties, 3> properties{
         CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform.id), 0};
     return create("opening the device", platform.api.clReleaseContext, platform.api.clCreateContext,
-                  properties.data(), 1U, &member.id, nullptr, nullptr);
+                  properties.data(), 1U, &device.id, nullptr, nullptr);
 }
 
 /// On NVIDIA, `CL_MEM_ALLOC_HOST_PTR` alone takes as much of the card's memory too. cl_nv_create_buffer does
@@ -45,7 +45,7 @@ cl_mem create_host_buffer(const Context& context, Bytes size, cl_int& status) {
     constexpr cl_mem_flags flags = CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR;
     const auto create_nv =
         reinterpret_cast<CreateBufferNv>(context.api().clGetExtensionFunctionAddressForPlatform(
-            context.member().listed->platform.id, "clCreateBufferNV"));
+            context.device().listed->platform.id, "clCreateBufferNV"));
     return create_nv != nullptr
                ? create_nv(context.handle(), flags, pinned_on_host_nv, size, nullptr, &status)
                : context.api().clCreateBuffer(context.handle(), flags, size, nullptr, &status);
@@ -53,9 +53,9 @@ cl_mem create_host_buffer(const Context& context, Bytes size, cl_int& status) {
 
 }  // namespace
 
-Context::Context(SelectedDevice member)
-    : member_(std::move(member)),
-      context_(create_context(member_)),
+Context::Context(SelectedDevice device)
+    : device_(std::move(device)),
+      context_(create_context(device_)),
       service_queue_(create_queue()),
       ordinal_(take_ordinal()) {}
 
@@ -66,7 +66,7 @@ Context::~Context() {
 
 Handle<cl_command_queue> Context::create_queue(bool timed) const {
     return create("creating a queue", api().clReleaseCommandQueue, api().clCreateCommandQueue, handle(),
-                  member_.id, timed ? cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE} : 0);
+                  device_.id, timed ? cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE} : 0);
 }
 
 Handle<cl_mem> Context::create_buffer(Bytes size, cl_mem_flags flags, void* host) const {

@@ -9,7 +9,7 @@ namespace chorus::opencl {
 
 class Context final : public DeviceContext, public std::enable_shared_from_this<Context> {
 public:
-    explicit Context(SelectedDevice member);
+    explicit Context(SelectedDevice device);
     Context(const Context&) = delete;
     Context& operator=(const Context&) = delete;
     ~Context() override;
@@ -24,8 +24,8 @@ public:
                             const DiskCache& cache) const override;
     void check_source(const Source& source, bool links) const override;
 
-    const SelectedDevice& member() const { return member_; }
-    const Api& api() const { return member_.listed->platform.api; }
+    const SelectedDevice& device() const { return device_; }
+    const Api& api() const { return device_.listed->platform.api; }
     cl_context handle() const { return context_.get(); }
 
     /// The least number that no other open context of this process has.
@@ -42,7 +42,7 @@ public:
     HostMemory allocate_pinned(Bytes size) const;
 
 private:
-    SelectedDevice member_;
+    SelectedDevice device_;
     Handle<cl_context> context_;
     Handle<cl_command_queue> service_queue_;
     unsigned ordinal_;

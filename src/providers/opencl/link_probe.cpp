@@ -88,7 +88,7 @@ struct Traffic {
 std::vector<double> sustained_rates(const std::vector<Traffic>& streams) {
     std::deque<Direction> directions;
     for (const auto& [context, upload, pinned] : streams) {
-        const Bytes size = std::min(32 * mebibyte, room_for_a_probe(context->member().traits));
+        const Bytes size = std::min(32 * mebibyte, room_for_a_probe(context->device().traits));
         directions.emplace_back(*context, upload, size, pinned).rate_until(0);  // the first copy allocates
     }
     std::vector<double> rates(streams.size());
@@ -117,7 +117,7 @@ std::vector<LinkSurvey> survey_links(std::span<const Context* const> contexts) {
 }
 
 Link measure_link(const Context& context) {
-    const DeviceTraits& traits = context.member().traits;
+    const DeviceTraits& traits = context.device().traits;
     const Bytes size =
         std::min(traits.memory.needs_pinned ? tuning::link_probe_size : mebibyte, room_for_a_probe(traits));
     const Direction up(context, true, size, traits.memory.needs_pinned);

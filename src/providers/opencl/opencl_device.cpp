@@ -41,10 +41,10 @@ OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const DeviceT
 }
 
 Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
-    const bool lightweight = context_->member().listed->quirks.lightweight;
+    const bool lightweight = context_->device().listed->quirks.lightweight;
     // Only its own worker enters a driver that may never return.
     return {lightweight && !traits_.memory.always_staged, lightweight, false,
-            context_->member().feeder_cores};
+            context_->device().feeder_cores};
 }
 
 CommandQueue& OpenclDevice::queue_of(const Command& command) {
@@ -191,9 +191,9 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
 /// PoCL aborts when a sub-device copies between a buffer and an image. A block in host memory needs no such
 /// copy.
 OpenclDevice::Block OpenclDevice::allocate(const command::Allocate& command) const {
-    const SelectedDevice& member = context_->member();
+    const SelectedDevice& device = context_->device();
     Block made{nullptr, nullptr, command.size, command.view_of};
-    if (made.view_of == nullptr && member.is_sub_device() && member.listed->quirks.host_memory_is_coherent) {
+    if (made.view_of == nullptr && device.is_sub_device() && device.listed->quirks.host_memory_is_coherent) {
         made.backing = allocate_pageable(command.size);
         made.view_of = made.backing.get();
     }
@@ -295,7 +295,7 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
 }
 
 void OpenclDevice::watch_queues() {
-    if (!context_->member().listed->quirks.lightweight) return;
+    if (!context_->device().listed->quirks.lightweight) return;
     for (CommandQueue& queue : queues_) queue.watch(signal());
 }
 

@@ -15,7 +15,7 @@ class OpenclDevice final : public Device {
 public:
     OpenclDevice(std::shared_ptr<const Context> context, const DeviceTraits& traits, bool traced);
 
-    const std::string& name() const override { return context_->member().info.name; }
+    const std::string& name() const override { return context_->device().info.name; }
     DeviceTraits traits() const override { return traits_; }
     SubmitCapabilities submit_capabilities() const override;
     bool submit(std::span<const Command> commands) override;

@@ -40,14 +40,14 @@ void check_build(const Context& context, cl_program program, cl_int status) {
     if (status == CL_SUCCESS) return;
     const auto log = program == nullptr ? std::string()
                                         : query<std::string>(context.api().clGetProgramBuildInfo, program,
-                                                             context.member().id,
+                                                             context.device().id,
                                                              cl_program_build_info{CL_PROGRAM_BUILD_LOG});
     throw BuildError(trim(log).empty() ? error_name(status) : printable_lines(trim(log)));
 }
 
 /// Some drivers mix up the builds of two devices unless their options differ.
 std::string distinct(const Context& context, const std::string& options) {
-    if (!context.member().listed->quirks.needs_distinct_builds) return options;
+    if (!context.device().listed->quirks.needs_distinct_builds) return options;
     return fmt::format("{} -D__chorus_device_{}", options, context.ordinal());
 }
 
@@ -56,7 +56,7 @@ std::string distinct(const Context& context, const std::string& options) {
 std::string option_for_groups(const Context& context, std::uint64_t items) {
     constexpr cl_device_info nvidia_registers_per_group = 0x4002;
     const auto registers =
-        query<cl_uint>(context.api().clGetDeviceInfo, context.member().id, nvidia_registers_per_group);
+        query<cl_uint>(context.api().clGetDeviceInfo, context.device().id, nvidia_registers_per_group);
     return fmt::format("-cl-nv-maxrregcount={}", registers / items);
 }
 
@@ -82,7 +82,7 @@ Handle<cl_program> compile_unit(const Context& context, const Unit& unit) {
     Handle<cl_program> program = program_of(context, unit.text);
     check_build(context, program.get(),
                 context.api().clCompileProgram(
-                    program.get(), 1, &context.member().id, distinct(context, unit.options).c_str(),
+                    program.get(), 1, &context.device().id, distinct(context, unit.options).c_str(),
                     static_cast<cl_uint>(headers.size()), headers.empty() ? nullptr : headers.data(),
                     headers.empty() ? nullptr : names.data(), nullptr, nullptr));
     return program;
@@ -94,15 +94,15 @@ Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
       kernel_(std::move(kernel)),
       chunk_(base_offset_count == 0 ? 0 : header_words + base_offset_count) {
     const Api& api = context_->api();
-    cl_device_id device = context_->member().id;
+    cl_device_id device = context_->device().id;
     const auto ask = [&](cl_kernel_work_group_info what) {
         return query<std::uint64_t>(api.clGetKernelWorkGroupInfo, kernel_.get(), device, what);
     };
     limits = {std::max<std::uint64_t>(1, ask(CL_KERNEL_WORK_GROUP_SIZE)),
-              context_->member().capabilities.largest_group_sizes};
+              context_->device().capabilities.largest_group_sizes};
     utmost_limits = limits;
-    if (context_->member().listed->quirks.understates_groups)
-        utmost_limits.items = context_->member().info.largest_group;
+    if (context_->device().listed->quirks.understates_groups)
+        utmost_limits.items = context_->device().info.largest_group;
     local_memory = ask(CL_KERNEL_LOCAL_MEM_SIZE);
     private_memory = ask(CL_KERNEL_PRIVATE_MEM_SIZE);
     preferred_multiple = std::max<std::uint64_t>(1, ask(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));
@@ -179,7 +179,7 @@ void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid
 Program::Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
                  const DiskCache* cache)
     : context_(std::move(context)) {
-    const ListedDevice& listed = *context_->member().listed;
+    const ListedDevice& listed = *context_->device().listed;
     options = distinct(*context_, options);
 
     if (listed.quirks.compiles_all_for_binary) cache = nullptr;
@@ -202,7 +202,7 @@ Program::Program(std::shared_ptr<const Context> context, std::span<const Unit> u
     // Given options, even empty ones, PoCL drops the argument info of the units.
     cl_int status = CL_SUCCESS;
     program_ = {
-        api.clLinkProgram(context_->handle(), 1, &context_->member().id, nullptr,
+        api.clLinkProgram(context_->handle(), 1, &context_->device().id, nullptr,
                           static_cast<cl_uint>(objects.size()), objects.data(), nullptr, nullptr, &status),
         {api.clReleaseProgram}};
     check_build(*context_, handle(), status);
@@ -224,7 +224,7 @@ const Program* LateProgram::if_ready() {
 
 bool Program::load(const std::string& binary, const std::string& options) {
     const Api& api = context_->api();
-    cl_device_id device = context_->member().id;
+    cl_device_id device = context_->device().id;
     const std::size_t size = binary.size();
     const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
     cl_int status = CL_SUCCESS;
@@ -238,7 +238,7 @@ bool Program::load(const std::string& binary, const std::string& options) {
 void Program::compile(const std::string& text, const std::string& options) {
     program_ = program_of(*context_, text);
     check_build(*context_, handle(),
-                context_->api().clBuildProgram(handle(), 1, &context_->member().id, options.c_str(), nullptr,
+                context_->api().clBuildProgram(handle(), 1, &context_->device().id, options.c_str(), nullptr,
                                                nullptr));
 }
 
@@ -275,7 +275,7 @@ std::vector<KernelSummary> Program::summarize() const {
         summary.name = name;
         const Handle<cl_kernel> kernel = create_kernel(summary.name);
         summary.required_local =
-            query<Sizes>(api.clGetKernelWorkGroupInfo, kernel.get(), context_->member().id,
+            query<Sizes>(api.clGetKernelWorkGroupInfo, kernel.get(), context_->device().id,
                          cl_kernel_work_group_info{CL_KERNEL_COMPILE_WORK_GROUP_SIZE});
 
         const auto count =

@@ -37,15 +37,15 @@ std::vector<cl_device_id> parts_of(const ListedDevice& listed, unsigned units_ea
 std::vector<SelectedDevice> sub_devices(const ListedDevice& listed, unsigned parts, unsigned units_each) {
     const std::vector<cl_device_id> ids = parts_of(listed, units_each);
     if (ids.size() < parts) fail("{} gave {} sub-devices instead of {}", listed.info.name, ids.size(), parts);
-    std::vector<SelectedDevice> members(parts, whole_device(listed));
+    std::vector<SelectedDevice> devices(parts, whole_device(listed));
     for (unsigned index = 0; index < parts; ++index) {
-        SelectedDevice& member = members[index];
-        member.id = ids[index];
-        member.info.compute_units = units_each;
-        member.info.memory /= parts;
-        if (parts > 1) member.info.name += fmt::format(" (part {} of {})", index + 1, parts);
+        SelectedDevice& device = devices[index];
+        device.id = ids[index];
+        device.info.compute_units = units_each;
+        device.info.memory /= parts;
+        if (parts > 1) device.info.name += fmt::format(" (part {} of {})", index + 1, parts);
     }
-    return members;
+    return devices;
 }
 
 std::vector<SelectedDevice> divide_cpu(const ListedDevice& listed, unsigned parts, std::size_t cores) {
@@ -64,38 +64,38 @@ std::vector<SelectedDevice> divide_cpu(const ListedDevice& listed, unsigned part
     }
 }
 
-Capabilities capabilities_of(const SelectedDevice& member) {
-    const auto ask = member.listed->platform.api.clGetDeviceInfo;
+Capabilities capabilities_of(const SelectedDevice& device) {
+    const auto ask = device.listed->platform.api.clGetDeviceInfo;
     Capabilities found;
 #define CHORUS_CAPABILITY(field, what, Type, rule) \
-    found.field = query<Type>(ask, member.id, cl_device_info{what});
+    found.field = query<Type>(ask, device.id, cl_device_info{what});
 #include "core/tuning.hpp"
 #include "providers/capabilities.def"
 #undef CHORUS_CAPABILITY
     auto sizes =
-        query<std::vector<std::size_t>>(ask, member.id, cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
+        query<std::vector<std::size_t>>(ask, device.id, cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
     sizes.resize(3, 1);
     found.largest_group_sizes = {sizes[0], sizes[1], sizes[2]};
-    const auto extensions = query<std::string>(ask, member.id, cl_device_info{CL_DEVICE_EXTENSIONS});
+    const auto extensions = query<std::string>(ask, device.id, cl_device_info{CL_DEVICE_EXTENSIONS});
     for (const std::string_view name : split(extensions, ' ')) found.extensions.emplace(name);
     found.runs_opencl_c = true;
     return found;
 }
 
-DeviceTraits traits_of(const SelectedDevice& member, const Options& options) {
-    const DeviceInfo& info = member.info;
+DeviceTraits traits_of(const SelectedDevice& device, const Options& options) {
+    const DeviceInfo& info = device.info;
     const bool is_cpu = info.type == "cpu";
-    const unsigned known_lanes = member.listed->quirks.lanes;
+    const unsigned known_lanes = device.listed->quirks.lanes;
     const std::uint64_t lanes = known_lanes != 0 ? known_lanes
-                                : is_cpu         ? member.capabilities.native_float_lanes
+                                : is_cpu         ? device.capabilities.native_float_lanes
                                                  : tuning::unknown_card_lanes;
     const bool is_discrete =
-        !is_cpu && query<cl_bool>(member.listed->platform.api.clGetDeviceInfo, member.id,
+        !is_cpu && query<cl_bool>(device.listed->platform.api.clGetDeviceInfo, device.id,
                                   cl_device_info{CL_DEVICE_HOST_UNIFIED_MEMORY}) == CL_FALSE;
-    const double gigahertz = std::max(real(member.capabilities.clock_megahertz), 500.0) / 1e3;
+    const double gigahertz = std::max(real(device.capabilities.clock_megahertz), 500.0) / 1e3;
     DeviceTraits traits =
         chorus::traits_of(info, is_discrete, std::max(real(lanes), 1.0) * gigahertz, options);
-    traits.memory.shares_blocks = member.listed->quirks.shares_buffers || !traits.overlaps;
+    traits.memory.shares_blocks = device.listed->quirks.shares_buffers || !traits.overlaps;
     return traits;
 }
 
@@ -121,37 +121,37 @@ std::size_t cores_kept_free(std::size_t cores, std::size_t cards) {
 
 std::vector<SelectedDevice> choose_devices(const Options& options, const Provider::Filter& keeps) {
     std::vector<Selection> selections = select(options);
-    const std::vector<ListedDevice>& devices = inventory(options.devices).devices;
-    std::erase_if(selections, [&](const Selection& s) { return keeps && !keeps(devices[s.device].info); });
-    const auto is_card = [&](const Selection& s) { return devices[s.device].info.type != "cpu"; };
+    const std::vector<ListedDevice>& available = inventory(options.devices).devices;
+    std::erase_if(selections, [&](const Selection& s) { return keeps && !keeps(available[s.device].info); });
+    const auto is_card = [&](const Selection& s) { return available[s.device].info.type != "cpu"; };
     const auto cards = static_cast<std::size_t>(std::ranges::count_if(selections, is_card));
     const std::vector<Core> cores = allowed_cores();
     const std::size_t kept_free =
         cards < selections.size() ? cores_kept_free(cores.size(), cards * options.clone) : 0;
 
-    std::vector<SelectedDevice> members;
+    std::vector<SelectedDevice> devices;
     for (const Selection& selection : selections) {
-        const ListedDevice& listed = devices[selection.device];
+        const ListedDevice& listed = available[selection.device];
         const auto parts = is_card(selection) ? std::vector{whole_device(listed)}
                                               : divide_cpu(listed, selection.parts, cores.size() - kept_free);
         for (const SelectedDevice& part : parts) {
             for (unsigned clone = 1; clone <= options.clone; ++clone) {
-                SelectedDevice& member = members.emplace_back(part);
+                SelectedDevice& device = devices.emplace_back(part);
                 if (options.clone > 1)
-                    member.info.name += fmt::format(" (clone {} of {})", clone, options.clone);
-                member.info.memory /= options.clone;
-                member.info.in_place =
-                    member.info.in_place && options.zero_copy && options.clone == 1 && options.deadline == 0;
-                member.capabilities = capabilities_of(member);
-                member.traits = traits_of(member, options);
+                    device.info.name += fmt::format(" (clone {} of {})", clone, options.clone);
+                device.info.memory /= options.clone;
+                device.info.in_place =
+                    device.info.in_place && options.zero_copy && options.clone == 1 && options.deadline == 0;
+                device.capabilities = capabilities_of(device);
+                device.traits = traits_of(device, options);
                 if (is_card(selection))
-                    member.feeder_cores.assign(cores.end() - static_cast<std::ptrdiff_t>(kept_free),
+                    device.feeder_cores.assign(cores.end() - static_cast<std::ptrdiff_t>(kept_free),
                                                cores.end());
-                member.open = [member] { return std::make_shared<const Context>(member); };
+                device.open = [device] { return std::make_shared<const Context>(device); };
             }
         }
     }
-    return members;
+    return devices;
 }
 
 }  // namespace chorus::opencl
