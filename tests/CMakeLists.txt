@@ -24,6 +24,13 @@ chorus_add_tests(chorus-simulated-tests base/*.cpp core/*.cpp analysis/*.cpp mem
 target_link_options(chorus-simulated-tests PRIVATE LINKER:--wrap=_Znwm)  # for engine/allocation_test.cpp
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
 
+add_executable(chorus-compatibility-tests compatibility/first_release_test.cpp)
+target_include_directories(chorus-compatibility-tests PRIVATE compatibility/first_release .)
+target_link_libraries(chorus-compatibility-tests PRIVATE chorus::chorus GTest::gmock_main ${CMAKE_DL_LIBS})
+target_compile_definitions(chorus-compatibility-tests PRIVATE CHORUS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(chorus-compatibility-tests PRIVATE -O0)
+add_test(NAME chorus-compatibility-tests COMMAND chorus-compatibility-tests --gtest_brief=1)
+
 # Drivers are listed once in a process, so the one that fails on demand needs a program of its own.
 add_library(chorus_faulty_driver SHARED faults/driver/faulty_driver.cpp)
 target_include_directories(chorus_faulty_driver PUBLIC faults/driver)

@@ -136,7 +136,7 @@ TEST_F(Ranks, ARankHoldsOnlyItsPartOfABuffer) {
 TEST_F(Ranks, WhatIsTooLargeForOneMessageGoesInSeveral) {
     const Buffer<std::uint8_t> buffer(runtime, 9000);
     const detail::BufferState& state = detail::Inside::raw(buffer).state();
-    cluster::Team& team = *state.runtime->team;
+    cluster::Team& team = *state.runtime->team();
     cluster::Exchanger exchanger(team, state.runtime->engine(), 700);
     const auto portions = [&](const std::function<ByteSet(Bytes)>& of) {
         std::vector<ByteSet> sets(team.ranks());

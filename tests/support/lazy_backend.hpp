@@ -7,7 +7,7 @@
 #include <cstring>
 #include <mutex>
 #include <numeric>
-#include "base/memory.hpp"
+#include <utility>
 
 namespace chorus::test {
 
@@ -28,7 +28,8 @@ public:
     }
 
     std::shared_ptr<std::byte> allocate(std::size_t size, bool /*pinned*/) override {
-        return allocate_pageable(size);
+        const auto bytes = std::make_shared<std::vector<std::byte>>(size);
+        return {bytes, bytes->data()};
     }
 
     Started copy(const Order& order, std::byte* to, const std::byte* from, std::size_t size) override {
@@ -37,7 +38,9 @@ public:
 
     Started fill(const Order& order, std::byte* to, std::size_t size,
                  std::span<const std::byte> pattern) override {
-        return submit(order, [=] { fill_pattern(to, size, pattern, 0); });
+        return submit(order, [=] {
+            for (std::size_t at = 0; at < size; ++at) to[at] = pattern[at % pattern.size()];
+        });
     }
 
     Started submit(const Order& order, std::function<void()> work) {
