@@ -5,7 +5,7 @@
 namespace chorus {
 namespace {
 
-/// Gives new numbers to the items that are asked for, in that order.
+/// Numbers the items that `keep` is called for, in the order of those calls.
 template <class Item>
 struct Renumbering {
     explicit Renumbering(std::vector<Item> items) : old(std::move(items)), numbers(old.size(), unseen) {}
@@ -34,7 +34,7 @@ bool has_condition(const Guard& guard) {
     return guard.kind == Guard::Kind::holds || guard.kind == Guard::Kind::fails;
 }
 
-/// Whether each guard's parents lead back to the entry. All must exist.
+/// Whether each guard's chain of parents leads to the entry. Every parent id must be in range.
 bool form_a_tree(const std::vector<Guard>& guards) {
     std::vector<bool> is_rooted(guards.size());
     is_rooted.front() = true;

@@ -32,11 +32,11 @@ struct Node {
     enum class Op : std::uint8_t {
         constant,   ///< `value`.
         argument,   ///< The bytes at offset `value` in parameter number `a`.
-        unknown,    ///< Anything. `value` is the UnknownReason.
+        unknown,    ///< Any value. `value` is the UnknownReason.
         between,    ///< An entry of a table: anything from constant `a` to constant `b`.
         choice,     ///< `a` under the guard `when_a`, or `b` under `when_b`.
-        induction,  ///< `a`, and `b` more in each round of the loop that `guard` is.
-        shrinking,  ///< `a`, and then divided in each round.
+        induction,  ///< `a`, plus `b` for each iteration of the loop whose guard is `guard`.
+        shrinking,  ///< `a`, divided further in each iteration.
 
         // OpenCL's work-item functions of dimension `value`.
         global_id, local_id, group_id, global_size, local_size, enqueued_local_size, groups, global_offset, dimensions,
@@ -52,7 +52,7 @@ struct Node {
 
     Op op = Op::unknown;
     std::uint8_t bits = 64;
-    GuardId guard = 0;  ///< What is known where it is computed.
+    GuardId guard = 0;  ///< The guard under which the node is computed.
     NodeId a = 0;
     NodeId b = 0;
     std::int64_t value = 0;
@@ -65,8 +65,8 @@ struct Guard {
     enum class Kind : std::uint8_t {
         holds,  ///< As `parent`, and `condition` is true.
         fails,  ///< As `parent`, and `condition` is false.
-        maybe,  ///< As `parent`, and something else.
-        loop,   ///< Any round of a loop entered from `parent`. A next round needs the guard `again`.
+        maybe,  ///< As `parent`, and some condition that is not modelled.
+        loop,   ///< Any iteration of a loop entered from `parent`. It repeats under guard `again`.
     };
 
     Kind kind = Kind::maybe;
@@ -88,29 +88,29 @@ struct MemoryAccess {
     Kind kind = Kind::read;
     std::uint8_t reduction = 0;  ///< For `reduce`: the Reduction.
     std::uint32_t parameter = 0;
-    NodeId offset = 0;  ///< In bytes. Of an image, in rows.
+    NodeId offset = 0;  ///< In bytes, or in rows for an image.
     Bytes size = 1;
-    Bytes element = 1;  ///< It is made of whole, aligned elements of this size,
-    Bytes scalar = 1;   ///< and of numbers of this size.
+    Bytes element = 1;  ///< The access consists of whole, aligned elements of this size.
+    Bytes scalar = 1;   ///< The size of each number that it accesses.
     GuardId guard = 0;
-    bool certain = false;     ///< It happens whenever its guard holds.
+    bool certain = false;     ///< The access happens whenever its guard holds.
     std::uint32_t place = 0;  ///< In `AccessProgram::places`.
 
     bool writes() const { return kind != Kind::read && kind != Kind::poll; }
 };
 
 struct AccessProgram {
-    bool complete = false;  ///< It lists every access. If not, the kernel may do anything to any buffer.
+    bool complete = false;  ///< Every access is listed. If not, the kernel may do anything to any buffer.
     std::vector<Node> nodes;
     std::vector<Guard> guards;
     std::vector<MemoryAccess> accesses;
     std::vector<std::string> places;  ///< Such as "blur.cl:12".
-    unsigned dimensions = 1;          ///< How many the kernel asks about.
+    unsigned dimensions = 1;          ///< How many dimensions the kernel queries.
 
     /// Drops the nodes and guards that no access needs.
     void prune();
 
-    /// Whether all that it names exists, in a kernel with so many parameters. Evaluation relies on that.
+    /// Whether every id is in range, for a kernel with this many parameters. Evaluation relies on that.
     bool is_well_formed(std::size_t parameters) const;
 
     /// Whether the value of this parameter can change what is touched.

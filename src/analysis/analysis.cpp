@@ -17,7 +17,7 @@ struct nlohmann::adl_serializer<std::optional<std::string>> {
 
 namespace chorus {
 
-// There are thousands of these, so they go as arrays, without the names of their members.
+// A message holds thousands of these structs, so they are encoded as arrays, without field names.
 #define CHORUS_AS_ARRAY(Type, ...)                                                                   \
     void to_json(nlohmann::json& out, const Type& value) {                                           \
         const auto& [__VA_ARGS__] = value;                                                           \

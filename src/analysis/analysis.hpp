@@ -1,4 +1,4 @@
-/// What the runtime and `chorus-analyze` say to each other.
+/// The request that the runtime sends to the `chorus-analyze` process, and the reply that it gets.
 #pragma once
 
 #include "analysis/summary.hpp"
@@ -33,13 +33,12 @@ struct Analysis {
     /// Every path that was looked up, with the digest of its contents or "" where there was nothing.
     std::map<std::string, std::string> files;
 
-    std::string
-        declined;  ///< Why only the device's own compiler can read the source. Then all below is void.
+    std::string declined;  ///< Why only the device's compiler can read the source. Voids the fields below.
 
-    std::string preprocessor_errors;  ///< With these there is no text.
+    std::string preprocessor_errors;  ///< If there are any, `original` is empty.
     std::string original;             ///< Preprocessed, with line markers.
 
-    std::string parser_errors;  ///< With these there is no rewritten text and no summary.
+    std::string parser_errors;  ///< If there are any, there is no rewritten text and no summary.
     std::string rewritten;
     std::size_t base_offset_count = 0;  ///< The length of the chunk parameter's last field.
     std::vector<KernelSummary> kernels;

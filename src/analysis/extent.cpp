@@ -148,7 +148,7 @@ bool Extent::may_cross(const Extent& other) const {
             earlier.add(mine);
             earlier_in_other.add(theirs);
         }
-        // Runs of slices also take in the gaps that a sweep leaves between them.
+        // A chunk of several slices also covers the gaps that a sweep leaves between those slices.
         return !other.samples_ && earlier.overlaps(other.hull({0, slices})) &&
                std::ranges::any_of(other.sweeps_,
                                    [](const Sweep& sweep) { return sweep.width() < sweep.pace(); });

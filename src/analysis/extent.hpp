@@ -1,3 +1,5 @@
+/// The bytes of one buffer that a range of slices may touch, as declared or as inferred. An extent is plain
+/// data: none of the user's code runs once it is made.
 #pragma once
 
 #include "analysis/sweep.hpp"
@@ -9,13 +11,11 @@
 
 namespace chorus {
 
-/// The bytes of one buffer that a run of slices may touch, as declared or as inferred. It is plain data: no
-/// code of the user's runs once it is made.
 class Extent {
 public:
     using Sweeps = SmallVector<Sweep, 1>;
 
-    /// A function of the chunk is sampled once per slice, so a launch that has one has no more than this.
+    /// A `by_chunk()` function is sampled once per slice, so its launch has at most this many slices.
     static constexpr std::uint64_t most_sampled_slices = 256;
 
     static bool is_sampled(const Footprint& footprint);
@@ -28,29 +28,28 @@ public:
     Extent(const Footprint& footprint, const Shape& shape, Bytes element_size, Bytes buffer_size);
     explicit Extent(Sweeps sweeps = {}) : sweeps_(std::move(sweeps)) {}
 
-    /// The extent of these slices, which it numbers from 0.
+    /// The extent of only these slices, renumbered from 0.
     Extent part(SliceRange slices) const;
 
     ByteSet bytes(SliceRange slices) const;
     ByteRange hull(SliceRange slices) const;
 
-    /// About how many bytes that is, without listing them.
+    /// An estimate of `bytes(slices).size()` that does not list the ranges.
     Bytes size(SliceRange slices) const;
 
-    /// About how many ranges a part of the launch has.
+    /// About how many separate ranges a chunk touches.
     std::uint64_t rows() const;
 
-    /// Empty if it is sampled.
+    /// Empty if the extent is sampled.
     const Sweeps& sweeps() const { return sweeps_; }
 
-    /// False only if no byte belongs to one slice here and to another in `other`, which may be this very
-    /// extent.
+    /// False only if no byte belongs to one slice here and to another in `other`, which may be `*this`.
     bool may_cross(const Extent& other) const;
 
     /// Whether slices differ in more than their position, so that none stands for the others.
     bool irregular() const { return samples_ != nullptr; }
 
-    /// How many slices at each end of a run own the bytes that the neighbouring run's halo reaches.
+    /// How many slices at each end of a share own the bytes that the neighbouring share's halo reaches.
     std::uint64_t halo_slices() const;
 
     /// Whether this is `other` with a wider halo.
@@ -64,7 +63,7 @@ private:
     SliceRange in_sweeps(SliceRange slices) const { return {first_ + slices.begin, first_ + slices.end}; }
 
     Sweeps sweeps_;
-    std::uint64_t first_ = 0;                                ///< What the sweeps call slice 0.
+    std::uint64_t first_ = 0;  ///< The sweeps' number for this extent's slice 0.
     std::shared_ptr<const std::vector<ByteRange>> samples_;  ///< By slice.
 };
 

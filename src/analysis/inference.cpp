@@ -3,8 +3,6 @@
 #include "analysis/inference/buffer_uses.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus {
 namespace {
 
@@ -28,7 +26,7 @@ struct Evaluated {
         return std::ranges::lexicographical_compare(mine.terms, theirs.terms, {}, as_pair, as_pair);
     }
 
-    /// Takes in the next field of a struct, or the next point of a stencil.
+    /// Absorbs an adjacent access, such as the next field of a struct or point of a stencil.
     bool extend_by(const Evaluated& next) {
         const Wide ahead = next.addressed.address.constant - addressed.address.constant;
         if (key() != next.key() || access->scalar != next.access->scalar || ahead > addressed.size ||
@@ -122,7 +120,7 @@ bool is_strided(const Use& use) {
     return use.access != Access::read && use.extent.rows() > use.extent.sweeps().size();
 }
 
-/// Less is better.
+/// Orders candidate cuts, best first: by strategy, then by having enough slices, then by bytes to move.
 auto rank(const Inference& inference) {
     const std::uint64_t slices = inference.footprint.shape.slices();
     Bytes cost_of_half = 0;

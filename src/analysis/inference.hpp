@@ -1,4 +1,4 @@
-/// From a kernel's access program and one launch's arguments, to what each part of the launch touches.
+/// Footprint inference: from a kernel's access program and a launch's arguments, to the bytes of each slice.
 #pragma once
 
 #include "analysis/access_program.hpp"
@@ -9,7 +9,7 @@
 
 namespace chorus {
 
-/// How a launch is shared out. Each costs more than the one before.
+/// How a launch is split over devices. Each strategy costs more than the one before.
 enum class Strategy : std::uint8_t { disjoint, reduce, merge, whole };
 
 std::string_view name_of(Strategy strategy);
@@ -26,10 +26,9 @@ struct BufferArgument {
 
 struct Call {
     const AccessProgram* program = nullptr;
-    SmallVector<std::span<const std::byte>, 8>
-        values;  ///< By parameter. Empty where it is not passed by value.
+    SmallVector<std::span<const std::byte>, 8> values;  ///< By parameter. Empty unless passed by value.
     SmallVector<BufferArgument, 8> buffers;
-    SmallVector<BufferArgument, 8> declared{};  ///< These are only looked over for mistakes.
+    SmallVector<BufferArgument, 8> declared{};  ///< Have declared footprints. Only checked for mistakes.
 };
 
 /// A write that a launch is sure to make, and must not.
@@ -46,8 +45,8 @@ struct Finding {
     enum class Kind : std::uint8_t {
         unread,        ///< The kernel could not be analysed.
         shared_write,  ///< Two slices may write the same bytes.
-        reduction,     ///< Their atomics commute.
-        exchange,      ///< Their atomics do not, or the results are used.
+        reduction,     ///< Slices share atomics that commute.
+        exchange,      ///< Slices share atomics that do not commute, or whose results are used.
         polling,
         mixed_atomics,  ///< Bytes that atomics combine into are also accessed in another way.
         shared_pixels,
@@ -66,15 +65,15 @@ struct Inference {
     std::vector<Finding> findings;  ///< At most one for each slot.
     std::optional<Mistake> mistake{};
 
-    /// Of the costliest strategy. Null if there is none.
+    /// The finding with the costliest strategy. Null if there is none.
     const Finding* gravest() const;
     Strategy strategy() const;
 };
 
-/// For exactly this shape.
+/// Infers the footprint with the split axis and slice thickness that `shape` has.
 Inference infer(const Call& call, const Shape& shape);
 
-/// Also chooses the dimension to cut, and how many groups make a slice.
+/// Like `infer`, but also chooses the split axis and how many groups make a slice.
 Inference infer_best_cut(const Call& call, const Shape& shape);
 
 }  // namespace chorus

@@ -1,8 +1,7 @@
 #include "analysis/launch_footprint.hpp"
 
-#include <algorithm>
-
 namespace chorus {
+
 ByteSet Use::elements(SliceRange slices) const {
     const ByteRange hull = extent.hull(slices);
     return merging.writable &
@@ -19,11 +18,11 @@ Touched LaunchFootprint::touched(Slot slot, SliceRange slices) const {
     return touched(slot, std::span(&slices, 1));
 }
 
-Touched LaunchFootprint::touched(Slot slot, std::span<const SliceRange> parts) const {
+Touched LaunchFootprint::touched(Slot slot, std::span<const SliceRange> chunks) const {
     Touched result;
     for (const Use& use : uses) {
         if (use.slot != slot) continue;
-        for (const SliceRange slices : parts) {
+        for (const SliceRange slices : chunks) {
             const ByteSet bytes = use.extent.bytes(slices);
             if (use.access != Access::overwrite) result.needed.add(bytes);
             if (use.access != Access::read) result.written.add(bytes);
@@ -68,7 +67,7 @@ std::optional<std::size_t> LaunchFootprint::overlapping_write() const {
             return other.access != Access::read && writer.extent.may_cross(other.extent);
         if (&writer == &other || (writer.access == Access::merge && other.access == Access::read))
             return false;
-        // Each byte of a private copy starts, and goes back, in one way.
+        // Each byte of a private copy can be initialized and merged in only one way.
         return (other.access != Access::read && !needs_private_copy(other.access)) ||
                !(writer.elements(shape.whole()) & other.elements(shape.whole())).empty();
     };

@@ -1,3 +1,4 @@
+/// A launch's footprint: which bytes of each buffer each slice may read or write, and in what way.
 #pragma once
 
 #include "analysis/extent.hpp"
@@ -11,16 +12,16 @@ namespace chorus {
 enum class Access : std::uint8_t {
     read,
     update,      ///< May write, so the old bytes must be there.
-    overwrite,   ///< Must write, so they need not.
+    overwrite,   ///< Writes every byte, so the old bytes are not needed.
     merge,       ///< May write anywhere in the extent. Each device can work on a private copy of it.
-    accumulate,  ///< Combines into the bytes, in any order. The private copies can start from nothing.
+    accumulate,  ///< Combines into the bytes in any order. Private copies start as the identity.
 };
 
 inline bool needs_private_copy(Access access) {
     return access == Access::merge || access == Access::accumulate;
 }
 
-/// The families of atomics whose members commute.
+/// Families of atomic operations. The operations of one family commute.
 enum class Reduction : std::uint8_t {
     sum,
     signed_min,
@@ -34,9 +35,8 @@ enum class Reduction : std::uint8_t {
 
 /// How private copies go back into their buffer.
 struct Merging {
-    Bytes element = 1;  ///< Every store and atomic is of whole, aligned elements of this size.
-    Bytes widest_store =
-        1;  ///< Where it is more than that, the changes of two devices could blend within one.
+    Bytes element = 1;       ///< Every store and atomic is of whole, aligned elements of this size.
+    Bytes widest_store = 1;  ///< If wider than `element`, one value could mix two devices' changes.
     /// The bytes that the launch's writable arguments cover. Nothing outside them is merged, because the
     /// program may be writing to a mapped sub-buffer that lies between two arguments.
     ByteSet writable = ByteRange{0, UINT64_MAX};
@@ -49,7 +49,7 @@ struct Use {
     Slot slot;
     Access access;
     Extent extent;
-    std::size_t argument = 0;  ///< The first that it comes through.
+    std::size_t argument = 0;  ///< The first argument that refers to the buffer.
     Merging merging{};
 
     /// The extent's hull in whole elements, as far as that is writable.
@@ -60,14 +60,13 @@ struct Use {
     bool operator==(const Use&) const = default;
 };
 
-/// What a run of slices does to one buffer, through all arguments.
+/// What a range of slices does to one buffer, through all arguments.
 struct Touched {
     ByteSet needed;
     ByteSet written;
 };
 
-/// All that a launch may do to its buffers. It names none of them, so the launches of a ping-pong loop have
-/// equal footprints.
+/// Buffers appear only as slots, so the launches of a ping-pong loop have equal footprints.
 struct LaunchFootprint {
     Shape shape;
     std::vector<Use> uses;  ///< At least one for each slot.
@@ -76,17 +75,17 @@ struct LaunchFootprint {
     LaunchFootprint part(SliceRange slices) const;
 
     Touched touched(Slot slot, SliceRange slices) const;
-    Touched touched(Slot slot, std::span<const SliceRange> parts) const;
+    Touched touched(Slot slot, std::span<const SliceRange> chunks) const;
     ByteRange hull(Slot slot, SliceRange slices) const;
     ByteRange written_hull(Slot slot) const;
     bool irregular() const;
 
-    /// Whether devices that share the launch each get a copy of this buffer, or of any.
+    /// Whether each device of a split gets a private copy of this buffer, or of any buffer.
     bool has_private_copies(Slot slot) const;
     bool has_private_copies() const;
 
-    /// The index of a use through which two slices may write the same byte, with no way to sort that out
-    /// afterwards. That forbids splitting.
+    /// The index of a use through which two slices may write a byte that no merge can resolve. Such a
+    /// use forbids splitting.
     std::optional<std::size_t> overlapping_write() const;
 
     /// Whether a slice may read where another may write. A race-free kernel never really does, so the launch

@@ -1,3 +1,4 @@
+/// What the analyzer reports about each kernel of a source, and the hidden parameter that it adds to them.
 #pragma once
 
 #include "analysis/access_program.hpp"
@@ -15,11 +16,11 @@ struct Parameter {
     enum class Kind : std::uint8_t { value, global, constant, local, image, sampler, opaque };
     enum class Scalar : std::uint8_t { signed_integer, unsigned_integer, floating, record, unknown };
 
-    /// Numbers of one type that lie in a row in a struct.
+    /// Consecutive numbers of one type in a struct.
     struct Field {
         std::string name;  ///< Such as ".position.x".
         Bytes offset = 0;
-        Bytes size = 0;  ///< Of each.
+        Bytes size = 0;  ///< Of each number.
         std::uint64_t count = 1;
         Scalar scalar = Scalar::unknown;
     };
@@ -32,8 +33,8 @@ struct Parameter {
     Scalar scalar = Scalar::unknown;
     Bytes size = 0;             ///< 0 where unknown.
     Bytes scalar_size = 0;      ///< Of one component of a vector.
-    bool is_const = false;      ///< An image is, if it is `read_only`.
-    std::string image_type;     ///< Such as "image2d_t", whatever it was called.
+    bool is_const = false;      ///< For an image: it is `read_only`.
+    std::string image_type;     ///< Such as "image2d_t", with typedefs resolved.
     std::vector<Field> fields;  ///< All but the padding. Empty where unknown.
 
     bool is_buffer() const { return kind == Kind::global || kind == Kind::constant; }
@@ -45,24 +46,23 @@ struct KernelSummary {
     std::vector<Parameter> parameters;
     std::array<std::uint64_t, 3> required_local{};  ///< Zeros without `reqd_work_group_size`.
     bool observes_groups = true;                    ///< Its result may depend on the local size.
-    std::string asks_of_launch;  ///< A function that it calls whose answer depends on where the launch begins
-                                 ///< or ends.
+    std::string asks_of_launch;  ///< A function it calls whose result depends on the launch's bounds.
     bool uses_fp64 = false;
     bool uses_sub_groups = false;
     bool prints = false;
-    /// It may use variables at program scope. Each build of a source has its own, so it keeps to one build.
+    /// Each build has its own program-scope variables, so a kernel that may use them keeps to one build.
     bool uses_program_variables = false;
     Bytes alignment = 128;     ///< The strictest that any of its accesses to a buffer assumes.
     std::string whole_reason;  ///< Empty if nothing in the source forbids splitting.
 
     AccessProgram accesses;
-    std::string unread_reason;  ///< Why that is not complete.
+    std::string unread_reason;  ///< Why `accesses` is not complete.
 
     bool is_stateful() const { return prints || uses_program_variables; }
 };
 
-/// The parameter that the analyzer appends to every function, up to its last field: `long base offset[]`,
-/// which holds for each buffer parameter where the device's window starts in the buffer.
+/// The parameter that the analyzer appends to every function, without its last field. That field is an array
+/// of `long` with each buffer parameter's base offset: where the device's window starts in the buffer.
 struct ChunkHeader {
     std::array<std::uint64_t, 3> first_id;
     std::array<std::uint64_t, 3> first_group;

@@ -5,7 +5,7 @@
 namespace chorus {
 namespace {
 
-/// Unlike a ByteRange, it may start before its buffer does.
+/// A signed byte range, which may start before its buffer does.
 struct Stretch {
     std::int64_t begin = 0;
     std::int64_t end = 0;
@@ -50,7 +50,7 @@ void add_rows(Stretch run, std::span<const Sweep::Repeat> repeats, ByteRange bou
         add_rows(run.moved(index * repeats.back().stride), repeats.first(repeats.size() - 1), bounds, bytes);
 }
 
-/// Every repeat of either sweep is a multiple of this far from its run. 0 if there are none.
+/// The greatest common divisor of both sweeps' repeat strides. 0 if there are no repeats.
 Bytes common_period(const Sweep& a, const Sweep& b) {
     Bytes period = 0;
     for (const Sweep* sweep : {&a, &b}) {
@@ -67,8 +67,8 @@ bool may_meet(const Sweep& a, SliceRange in_a, const Sweep& b, SliceRange in_b) 
            Box::overlap_modulo(ahead_of_zero(run_of(a, in_a)), ahead_of_zero(run_of(b, in_b)), period);
 }
 
-/// Whether a byte's position within the period tells the one slice that may have it, in either sweep.
-bool keep_to_one_lane(const Sweep& a, const Sweep& b) {
+/// Whether a byte's position within the period determines the one slice that may touch it, in either sweep.
+bool slices_stay_apart(const Sweep& a, const Sweep& b) {
     if (a.step != b.step) return false;
     const auto period = static_cast<std::int64_t>(common_period(a, b));
     std::int64_t shift = 0;
@@ -145,7 +145,7 @@ bool may_cross(const Sweep& a, const Sweep& b) {
     if (a.active.size() == 1)
         return may_meet(a, a.active, b, {0, a.active.begin}) ||
                may_meet(a, a.active, b, {a.active.end, UINT64_MAX});
-    return b.active.size() == 1 ? may_cross(b, a) : !keep_to_one_lane(a, b);
+    return b.active.size() == 1 ? may_cross(b, a) : !slices_stay_apart(a, b);
 }
 
 }  // namespace chorus

@@ -1,7 +1,12 @@
+/// A sweep is a strided box that moves along a buffer from slice to slice. Footprints are made of sweeps.
+///
+/// Slice `s` has a *run* of bytes from `step * s + begin` to `step * s + end`, clipped to `least` and `most`.
+/// The slice touches that run and its repeats, clipped to `bounds`. Consecutive slices touch the hull of
+/// their runs, and the repeats of that hull.
 #pragma once
 
-#include "core/shape.hpp"
 #include "core/byte_set.hpp"
+#include "core/shape.hpp"
 
 #include <cstdint>
 
@@ -10,11 +15,6 @@ namespace chorus {
 /// Holds any product of two 64-bit numbers.
 __extension__ using Wide = __int128;
 
-/// A strided box that moves along a buffer from slice to slice.
-///
-/// Slice `s` has the *run* from `step * s + begin` to `step * s + end`, as far as that lies between `least`
-/// and `most`. It touches that run and its repeats, as far as they lie in `bounds`. Consecutive slices touch
-/// the hull of their runs, and the repeats of that.
 struct Sweep {
     struct Repeat {
         Bytes stride;
@@ -41,14 +41,14 @@ struct Sweep {
     ByteRange hull(SliceRange slices) const;
     ByteSet bytes(SliceRange slices) const;
 
-    /// About how many bytes that is, and in how many ranges, without listing them.
+    /// Estimates of how many bytes the slices touch, and in how many ranges, without listing them.
     Bytes size(SliceRange slices) const;
     std::uint64_t rows() const;
 
     Bytes width() const { return static_cast<Bytes>(end - begin); }
     Bytes pace() const { return static_cast<Bytes>(step < 0 ? -step : step); }
 
-    /// Whether each slice is sure to have here all that it has in `other`.
+    /// True only if each slice touches in this sweep all that it touches in `other`.
     bool covers(const Sweep& other) const;
 
     /// Grows to cover `other`, if that moves in step and leaves a gap of at most `widest_gap`.

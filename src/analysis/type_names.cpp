@@ -2,8 +2,6 @@
 
 #include "base/text.hpp"
 
-#include <array>
-
 namespace chorus {
 namespace {
 

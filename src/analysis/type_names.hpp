@@ -1,3 +1,4 @@
+/// Converts between OpenCL C's names for built-in types and Parameter's description of them.
 #pragma once
 
 #include "analysis/summary.hpp"
@@ -6,7 +7,7 @@
 
 namespace chorus {
 
-/// What a type's name alone says, such as "float4*". A struct's or a typedef's says nothing.
+/// What a name such as "float4*" says of its type. The name of a struct or typedef says nothing.
 Parameter parameter_of_type(const std::string& type_name);
 
 /// OpenCL C's name for a scalar, such as "uint". Empty if it has none.

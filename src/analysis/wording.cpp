@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace chorus {
 namespace {
 
@@ -33,7 +31,7 @@ std::string_view index_clause(UnknownReason unknown_reason) {
     return "";
 }
 
-/// Counts in the parameter's elements where that comes out even.
+/// Expresses a sweep's sizes in elements if all are whole elements, and otherwise in bytes.
 class Ruler {
 public:
     Ruler(const Sweep& sweep, Bytes element) : unit_(std::max<Bytes>(element, 1)) {

@@ -1,4 +1,4 @@
-/// What inference found, in plain words.
+/// Puts what footprint inference found into sentences for the user.
 #pragma once
 
 #include "analysis/inference.hpp"
@@ -17,13 +17,13 @@ std::string spell(const Sizes& sizes, unsigned dimensions, char separator = 'x')
 /// Such as "a slice may read 256 elements, 256 further on than the slice before".
 std::string describe(const Use& use, const Parameter& parameter, Bytes buffer_size);
 
-/// To follow "because". It names the source line.
+/// A clause to follow "because". It names the source line.
 std::string reason_for(const Finding& finding, const KernelSummary& kernel);
 
 /// Why the launch is not `disjoint`. Empty if it is.
 std::string reason_for(const Inference& inference, const KernelSummary& kernel);
 
-/// To follow the kernel's name.
+/// A clause to follow the kernel's name.
 std::string describe(const Mistake& mistake, const KernelSummary& kernel);
 
 /// What would make for a cheaper strategy, as a sentence. Empty if nothing would.

@@ -1,3 +1,4 @@
+/// The host's monotonic clock, in seconds.
 #pragma once
 
 #include "base/units.hpp"

@@ -1,3 +1,4 @@
+/// Owns a file descriptor, which may be the -1 of a failed call.
 #pragma once
 
 #include <unistd.h>
@@ -7,7 +8,6 @@
 
 namespace chorus {
 
-/// Owns a file descriptor, which may be the -1 of a failed call.
 class Descriptor {
 public:
     explicit Descriptor(int number) : number_(number) {}

@@ -50,7 +50,7 @@ std::optional<std::string> DiskCache::load(std::string_view key) const {
 void DiskCache::store(std::string_view key, std::string_view contents) const {
     if (!enabled()) return;
     replace_file(file_of(key), entry_header(key, contents).append(contents));
-    // Keys are digests, so this looks through the folder at one store in sixteen.
+    // Keys are hexadecimal digests, so one store in sixteen trims the folder.
     if (key.ends_with('0')) trim();
 }
 
@@ -69,8 +69,7 @@ void DiskCache::trim() const {
         if (!vanished) entries.push_back({it->last_write_time(vanished), size, it->path()});
     }
 
-    std::sort(entries.begin(), entries.end(),
-              [](const Entry& a, const Entry& b) { return a.stored > b.stored; });
+    std::ranges::sort(entries, std::greater(), &Entry::stored);
     Bytes kept = 0;
     for (const Entry& entry : entries) {
         kept += entry.size;

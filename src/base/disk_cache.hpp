@@ -1,3 +1,6 @@
+/// Keeps results between runs, one file per key. It can only ever save time: an entry that is damaged, of
+/// another version or unreadable is a miss, and a failure to store is ignored. Any number of threads and
+/// processes may share a folder.
 #pragma once
 
 #include "base/units.hpp"
@@ -11,9 +14,6 @@
 
 namespace chorus {
 
-/// Keeps results between runs, one file per key. It can only ever save time: an entry that is damaged, of
-/// another version or unreadable is a miss, and a failure to store is ignored. Any number of threads and
-/// processes may share a folder.
 class DiskCache {
 public:
     static constexpr Bytes default_capacity = gibibyte;

@@ -1,3 +1,4 @@
+/// Throws `chorus::Error` with a formatted message, and words other exceptions for the user.
 #pragma once
 
 #include <chorus/error.hpp>

@@ -18,18 +18,17 @@ struct Guards {
 };
 
 Guards& guards() {
-    static auto* const all = new Guards;  // never destroyed, since it is used while statics are
+    static auto* const all = new Guards;  // leaked, since it is used while statics are destroyed
     return *all;
 }
 
 void settle_all() {
     Guards& all = guards();
-    if (all.process != ::getpid())
-        return;  // a forked child has none of the threads that would finish the work
+    if (all.process != ::getpid()) return;  // a forked child has no threads to finish the work
     std::unique_lock lock(all.mutex);
     for (const std::function<void()>& settle : all.entries) {
         all.running = &settle;
-        lock.unlock();  // what is being waited for may make and end other guards
+        lock.unlock();  // the work that `settle` waits for may create and destroy other guards
         settle();
         lock.lock();
         all.running = nullptr;
@@ -41,7 +40,7 @@ struct SettleAtThreadExit {
     ~SettleAtThreadExit() { settle_all(); }
 };
 
-/// Only the exiting thread's own objects go before all statics, even those that a driver makes later.
+/// Only the exiting thread's thread-local objects are destroyed before every static, even a driver's.
 bool hook_main_thread() noexcept {
     if (::gettid() != ::getpid()) return false;
     thread_local const SettleAtThreadExit hook;

@@ -1,3 +1,5 @@
+/// While an ExitGuard lives, an exiting program calls its `settle` before destroying any static object. Work
+/// left running in a driver past that point would find the driver's own statics gone.
 #pragma once
 
 #include <functional>
@@ -5,8 +7,6 @@
 
 namespace chorus {
 
-/// While it lives, the program calls `settle` before it destroys any static object. Work that is left running
-/// in a driver past that point would find the driver's own statics gone.
 class ExitGuard {
 public:
     explicit ExitGuard(std::function<void()> settle);

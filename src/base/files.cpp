@@ -16,7 +16,7 @@
 namespace chorus {
 namespace {
 
-/// 0, or the number of the error.
+/// Writes a temporary file and renames it over `file`. Returns 0 or an errno.
 int replace_through_draft(const std::filesystem::path& file, std::string_view contents, bool durably) {
     std::string draft = file.string() + ".XXXXXX";
     const Descriptor output(::mkostemp(draft.data(), O_CLOEXEC));
@@ -31,7 +31,7 @@ int replace_through_draft(const std::filesystem::path& file, std::string_view co
     return error;
 }
 
-/// Also where the last of them leads nowhere yet.
+/// Follows symbolic links, even if the last link's target does not exist yet.
 std::filesystem::path behind_links(std::filesystem::path file) {
     constexpr int most_links = 40;
     std::error_code no_link;

@@ -1,3 +1,4 @@
+/// Reading files, replacing them atomically, and asking about paths and environment variables.
 #pragma once
 
 #include "base/units.hpp"
@@ -16,19 +17,18 @@ std::optional<std::string> try_read_file(const std::filesystem::path& file, Byte
 /// Readers see the old contents or the new, never a mixture. Creates missing folders. False on failure.
 bool replace_file(const std::filesystem::path& file, std::string_view contents);
 
-/// The same, even after a loss of power. The folder must exist. Links and permissions are kept. Throws on
-/// failure.
+/// Atomic even after a power loss. The folder must exist. Keeps links and permissions. Throws on failure.
 void replace_file_durably(const std::filesystem::path& file, std::string_view contents);
 
-/// Whether writing an output here would destroy something that, by its name, is no earlier output. A flag
-/// whose value was forgotten takes the user's program or input for its file.
+/// Whether `file` has contents but none of an output's `extensions`. A flag whose value was forgotten takes
+/// the next word, often the user's program or input, for its output file.
 bool holds_something_else(const std::filesystem::path& file,
                           std::initializer_list<std::string_view> extensions);
 
-/// Such as /dev/stdout. It may lead to a plain file, which then holds other output too.
+/// Whether the path is like /dev/stdout, which may lead to a plain file that holds other output too.
 bool is_standard_stream(const std::filesystem::path& file);
 
-/// A folder that has been deleted has no path any more, so then this is the kernel's link to it.
+/// The current folder, or /proc/self/cwd if that has been deleted and so has no path.
 std::filesystem::path working_folder();
 
 /// A text that changes when the file is replaced. Empty if there is no such file.

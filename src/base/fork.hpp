@@ -8,7 +8,7 @@ namespace chorus {
 /// Call before a driver is loaded.
 void watch_for_forks();
 
-/// Whether this process was forked from one that had made that call.
+/// Whether this process was forked from one that had called `watch_for_forks`.
 bool is_forked_child();
 void refuse_in_forked_child();
 

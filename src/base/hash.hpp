@@ -1,3 +1,4 @@
+/// Non-cryptographic hashes (XXH3), for cache keys and quick comparisons.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ namespace chorus {
 /// 128 bits in hexadecimal that identify a sequence of texts, their boundaries included.
 std::string digest(std::initializer_list<std::string_view> parts);
 
-/// A quick hash of what `seed` stands for and of one thing more.
+/// A 64-bit hash of `bytes`, chained onto the earlier hash `seed`.
 std::uint64_t mix(std::uint64_t seed, std::string_view bytes);
 
 template <class Value>

@@ -1,3 +1,4 @@
+/// The `--verbose` log, which says on standard error what a runtime decides and why.
 #pragma once
 
 #include <fmt/core.h>
@@ -7,7 +8,6 @@
 
 namespace chorus {
 
-/// Tells on standard error what a runtime decides and why, if its user asked for that.
 class Log {
 public:
     explicit Log(bool enabled = false) : enabled_(enabled) {}
@@ -19,7 +19,7 @@ public:
         if (enabled_) write(fmt::format(format, std::forward<Args>(args)...));
     }
 
-    /// For the rare failure that no caller is left to hear of.
+    /// Writes whether or not a log is enabled: for warnings, and failures with no caller to report to.
     static void write(std::string_view line);
 
 private:

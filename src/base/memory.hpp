@@ -1,3 +1,4 @@
+/// Allocating, copying and filling pageable host memory.
 #pragma once
 
 #include "base/units.hpp"
@@ -8,7 +9,7 @@
 
 namespace chorus {
 
-/// Host memory together with the way to give it back.
+/// Host memory, with the deleter that frees it.
 using HostMemory = std::shared_ptr<std::byte>;
 
 /// The strictest alignment of any OpenCL C type, that of `long16`.
@@ -21,7 +22,7 @@ inline Bytes alignment_of(const void* memory) {
 }
 
 /// Pageable memory, aligned for any type. Large blocks take no RAM until touched. Throws if there is none.
-/// One that `is_sparse` will be touched only in part, so it may be larger than the RAM.
+/// A block that `is_sparse` will be touched only in part, so it may be larger than the RAM.
 HostMemory allocate_pageable(Bytes size, bool is_sparse = false);
 
 /// The host's RAM.

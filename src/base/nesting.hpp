@@ -1,3 +1,5 @@
+/// nlohmann::json parses binary formats recursively, so deeply nested input would overflow the stack. Call
+/// `is_shallow` first. It is also false for input that cannot be parsed at all.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -7,8 +9,6 @@
 
 namespace chorus {
 
-/// The library reads binary JSON by recursion, so ask this first. It is also false for what cannot be read at
-/// all.
 inline bool is_shallow(std::string_view bytes, nlohmann::json::input_format_t format) {
     struct Gauge final : nlohmann::json::json_sax_t, std::streambuf {
         Gauge(std::string_view all, bool cbor) : is_cbor(cbor) {
@@ -16,7 +16,7 @@ inline bool is_shallow(std::string_view bytes, nlohmann::json::input_format_t fo
             setg(first, first, first + all.size());
         }
 
-        /// CBOR's strings of unstated length nest with no call to tell of it. Chorus writes none.
+        /// CBOR's indefinite-length strings nest without any SAX callback. Chorus writes none.
         bool may_go_on() {
             const int next = sgetc();
             const bool opens_string = is_cbor && (next == 0x5F || next == 0x7F);

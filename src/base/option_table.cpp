@@ -21,9 +21,8 @@ constexpr unsigned most_clones = 64;
 constexpr unsigned most_copy_threads = 256;
 
 bool valid_shares(const std::vector<double>& shares) {
-    return std::all_of(shares.begin(), shares.end(),
-                       [](double share) { return share >= 0 && share < 1e15; }) &&
-           std::any_of(shares.begin(), shares.end(), [](double share) { return share > 0; });
+    return std::ranges::all_of(shares, [](double share) { return share >= 0 && share < 1e15; }) &&
+           std::ranges::any_of(shares, [](double share) { return share > 0; });
 }
 
 template <std::string Options::*field>
@@ -151,11 +150,11 @@ std::span<const OptionSpec> option_table() {
 }
 
 Options validate(Options options) {
-for (const auto& [name, text] : std::map(options.named)) {
-    const auto* const spec = std::ranges::find(specs, name, &OptionSpec::name);
-    if (spec == specs.end()) fail("there is no option named '{}'", name);
-    spec->apply(options, name, text);
-}
+    for (const auto& [name, text] : std::map(options.named)) {
+        const auto* const spec = std::ranges::find(specs, name, &OptionSpec::name);
+        if (spec == specs.end()) fail("there is no option named '{}'", name);
+        spec->apply(options, name, text);
+    }
     if (options.clone < 1 || options.clone > most_clones) {
         fail("clone must be from 1 to {}, not {}", most_clones, options.clone);
     }
@@ -171,8 +170,8 @@ for (const auto& [name, text] : std::map(options.named)) {
             "device");
     if (!options.shares.empty() && !valid_shares(options.shares)) {
         fail("shares must be weights that are not negative and not all zero");
-}
-return options;
+    }
+    return options;
 }
 
 std::vector<std::string> misspelt_variables() {
@@ -184,7 +183,7 @@ std::vector<std::string> misspelt_variables() {
     for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
         const std::string name(*entry, std::strcspn(*entry, "="));
         if (!name.starts_with(prefix) || std::ranges::count(known, name) > 0) continue;
-        // Names that are like none of them may be the user's own.
+        // A name that resembles no option may be the user's own variable.
         const std::string negated = "CHORUS_NO_" + name.substr(prefix.size());
         const std::string hint = suggestion(std::ranges::count(known, negated) > 0 ? negated : name, known);
         if (!hint.empty()) warnings.push_back(fmt::format("{} has no effect{}", name, hint));
@@ -195,7 +194,7 @@ std::vector<std::string> misspelt_variables() {
 Options Options::from_environment() {
     static std::once_flag once;
     std::call_once(once, [] {
-        if (environment(run_folder_variable)) return;  // `chorus run` has said it
+        if (environment(run_folder_variable)) return;  // `chorus run` has warned already
         for (const std::string& warning : misspelt_variables()) Log::write("warning: " + warning);
     });
     Options options;
@@ -212,8 +211,7 @@ Options Options::from_command_line(int& argc, char** argv) {
     for (; next < argc && std::string_view(argv[next]) != "--"; ++next) {
         const std::string_view word = argv[next];
         const std::string_view flag = word.substr(0, word.find('='));
-        const auto* const spec =
-            std::find_if(specs.begin(), specs.end(), [&](const OptionSpec& s) { return s.flag() == flag; });
+        const auto* const spec = std::ranges::find(specs, flag, &OptionSpec::flag);
         if (spec == specs.end()) {
             kept.push_back(argv[next]);
         } else if (flag != word) {

@@ -1,3 +1,4 @@
+/// The one table of options, from which come the flags, the environment variables and the help text.
 #pragma once
 
 #include <chorus/options.hpp>
@@ -36,10 +37,10 @@ inline bool is_value(std::string_view word) {
 /// A warning for each variable whose name is nearly that of an option.
 std::vector<std::string> misspelt_variables();
 
-/// Set by `chorus run`, to the folder that registers the driver and collects each process's figures.
+/// Set by `chorus run`, to the folder that registers the driver and collects each process's statistics.
 inline constexpr const char* run_folder_variable = "CHORUS_RUN_FOLDER";
 
-/// Applies the named options. Throws if one is unknown, a field is out of range, or fields contradict each other.
+/// Applies the named options. Throws if one is unknown, or fields are out of range or contradictory.
 Options validate(Options options);
 
 }  // namespace chorus

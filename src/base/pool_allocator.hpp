@@ -1,3 +1,5 @@
+/// An allocator for records that one thread makes and another destroys at a high rate. That pattern defeats
+/// malloc's per-thread caches. The pool never waits: if its lock is taken, it falls back on malloc.
 #pragma once
 
 #include <array>
@@ -7,8 +9,6 @@
 
 namespace chorus {
 
-/// An allocator for records that one thread makes and another destroys, at a high rate. For those, malloc has
-/// no cache, and both threads queue for one arena. It never waits: if its lock is taken, malloc serves.
 template <class T>
 class PoolAllocator {
 public:
@@ -50,7 +50,7 @@ private:
         std::array<T*, most_kept + 1> blocks{};
     };
 
-    /// It is trivially destructible, and so still there while statics are destroyed.
+    /// Trivially destructible, so still usable while statics are destroyed.
     static constinit inline Spares spares{};
 };
 

@@ -2,7 +2,6 @@
 
 #include "base/clock.hpp"
 #include "base/descriptor.hpp"
-#include "base/error.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -75,7 +74,7 @@ std::string run_filter(const std::filesystem::path& program, std::string_view in
     const auto output = read_until(read_end, steady_now() + limit);
     if (!output) ::kill(child, SIGKILL);
 
-    // In a program that ignores SIGCHLD there is no status to be had, and the output must speak for itself.
+    // A program that ignores SIGCHLD gets no status, so then only the output can show a failure.
     int status = 0;
     while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }

@@ -1,3 +1,4 @@
+/// Runs a helper program as a child process, under a time limit.
 #pragma once
 
 #include "base/error.hpp"

@@ -1,3 +1,4 @@
+/// Low-latency waiting between threads: spin first, then sleep.
 #pragma once
 
 #include "base/clock.hpp"
@@ -9,8 +10,8 @@
 
 namespace chorus {
 
-/// Waking from sleep takes tens of microseconds, so a wait that may be short starts with this.
-/// It yields, and so gives way to any thread with real work on the same core.
+/// Waking from sleep takes tens of microseconds, so a wait that may be short spins first. The spin yields,
+/// and so gives way to any thread with real work on the same core.
 template <class Condition>
 bool spin_until(Seconds limit, Condition condition) {
     for (const Seconds end = steady_now() + limit; !condition(); std::this_thread::yield()) {

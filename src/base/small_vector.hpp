@@ -1,6 +1,8 @@
+/// A vector with inline storage, for the short lists that every launch makes. Those lists are often freed on
+/// another thread, and on the heap they would cost more than all the planning does.
 #pragma once
 
-// GCC takes the moving of an empty one for a use of its uninitialised room.
+// GCC mistakes moving an empty vector for a use of its uninitialised storage.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #include <absl/container/inlined_vector.h>
@@ -8,8 +10,6 @@
 
 namespace chorus {
 
-/// For the short lists that every launch makes. They are often freed on another thread, and on the heap they
-/// would cost more than all the planning does.
 template <class T, std::size_t inline_count = 4>
 using SmallVector = absl::InlinedVector<T, inline_count>;
 

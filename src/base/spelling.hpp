@@ -1,3 +1,4 @@
+/// Suggests the known word that a typo is near, as in ". Did you mean devices?". Empty if none is near.
 #pragma once
 
 #include <span>
@@ -6,7 +7,6 @@
 
 namespace chorus {
 
-/// Such as ". Did you mean devices?", if `typed` is a slip away from a known word. Else empty.
 std::string suggestion(std::string_view typed, std::span<const std::string> known);
 
 }  // namespace chorus

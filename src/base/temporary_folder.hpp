@@ -1,3 +1,4 @@
+/// A new folder under TMPDIR, which the destructor removes with all that it holds.
 #pragma once
 
 #include "base/error.hpp"
@@ -8,7 +9,6 @@
 
 namespace chorus {
 
-/// It is removed with all that it holds.
 class TemporaryFolder {
 public:
     explicit TemporaryFolder(const std::string& prefix) {

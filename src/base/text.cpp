@@ -94,8 +94,7 @@ std::string printable_lines(std::string_view text) {
     std::string result;
     for (const char c : text) {
         const auto code = static_cast<unsigned char>(c);
-        if (result.ends_with('\xC2') && code >= 0x80 &&
-            code < 0xA0) {  // the second set of controls, in UTF-8
+        if (result.ends_with('\xC2') && code >= 0x80 && code < 0xA0) {  // C1 controls, in UTF-8
             result.back() = ' ';
         } else {
             result += (code < ' ' && c != '\n' && c != '\t') || code == 0x7F ? ' ' : c;

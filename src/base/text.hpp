@@ -1,3 +1,4 @@
+/// Small helpers that split, parse and format text, independently of the locale.
 #pragma once
 
 #include "base/units.hpp"
@@ -30,12 +31,12 @@ std::string format_bytes(Bytes bytes);
 std::string format_seconds(Seconds seconds);
 std::string format_rate(double bytes_per_second);
 
-/// With a blank for each character that could control a terminal.
+/// Replaces each character that could control a terminal by a blank.
 std::string printable(std::string_view text);
-/// The same, but line feeds and tabs stay.
+/// Like `printable`, but keeps line feeds and tabs.
 std::string printable_lines(std::string_view text);
 
-/// As indented lines that fit a terminal.
+/// Breaks `text` into indented lines that fit a terminal.
 std::string wrapped(std::string_view text, std::string_view indent);
 
 /// The number that all of `text` spells, whatever the locale.

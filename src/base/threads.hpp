@@ -1,3 +1,4 @@
+/// Starting threads, and telling Linux where and how to schedule them.
 #pragma once
 
 #include <cstddef>
@@ -20,12 +21,11 @@ std::vector<ThreadId> process_threads();
 /// Confines a thread to `cores`; 0 is the calling thread. Failure is ignored, since only speed is at stake.
 void confine_thread(ThreadId thread, std::span<const Core> cores);
 
-/// Keeps a thread from pushing another off its core by waking. Its share of the time stays the same.
+/// Sets SCHED_BATCH, so that the thread preempts no other when it wakes. Its CPU time stays the same.
 void mark_as_batch(ThreadId thread);
 
-/// Asks for short time slices for the calling thread. From Linux 6.12 on, such a thread runs as soon as it
-/// wakes, even on a core that a CPU device keeps busy; older kernels do that by themselves or ignore the
-/// request.
+/// Asks for short time slices for the calling thread. From Linux 6.12 on, it then runs as soon as it wakes,
+/// even on a core that a CPU device keeps busy. Older kernels do that anyway or ignore the request.
 void request_short_slices();
 
 /// Starts a thread that takes none of the program's signals and wakes from short sleeps on time.

@@ -1,3 +1,4 @@
+/// A periodic timer: while a Ticker lives, its own thread calls `tick` with pauses of `interval` between.
 #pragma once
 
 #include "base/signal.hpp"
@@ -8,7 +9,6 @@
 
 namespace chorus {
 
-/// While it lives, a thread of its own calls `tick` with pauses of `interval` between.
 class Ticker {
 public:
     Ticker(const char* name, Seconds interval, std::function<void()> tick)

@@ -1,3 +1,4 @@
+/// The units of size and time, and integer arithmetic that rounds or saturates.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +39,7 @@ constexpr std::uint64_t saturating_multiply(std::uint64_t a, std::uint64_t b) {
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
-/// Counts meet rates all over the cost model, where 53 bits are plenty.
+/// A count as a double. The cost model mixes counts with rates throughout, and 53 bits are plenty.
 constexpr double real(std::uint64_t count) {
     return static_cast<double>(count);
 }

@@ -1,3 +1,4 @@
+/// Evenly spaced rows of equal length: what one rectangular copy moves. A plain range is a box of one row.
 #pragma once
 
 #include "base/units.hpp"
@@ -5,8 +6,6 @@
 
 namespace chorus {
 
-/// Rows of equal length at equal distances: what one rectangular copy moves. A plain range is a box of one
-/// row.
 struct Box {
     /// Cards' copy engines hold a pitch in 32 bits, so Chorus makes no wider one by itself.
     static constexpr Bytes widest_pitch = gibibyte;
@@ -29,7 +28,7 @@ struct Box {
     /// The same shape, starting at `position`.
     Box at(Bytes position) const { return {{position, position + first.size()}, rows, pitch}; }
 
-    /// Never false for boxes that share a byte. It tells apart the columns of boxes with one pitch.
+    /// Never false for boxes that share a byte. Boxes of one pitch in different columns do not overlap.
     bool may_overlap(const Box& other) const {
         if (empty() || other.empty() || !hull().overlaps(other.hull())) return false;
         const Bytes period = std::max(pitch, other.pitch);

@@ -1,8 +1,6 @@
 #include "core/byte_set.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus {
 namespace {
 
@@ -55,8 +53,7 @@ void ByteSet::append(ByteRange range) {
     leaves_.back().push_back(range);
 }
 
-/// `first` must not be the end, and the new ranges must fit between the neighbours of those that they
-/// replace.
+/// `first` must not be the end, and `ranges` must fit between the neighbours of the replaced ranges.
 void ByteSet::replace(Iterator first, Iterator last, std::span<const ByteRange> ranges) {
     Leaf* const leaf = leaves_.data() + (first.leaf_ - leaves_.data());
     Leaf* const last_leaf = leaves_.data() + (last.leaf_ - leaves_.data());
@@ -88,8 +85,8 @@ ByteSet::Iterator ByteSet::first_after(Bytes position) const {
     return {leaf, static_cast<std::size_t>(std::ranges::partition_point(*leaf, ends_before) - leaf->begin())};
 }
 
-/// A narrow three-dimensional region has a short run in each slice. It is taken across the slices instead,
-/// which gives one box for each row of a slice.
+/// A narrow three-dimensional region has few rows in each plane. So its boxes run across the planes instead,
+/// which gives one box for each row of a plane.
 SmallVector<Box, 2> ByteSet::boxes() const {
     if (weight() < tuning::fewest_box_rows) return {begin(), end()};
     const SmallVector<Box, 2> runs = runs_of(*this);
@@ -126,7 +123,7 @@ bool ByteSet::contains(const ByteSet& other) const {
     if (contains(other.hull())) return true;
     Iterator mine = begin();
     for (const ByteRange range : other) {
-        if (mine != end() && mine->end <= range.begin) ++mine;  // in sets of one pitch it is the very next
+        if (mine != end() && mine->end <= range.begin) ++mine;  // enough for sets of equal pitch
         if (mine != end() && mine->end <= range.begin) mine = first_after(range.begin);
         if (mine == end() || !mine->contains(range)) return false;
     }

@@ -1,3 +1,8 @@
+/// A set of byte positions, kept as sorted ranges that are not empty and do not touch.
+///
+/// The ranges lie in leaves of bounded size, as in a B+ tree of two levels. So changing one range among
+/// millions moves only one leaf, a pass over all of them runs through arrays, and the usual set of one or two
+/// ranges allocates nothing.
 #pragma once
 
 #include "base/small_vector.hpp"
@@ -9,11 +14,6 @@
 
 namespace chorus {
 
-/// A set of byte positions, kept as sorted ranges that are not empty and do not touch.
-///
-/// The ranges lie in leaves of bounded size, as in a B+ tree of two levels. So changing one range among
-/// millions moves only one leaf, a pass over all of them runs through arrays, and the usual set of one or two
-/// ranges allocates nothing.
 class ByteSet {
     using Leaf = SmallVector<ByteRange, 2>;
 
@@ -70,7 +70,7 @@ public:
     bool contains(ByteRange range) const;
     bool contains(const ByteSet& other) const;
     bool overlaps(ByteRange range) const;
-    /// Whether more than `count` of its ranges overlap `range`. It looks at no more than those.
+    /// Whether more than `count` of the ranges overlap `range`. Visits at most `count + 1` of them.
     bool has_more_ranges_in(ByteRange range, std::size_t count) const;
 
     void add(ByteRange range);

@@ -1,3 +1,5 @@
+/// Images and samplers. An image is a range of a buffer whose pixels lie packed, row after row, so the
+/// planner moves them like any other bytes. Only the device makes an image object of them.
 #pragma once
 
 #include "base/units.hpp"
@@ -8,8 +10,6 @@
 
 namespace chorus {
 
-/// How a kernel sees some bytes of a buffer as an image. The pixels lie packed, row after row, so the planner
-/// moves them like any others. Only the device makes an image object of them.
 struct ImageLayout {
     enum class Kind : std::uint8_t { line, line_buffer, line_array, plane, plane_array, volume };
 
@@ -22,7 +22,7 @@ struct ImageLayout {
     Bytes row_size() const { return size[0] * pixel_size; }
     Bytes slice_size() const { return size[1] * row_size(); }
     Bytes bytes() const { return size[2] * slice_size(); }
-    /// The least that a chunk of a launch can have of it: only planes are split.
+    /// The fewest bytes that a chunk can have of the image. Only 2-D images are split.
     Bytes grain() const { return kind == Kind::plane ? row_size() : bytes(); }
 
     std::string_view type_name() const {
@@ -34,7 +34,7 @@ struct ImageLayout {
     auto operator<=>(const ImageLayout&) const = default;
 };
 
-/// With OpenCL's constants.
+/// The fields hold OpenCL's constants.
 struct SamplerState {
     std::uint32_t normalized = 0;
     std::uint32_t addressing = 0;

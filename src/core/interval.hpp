@@ -1,3 +1,4 @@
+/// A half-open interval: the positions from `begin` up to `end`. `Unit` keeps bytes and slices apart.
 #pragma once
 
 #include <algorithm>
@@ -5,7 +6,6 @@
 
 namespace chorus {
 
-/// The positions from `begin` up to, not including, `end`. `Unit` keeps bytes and slices apart.
 template <class Unit>
 struct Interval {
     std::uint64_t begin = 0;

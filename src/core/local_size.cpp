@@ -30,9 +30,7 @@ GroupLimits GroupLimits::operator&(const GroupLimits& other) const {
              std::min(sizes[2], other.sizes[2])}};
 }
 
-/// A CPU runs a group on one thread, and its threads finish together only if each has many.
 void WorkGroupHints::add(std::uint64_t compute_units, bool is_cpu) {
-    // The width is that of the widest vector unit, or SIMD group.
     add({1, compute_units * (is_cpu ? tuning::cpu_groups_per_unit : tuning::card_groups_per_unit),
          is_cpu ? tuning::cpu_group_width : tuning::card_group_width, !is_cpu});
 }

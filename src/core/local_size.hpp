@@ -1,3 +1,4 @@
+/// Chooses the work-group size of a launch whose caller gave none.
 #pragma once
 
 #include "core/shape.hpp"
@@ -16,8 +17,8 @@ struct GroupLimits {
 /// What the devices that may run a launch want of its groups.
 struct WorkGroupHints {
     std::size_t devices = 0;
-    std::uint64_t groups = 1;  ///< As many as this, where the launch is large enough,
-    std::uint64_t width = 1;   ///< but of no fewer work-items than this.
+    std::uint64_t groups = 1;  ///< The groups wanted for each device, where the launch is large enough.
+    std::uint64_t width = 1;   ///< The fewest work-items wanted in a group.
 
     bool likes_tiles = false;  ///< A card's group shares a cache, where a CPU does best on long rows.
 
@@ -25,9 +26,8 @@ struct WorkGroupHints {
     void add(const WorkGroupHints& others);
 };
 
-/// A local size for a launch whose caller gave none, small enough to give every compute unit work and to let
-/// the devices share it finely. It divides the range if `uniform` says so. Otherwise speed comes first, and
-/// the last groups may be smaller.
+/// A local size small enough to give every compute unit work and to let the devices split the launch finely.
+/// If `uniform`, it divides the global size. Otherwise speed comes first, and the last groups may be smaller.
 Sizes choose_local_size(const Shape& shape, const GroupLimits& limits, bool uniform, WorkGroupHints hints);
 
 }  // namespace chorus

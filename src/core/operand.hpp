@@ -18,7 +18,7 @@ struct Declared;
 /// Numbers a launch's distinct buffers. Arguments that alias share a slot.
 using Slot = std::size_t;
 
-/// It has one of a value, a local size, a sampler and a buffer, or else is a null pointer.
+/// Holds a value, a local size, a sampler or a buffer. With none of them it is a null pointer.
 struct Operand {
     SmallVector<std::byte, 16> value{};
     Bytes local_size = 0;

@@ -1,7 +1,10 @@
+/// A launch's index space, and the three words for its parts. A *slice* is one layer of work-groups along the
+/// split axis. A *chunk* is consecutive slices that one device runs in one kernel call. A *share* is all the
+/// slices that a partition gives one device.
 #pragma once
 
-#include "base/units.hpp"
 #include "analysis/summary.hpp"
+#include "base/units.hpp"
 #include "core/interval.hpp"
 
 #include <chorus/footprint.hpp>
@@ -13,12 +16,11 @@ namespace chorus {
 
 using Sizes = std::array<std::uint64_t, 3>;
 
-/// Whether the id after the last is a 64-bit number, in each dimension.
+/// Whether `offset + global` fits 64 bits in each dimension.
 inline bool ids_fit(const Sizes& offset, const Sizes& global) {
     return global[0] <= ~offset[0] && global[1] <= ~offset[1] && global[2] <= ~offset[2];
 }
 
-/// A slice is the least that is ever handed to a device: whole work-groups, across all dimensions but one.
 using SliceRange = Interval<struct SliceUnit>;
 
 /// Work-groups of one size: what one call to a driver launches.
@@ -28,7 +30,6 @@ struct Grid {
     Sizes local;
 };
 
-/// A launch's work-items, their groups, and their slices.
 struct Shape {
     static constexpr std::uint64_t most_items = std::uint64_t{1} << 62U;
     static constexpr std::uint64_t longest_grid = std::uint64_t{1} << 30U;  ///< Along any one dimension.
@@ -40,15 +41,14 @@ struct Shape {
     std::uint64_t groups_per_slice = 1;
     std::optional<unsigned> chosen_axis{};
 
-    /// Where this is one rank's part of a launch: how many of that one's items lie on either side, along the
-    /// axis.
+    /// If this shape is one rank's share of a launch: the launch's items on either side, along the axis.
     std::uint64_t items_before = 0;
     std::uint64_t items_after = 0;
 
     bool is_part() const { return items_before + items_after > 0; }
     Shape part(SliceRange range) const;
 
-    /// The dimension that is cut. Unless another was chosen it is the outermost with more than one item, so
+    /// The split axis. Unless another was chosen, it is the outermost dimension with more than one item, so
     /// that a chunk's items have consecutive linear ids.
     unsigned axis() const { return chosen_axis.value_or(global[2] > 1 ? 2 : global[1] > 1 ? 1 : 0); }
 
@@ -61,7 +61,7 @@ struct Shape {
     /// Whether all groups are full.
     bool uniform() const;
 
-    /// Whether drivers can be trusted with its ids. Some compute them in 32 bits, and PoCL gets a small
+    /// Whether drivers can be trusted with these ids. Some compute ids in 32 bits, and PoCL gets a small
     /// launch at a large offset wrong.
     bool suits_drivers() const;
 

@@ -1,4 +1,4 @@
-/// A plan is a graph of steps, and steps are plain data.
+/// The steps that the planner emits and the executor carries out. They are plain data, and form a graph.
 #pragma once
 
 #include "core/box.hpp"
@@ -60,7 +60,7 @@ struct Copy {
     Bytes size;  ///< Of all rows together.
     BufferId source;
     BufferId target;
-    Box landing;  ///< In the target buffer, which a copy into a ring does not reach yet.
+    Box landing;  ///< The bytes' final place in the target buffer, even for a copy into a ring.
 };
 
 struct Fill {
@@ -68,7 +68,7 @@ struct Fill {
     Bytes size;  ///< Of all rows together.
     Pattern pattern;
     BufferId target;
-    std::uint64_t rows = 1;  ///< Only the host fills several.
+    std::uint64_t rows = 1;  ///< Only the host fills several rows at once.
 };
 
 struct Run {
@@ -76,12 +76,12 @@ struct Run {
     SmallVector<Binding> bindings;  ///< By slot.
 };
 
-/// Takes what devices did to their private copies into the buffer itself, on the host.
+/// Merges the devices' private copies into the buffer itself, on the host.
 struct Merge {
     SmallVector<BufferId> sources;
     BufferId target;
     ByteRange range;
-    std::size_t use;  ///< The use in the launch's footprint that says how.
+    std::size_t use;  ///< The index of the footprint's use that says how to merge.
 };
 
 /// Pins the segment of a staging ring that starts here, unless it is pinned already.
@@ -101,7 +101,7 @@ struct Step {
 
     Ticket ticket;
     DeviceId device = the_host;
-    std::uint32_t chunk = no_chunk;  ///< Which chunk of a launch it serves.
+    std::uint32_t chunk = no_chunk;  ///< The chunk of a launch that the step serves.
     Action action;
     Tickets after;  ///< Always earlier steps, so a plan cannot deadlock.
 };

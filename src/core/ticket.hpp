@@ -1,3 +1,5 @@
+/// A ticket names one step, so that others can wait for it. Its slot is a small index that no other
+/// unfinished step has, so tables of unfinished steps are plain arrays, as small as the work in flight.
 #pragma once
 
 #include "base/small_vector.hpp"
@@ -8,8 +10,6 @@
 
 namespace chorus {
 
-/// Names a chunk of work. Its slot is a small index that no other unfinished work has, so tables of
-/// unfinished work are plain arrays and stay as small as the work in flight.
 struct Ticket {
     std::uint64_t slot : 24 = 0;
     std::uint64_t generation : 40 = 0;
@@ -38,7 +38,7 @@ public:
         return ticket;
     }
 
-    /// A slot that is not `reusable` keeps what the tables hold for it, for good.
+    /// A slot that is not `reusable` is never issued again, so its entries in the tables stay for good.
     void retire(Ticket ticket, bool reusable = true) {
         ++current_[ticket.slot].generation;
         if (reusable) free_.push_back(current_[ticket.slot]);

@@ -30,7 +30,7 @@ public:
         }
     }
 
-    /// Allows direct copies between two peers in one direction, if those are faster than through the host.
+    /// Allows direct copies from one memory to another, if those are faster than going through the host.
     void add_peer_link(MemoryId from, MemoryId to, double rate) {
         if (rate > links_[from][to].rate && !memory(from).always_staged && !memory(to).always_staged)
             links_[from][to] = {rate, true};

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/units.hpp"
+#include "core/ids.hpp"
 
 #include <algorithm>
 #include <cstdint>
-#include "core/ids.hpp"
 
 namespace chorus {
 
@@ -32,14 +32,14 @@ struct DeviceTraits {
     bool zero_copy = false;  ///< Kernels use host memory directly.
     bool overlaps = false;   ///< Uploads, kernels and downloads can run at once.
 
-    std::uint64_t units = 1;            ///< Fewer work-groups than this take as long as this many,
-    std::uint64_t busy_items = 1;       ///< and so do fewer work-items than this.
+    std::uint64_t units = 1;            ///< Compute units. Fewer work-groups than this take no less time.
+    std::uint64_t busy_items = 1;       ///< Fewer work-items than this take no less time.
     std::uint64_t efficient_items = 1;  ///< A chunk with fewer wastes much of its time starting and ending.
-    double nominal_speed = 1;           ///< Lanes times gigahertz: the guess before anything is measured.
+    double nominal_speed = 1;           ///< SIMD lanes times gigahertz: the guess before any measurement.
     DeviceId device_class = 0;          ///< The first device of the same model and size.
     Link link{};
 
-    /// The fewest work-items that keep it busy, in groups of this size.
+    /// The fewest work-items that keep the device busy, in groups of this size.
     std::uint64_t least_items(std::uint64_t group) const { return std::max(busy_items, units * group); }
 };
 

@@ -1,8 +1,6 @@
 #include "memory/block_table.hpp"
 
-#include <algorithm>
 #include "core/topology.hpp"
-#include "core/tuning.hpp"
 
 namespace chorus {
 
@@ -28,8 +26,7 @@ BlockId BlockTable::add_view(BufferId owner, ByteRange range) {
 }
 
 BlockId BlockTable::allocate(BufferId owner, Bytes size, std::optional<Location> view_of) {
-    // Taking a number whose release is still to come would make this wait for the kernels that use the old
-    // block.
+    // Reusing an id whose release is pending would make this wait for the old block's kernels.
     auto id = static_cast<BlockId>(blocks_.size());
     if (unused_.empty() || schedule_.book().pending(unused_.front().second)) {
         blocks_.emplace_back();
@@ -43,8 +40,8 @@ BlockId BlockTable::allocate(BufferId owner, Bytes size, std::optional<Location>
     block.owner = owner;
     use(id);
 
-    // The room counted as free is only really free once the releases have happened. An allocation that
-    // follows them stands for them all from then on.
+    // Room that is counted as free is really free only after the pending releases. So an allocation waits for
+    // them, and later allocations need only wait for that allocation.
     const bool follows_releases = !block.view && !releases_.empty();
     if (follows_releases) {
         for (const Ticket ticket : std::exchange(releases_, {})) schedule_.follow(ticket);

@@ -1,3 +1,5 @@
+/// The allocations (blocks) of one memory. A block outlives its window and passes to the next window with its
+/// hazards, so data that streams through a device allocates nothing and waits no longer than it must.
 #pragma once
 
 #include "memory/schedule.hpp"
@@ -9,8 +11,6 @@
 
 namespace chorus {
 
-/// The allocations of one memory. A block outlives its window and passes to the next with its hazards, so
-/// data that streams through a device allocates nothing and waits no longer than it must.
 class BlockTable {
 public:
     struct Block {
@@ -34,7 +34,7 @@ public:
     /// A block of `size` to `most` bytes, or none until a window is evicted.
     std::optional<BlockId> acquire(BufferId owner, Bytes size, Bytes most);
 
-    /// Views take none of the device's memory.
+    /// A view is a block that aliases host memory, for zero copy. It takes none of the device's memory.
     BlockId add_view(BufferId owner, ByteRange range);
 
     std::optional<BlockId> least_recently_used() const;
@@ -43,7 +43,7 @@ public:
 
     /// The memory's device has failed, so nothing is ever allocated or released again.
     void drop() { blocks_.clear(); }
-    /// Rebuilds the table after an exception, by releasing every other block whether or not it exists.
+    /// Rebuilds the table after an exception: releases each block not in `kept`, whether or not it exists.
     void keep_only(const std::set<BlockId>& kept);
 
 private:

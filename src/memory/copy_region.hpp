@@ -1,3 +1,4 @@
+/// The two ends of a copy between buffers. The boxes differ only in position and pitch.
 #pragma once
 
 #include "base/small_vector.hpp"
@@ -5,14 +6,13 @@
 
 namespace chorus {
 
-/// Bytes on their way from one buffer to another. The two boxes differ only in position and pitch.
 struct CopyRegion {
     BufferId source = 0;
     Box from;
     BufferId target = 0;
     Box to;
 
-    /// The parts that start from these bytes of the source: whole rows, and a chunk of a row at either end.
+    /// The parts that start from these bytes of the source: whole rows, and a partial row at either end.
     SmallVector<CopyRegion, 3> leaving(ByteRange range) const { return cut(from, range); }
     /// The parts that end in these bytes of the target.
     SmallVector<CopyRegion, 3> landing(ByteRange range) const { return cut(to, range); }

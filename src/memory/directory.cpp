@@ -1,8 +1,6 @@
 #include "memory/directory.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus {
 
 void Directory::invalidate(const ByteSet& bytes, const ByteSet* except) {
@@ -22,8 +20,8 @@ void Directory::written(const ByteSet& bytes, ByteSet& holder) {
 void Directory::filled(const ByteSet& bytes, const Pattern& pattern) {
     if (bytes.empty()) return;
     invalidate(bytes);
-    const auto same = std::find_if(fills.begin(), fills.end(),
-                                   [&](const Filled& fill) { return *fill.pattern == *pattern; });
+    const auto same =
+        std::ranges::find_if(fills, [&](const Filled& fill) { return *fill.pattern == *pattern; });
     if (same == fills.end()) {
         fills.push_back({bytes, pattern});
     } else {

@@ -1,13 +1,14 @@
+/// The coherence directory: which memories hold the current value of each byte of a buffer.
 #pragma once
 
+#include "base/memory.hpp"
 #include "core/byte_set.hpp"
 #include "core/step.hpp"
+#include "memory/forecast.hpp"
 #include "memory/hazards.hpp"
 
 #include <list>
 #include <vector>
-#include "base/memory.hpp"
-#include "memory/forecast.hpp"
 
 namespace chorus {
 
@@ -17,7 +18,7 @@ struct HostAllocation {
     std::optional<PinningDomain> pinned_for{};
 };
 
-/// A range of a buffer that has a block in a device's memory.
+/// The part of a buffer that a device's memory holds in one block.
 struct Window {
     MemoryId memory;
     BlockId block;
@@ -33,16 +34,14 @@ struct Filled {
     Pattern pattern;
 };
 
-/// Whether the program uses a buffer's host memory as it would under a CPU's own driver, with no maps or
-/// copies.
+/// Whether the program uses a buffer's host memory without maps or copies, as a CPU's own driver allows.
 enum class HostSharing : std::uint8_t {
     none,
-    input,  ///< Kernels only read it, so it may lie in pages that nothing can be downloaded to.
+    input,  ///< Kernels only read the buffer, so it may lie in read-only pages.
     full,
 };
 
-/// Which places hold the current value of each byte of one buffer, once all planned steps have run.
-/// Invariant: every byte is on the host, in a window, or filled.
+/// A buffer's state after all planned steps. Invariant: every byte is on the host, in a window, or filled.
 struct Directory {
     Bytes size = 0;
     HostAllocation host{};
@@ -57,14 +56,14 @@ struct Directory {
     /// Makes `holder`, which is `on_host` or a window's `current`, the only place that has these bytes.
     void written(const ByteSet& bytes, ByteSet& holder);
     void filled(const ByteSet& bytes, const Pattern& pattern);
-    /// Leaves these bytes nowhere but in `except`. The caller must see to the invariant.
+    /// Invalidates these bytes everywhere but in `except`. The caller must restore the invariant.
     void invalidate(const ByteSet& bytes, const ByteSet* except = nullptr);
 
     /// Those of `bytes` that would have to cross a link to `memory`.
     ByteSet absent_from(MemoryId memory, ByteSet bytes) const;
     ByteSet absent_from_host(ByteSet bytes) const;
 
-    /// Whether each place holds `range` in a few stretches at most, and none of it is only a pattern.
+    /// Whether each place holds `range` in a few ranges at most, and no fill pattern covers any of it.
     bool is_unfragmented(ByteRange range) const;
 
     /// The bytes that would be lost with this window.

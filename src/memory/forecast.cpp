@@ -1,8 +1,6 @@
 #include "memory/forecast.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus {
 
 const Forecast::Needs* Forecast::written(Record& record, Bytes buffer_size) const {

@@ -24,10 +24,10 @@ public:
         std::optional<Needs> observed;  ///< Only between a write and the end of the next launch.
     };
 
-    /// The program is writing to the buffer. Null if there is nothing to go by.
+    /// Call when the program writes to the buffer. Returns the expected needs, or null if none are known.
     const Needs* written(Record& record, Bytes buffer_size) const;
     static void needed(Record& record, Need need);
-    /// A launch that named the buffer has been planned. One that only measures devices sets no precedent.
+    /// Call once a launch that names the buffer is planned. Only a `typical` launch sets a precedent.
     void launch_planned(Record& record, Bytes buffer_size, bool typical);
 
 private:

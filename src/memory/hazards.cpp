@@ -1,11 +1,9 @@
 #include "memory/hazards.hpp"
 
-#include <algorithm>
-
 namespace chorus {
 namespace {
 
-/// Cuts `box` off either end of `from`. What cannot be cut so stays: that costs only a redundant wait.
+/// Trims `box` off either end of `from`. An overlap in the middle stays, which costs only a redundant wait.
 void cut(const Box& box, Box& from) {
     const ByteRange covered = box.first;
     if (from == box || covered.contains(from.hull())) {
@@ -40,7 +38,7 @@ void Hazards::record(const Box& box, Mode mode, Ticket work, const TicketBook& b
     }
     if (reads_.size() == reads_.capacity()) {
         std::erase_if(reads_, [&](const Entry& entry) { return !book.pending(entry.work); });
-        reads_.reserve(2 * reads_.size());  // so that sweeps stay rare
+        reads_.reserve(2 * reads_.size());  // so that this pruning stays rare
     }
     reads_.push_back({box, work});
 }

@@ -1,13 +1,14 @@
+/// Tracks the unfinished reads and writes of one allocation, to find the read-after-write, write-after-read
+/// and write-after-write hazards of a new access.
 #pragma once
 
-#include "core/ticket.hpp"
 #include "core/box.hpp"
+#include "core/ticket.hpp"
 
 #include <vector>
 
 namespace chorus {
 
-/// The unfinished reads and writes of one stretch of memory, from which follows what a new one must wait for.
 class Hazards {
 public:
     enum class Mode : std::uint8_t { read, write };
@@ -15,13 +16,13 @@ public:
     /// Adds to `after` the unfinished work that an access must follow.
     void collect(const Box& box, Mode mode, const TicketBook& book, Tickets& after);
 
-    /// `work` must follow all that `collect` gave for the same access: it stands in for that from now on.
+    /// `work` must wait for all that `collect` gave for the same access, since it may replace those entries.
     void record(const Box& box, Mode mode, Ticket work, const TicketBook& book);
 
     /// How many entries `collect` looks through.
     std::size_t size(Mode mode) const { return writes_.size() + (mode == Mode::write ? reads_.size() : 0); }
 
-    /// Replaces those entries by `join`, and adds to `after` what that must follow.
+    /// Replaces the entries that `size` counts by `join`, and adds to `after` what `join` must wait for.
     void collapse(Mode mode, Ticket join, Tickets& after);
 
     /// Where the unfinished writes of `range` end, in order. Strided ones are left out.

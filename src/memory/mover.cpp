@@ -1,5 +1,4 @@
 #include "memory/mover.hpp"
-#include "core/tuning.hpp"
 
 #include <bit>
 
@@ -30,7 +29,7 @@ void Mover::touch(const Place& place, const Box& box, Mode mode) {
     Hazards& hazards = blocks_[window.memory][window.block].hazards;
     if (window.view) {
         schedule_.touch(place.buffer.host_hazards, box, mode);
-        schedule_.touch(hazards, Schedule::everything, Mode::read);  // the view must exist until then
+        schedule_.touch(hazards, Schedule::everything, Mode::read);  // the view must outlive the step
     } else if (topology_.memory(window.memory).shares_blocks) {
         schedule_.touch(hazards, box.at(box.first.begin - window.range.begin), mode);
     } else {
@@ -65,7 +64,7 @@ void Mover::download(const Place& from, const ByteSet& bytes, const Place& to, B
             continue;
         }
         ByteRange range = box.first;
-        // What each unfinished chunk writes comes back by itself, while the next is still being computed.
+        // Each unfinished chunk's results are fetched separately, to overlap with the next chunk's kernel.
         for (const Bytes end :
              hazards.write_ends({range.begin - base_offset, range.end - base_offset}, schedule_.book())) {
             fetch(ByteRange{range.begin, end + base_offset});
@@ -101,7 +100,7 @@ void Mover::to_window(const Place& place, const ByteSet& bytes) {
     window.current.add(missing);
 }
 
-/// Devices fill no rectangles, but may fill the gaps between rows too where those hold nothing of value.
+/// Devices cannot fill rectangles, so a box's whole hull is filled, provided that it holds no current byte.
 void Mover::fill_window(const Place& place, const ByteSet& bytes, const Filled& filled) {
     ByteSet& current = place.window->current;
     for (const Box& box : ((bytes - current) & filled.bytes).boxes()) {
@@ -148,7 +147,7 @@ void Mover::transfer(const Place& from, const Box& taken, const Place& to, const
     }
 }
 
-/// Reusing a stretch of a ring is one more hazard, so the ring needs no lock and cannot overflow.
+/// Reusing a range of a ring is an ordinary hazard, so the ring needs no lock and cannot overflow.
 void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing) {
     const bool upload = from.window == nullptr;
     const MemoryId memory = (upload ? to : from).memory();
@@ -160,12 +159,12 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
         head = round_up(head, tuning::staging_segment);
     const Bytes ring_size = segments_per_ring * tuning::staging_segment;
     head %= ring_size;
-    const Location stop{host_memory, StagingRing{memory}, head + (upload ? 0 : ring_size),
-                        taken.first.size()};
-    const ByteRange stretch{stop.offset, stop.offset + size};
+    const Location in_ring{host_memory, StagingRing{memory}, head + (upload ? 0 : ring_size),
+                           taken.first.size()};
+    const ByteRange stretch{in_ring.offset, in_ring.offset + size};
     head += round_up(size, 4 * kibibyte);
 
-    if (const Bytes start = round_down(stop.offset, tuning::staging_segment);
+    if (const Bytes start = round_down(in_ring.offset, tuning::staging_segment);
         !rings.pinned[start / tuning::staging_segment]) {
         schedule_.touch(rings.hazards, ByteRange{start, start + tuning::staging_segment}, Mode::write);
         schedule_.add(the_host, step::Pin{{host_memory, StagingRing{memory}, start}});
@@ -175,12 +174,12 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
     touch(from, taken, Mode::read);
     schedule_.touch(rings.hazards, stretch, Mode::write);
     schedule_.add(Topology::device_of(from.memory()),
-                  step::Copy{locate(from, taken), stop, size, from.id, to.id, landing});
+                  step::Copy{locate(from, taken), in_ring, size, from.id, to.id, landing});
 
     schedule_.touch(rings.hazards, stretch, Mode::read);
     touch(to, landing, Mode::write);
     last_use = schedule_.add(Topology::device_of(to.memory()),
-                             step::Copy{stop, locate(to, landing), size, from.id, to.id, landing});
+                             step::Copy{in_ring, locate(to, landing), size, from.id, to.id, landing});
 }
 
 void Mover::fill(const Place& place, const Box& box, const Pattern& pattern) {

@@ -1,14 +1,17 @@
+/// Turns "make these bytes current there" into steps, moving each byte over a link at most once.
+///
+/// A window takes each byte from the cheapest source: a fill pattern, another window in the same memory, the
+/// host, or a peer over a direct link. Where there is no such link, the bytes go through the host's copy,
+/// which then serves every other memory that asks.
 #pragma once
 
+#include "core/topology.hpp"
 #include "memory/block_table.hpp"
 #include "memory/directory.hpp"
 #include "memory/schedule.hpp"
 
 #include <bitset>
 #include <deque>
-#include <span>
-#include "core/topology.hpp"
-#include "core/tuning.hpp"
 
 namespace chorus {
 
@@ -24,11 +27,6 @@ struct Place {
     MemoryId memory() const { return window == nullptr ? host_memory : window->memory; }
 };
 
-/// Turns "make these bytes current there" into steps, moving each byte over a link at most once.
-///
-/// A window takes each byte from the cheapest source: a fill pattern, another window in the same memory, the
-/// host, or a peer over a direct link. Where there is no such link, the bytes go through the host's copy,
-/// which then serves every other memory that asks.
 class Mover {
 public:
     Mover(const Topology& topology, std::deque<BlockTable>& blocks, Schedule& schedule)
@@ -37,12 +35,12 @@ public:
     void to_host(BufferId id, Directory& buffer, const ByteSet& bytes);
     void to_window(const Place& place, const ByteSet& bytes);
 
-    // After these three, the directory is the caller's to update.
+    // These three leave it to the caller to update the directory.
     /// Copies in one step: within a memory, or over a direct link.
     void copy(const Place& from, const Box& taken, const Place& to, const Box& landing);
     /// Copies between the host and a device.
     void transfer(const Place& from, const Box& taken, const Place& to, const Box& landing);
-    /// Transfers from a window as soon as each part is computed. Positions move by `shift`, modulo 2^64.
+    /// Downloads each chunk's bytes as soon as they are computed. Positions move by `shift`, modulo 2^64.
     void download(const Place& from, const ByteSet& bytes, const Place& to, Bytes shift);
 
     /// Makes the next step wait for what else touches these bytes.

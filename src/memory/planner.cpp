@@ -1,8 +1,4 @@
 #include "memory/planner.hpp"
-#include "core/tuning.hpp"
-
-#include <algorithm>
-#include <array>
 
 namespace chorus {
 namespace {
@@ -13,25 +9,25 @@ CopyRegion part_from(const CopyRegion& whole, const Box& part) {
     return {whole.source, part, whole.target, part.at(position)};
 }
 
-/// The part that ends in these.
+/// The source bytes of a one-row region that land in `landing`.
 Box origin_of(const CopyRegion& whole, ByteRange landing) {
     return Box(landing).at(landing.begin - whole.to.first.begin + whole.from.first.begin);
 }
 
-/// Noting where each row of such a box is would take longer than moving it, and would leave the buffer in
-/// fragments that every later command has to go through.
+/// Recording where each row of such a box is would take longer than moving it, and would fragment the
+/// directory for every later command.
 bool has_many_narrow_rows(const Box& box) {
     return box.rows >= tuning::many_rows && box.first.size() <= tuning::narrow_row;
 }
 
-/// The bytes to note as written for a copy into this box. Where the rows lie so close that the gaps are
-/// cheaper to move than to keep track of, it is the hull, and the gaps must be where the copy lands. They may
-/// be brought to the host, but never to a device: the program may have mapped them and be writing to them.
+/// The bytes to record as written by a copy into this box. If the gaps between rows are cheaper to move than
+/// to track, the result is the hull, and the gaps must be current where the copy lands. Gaps may be brought
+/// to the host but never to a device, since the program may have mapped them and be writing to them.
 ByteSet landing_of(const Box& box) {
     return has_many_narrow_rows(box) && box.pitch <= tuning::narrow_row ? box.hull() : ByteSet(box);
 }
 
-/// A pattern's phase counts from the start of its buffer.
+/// Rotates a pattern for bytes that move from `from` to `to`, since its phase counts from the buffer's start.
 Pattern moved(const Pattern& pattern, Bytes from, Bytes to) {
     const Bytes size = pattern->size();
     const Bytes turn = (from % size + size - to % size) % size;
@@ -146,10 +142,10 @@ void Planner::publish(DeviceId device, const LaunchView& launch, SliceRange slic
         if (use.access == Access::overwrite || use.access == Access::accumulate) continue;
         const BufferId id = launch.buffers[use.slot];
         const ByteRange hull = use.extent.hull(slices);
-        const auto at_hand = [&](const Window& window) {
+        const auto is_resident = [&](const Window& window) {
             return window.memory == memory && window.current.contains(hull);
         };
-        if (buffers_[id].on_host.contains(hull) || std::ranges::any_of(buffers_[id].windows, at_hand))
+        if (buffers_[id].on_host.contains(hull) || std::ranges::any_of(buffers_[id].windows, is_resident))
             continue;
         ByteSet absent = buffers_[id].absent_from(memory, use.extent.bytes(slices));
         for (const Window& peer : buffers_[id].windows) {
@@ -213,8 +209,7 @@ std::vector<Bytes> Planner::excess_demand(DeviceId device, const LaunchView& lau
     return {};
 }
 
-/// With this much room, a window may as well be the whole buffer: then no change of the split needs a new
-/// one.
+/// With ample room a window covers its whole buffer, so that no change of partition needs a new window.
 bool Planner::has_ample_memory(MemoryId memory) const {
     return total_bytes_ <= topology_.memory(memory).capacity / tuning::ample_memory_factor;
 }
@@ -250,9 +245,9 @@ void Planner::gather(const PlannedChunk& chunk) {
 void Planner::run(std::span<PlannedChunk> chunks) {
     requests_.clear();
     touched_.clear();
-    for (std::size_t index = 0; index < chunks.size(); ++index) {
-        schedule_.serve_chunk(chunks[index].number);
-        gather(chunks[index]);
+    for (const PlannedChunk& chunk : chunks) {
+        schedule_.serve_chunk(chunk.number);
+        gather(chunk);
     }
 
     const std::size_t slots = chunks.front().launch.buffers.size();
@@ -274,7 +269,7 @@ void Planner::run(std::span<PlannedChunk> chunks) {
                 place.buffer.written(touched.written,
                                      request.zero_copy ? place.buffer.on_host : request.window->current);
             if (touched.needed.empty() && touched.written.empty()) {
-                mover_.touch(place, request.needed, Hazards::Mode::read);  // the block must exist until then
+                mover_.touch(place, request.needed, Hazards::Mode::read);  // the block must outlive the step
             }
         }
         schedule_.follow(chunk.run);
@@ -297,8 +292,7 @@ void Planner::copy(const CopyRegion& region) {
         rest.remove(filled.bytes);
     }
     ByteSet untried = rest;
-    // What a device holds is copied there. Making room may evict the other windows, so each search starts
-    // anew.
+    // Bytes that a device holds are copied there. Making room may evict windows, so each search restarts.
     for (int parts = 0; parts < tuning::most_device_copies; ++parts) {
         const auto holder = std::ranges::find_if(
             from.windows, [&](const Window& window) { return !(untried & window.current).empty(); });
@@ -382,8 +376,7 @@ void Planner::duplicate(BufferId source, const ByteSet& bytes, BufferId target) 
     to.written(bytes, to.on_host);
 }
 
-/// Without a precedent, a machine's only card is the best guess: it is where the program meant its data to
-/// go.
+/// Without a precedent, a machine's only card is the best guess, since the program meant its data for it.
 Forecast::Needs Planner::likely_needs(BufferId id) {
     const Bytes size = buffers_[id].size;
     const Forecast::Needs* const known = forecast_.written(buffers_[id].forecast, size);
@@ -518,7 +511,6 @@ ByteSet Planner::orphans(BufferId id) const {
     const Directory& buffer = buffers_[id];
     ByteSet orphans = buffer.absent_from_host(ByteRange{0, buffer.size});
     for (const Window& window : buffer.windows) orphans.remove(window.current);
-
     return orphans;
 }
 

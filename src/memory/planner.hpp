@@ -1,7 +1,8 @@
+/// The planner keeps every buffer coherent across memories. Each call appends to `schedule()` the steps that
+/// carry it out, and assumes that the steps of all earlier calls will be carried out too.
 #pragma once
 
 #include "analysis/launch_footprint.hpp"
-#include "core/tuning.hpp"
 #include "memory/copy_region.hpp"
 #include "memory/directory.hpp"
 #include "memory/forecast.hpp"
@@ -28,7 +29,7 @@ struct LaunchView {
     bool from_buffer_start = false;     ///< The original kernel runs, so windows must start where buffers do.
 };
 
-/// Slices that one device runs in one go.
+/// A chunk, as the planner takes it.
 struct PlannedChunk {
     LaunchView launch;  ///< With this device's private copies in place of the buffers that have them.
     DeviceId device = 0;
@@ -36,11 +37,9 @@ struct PlannedChunk {
     SliceRange reach;        ///< The slices that new windows are made for, so that later chunks find them.
     bool pipelined = false;  ///< Its transfers are meant to overlap with its neighbours' kernels.
     std::uint32_t number = 0;
-    Ticket run{};  ///< Going in, the run that this one is to follow. Coming out, its own.
+    Ticket run{};  ///< In: the Run step that this chunk must follow. Out: its own Run step.
 };
 
-/// Keeps every buffer coherent. Each call appends to `schedule()` the steps that carry it out, and assumes
-/// that the steps of all earlier calls will be carried out too.
 class Planner {
 public:
     explicit Planner(Topology topology);
@@ -59,18 +58,18 @@ public:
     BufferId add_buffer(Bytes size, HostAllocation host, const Pattern& fill = nullptr);
 
     /// A buffer that stands for all of the program's own memory, with addresses for offsets. It is only ever
-    /// an end of `take_in` and `give_out`, and orders them as any buffer would.
+    /// one end of a copy to or from the program, and orders such copies as any buffer would.
     BufferId add_address_space();
-    /// After its steps the host memory is free to go. The id stays taken until `release_buffer` is called.
+    /// Once this call's steps have run, the host memory may be freed. `release_buffer` then frees the id.
     void remove_buffer(BufferId id);
     HostMemory release_buffer(BufferId id);
 
     /// From now on the program may touch this buffer's host memory between commands without saying so.
     void share_with_host(BufferId id, HostSharing sharing) { buffers_[id].sharing = sharing; }
-    /// Call after planning a command on these bytes. If they are shared, it leaves them on the host alone.
+    /// Call after planning a command on these bytes. Shared bytes end up current only on the host.
     void return_shared_bytes(BufferId id, ByteRange range);
 
-    /// After its steps the host may touch these bytes.
+    /// Once this call's steps have run, the host may touch these bytes.
     void host_access(BufferId id, const ByteSet& bytes, Access access);
     /// Orders all later uses of these ranges of host memory after all earlier uses of any of them.
     void order_host_uses(std::span<const BufferRange> ranges);
@@ -83,7 +82,7 @@ public:
     void take_in(const CopyRegion& region, bool may_guess);
     /// Copies to the target's host memory, straight from wherever the bytes are.
     void give_out(const CopyRegion& region);
-    /// Gives a private copy what these bytes of the buffer hold, on the host.
+    /// Initializes these bytes of a private copy from its buffer, on the host.
     void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
     void merge(step::Merge merge);
 
@@ -105,26 +104,25 @@ public:
     /// The device memory that these slices need, or none if they cannot fit.
     std::optional<Bytes> memory_needed(DeviceId device, const LaunchView& launch, SliceRange slices) const;
 
-    /// If the device cannot hold some slice of the job, or all of one that stays whole: its needs, by slot.
+    /// The bytes needed, by slot, if the device cannot hold some slice, or all of a launch that stays whole.
     std::vector<Bytes> excess_demand(DeviceId device, const LaunchView& launch) const;
 
-    /// Copies the bytes, packed box after box, to memory that nothing else uses. They must be ready on the
-    /// host.
+    /// Packs the bytes, box after box, into memory that nothing else uses. They must be ready on the host.
     void save(BufferId id, const ByteSet& bytes, BufferId address_space, std::byte* to);
     /// Whether the bytes are in the host's memory now, and not merely planned to be.
     bool is_ready_on_host(BufferId id, const ByteSet& bytes);
 
-    // After a failure, when no step is under way. Only `reset` adds steps.
+    // These are for recovery from a failure, when no step is under way. Only `reset` adds steps.
     void drop_memory(MemoryId memory);
-    /// After an exception, any step may have been dropped and any table left half changed. This distrusts
-    /// `written` everywhere, and each other copy that a task from `first_task` on was to add to or evict.
+    /// After an exception, any step may have been dropped and any table left half changed. This invalidates
+    /// the `written` buffers everywhere, and each other copy that a task from `first_task` on was to change.
     void reset(std::uint64_t first_task, const std::set<BufferId>& written);
     void forget_rings() { mover_.forget_rings(); }
-    /// These bytes did not arrive in those places.
+    /// Invalidates bytes that did not arrive on the host, or on the devices.
     void distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);
-    /// The bytes that these calls have left nowhere.
+    /// The bytes that recovery has left with no valid copy.
     ByteSet orphans(BufferId id) const;
-    /// The bytes hold the pattern again, or without one what the host's memory holds.
+    /// Marks the bytes as holding `pattern` or, if that is null, as current on the host.
     void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
 
 private:

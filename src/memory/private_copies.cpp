@@ -1,7 +1,5 @@
 #include "memory/private_copies.hpp"
 
-#include <algorithm>
-
 namespace chorus {
 
 PrivateCopies::PrivateCopies(Planner& planner, const LaunchView& launch, std::size_t shares, Maker maker)
@@ -41,7 +39,7 @@ void PrivateCopies::merge() {
     for (std::size_t index = 0; index < launch_.footprint->uses.size(); ++index) merge_use(index);
 }
 
-/// A change shows only against the buffer's old value, so each stretch takes all its copies in one step.
+/// A change shows only against the buffer's old value, so each range merges all its copies in one step.
 void PrivateCopies::merge_use(std::size_t index) {
     std::vector<Bytes> edges;
     for (const Copies& copies : shares_) {

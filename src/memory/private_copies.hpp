@@ -1,3 +1,5 @@
+/// Where the devices of a split may write the same bytes, each works on a private copy of the buffer, and the
+/// host merges the copies. Only the bytes that a device's chunks touch are ever set up or merged.
 #pragma once
 
 #include "memory/planner.hpp"
@@ -7,8 +9,6 @@
 
 namespace chorus {
 
-/// The copies that a launch's devices work on in place of buffers that they cannot share. Of each copy, only
-/// the bytes that its device's chunks touch are ever set up or merged.
 class PrivateCopies {
 public:
     struct Maker {
@@ -18,13 +18,13 @@ public:
 
     PrivateCopies(Planner& planner, const LaunchView& launch, std::size_t shares, Maker maker);
 
-    /// By slot: what a share runs on.
+    /// The buffers that a share runs on, by slot.
     std::span<const BufferId> buffers(std::size_t share) const { return shares_[share].buffers; }
 
     /// Call before a share's chunk is planned.
     void prepare(std::size_t share, SliceRange slices);
 
-    /// Call after all chunks are.
+    /// Call after all chunks are planned.
     void merge();
 
 private:

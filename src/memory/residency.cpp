@@ -1,7 +1,5 @@
 #include "memory/residency.hpp"
-#include "core/tuning.hpp"
 
-#include <algorithm>
 #include <bit>
 
 namespace chorus {
@@ -10,8 +8,8 @@ void Residency::provide(MemoryId memory, std::span<Request> requests) {
     BlockTable& blocks = blocks_[memory];
     blocks.begin_chunk();
 
-    // What is left when every request has its bare need. No block may exceed its need by more than remains
-    // of that, or the last request could find the device full of blocks that this very chunk is using.
+    // The slack is the capacity left when every request has its bare need. No block may exceed its need by
+    // more than the remaining slack, or the last request could find the memory full of this chunk's blocks.
     Bytes slack = topology_.memory(memory).capacity;
     for (const Request& request : requests) {
         if (!request.zero_copy) slack -= window_around(request.needed).size();

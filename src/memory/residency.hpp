@@ -1,3 +1,4 @@
+/// Decides which windows each memory holds, and evicts the least recently used to make room.
 #pragma once
 
 #include "memory/block_table.hpp"
@@ -9,15 +10,14 @@
 
 namespace chorus {
 
-/// Windows start at multiples of this, so a rewritten text pointer is aligned as the buffer's own would be.
+/// Windows start at multiples of this, so a pointer less its base offset is aligned as the buffer's would be.
 inline constexpr Bytes window_alignment = 128;
 
-/// The window that holds exactly `range`.
+/// The smallest window that holds `range`.
 inline ByteRange window_around(ByteRange range) {
     return {round_down(range.begin, window_alignment), range.end};
 }
 
-/// Decides which windows each memory holds, and evicts the least recently used to make room.
 class Residency {
 public:
     /// One buffer of a chunk.

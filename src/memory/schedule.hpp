@@ -1,3 +1,4 @@
+/// Builds the graph of steps: each new step waits for the unfinished steps with which it has a hazard.
 #pragma once
 
 #include "core/step.hpp"
@@ -9,7 +10,6 @@
 
 namespace chorus {
 
-/// Collects steps, and orders each after the unfinished steps whose memory it touches.
 class Schedule {
 public:
     struct Touch {
@@ -20,7 +20,7 @@ public:
 
     static constexpr ByteRange everything{0, UINT64_MAX};
 
-    /// These two say what the next step waits for.
+    /// `touch` and `follow` say what the next step waits for.
     void touch(Hazards& hazards, const Box& box, Hazards::Mode mode) {
         hazards.collect(box, mode, book_, after_);
         touches_.push_back({&hazards, box, mode});
@@ -40,7 +40,7 @@ public:
         return ticket;
     }
 
-    /// Later steps do not wait for this one until `order` is called: so go the chunks of one launch.
+    /// Later steps wait for this one only once `order` is called, so a launch's chunks can run side by side.
     Ticket add_unordered(DeviceId device, Step::Action action) {
         const Ticket ticket = book_.issue();
         steps_.push_back({ticket, device, chunk_, std::move(action), std::exchange(after_, {})});
@@ -49,7 +49,7 @@ public:
     }
 
     void order() {
-        // Writes first: a write stands in for the reads before it, but does not follow those made beside it.
+        // Writes go first: a write replaces the reads recorded before it, but does not wait for its batch's.
         for (const Hazards::Mode mode : {Hazards::Mode::write, Hazards::Mode::read}) {
             for (std::size_t i = 0; i < touches_.size(); ++i) {
                 if (touches_[i].mode == mode)

@@ -1,3 +1,6 @@
+/// An A/B test of whether a stream's minor (much slower) devices help. They can cost more than they give, by
+/// taking the memory bus or the cores that feed a card, and only the whole stream's rate shows that. The
+/// stream runs in rounds, mostly with the setting that last won, and ever more rarely with the other.
 #pragma once
 
 #include "base/units.hpp"
@@ -8,10 +11,6 @@
 
 namespace chorus {
 
-/// Settles whether a stream's minor devices help. They can cost the main ones more than they give, by taking
-/// the memory bus or the cores that feed a card, and only the rate of the whole stream shows that.
-///
-/// The stream runs in rounds. Most are run the way that last won, and ever fewer the other way.
 class AbTest {
 public:
     bool with_help() const { return with_help_; }

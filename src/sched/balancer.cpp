@@ -1,18 +1,14 @@
 #include "sched/balancer.hpp"
-#include "core/tuning.hpp"
-
-#include <algorithm>
-#include <utility>
 
 namespace chorus {
 namespace {
 
-/// Whether the partition decides where this buffer's bytes live. One that all devices read whole ties nobody.
+/// Whether the partition decides where this use's bytes live. It does not if every device reads them all.
 bool follows_partition(const LaunchFootprint& footprint, const Use& use) {
     return use.access != Access::read || use.extent.hull({0, 1}) != use.extent.hull(footprint.shape.whole());
 }
 
-/// Gives the devices to be measured a little, and leaves the rest where it is. Taking over evens it out.
+/// Gives each unmeasured device a small share and leaves the rest in place. Work stealing evens it out.
 Partition probe(PartitionChooser& chooser, const Distribution& distribution,
                 std::span<const DeviceId> unmeasured) {
     Partition partition =
@@ -23,8 +19,8 @@ Partition probe(PartitionChooser& chooser, const Distribution& distribution,
     return partition;
 }
 
-/// Moves once the time lost by staying has reached the price of moving, which never costs more than twice
-/// what knowing the future would.
+/// Ski rental: the leader moves the data once the time lost by staying has reached the price of moving. That
+/// never costs more than twice what knowing the future would.
 void lead(const PartitionChooser& chooser, std::uint64_t launches, Distribution& distribution,
           Placement& placement) {
     const Partition ideal = chooser.ideal();
@@ -45,8 +41,8 @@ void lead(const PartitionChooser& chooser, std::uint64_t launches, Distribution&
     placement.typical = placement.typical && price == 0;
 }
 
-/// A follower that goes its own way pays on every launch for two hand-overs, and for the data's trip there
-/// and back.
+/// A follower that leaves the leader's partition pays two round trips on every launch, and moves the data
+/// there and back. So it leaves only for a gain beyond that.
 void follow(const PartitionChooser& chooser, const Distribution& distribution, Seconds round_trip,
             Placement& placement) {
     const Seconds staying = chooser.model().seconds(placement.partition);
@@ -77,7 +73,7 @@ bool may_lead(const KernelProfile& profile, const Distribution& distribution, Se
 
 }  // namespace
 
-/// The distribution of the job's largest buffer, which absorbs those of the others.
+/// The distribution of the launch's largest buffer, which absorbs those of its other buffers.
 std::shared_ptr<Distribution> Balancer::find_distribution(const LaunchView& launch) {
     SmallVector<BufferId, 8> distributed;
     for (const Use& use : launch.footprint->uses) {
@@ -119,8 +115,7 @@ std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const L
     std::shared_ptr<Distribution> distribution = find_distribution(launch);
 
     const Placement* const last = profile.last.get();
-    // One device leaves no partition to choose, so new buffers need no distribution and no decision of their
-    // own.
+    // With one device there is no partition to choose, so new buffers reuse the last decision.
     if (!distribution && last != nullptr && planner_.devices().size() == 1) distribution = last->distribution;
     if (last != nullptr && last->footprint == footprint && last->eligible == eligible &&
         (last->distribution == distribution || footprint->uses.empty()) &&
@@ -195,13 +190,13 @@ bool Balancer::continue_trial(KernelProfile& profile, PartitionChooser& chooser,
     if (profile.trial.empty()) return false;
     const History& history = *profile.history;
     const std::size_t arm = history.arm_index(planner_.devices(), profile.trial);
-    // Short launches take a few to warm the caches. Long ones stop at two, without waiting for the timings.
+    // Short launches need several to warm the caches. Long ones stop at two, without awaiting the timings.
     const bool enough =
         history.arms[arm].per_item.full() || (profile.trial_launches >= tuning::least_trial_launches &&
                                               real(profile.trial_launches) * profile.last->predicted >
                                                   tuning::samples_per_trial * tuning::shortest_sample);
-    // The distribution took the trial's partition when it began. One of other buffers may take it only for
-    // free.
+    // The distribution that began the trial has its partition already. A launch on other buffers may join the
+    // trial only if that moves no data.
     const bool on_arm = history.arm_index(planner_.devices(), placement.partition) == arm;
     if (enough || !placement.typical || (!on_arm && !chooser.is_free(profile.trial))) {
         profile.trial.clear();

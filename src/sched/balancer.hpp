@@ -1,3 +1,5 @@
+/// The balancer chooses each launch's partition: how many slices each device gets. Kernels that work on the
+/// same buffers keep to one partition, which changes only when the gain repays moving the data.
 #pragma once
 
 #include "memory/planner.hpp"
@@ -21,7 +23,7 @@ struct Policy {
     Seconds slice_time = Options().slice_time;
     Seconds deadline = 0;
     bool keep_host_copy = false;
-    bool has_spare_core = true;  ///< No CPU device computes on it.
+    bool has_spare_core = true;  ///< Some core is free of CPU devices.
 };
 
 struct KernelProfile;
@@ -29,14 +31,14 @@ struct KernelProfile;
 /// The partition of a group of buffers that kernels work on together. The heaviest of those kernels leads:
 /// it alone moves the partition, and the others follow so that the data stays put.
 struct Distribution {
-    /// Set when a launch has joined its buffers to another group. If it owned that, a loop that makes a
+    /// Set when a launch has merged this group into another. The pointer is weak, or a loop that makes a
     /// buffer in each round would leave an endless chain.
     std::weak_ptr<Distribution> absorbed_by;
     Partition partition;      ///< Empty until the first measurements are in.
     std::uint64_t moves = 0;  ///< Counts changes of the partition and of the leader.
     Seconds regret = 0;       ///< The time lost so far by not moving.
 
-    const KernelProfile* leader = nullptr;  ///< Only ever compared.
+    const KernelProfile* leader = nullptr;  ///< Only compared, never dereferenced.
     Seconds leader_weight = 0;
     Seconds following_weight = 0;  ///< Of the launches placed since the leader's last.
     std::uint64_t following_launches = 0;
@@ -61,13 +63,13 @@ struct Placement {
     Seconds weight = 0;
     std::size_t arm = 0;
     bool leads = true;
-    bool fixed = false;     ///< No device may take over another's slices.
+    bool fixed = false;     ///< No device may steal another's slices.
     bool probing = false;   ///< Some device's speed is not known.
     bool confined = false;  ///< The caller chose its device, and has other work to overlap it with.
     bool typical = true;    ///< Its time says what the arm costs: it neither moves data nor shares a device.
 };
 
-/// Launches of one kernel at about one size.
+/// The balancer's state for the launches of one kernel at about one size.
 struct KernelProfile {
     explicit KernelProfile(std::size_t devices) : history(std::make_shared<History>(devices)) {}
 
@@ -76,12 +78,11 @@ struct KernelProfile {
     std::uint64_t last_rewritten = 0;
     std::uint64_t repeats = 0;  ///< Launches that have reused `last`.
     std::uint64_t launches = 0;
-    std::uint64_t confined_launches = 0;  ///< These count nowhere else.
+    std::uint64_t confined_launches = 0;  ///< Not counted in `launches`.
     Partition trial;                      ///< The arm being timed, if any.
     unsigned trial_launches = 0;
 };
 
-/// Chooses each launch's partition.
 class Balancer {
 public:
     Balancer(const Planner& planner, Policy policy) : planner_(planner), policy_(std::move(policy)) {}
@@ -94,13 +95,12 @@ public:
     std::shared_ptr<const Placement> place(KernelProfile& profile, const LaunchView& launch,
                                            const std::shared_ptr<const LaunchFootprint>& footprint,
                                            const std::vector<DeviceId>& eligible);
-    /// All of the launch on one device. It teaches that device's rate, and leaves every distribution as it
-    /// is.
+    /// Places all of the launch on one device. That measures the device's rate, and changes no distribution.
     std::shared_ptr<const Placement> confine(KernelProfile& profile,
                                              const std::shared_ptr<const LaunchFootprint>& footprint,
                                              const LaunchView& launch, DeviceId device) const;
     void finished(KernelProfile& profile, const Placement& placement, Seconds started, Seconds now);
-    /// The launch is no longer in flight. Call it in place of `finished` for one that teaches nothing.
+    /// Call in place of `finished` for a launch whose time is not to be learned from.
     void withdraw(const Placement& placement);
     /// After a failure, no launch is in flight.
     void withdraw_all();

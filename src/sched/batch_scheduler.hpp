@@ -1,3 +1,5 @@
+/// Sizes the batches of a long job by guided self-scheduling. Devices take batches from the low end of one
+/// range, so the finished ids stay nearly contiguous, and every batch lasts about the same short time.
 #pragma once
 
 #include "core/traits.hpp"
@@ -7,8 +9,6 @@
 
 namespace chorus {
 
-/// Sizes the batches of a long job. Devices take them from the low end of one shared range, so that the ids
-/// that are done stay nearly one run, and each gets as many ids as it does in the same short time.
 class BatchScheduler {
 public:
     /// All batches but the job's last are whole groups.
@@ -24,7 +24,7 @@ private:
         std::uint64_t least;  ///< Fewer ids take no less time.
         Seconds overhead;
         double rate = 0;  ///< Ids a second in its last batch.
-        double most = 0;  ///< As far as that batch can speak for.
+        double most = 0;  ///< The largest size that the last batch's rate is trusted for.
         unsigned in_flight = 0;
     };
 

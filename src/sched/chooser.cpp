@@ -1,7 +1,5 @@
 #include "sched/chooser.hpp"
-#include "core/tuning.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -17,12 +15,11 @@ PartitionChooser::PartitionChooser(const Planner& planner, const LaunchView& lau
       model_(planner.devices(), history.per_item(planner.devices()), workload, std::move(backlog)) {
     if (!limits.splittable) return;
     split_ = model_.best_split(limits.devices, limits.must_split);
-    // Then only noise in the timings could make it seem to gain enough.
+    // If one device would keep nearly all the work, a split can gain no more than the timing noise.
     if (!limits.must_split &&
         real(split_[largest_share(split_)]) > (1 - tuning::split_must_gain) * real(workload.slices))
         split_.clear();
-    // Whatever the timings say, a launch that is over before another device could answer has nothing to
-    // share.
+    // A launch that ends within every device's round trip is not worth splitting, whatever the timings say.
     const auto answers_in_time = [&, alone = weight()](DeviceId device) {
         return planner.devices()[device].link.round_trip < alone;
     };
@@ -50,7 +47,7 @@ std::optional<Seconds> PartitionChooser::measured(const Partition& partition) co
     return arm.per_item.typical() * real(workload_.slices) * workload_.items_per_slice;
 }
 
-/// What the model cannot explain of the adopted partition's time is taken to burden every other as well.
+/// The model's time, plus the part of the adopted partition's measured time that the model cannot explain.
 Seconds PartitionChooser::modelled(const Partition& partition) const {
     const std::optional<Seconds> actual = adopted_.empty() ? std::nullopt : measured(adopted_);
     return model_.seconds(partition) + (actual ? std::max(0.0, *actual - model_.seconds(adopted_)) : 0);
@@ -70,8 +67,7 @@ Seconds PartitionChooser::estimate(const Partition& partition) const {
 
 Partition PartitionChooser::best_single() const {
     const auto rank = [&](DeviceId device) { return std::pair(estimate(on(device)), model_.alone(device)); };
-    return on(*std::min_element(limits_.devices.begin(), limits_.devices.end(),
-                                [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); }));
+    return on(*std::ranges::min_element(limits_.devices, {}, rank));
 }
 
 Seconds PartitionChooser::weight() const {
@@ -148,7 +144,7 @@ std::vector<DeviceId> PartitionChooser::unmeasured() const {
             adopted_time + tuning::probe_overhead +
             model_.per_item()[device] * std::max(workload_.items_per_slice, real(traits.efficient_items));
         const Seconds idle = history_.spent - rate.measured_at;
-        // One that is idle while its twin works was slow for a reason that may have passed.
+        // A device that idles while another of its class works was slow for a reason that may have passed.
         const bool odd_one_out =
             !adopted_.empty() && adopted_[device] == 0 && participants(adopted_) > 1 &&
             planner_.devices()[largest_share(adopted_)].device_class == traits.device_class;
@@ -166,11 +162,11 @@ std::vector<DeviceId> PartitionChooser::unmeasured() const {
 std::uint64_t PartitionChooser::probe_share(DeviceId device) const {
     const double devices = real(planner_.devices().size());
     const Seconds per_slice = model_.per_item()[device] * workload_.items_per_slice;
-    const double telling = history_.rates[device].too_short
-                               ? tuning::samples_per_remeasure * tuning::shortest_sample / per_slice
-                               : 0;
+    const double long_enough = history_.rates[device].too_short
+                                   ? tuning::samples_per_remeasure * tuning::shortest_sample / per_slice
+                                   : 0;
     return static_cast<std::uint64_t>(
-        std::clamp(telling, real(workload_.slices) / (tuning::probe_share_divisor * devices),
+        std::clamp(long_enough, real(workload_.slices) / (tuning::probe_share_divisor * devices),
                    real(workload_.slices) / devices));
 }
 
@@ -190,15 +186,15 @@ std::optional<Partition> PartitionChooser::trial() const {
         const auto slowdown = [&](Seconds seconds) {
             return std::max(seconds / current - 1, tuning::least_trial_slowdown);
         };
-        // An old timing may have been bad luck, and what burdens this arm may spare that one.
+        // The candidate's timing may have been bad luck, and it may escape this arm's unexplained cost.
         const Seconds hoped = std::min(expected, model_.seconds(candidate));
         const Seconds loss = std::max(tuning::launches_lost_per_trial * current,
                                       tuning::samples_lost_per_trial * tuning::shortest_sample) *
                              slowdown((expected + hoped) / 2);
-        const double doubt = guessed ? 1 : tuning::patience_per_slowdown * slowdown(hoped);
-        const Seconds budget = (history_.spent - arm.sampled_at) / doubt /
+        const double caution = guessed ? 1 : tuning::patience_per_slowdown * slowdown(hoped);
+        const Seconds budget = (history_.spent - arm.sampled_at) / caution /
                                (arm.trusted() ? tuning::retrial_patience : tuning::first_trial_patience);
-        return loss <= budget && loss + 2 * price(candidate) / doubt <= budget;
+        return loss <= budget && loss + 2 * price(candidate) / caution <= budget;
     };
     for (const DeviceId device : limits_.devices) {
         if (due(on(device))) return on(device);

@@ -1,3 +1,5 @@
+/// Compares the partitions that one launch could take: by their timings where there are any, and by the cost
+/// model elsewhere. An *arm*, as in a multi-armed bandit, is the split or one device class alone.
 #pragma once
 
 #include "memory/planner.hpp"
@@ -9,8 +11,6 @@
 
 namespace chorus {
 
-/// Weighs the partitions that one launch could take, by what was measured where there is a measurement and by
-/// the cost model elsewhere.
 class PartitionChooser {
 public:
     struct Limits {
@@ -24,7 +24,7 @@ public:
 
     const CostModel& model() const { return model_; }
 
-    /// The nearest to `partition` that this launch may take. Estimates are relative to it from then on.
+    /// Adopts the allowed partition nearest to `partition`. Later estimates and prices are relative to it.
     const Partition& adopt(const Partition& partition);
 
     /// The best partition for a launch that is repeated for ever. A single device wins near ties.
@@ -37,8 +37,7 @@ public:
     /// How much longer fetching the data takes under `partition` than under the adopted one.
     Seconds price(const Partition& partition) const;
 
-    /// Whether this launch can take the arm of `partition`, which may be for another size, and move nothing
-    /// for it.
+    /// Whether this launch can take `partition`, rescaled to its size, without moving data for it.
     bool is_free(const Partition& partition) const;
 
     /// Devices whose speed should be measured now, beside those that have a share anyway.
@@ -47,7 +46,7 @@ public:
     /// How many slices to measure a device on.
     std::uint64_t probe_share(DeviceId device) const;
 
-    /// Another arm that is worth timing now. Trials cost a bounded share of the time that the kernel has run.
+    /// Another arm that is worth timing now. Trials cost a bounded fraction of the kernel's time so far.
     std::optional<Partition> trial() const;
 
 private:
@@ -68,7 +67,7 @@ private:
     const Workload& workload_;
     Limits limits_;
     CostModel model_;
-    Partition split_;  ///< Empty if none could pay.
+    Partition split_;  ///< The model's best split. Empty if no split could pay.
     Partition adopted_;
 };
 

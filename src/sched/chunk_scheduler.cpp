@@ -1,7 +1,6 @@
 #include "sched/chunk_scheduler.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -19,9 +18,9 @@ std::uint64_t whole_slices(double slices) {
 
 ChunkScheduler::ChunkScheduler(std::span<const WorkerConfig> configs, bool adaptive, bool even)
     : adaptive_(adaptive), even_(even) {
-    for (const WorkerConfig& index : configs) {
-        workers_.push_back({index});
-        total_ += index.own.size();
+    for (const WorkerConfig& config : configs) {
+        workers_.push_back({config});
+        total_ += config.own.size();
     }
     unassigned_ = total_;
 }
@@ -36,7 +35,7 @@ Seconds ChunkScheduler::duration(const WorkerState& worker, std::uint64_t slices
 
 Seconds ChunkScheduler::free_in(const WorkerState& worker, Seconds now) {
     if (worker.in_flight == 0) return 0;
-    // A chunk that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
+    // The longer an overdue chunk has taken, the longer it is likely to go on.
     const Seconds running = now - worker.since;
     return std::max(duration(worker, worker.slices_in_flight, per_slice(worker, worker.compute)) - running,
                     running / tuning::overdue_chunk_divisor);
@@ -47,7 +46,7 @@ Seconds ChunkScheduler::done_in(const WorkerState& worker, Seconds now) {
     return free_in(worker, now) + duration(worker, worker.own.size(), per_slice(worker, worker.compute));
 }
 
-/// Slices per second, pooled over twins: where work is uneven, one that seems faster has merely had luck.
+/// Slices per second. Uneven work pools a device class, since a device that seems faster was only lucky.
 double ChunkScheduler::speed(const WorkerState& worker) const {
     double slices = 0;
     Seconds seconds = 0;
@@ -60,7 +59,7 @@ double ChunkScheduler::speed(const WorkerState& worker) const {
     return 1 / per_slice(worker, even_ && worker.compute > 0 ? worker.compute : seconds / slices);
 }
 
-/// The victim knows best what its own slices cost, and the two speeds say how that scales.
+/// The thief's time per stolen slice: the victim's own time, scaled by their speeds, plus moving the data.
 Seconds ChunkScheduler::per_slice_of(const WorkerState& thief, const WorkerState& victim) const {
     const Seconds own = victim.compute == 0
                             ? 1 / speed(thief)
@@ -95,7 +94,7 @@ bool ChunkScheduler::steal(WorkerState& thief, Seconds now) {
 
 bool ChunkScheduler::better_left_to_another(const WorkerState& worker, std::uint64_t slices,
                                             Seconds now) const {
-    // With nothing in flight nobody would be asked again, so then the owner must go on.
+    // With nothing in flight, no completion would prompt another offer, so the owner must go on.
     if (!worker.has_assigned || in_flight_ == 0) return false;
     const Seconds mine = free_in(worker, now) + duration(worker, slices, per_slice(worker, worker.compute));
     return std::any_of(workers_.begin(), workers_.end(), [&](const WorkerState& other) {
@@ -121,7 +120,7 @@ std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds n
     const Seconds cost = per_slice(worker, worker.compute);
     const Seconds time_left = slices_ahead / total_speed - free_in(worker, now);
 
-    // The more chunks a device can afford, the smaller the part of what is left that it commits to each.
+    // The more chunks a device can afford, the smaller the fraction of the remaining time that each takes.
     const double part =
         std::clamp(tuning::affordable_chunks_per_step * real(worker.affordable) / (real(total_) * share),
                    tuning::least_part_of_rest,
@@ -132,8 +131,8 @@ std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds n
     double least = (even_ ? tuning::overheads_per_even_chunk : tuning::overheads_per_uneven_chunk) *
                    worker.overhead / cost;
     if (!even_) {
-        // The next slices may cost far more than the last, so counts bound a chunk as well as times.
-        // And the slices left may cost far less than it seems, so that any chunk may turn out to be the last.
+        // The next slices may cost far more than the last, so slice counts bound a chunk as well as times.
+        // They may also cost far less, so any chunk may turn out to be the last.
         const double small_part =
             std::min(real(total_) * share / tuning::uneven_chunks_per_share,
                      real(total_) / total_speed / tuning::uneven_chunks_per_launch / cost);
@@ -149,8 +148,8 @@ std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds n
     return better_left_to_another(worker, wanted, now) ? 0 : size;
 }
 
-/// Work-items may be of any weight, so the first chunk is the least that fills the device. A small chunk says
-/// little about a large one, so sizes grow by steps. 0: wait for a timing.
+/// The size of a chunk that is bounded only by time, or 0 to wait for a timing. A work-item may take any
+/// time, so the first chunk just fills the device. A small chunk predicts little, so sizes grow by steps.
 std::uint64_t ChunkScheduler::bounded_size(const WorkerState& worker) {
     if (worker.compute == 0) return worker.in_flight > 0 ? 0 : worker.busy;
     const std::uint64_t by_steps = std::max(
@@ -178,9 +177,8 @@ std::optional<SliceRange> ChunkScheduler::offer(std::size_t index, Seconds now) 
     if (size == 0) return std::nullopt;
     if (own.size() < size + std::min(worker.efficient / 2,
                                      worker.longest > 0 ? size / tuning::remainder_divisor + 1 : UINT64_MAX))
-        size = own.size();  // leave no crumb behind
-    // The first chunk's data and the last one's results have nothing to hide behind, so those chunks are
-    // small.
+        size = own.size();  // a tiny remainder is not worth a chunk of its own
+    // The first chunk's upload and the last chunk's download overlap nothing, so those chunks are small.
     if (worker.tapers && own.size() < 2 * worker.most &&
         own.size() > std::max(2 * worker.efficient, worker.most / tuning::last_chunk_divisor))
         size = std::min(size, divide_up(own.size(), 2));
@@ -225,7 +223,7 @@ void ChunkScheduler::finished(std::size_t index, SliceRange slices, std::optiona
     const double counted = real(std::max(slices.size(), worker.busy));
     const Seconds latest = std::max(*compute, 1e-9) / counted;
     if (++worker.timed_chunks == 2 && worker.compute > tuning::compiling_slowdown * latest)
-        worker.timed_slices = worker.timed_seconds = worker.cost_squares = 0;  // it compiled
+        worker.timed_slices = worker.timed_seconds = worker.cost_squares = 0;  // the first chunk compiled
     worker.timed_slices += counted;
     worker.timed_seconds += latest * counted;
     worker.compute = even_ ? (latest + worker.timed_seconds / worker.timed_slices) / 2 : latest;
@@ -233,7 +231,7 @@ void ChunkScheduler::finished(std::size_t index, SliceRange slices, std::optiona
     worker.cost_squares += latest * latest * counted;
 }
 
-/// By the spread of the slices' costs among twins, which one slow chunk among many barely widens.
+/// Uses the variance of slice costs within a device class, which one slow chunk among many barely raises.
 std::optional<bool> ChunkScheduler::seemed_even() const {
     std::optional<bool> even;
     for (const WorkerState& worker : workers_) {

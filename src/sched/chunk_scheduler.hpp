@@ -1,3 +1,8 @@
+/// Assigns one launch's slices to devices, chunk by chunk, as the devices ask for them.
+///
+/// Each device works upwards through its share. In adaptive mode, chunks shrink towards the end (guided
+/// self-scheduling), and a device that runs out steals the top of the share that would finish last. Work
+/// stealing covers speeds not yet known, uneven work, and a device that another process has slowed.
 #pragma once
 
 #include "base/small_vector.hpp"
@@ -9,11 +14,6 @@
 
 namespace chorus {
 
-/// Hands out one launch's slices, chunk by chunk, as devices ask for them.
-///
-/// Each device works upwards through its own run. Where the deal is adaptive, chunks shrink towards the end,
-/// and a device that runs out takes over the top of the run that would finish last. That one rule covers
-/// speeds not yet known, uneven work, and a device that another process has slowed.
 class ChunkScheduler {
 public:
     struct WorkerConfig {
@@ -38,7 +38,7 @@ public:
 
     ChunkScheduler(std::span<const WorkerConfig> configs, bool adaptive, bool even);
 
-    /// The slices that `index` should take now. Follow with `assign` for them or for their first few.
+    /// The slices that worker `index` should take now. Follow with `assign` for all or the first few.
     std::optional<SliceRange> offer(std::size_t index, Seconds now);
     void assign(std::size_t index, SliceRange slices, Seconds now);
     /// Drops the first slices of an offer, which need not run.
@@ -54,7 +54,7 @@ private:
     struct WorkerState : WorkerConfig {
         unsigned in_flight = 0;
         std::uint64_t slices_in_flight = 0;
-        Seconds since = 0;                      ///< When it started on its oldest chunk in flight.
+        Seconds since = 0;                      ///< When the device started its oldest chunk in flight.
         std::uint64_t assigned_from_share = 0;  ///< Since `own` was last replaced.
         bool has_assigned = false;
         bool measured_before = compute > 0;

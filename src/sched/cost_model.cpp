@@ -1,15 +1,13 @@
 #include "sched/cost_model.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace chorus {
 namespace {
 
 Seconds chunk_overhead(const DeviceTraits& device) {
-    return tuning::round_trips_per_chunk *
-           device.link.round_trip;  // three commands, two of which wait for another queue
+    return tuning::round_trips_per_chunk * device.link.round_trip;
 }
 
 Seconds link_seconds(const DeviceTraits& device, const Workload& workload, double bytes, double rate) {
@@ -78,8 +76,8 @@ CostModel::SplitOverhead CostModel::overheads(std::span<const DeviceId> devices)
     if (workload_.exchanged == 0 || workload_.peer_rate > 0) return result;
     for (const DeviceId device : devices) {
         const DeviceTraits& traits = devices_[device];
-        result.hand_over =
-            std::max(result.hand_over,
+        result.until_on_host =
+            std::max(result.until_on_host,
                      traits.link.round_trip + download_seconds(traits, workload_, workload_.exchanged));
     }
     return result;
@@ -90,15 +88,15 @@ Seconds CostModel::device_seconds(DeviceId device, std::uint64_t slices,
     const DeviceTraits& traits = devices_[device];
     const Stages own = stages(device, slices);
     Seconds total = backlog_[device] + traits.link.command + own.pipelined(traits);
-    if (overheads.size == 1) return total;
+    if (overheads.devices == 1) return total;
 
-    if (overheads.stages && traits.zero_copy) {  // staging takes its cores and its memory bus
+    if (overheads.stages && traits.zero_copy) {  // staging takes the CPU's cores and memory bus
         const std::uint64_t others = saturating_subtract(workload_.slices, slices);
         total += (workload_.uploaded.of(others) + workload_.downloaded.of(others)) / *workload_.staging_rate;
     }
     if (workload_.exchanged > 0) {
         const Seconds exchange =
-            overheads.hand_over +
+            overheads.until_on_host +
             (workload_.peer_rate > 0 ? workload_.exchanged / workload_.peer_rate
                                      : upload_seconds(traits, workload_, workload_.exchanged)) +
             (traits.zero_copy ? 0 : traits.link.round_trip);
@@ -107,9 +105,9 @@ Seconds CostModel::device_seconds(DeviceId device, std::uint64_t slices,
                     : total + exchange;
     }
     return total + traits.link.round_trip +
-           real(overheads.size) *
+           real(overheads.devices) *
                (tuning::host_time_per_device + workload_.rows * tuning::host_time_per_row) +
-           private_copy_seconds(overheads.size) +
+           private_copy_seconds(overheads.devices) +
            upload_seconds(traits, workload_, workload_.duplicated.of(slices)) +
            download_seconds(traits, workload_, workload_.merged.of(slices));
 }
@@ -136,7 +134,7 @@ Seconds CostModel::seconds(const Partition& partition) const {
     return longest;
 }
 
-/// Makes all of `devices` finish together. Each one's time is taken as a line through its present share.
+/// The partition at which all of `devices` finish together. Each time is linearized at the present share.
 Partition CostModel::level(std::span<const DeviceId> devices) const {
     const SplitOverhead shared = overheads(devices);
     Partition partition(devices_.size());
@@ -168,21 +166,16 @@ Partition CostModel::level(std::span<const DeviceId> devices) const {
             partition[device] = std::min(left, static_cast<std::uint64_t>(share * real(workload_.slices)));
             left -= partition[device];
         }
-        // Rounding to the nearest could hand a slow device a slice that a fast one finishes sooner.
+        // Rounding to the nearest could give a slow device a slice that a fast one finishes sooner.
         const auto with_one_more = [&](DeviceId d) { return fixed[d] + real(partition[d] + 1) / speed[d]; };
-        for (; left > 0; --left) {
-            ++partition[*std::min_element(devices.begin(), devices.end(), [&](DeviceId a, DeviceId b) {
-                return with_one_more(a) < with_one_more(b);
-            })];
-        }
+        for (; left > 0; --left) ++partition[*std::ranges::min_element(devices, {}, with_one_more)];
     }
     return partition;
 }
 
 Partition CostModel::best_split(std::span<const DeviceId> devices, bool use_all) const {
     std::vector<DeviceId> ranked(devices.begin(), devices.end());
-    std::stable_sort(ranked.begin(), ranked.end(),
-                     [&](DeviceId a, DeviceId b) { return alone(a) < alone(b); });
+    std::ranges::stable_sort(ranked, {}, [&](DeviceId device) { return alone(device); });
 
     Partition best;
     Seconds best_seconds = 0;

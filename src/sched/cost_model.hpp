@@ -1,3 +1,4 @@
+/// The cost model predicts a launch's time under any partition, from devices' speeds and bytes to move.
 #pragma once
 
 #include "core/traits.hpp"
@@ -34,10 +35,10 @@ struct Workload {
     Volume written;
 
     double exchanged = 0;      ///< Bytes that each device of a split needs from the others.
-    Volume duplicated;         ///< Bytes that a device's private copies start with,
-    Volume merged;             ///< and bytes of them that go back.
+    Volume duplicated;         ///< Bytes that a device's private copies start with.
+    Volume merged;             ///< Bytes of its private copies that are merged back.
     double rows = 0;           ///< Separate ranges that the planner has to keep track of for each device.
-    std::uint64_t border = 0;  ///< Slices at each end of a run that neighbours wait for.
+    std::uint64_t border = 0;  ///< Slices at each end of a share that neighbours wait for.
     double peer_rate = 0;      ///< Of direct copies among the devices. 0 if exchanges go through the host.
     std::optional<double> staging_rate;  ///< The limit that staging puts on a link, in bytes per second.
 };
@@ -51,16 +52,14 @@ struct Stages {
     Seconds sum() const { return upload + compute + download; }
     Seconds longest() const;
 
-    /// Cutting in k chunks leaves 1/k of the shorter stages exposed, and costs k times the overhead.
+    /// With k chunks, 1/k of the shorter stages is not overlapped, and the overhead is paid k times.
     double best_chunk_count(const DeviceTraits& device) const;
     Seconds pipelined(const DeviceTraits& device) const;
 };
 
-/// Predicts the time of a launch under any partition.
 class CostModel {
 public:
-    /// `per_item` is each device's kernel time for one work-item, and `backlog` how long it is busy
-    /// elsewhere.
+    /// By device, `per_item` is the kernel's time per work-item and `backlog` the time owed to other work.
     CostModel(std::span<const DeviceTraits> devices, std::vector<Seconds> per_item, const Workload& workload,
               std::vector<Seconds> backlog);
 
@@ -76,7 +75,7 @@ public:
     const std::vector<Seconds>& per_item() const { return per_item_; }
     bool has_backlog() const;
 
-    /// The time for bytes to cross the link. Nothing crosses to a device that works in place.
+    /// The time for bytes to cross the link. Nothing crosses to a zero-copy device.
     static Seconds upload_seconds(const DeviceTraits& device, const Workload& workload, double bytes);
     static Seconds download_seconds(const DeviceTraits& device, const Workload& workload, double bytes);
 
@@ -85,11 +84,11 @@ public:
                               Seconds compute);
 
 private:
-    /// What sharing a launch adds for each device.
+    /// What splitting a launch adds for each device.
     struct SplitOverhead {
-        std::size_t size = 1;
-        bool stages = false;    ///< For some card among them.
-        Seconds hand_over = 0;  ///< Until the exchanged bytes are on the host.
+        std::size_t devices = 1;
+        bool stages = false;        ///< Some card of the split needs staging.
+        Seconds until_on_host = 0;  ///< Until the exchanged bytes are on the host.
     };
 
     SplitOverhead overheads(std::span<const DeviceId> devices) const;

@@ -1,7 +1,5 @@
 #include "sched/frame_scheduler.hpp"
-#include "core/tuning.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -17,7 +15,7 @@ constexpr Seconds dropped_period = 1e12;
 
 FrameScheduler::FrameScheduler(std::span<const WorkerConfig> configs, std::size_t stops)
     : stops_(stops), periods_(configs.size()), finishes_(configs.size()) {
-    for (const WorkerConfig& index : configs) workers_.push_back({index});
+    for (const WorkerConfig& config : configs) workers_.push_back({config});
     estimate_periods();
 }
 
@@ -47,7 +45,7 @@ void FrameScheduler::estimate_periods() {
     for (std::size_t index = 0; index < workers_.size(); ++index) {
         const WorkerState& worker = workers_[index];
         const Seconds guess = std::max(worker.transfer, work / worker.nominal_speed);
-        // A first frame pays for compiling and allocating, which must not cost the device its second.
+        // A first frame pays for compiling and allocating, which must not deny the device a second frame.
         periods_[index] = worker.speed.samples == 0   ? guess
                           : worker.speed.samples == 1 ? std::min(guess, worker.speed.period)
                                                       : worker.speed.period;
@@ -77,8 +75,8 @@ bool FrameScheduler::has_room(const WorkerState& worker) const {
 
 Seconds FrameScheduler::free_in(std::size_t index, Seconds now) const {
     const WorkerState& worker = workers_[index];
-    if (worker.frames == 0) return worker.transfer;  // its stages have nothing to hide behind
-    // A frame that is overdue is not about to end: the longer it has taken, the longer it is likely to take.
+    if (worker.frames == 0) return worker.transfer;  // an idle device cannot overlap the transfer
+    // The longer an overdue frame has taken, the longer it is likely to go on.
     const Seconds running = now - worker.since;
     const Seconds period = periods_[index];
     return std::max(period - running, (running - period) / tuning::overdue_frame_divisor) +

@@ -1,3 +1,7 @@
+/// Gives each frame of a stream to the device that would finish it first (earliest finish time).
+///
+/// A frame is tied to a device only when that device has room. Until then the waiting frames are assigned
+/// tentatively, in order, so a slow device takes a frame so far back that nothing waits for it.
 #pragma once
 
 #include "core/traits.hpp"
@@ -9,18 +13,13 @@
 
 namespace chorus {
 
-/// Gives each frame of a stream to the device that would finish it first.
-///
-/// A frame is tied to a device only when that device has room for it. Until then the waiting frames are
-/// assigned on paper, in order, and a slow device takes the one far enough down the line that nobody waits
-/// for it.
 class FrameScheduler {
 public:
     struct WorkerConfig {
         double nominal_speed = 1;
-        Seconds transfer = 0;  ///< The least that a frame keeps its link busy.
-        unsigned depth = 2;    ///< Segments that it must have queued never to stand idle.
-        double share = 0;      ///< If positive, for all hands, frames are assigned in these proportions.
+        Seconds transfer = 0;  ///< The least time that a frame keeps the device's link busy.
+        unsigned depth = 2;    ///< Segments that the device must have queued never to stand idle.
+        double share = 0;      ///< If positive for all workers, frames are assigned in these proportions.
     };
 
     struct Assignment {
@@ -32,15 +31,15 @@ public:
     /// that a frame comes back to the host.
     FrameScheduler(std::span<const WorkerConfig> configs, std::size_t stops);
 
-    /// A frame that should start now. It counts as assigned, and its first segment as begun. With
-    /// `regardless` none waits for room, which frames that will never end may be taking.
+    /// A frame that should start now. It counts as assigned, and its first segment as begun. `regardless`
+    /// ignores whether devices have room, since frames that will never end may be taking that room.
     std::optional<Assignment> assign(std::size_t waiting, Seconds now, bool regardless);
     void frame_given_up(std::size_t index) { --workers_[index].frames; }
     void segment_began(std::size_t index, Seconds now);
     void segment_ended(std::size_t index, Seconds now);
     void frame_ended(std::size_t index, Seconds in_kernels, Seconds now);
 
-    /// It gets no more frames, unless all are dropped or the shares are fixed: then the engine reroutes them.
+    /// The worker gets no more frames, unless all are dropped or shares are fixed. The engine reroutes those.
     void drop(std::size_t index);
 
     /// Forgets the frames that were assigned, and keeps the speeds.
@@ -63,11 +62,11 @@ private:
         std::size_t frames = 0;
         std::size_t segments = 0;
         std::uint64_t assigned = 0;
-        Seconds since = 0;  ///< When it turned to its oldest frame, or ended its last.
+        Seconds since = 0;  ///< When the device began its oldest frame, or ended its last.
         Seconds busy = 0;   ///< Since it last ended a frame.
         Seconds busy_counted_to = 0;
         bool on_trial = false;
-        bool minor = false;  ///< It is much slower than the fastest, and all such together add little.
+        bool minor = false;  ///< Much slower than the fastest, and all such devices together add little.
     };
 
     void estimate_periods();
@@ -84,8 +83,8 @@ private:
     std::size_t stops_;
     AbTest ab_test_;
     std::optional<Seconds> last_end_;
-    std::vector<Seconds> periods_;   ///< By hand: measured, or else guessed from the others.
-    std::vector<Seconds> finishes_;  ///< For `by_finish` alone.
+    std::vector<Seconds> periods_;   ///< By worker: measured, or else guessed from the others.
+    std::vector<Seconds> finishes_;  ///< Scratch space for `by_finish`.
 };
 
 }  // namespace chorus

@@ -1,9 +1,9 @@
 #include "sched/history.hpp"
 
-#include "base/small_vector.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
+#include "base/small_vector.hpp"
+
 #include <cmath>
 
 namespace chorus {
@@ -24,7 +24,7 @@ void MovingAverage::observe(double fraction) {
     // The second observation replaces the first: before a kernel's first launch, all its inputs are new.
     mean += (fraction - mean) / std::clamp(observations, 1U, tuning::traffic_window);
     if (std::abs(fraction - mean) < 0.5 / tuning::traffic_window)
-        mean = fraction;  // a habit that has ended must cost nothing
+        mean = fraction;  // traffic that has ended must cost nothing
     observations = std::min(observations + 1, tuning::traffic_window);
 }
 
@@ -34,29 +34,29 @@ std::size_t History::arm_index(std::span<const DeviceTraits> devices, const Part
 }
 
 std::vector<Seconds> History::per_item(std::span<const DeviceTraits> devices) const {
-    struct Kind {
+    struct DeviceClass {
         SmallVector<Seconds, 8> steady;
         SmallVector<Seconds, 8> recent;
     };
     double item_cost = tuning::unmeasured_item_cost * 1e-9;
-    std::vector<Kind> kinds(devices.size());
+    std::vector<DeviceClass> classes(devices.size());
     for (DeviceId device = 0; device < devices.size(); ++device) {
         if (rates[device].per_item.empty()) continue;
         item_cost = rates[device].steady * devices[device].nominal_speed;
-        kinds[devices[device].device_class].steady.push_back(rates[device].steady);
-        kinds[devices[device].device_class].recent.push_back(rates[device].per_item.typical());
+        classes[devices[device].device_class].steady.push_back(rates[device].steady);
+        classes[devices[device].device_class].recent.push_back(rates[device].per_item.typical());
     }
 
     std::vector<Seconds> result(devices.size());
     for (DeviceId device = 0; device < devices.size(); ++device) {
-        Kind& kind = kinds[devices[device].device_class];
+        DeviceClass& alike = classes[devices[device].device_class];
         const Rate& own = rates[device];
         result[device] =
-            kind.steady.empty() ? item_cost / devices[device].nominal_speed : lower_median(kind.steady);
+            alike.steady.empty() ? item_cost / devices[device].nominal_speed : lower_median(alike.steady);
         if (own.per_item.count() < 2) continue;
-        // A device differs from its twins by as much as it both has for a while and does now.
+        // A device departs from its class only as far as both its steady and its recent rate agree.
         const double for_a_while = own.steady / result[device];
-        const double now = own.per_item.typical() / lower_median(kind.recent);
+        const double now = own.per_item.typical() / lower_median(alike.recent);
         const double ratio = std::clamp(1.0, std::min(for_a_while, now), std::max(for_a_while, now));
         if (differ(ratio, 1, 1 + tuning::device_class_tolerance)) result[device] *= ratio;
     }
@@ -82,7 +82,7 @@ void History::learn_rate(DeviceId device, Seconds compute, double items, bool to
                               : std::min(rate.steady_samples + 1, tuning::rate_window);
     rate.steady += (after - rate.steady) / rate.steady_samples;
 
-    // Either this device changed or the kernel's arguments did. Only a new look at the idle ones can tell.
+    // Either this device changed or the kernel's arguments did. Only measuring the idle devices can tell.
     if (before == 0 || !differ(before, after, tuning::stale_rate_jump) ||
         std::abs(after - before) * items < tuning::least_real_change)
         return;

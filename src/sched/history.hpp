@@ -1,6 +1,6 @@
+/// What has been measured of one kernel's launches at about one size. It is kept between runs.
 #pragma once
 
-#include "core/tuning.hpp"
 #include "sched/cost_model.hpp"
 #include "sched/partition.hpp"
 #include "sched/recent_median.hpp"
@@ -24,25 +24,23 @@ struct HostTraffic {
     MovingAverage read_back{0.5};  ///< Read by the host, of what the kernel wrote.
 };
 
-/// What has been learned about launches of one kernel at about one size. It is kept between runs.
 struct History {
     struct Rate {
         RecentMedian per_item;    ///< Kernel time only.
         Seconds measured_at = 0;  ///< On the clock of `spent`, as are all times here.
 
-        bool stale = false;  ///< The kernel's cost has changed since.
+        bool stale = false;  ///< The kernel's cost has changed since this was measured.
 
         /// Follows `per_item` slowly, except through large changes. A partition that chased every swing would
-        /// always fit the one just past.
+        /// always fit the previous swing.
         Seconds steady = per_item.typical();
         unsigned steady_samples = 0;
 
-        bool too_short =
-            false;  ///< It comes from chunks too short to show it, so the device may be far faster.
+        bool too_short = false;  ///< Timed on chunks too short to tell, so the device may be far faster.
     };
 
-    /// One way to run the launch: split, or alone on one kind of device. The cost model cannot see shared
-    /// buses, or work that is uneven, so where it matters the ways are timed from end to end and compared.
+    /// An arm of a multi-armed bandit: the launch split, or alone on one device class. The cost model cannot
+    /// see shared buses or uneven work, so where it matters the arms are timed end to end and compared.
     struct Arm {
         RecentMedian per_item;
         Seconds sampled_at = 0;
@@ -53,14 +51,14 @@ struct History {
     explicit History(std::size_t devices) : rates(devices), arms(devices + 1) {}
 
     std::vector<Rate> rates;                ///< By device.
-    std::vector<Arm> arms;                  ///< By twin, then the split.
+    std::vector<Arm> arms;                  ///< By device class, then the split.
     std::vector<HostTraffic> host_traffic;  ///< By use.
-    Partition timed_split;                  ///< About what the split was timed under. Empty after loading.
+    Partition timed_split;                  ///< The split arm's partition when timed. Empty after loading.
     Seconds spent = 0;
-    unsigned remeasurements = 0;  ///< Made because a rate was vague. Each waits twice as long as the last.
+    unsigned remeasurements = 0;  ///< Of rates that were `too_short`. Each doubles the wait for the next.
     int evenness = 0;             ///< Positive if all slices have lately cost about the same.
-    double traffic = -1;  ///< The share of bytes that crossed to and from the host when the arms were timed.
-    Seconds reference = 0;  ///< The running arm's time per item when the others were last known to compare.
+    double traffic = -1;    ///< The fraction of bytes that the host wrote or read when the arms were timed.
+    Seconds reference = 0;  ///< The running arm's time per item when the other arms' timings were valid.
 
     bool even() const { return evenness > 0; }
     std::size_t arm_index(std::span<const DeviceTraits> devices, const Partition& partition) const;

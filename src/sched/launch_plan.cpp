@@ -1,7 +1,5 @@
 #include "sched/launch_plan.hpp"
-#include "core/tuning.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <climits>
 #include <cmath>
@@ -67,8 +65,7 @@ ChunkScheduler LaunchPlan::make_scheduler() {
     quiet_chunks_ = staging_takes_cores_ && placement_->probing ? tuning::quiet_chunks : 0;
     SmallVector<ChunkScheduler::WorkerConfig> configs;
     for (Share& share : shares_) configs.push_back(make_config(share));
-    together_ = together_ && !cut_by_time_ &&
-                std::none_of(shares_.begin(), shares_.end(), [](const Share& s) { return s.streams; });
+    together_ = together_ && !cut_by_time_ && std::ranges::none_of(shares_, &Share::streams);
     return {configs, adaptive_, profile_.history->even() && !placement_->probing};
 }
 
@@ -83,8 +80,7 @@ std::span<const BufferId> LaunchPlan::buffers(DeviceId device) const {
         static_cast<std::size_t>(std::ranges::find(shares_, device, &Share::device) - shares_.begin()));
 }
 
-/// True if the offer begins with finished slices, which then count as assigned. Otherwise it is cut short of
-/// them.
+/// If the offer begins with finished slices, skips those and returns true. Else cuts it short of any.
 bool LaunchPlan::skip_finished(std::size_t index, SliceRange& slices) {
     const auto first =
         std::ranges::find_if(finished_, [&](SliceRange done) { return done.overlaps(slices); });
@@ -100,8 +96,8 @@ bool LaunchPlan::skip_finished(std::size_t index, SliceRange& slices) {
 PlannedChunk LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now) {
     Share& share = shares_[index];
     ++share.in_flight;
-    const bool at_home = share.reach.contains(slices);
-    while (!at_home && slices.size() > 1 && !planner_.memory_needed(share.device, launch_, slices)) {
+    const bool in_reach = share.reach.contains(slices);
+    while (!in_reach && slices.size() > 1 && !planner_.memory_needed(share.device, launch_, slices)) {
         slices.end -= slices.size() / 2;
     }
     scheduler_.assign(index, slices, now);
@@ -110,7 +106,7 @@ PlannedChunk LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now)
     return {{launch_.footprint, buffers(share.device), launch_.alignment, launch_.from_buffer_start},
             share.device,
             slices,
-            at_home ? share.reach : slices,
+            in_reach ? share.reach : slices,
             share.pipelined,
             static_cast<std::uint32_t>(chunks_.size() - 1),
             share.last_run};
@@ -125,13 +121,13 @@ bool LaunchPlan::waits_for_measurement(const Share& share) const {
 }
 
 void LaunchPlan::assign(Seconds now) {
-    // In its owner's queue, what another device is waiting for must not come behind a long kernel.
+    // Bytes that another device needs are downloaded first, or they would queue behind a long kernel.
     if (chunks_.empty() && shares_.size() > 1) {
         for (const Share& share : shares_) planner_.publish(share.device, launch_, share.owned);
     }
 
     std::vector<PlannedChunk> chunks;
-    // Round the table, so that all borders are planned before any interior.
+    // Round-robin, so that all borders are planned before any interior.
     for (bool assigned = true; assigned && scheduler_.open();) {
         assigned = false;
         for (std::size_t index = 0; index < shares_.size(); ++index) {
@@ -168,8 +164,7 @@ void LaunchPlan::send_results_back(const PlannedChunk& chunk, const Share& share
     planner_.schedule().serve_chunk(Step::no_chunk);
 }
 
-/// What this launch writes is taken to be read with the halo that it reads with itself, as in a stencil's
-/// loop.
+/// Assumes that the next launch reads these results with this launch's own halo, as in a stencil's loop.
 void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
     if (placement_->workload.peer_rate > 0 && !launch_.footprint->shape.is_part()) return;
     const std::vector<Use>& uses = launch_.footprint->uses;
@@ -217,21 +212,21 @@ Seconds LaunchPlan::expected_compute(DeviceId device, SliceRange slices) const {
     return placement_->per_item[device] * counted_items(device, slices);
 }
 
-/// What each further chunk costs. Beside the round trip, a CPU's cores end their last groups at different
-/// times, and all wait for the latest. Where work is uneven, nobody knows how long a group takes.
-Seconds LaunchPlan::cost_of_a_cut(DeviceId index) const {
-    const DeviceTraits& device = planner_.devices()[index];
+/// The cost of one more chunk: a round trip and, on a CPU, the wait for the core that ends its last group
+/// latest. That wait is left out for uneven work, where a group's time is unknown.
+Seconds LaunchPlan::cost_of_a_cut(DeviceId id) const {
+    const DeviceTraits& device = planner_.devices()[id];
     const bool has_a_group_per_unit = device.busy_items == 1;
     if (!has_a_group_per_unit || !profile_.history->even() || placement_->probing)
         return device.link.round_trip;
-    const Seconds per_group = placement_->per_item[index] * real(placement_->workload.group_items);
+    const Seconds per_group = placement_->per_item[id] * real(placement_->workload.group_items);
     return device.link.round_trip + per_group * real(device.units - 1) / 2;
 }
 
 bool LaunchPlan::worth_adapting() const {
     if (placement_->fixed || together_ || shares_.size() < 2) return false;
     if (placement_->probing) return true;
-    // Even work that neighbours wait for does best with its borders sent ahead, and no surprises.
+    // Even work with halos does best with static chunks whose borders are sent ahead.
     if (placement_->workload.border > 0 && profile_.history->even()) return false;
 
     const Workload& workload = placement_->workload;
@@ -251,8 +246,7 @@ bool LaunchPlan::needs_time_bound(const Share& share, std::optional<Seconds> per
     const Seconds slice_time = balancer_.policy().slice_time;
     if (slice_time == 0 || launch_.from_buffer_start) return false;
     if (adaptive_) return true;
-    if (together_ && shares_.size() > 1)
-        return false;  // the chunks of an entangled launch would wait for each other
+    if (together_ && shares_.size() > 1) return false;  // the chunks would wait for each other
     return per_slice ? *per_slice * real(share.owned.size()) > slice_time / tuning::time_bound_margin
                      : share.owned.size() > busy;
 }
@@ -261,7 +255,7 @@ void LaunchPlan::configure_static_chunks(Share& share, ChunkScheduler::WorkerCon
                                          Seconds compute) const {
     const DeviceTraits& device = planner_.devices()[share.device];
     const Workload& workload = placement_->workload;
-    // Launches that are confined to one device keep their turns there by planning all at once.
+    // A confined launch plans all its chunks at once, so that launches keep their order on the device.
     config.depth = placement_->confined                     ? UINT_MAX
                    : config.longest > 0 && !share.pipelined ? 2
                                                             : tuning::chunks_ahead;
@@ -333,7 +327,7 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
     return config;
 }
 
-/// Also settles how far the device's new windows reach.
+/// The most slices per chunk that the device's memory allows. Also sets `share.reach` and `share.streams`.
 std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
     const auto needed = [&](SliceRange slices) {
         return planner_.memory_needed(share.device, launch_, slices);
@@ -362,7 +356,7 @@ std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
     return fits;
 }
 
-/// From what really has to cross the link this time, which in a steady loop is nothing.
+/// The chunk size for pipelining, from the bytes that must cross the link now. In a steady loop none do.
 std::uint64_t LaunchPlan::slices_per_chunk(const Share& share) const {
     const DeviceTraits& device = planner_.devices()[share.device];
     const Workload& workload = placement_->workload;
@@ -381,7 +375,7 @@ std::uint64_t LaunchPlan::slices_per_chunk(const Share& share) const {
                            .absent_from(Topology::memory_of(share.device), bytes)
                            .size());
         }
-        // On a kernel's first launch, whoever asks for the results may come just too late to say so.
+        // On a kernel's first launch the request for its results may come too late, so assume one.
         const bool wanted = !wanted_.empty() && !wanted_[use.slot].empty();
         if (use.access != Access::read && (wanted || share.streams || profile_.launches == 1))
             down += real(bytes.size());
@@ -416,8 +410,7 @@ void LaunchPlan::chunk_finished(std::uint32_t chunk, std::optional<Seconds> comp
     scheduler_.finished(index, slices, compute, now);
 }
 
-/// Whether a fixed deal's devices were all about as far from their expected times. None if that cannot be
-/// told.
+/// Whether all static shares took a similar multiple of their expected times. None if that cannot be told.
 std::optional<bool> LaunchPlan::went_as_expected() const {
     if (shares_.size() < 2 || !profile_.history->even()) return std::nullopt;
     SmallVector<double, 8> ratios;

@@ -1,3 +1,5 @@
+/// Carries one launch from its placement to its end: cuts the shares into chunks, passes them to the planner,
+/// and learns from their timings. Time comes in as an argument, so that it can be simulated.
 #pragma once
 
 #include "memory/planner.hpp"
@@ -12,16 +14,15 @@
 
 namespace chorus {
 
-/// One launch, from its placement to what was learned from it. Time comes in as an argument.
 class LaunchPlan {
 public:
-    /// One device's part in the launch.
+    /// One device's share, and how its chunks have gone so far.
     struct Share {
         DeviceId device = 0;
         SliceRange owned;
 
-        SliceRange reach{};    ///< Empty if the device is too small to keep its run.
-        bool streams = false;  ///< Then results go back at once, to make room.
+        SliceRange reach{};    ///< The slices that new windows cover. Empty if the share does not fit.
+        bool streams = false;  ///< The share does not fit, so results go back at once to make room.
         bool pipelined = false;
         bool borders_first = false;
         Ticket last_run{};
@@ -41,16 +42,16 @@ public:
                std::vector<SliceRange> finished = {});
 
     const Placement& placement() const { return *placement_; }
-    /// A footprint that has private copies needs this before the first deal. They are merged after the last.
+    /// A footprint with private copies needs this before `assign`, which merges them after the last chunk.
     void provide_private_copies(PrivateCopies::Maker maker);
 
-    /// By slot: what this device runs on.
+    /// The buffers that this device runs on, by slot.
     std::span<const BufferId> buffers(DeviceId device) const;
 
-    /// Whether its kernels are to be timed. Of launches so short that timing would slow them, few are.
+    /// Whether the launch's kernels are timed. Launches so short that timing would slow them rarely are.
     bool timed() const { return timed_ || adaptive_ || cut_by_time_; }
 
-    /// Whether other devices, or the deal itself, wait for this chunk's kernel to end.
+    /// Whether other devices, or the chunk scheduler, wait for this chunk's kernel to end.
     bool urgent(std::uint32_t chunk) const;
 
     /// Plans every chunk that a device can take now.
@@ -64,7 +65,7 @@ public:
     Seconds expected_compute(DeviceId device, SliceRange slices) const;
     void chunk_finished(std::uint32_t chunk, std::optional<Seconds> compute, Seconds now);
 
-    /// Learns from the launch, and fills in the report's times and shares.
+    /// Learns from the launch, and fills in the report's time and balance.
     void finish(Seconds now, LaunchReport& report);
 
 private:
@@ -76,7 +77,7 @@ private:
     ChunkScheduler make_scheduler();
     bool waits_for_measurement(const Share& share) const;
     void learn_rate(const Share& share);
-    Seconds cost_of_a_cut(DeviceId index) const;
+    Seconds cost_of_a_cut(DeviceId id) const;
     bool worth_adapting() const;
     std::optional<bool> went_as_expected() const;
     bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice, std::uint64_t busy) const;
@@ -106,7 +107,7 @@ private:
     // To measure it, the cards wait until it has finished a few chunks.
     bool staging_takes_cores_ = false;
     unsigned quiet_chunks_ = 0;
-    bool together_;  ///< All devices take their one chunk in one go.
+    bool together_;  ///< Each device has one chunk, and all are planned in one call.
     SmallVector<Share, 2> shares_;
     SmallVector<ByteRange> wanted_;  ///< By slot: what the host will read.
     SmallVector<AssignedChunk> chunks_;

@@ -1,6 +1,5 @@
 #include "sched/partition.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 

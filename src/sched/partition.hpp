@@ -1,3 +1,4 @@
+/// A partition says how many slices each device has. The shares are consecutive, in the order of device ids.
 #pragma once
 
 #include "core/shape.hpp"
@@ -8,7 +9,6 @@
 
 namespace chorus {
 
-/// How many slices each device has. Devices get consecutive runs, in the order of their numbers.
 using Partition = std::vector<std::uint64_t>;
 
 /// Divides `slices` in proportion to `weights`, of which one at least is positive.
@@ -20,7 +20,7 @@ Partition rescale(const Partition& partition, std::uint64_t slices);
 /// Gives each of `devices` at least `least` slices, taken from whoever has most, while there are enough.
 void ensure_shares(Partition& partition, std::span<const DeviceId> devices, std::uint64_t least);
 
-/// The part of the work that would change hands between two partitions, which may differ in size.
+/// The fraction of the work that would change devices between two partitions, which may differ in size.
 double distance(const Partition& a, const Partition& b);
 
 Partition all_on(DeviceId device, std::size_t devices, std::uint64_t slices);

@@ -1,3 +1,5 @@
+/// The median of the last few timings, which ignores outliers such as a compilation or a descheduled thread.
+/// Outliers only ever add time, so of two middle values the lower counts.
 #pragma once
 
 #include <algorithm>
@@ -6,8 +8,6 @@
 
 namespace chorus {
 
-/// The last few measurements of something. Their median shrugs off a compilation or a descheduled thread,
-/// which only ever add time: so of two, the lower counts.
 class RecentMedian {
 public:
     void add(double value) {

@@ -1,7 +1,5 @@
 #include "sched/usage.hpp"
 
-#include <algorithm>
-
 namespace chorus {
 namespace {
 
@@ -85,16 +83,16 @@ Workload Usage::workload(const History& history, const LaunchView& launch, std::
 
     for (std::size_t index = 0; index < footprint.uses.size(); ++index) {
         const Use& use = footprint.uses[index];
-        const HostTraffic& traffic_of_use = history.host_traffic[index];
+        const HostTraffic& traffic = history.host_traffic[index];
         const Volume volume = measure(use.extent, footprint.shape);
         result.held.add(volume);
         if (use.access != Access::overwrite) {
             result.needed.add(volume);
-            result.uploaded.add(volume, traffic_of_use.renewed.mean);
+            result.uploaded.add(volume, traffic.renewed.mean);
         }
         if (use.access != Access::read) {
             result.written.add(volume);
-            result.downloaded.add(volume, traffic_of_use.read_back.mean);
+            result.downloaded.add(volume, traffic.read_back.mean);
         }
         if (needs_private_copy(use.access)) result.merged.add(volume);
         if (use.access != Access::accumulate && footprint.has_private_copies(use.slot))

@@ -1,3 +1,5 @@
+/// Watches what the host does to buffers between launches, to tell the traffic that will recur from the
+/// traffic that is paid once.
 #pragma once
 
 #include "core/tuning.hpp"
@@ -12,8 +14,6 @@ namespace chorus {
 
 struct Distribution;
 
-/// Watches what the host does to buffers between launches, to tell the traffic that will recur from the
-/// traffic that is paid once.
 class Usage {
 public:
     void reset(BufferId id, Bytes initial_contents);
@@ -29,8 +29,8 @@ public:
     static Workload workload(const History& history, const LaunchView& launch, std::uint64_t rewritten_slots);
 
     /// Whether results are so sure to be read that each chunk may as well send them back at once.
-    static bool expects_read(const HostTraffic& traffic_of_use) {
-        return traffic_of_use.read_back.mean > tuning::expected_read_back;
+    static bool expects_read(const HostTraffic& traffic) {
+        return traffic.read_back.mean > tuning::expected_read_back;
     }
 
 private:

@@ -1,7 +1,6 @@
 #include "analysis/inference/arithmetic.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -39,7 +38,7 @@ UnknownReason Arithmetic::blame(UnknownReason otherwise, const Linear& a, const 
 }
 
 std::optional<Linear> Arithmetic::number(const Linear& value, bool is_signed) const {
-    const Bounds type = is_signed ? Bounds::of_signed(bits_) : Bounds::of_unsigned(bits_);
+    const Bounds type = type_bounds(is_signed);
     const Wide period = Wide{1} << bits_;
     if (value.is_constant()) {
         const Wide as_signed = constant(value.constant).constant;
@@ -48,16 +47,14 @@ std::optional<Linear> Arithmetic::number(const Linear& value, bool is_signed) co
     if (type.contains(known_.rough_bounds(value)) || trusts(value)) return value;
     const Bounds bounds = known_.bounds(value);
     if (type.contains(bounds)) return value;
-    // Only unsigned numbers may wrap: a compiler can assume that signed ones do not, and compute them in more
-    // bits.
+    // Only unsigned numbers may wrap: a compiler may assume that signed ones do not, and widen them.
     if (!is_signed && type.contains(bounds + Bounds::exactly(period))) return value.plus({period});
     return std::nullopt;
 }
 
 Linear Arithmetic::extend(const Linear& value, bool is_signed) const {
     if (std::optional<Linear> same = number(value, is_signed)) return std::move(*same);
-    return within(is_signed ? Bounds::of_signed(bits_) : Bounds::of_unsigned(bits_),
-                  blame(UnknownReason::overflow, value));
+    return within(type_bounds(is_signed), blame(UnknownReason::overflow, value));
 }
 
 Linear Arithmetic::add(const Linear& a, const Linear& b, std::int64_t times_b) const {
@@ -135,9 +132,7 @@ std::optional<std::int64_t> Arithmetic::positive_constant(const Linear& value, b
 
 Linear Arithmetic::divide(const Linear& a, const Linear& b, bool is_signed) const {
     const std::optional<Linear> dividend = number(a, is_signed);
-    const Bounds bounds = dividend    ? known_.bounds(*dividend)
-                          : is_signed ? Bounds::of_signed(bits_)
-                                      : Bounds::of_unsigned(bits_);
+    const Bounds bounds = dividend ? known_.bounds(*dividend) : type_bounds(is_signed);
     const UnknownReason unknown_reason =
         blame(dividend ? UnknownReason::division : UnknownReason::overflow, a, b);
 
@@ -184,9 +179,7 @@ Linear Arithmetic::shift_right(const Linear& a, const Linear& b, bool is_signed)
     if (value && counts.span() == 0 && (Wide{1} << counts.least) <= largest_divisor)
         return quotient(*value, std::int64_t{1} << counts.least);
 
-    const Bounds bounds = value       ? known_.bounds(*value)
-                          : is_signed ? Bounds::of_signed(bits_)
-                                      : Bounds::of_unsigned(bits_);
+    const Bounds bounds = value ? known_.bounds(*value) : type_bounds(is_signed);
     const auto shifted = [&](Wide count) { return Bounds{bounds.least >> count, bounds.most >> count}; };
     return within(shifted(counts.least).hull(shifted(counts.most)), unknown_reason);
 }
@@ -240,8 +233,9 @@ Linear Arithmetic::bit_or(const Linear& a, const Linear& b, bool exclusive) cons
     return add(add(large, modulo(large, power), -1), within({0, power - 1}, unknown_reason));
 }
 
-/// The result is an anchor and a stand-in for the distance from it. The anchor is what both cases share, with
-/// the ids of whichever leaves the distance least in doubt: so `max(y - 1, 0)` stays tied to `y`.
+/// The result is an anchor plus a stand-in variable for the distance from it. The anchor holds the terms that
+/// both cases share, and the id terms of the case that bounds the distance best. So `max(y - 1, 0)` stays
+/// tied to `y`.
 Linear Arithmetic::either(const Variable::Case& a, const Knowledge& known_a, const Variable::Case& b,
                           const Knowledge& known_b) const {
     if (a.value == b.value) return a.value;
@@ -276,7 +270,7 @@ Linear Arithmetic::either(const Variable::Case& a, const Knowledge& known_a, con
                                             .hull({best->b.constant, best->b.constant})))
         return unknown(unknown_reason);
 
-    // All distances are `base` and a multiple of `grain`.
+    // Every distance is `base` plus a multiple of `grain`.
     const Wide base = best->a.constant;
     const std::int64_t grain =
         std::max<std::int64_t>(1, std::gcd(std::gcd(best->a.grain(), best->b.grain()),

@@ -1,8 +1,6 @@
 #include "analysis/inference/buffer_uses.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus::inference {
 namespace {
 
@@ -16,8 +14,8 @@ bool is_write(const Touch& touch) {
     return !is_read(touch);
 }
 
-/// A joined sweep stays within `allowed`. Writes are joined only within one slice's own lane, so that they
-/// stay apart if they were.
+/// Grows `sweep` to cover `other`, if the result stays within `allowed`. A joined write must be no wider than
+/// its step, so that slices whose writes were disjoint stay disjoint.
 bool join(Sweep& sweep, const Sweep& other, bool writes, const ByteSet& allowed) {
     if (sweep.covers(other)) return true;
     Sweep joined = sweep;
@@ -96,7 +94,7 @@ private:
         return finding(kind, touch);
     }
 
-    /// The first access of this kind through which two slices may be meeting on purpose.
+    /// The first access of this kind through which two slices may communicate.
     const Touch* first_shared(Kind kind) const {
         const auto* const found = std::ranges::find_if(touches_, [&](const Touch& touch) {
             if (touch.kind != kind) return false;
@@ -138,7 +136,7 @@ private:
                 use(overwrites ? Access::overwrite : Access::update, std::move(writes_)));
     }
 
-    /// Unless some are shared, commuting atomics count as stores like any other.
+    /// The uses of a buffer that gets private copies. Unless `reduces`, commuting atomics count as stores.
     std::vector<Use> private_uses(bool reduces) const {
         std::vector<Use> uses;
         if (!reads_.sweeps().empty()) uses.push_back(use(Access::read, reads_));

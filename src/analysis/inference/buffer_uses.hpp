@@ -1,3 +1,4 @@
+/// Turns a launch's accesses to one buffer into the uses of its footprint, and picks the buffer's strategy.
 #pragma once
 
 #include "analysis/inference.hpp"
@@ -19,8 +20,8 @@ struct ArgumentBytes {
     ByteSet writable;
 };
 
-/// Sums up all that a launch does to one buffer, under the first strategy that is sound for it. `buffer` is
-/// the first argument that it comes through. No use reaches outside the arguments.
+/// Adds the buffer's uses under the cheapest strategy that is sound. `buffer` is the first argument that
+/// refers to the buffer. No use reaches outside `arguments`.
 std::optional<Finding> add_uses(const Touches& touches, const BufferArgument& buffer,
                                 const ArgumentBytes& arguments, LaunchFootprint& footprint);
 

@@ -1,7 +1,6 @@
 #include "analysis/inference/evaluator.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -36,8 +35,7 @@ Linear Evaluator::id_part(std::uint64_t count, std::int64_t factor) {
 void Evaluator::make_ids(Knowledge& entry) {
     state_.variables[state_.variables.add({0, shape_.slices() - 1}, UnknownReason::none)].is_id = true;
     const Arithmetic math(state_, entry, 64);
-    // Fewer variables make for less work and sharper bounds, so groups get theirs only if the kernel asks
-    // about them.
+    // Fewer variables mean less work and sharper bounds, so group and local ids get theirs only if queried.
     const bool by_groups = std::ranges::any_of(
         program_.nodes, [](const Node& node) { return node.op == Op::local_id || node.op == Op::group_id; });
 
@@ -185,7 +183,7 @@ const Linear& Evaluator::value(NodeId id) {
     if (values_[id]) return *values_[id];
     const Node& node = program_.nodes[id];
     const Knowledge& known = knowledge(node.guard);
-    if (values_[id]) return *values_[id];  // counting the rounds of a loop around it has needed it
+    if (values_[id]) return *values_[id];  // computed while counting an enclosing loop's rounds
 
     const bool give_up = exhausted() && node.op != Op::constant;
     work_left_ = saturating_subtract(work_left_, 1);
@@ -228,9 +226,9 @@ void Evaluator::forget_since(Mark mark) {
     state_.quotients.resize(mark.quotients);
 }
 
-/// Whether a loop's test wraps depends on how long the loop runs, and the reverse. So its last round is first
-/// guessed as if nothing wrapped, and then proved by induction: if no round up to the last goes on beyond it,
-/// none does.
+/// Whether a loop's test wraps depends on the trip count, and the reverse. So the last round is first guessed
+/// as if nothing wrapped, and then proved by induction: with the counter bounded by the guess, the loop must
+/// be unable to go beyond it.
 void Evaluator::count_rounds(GuardId loop) {
     const GuardId again = program_.guards[loop].again;
     const VariableId counter = counters_[loop] = state_.variables.add({0, endless}, UnknownReason::none);

@@ -1,3 +1,4 @@
+/// Evaluates an access program's values and guards for one launch, lazily and with memoization.
 #pragma once
 
 #include "analysis/inference/arithmetic.hpp"
@@ -7,7 +8,6 @@
 
 namespace chorus::inference {
 
-/// Works out an access program's values and guards for one launch, each when it is first asked for.
 class Evaluator {
 public:
     /// `values` holds, by parameter, the bytes of each argument that is passed by value.
@@ -23,14 +23,14 @@ public:
     std::uint64_t thickening() const { return state_.thickening; }
 
 private:
-    /// What is remembered, in the order in which it was worked out.
+    /// How many results were memoized at some point, so that later ones can be forgotten.
     struct Mark {
         std::size_t values;
         std::size_t guards;
         std::size_t quotients;
     };
 
-    /// This runs on the caller's stack, and in its time. What lies deeper, or comes later, is unknown.
+    /// Evaluation runs on the program's thread, so depth and work are bounded. The rest is unknown.
     bool exhausted() const { return depth_ >= 120 || work_left_ == 0; }
 
     void make_ids(Knowledge& entry);

@@ -1,8 +1,6 @@
 #include "analysis/inference/knowledge.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus::inference {
 
 VariableId Variables::add(Bounds bounds, UnknownReason unknown_reason) {
@@ -58,8 +56,8 @@ Knowledge::Facts Knowledge::facts_about(const Linear& value) const {
     return result;
 }
 
-/// Of `sign * value`. Takes a multiple of each fact's sum out of the value, where the fact then says more
-/// about that part than its variables do.
+/// An upper bound of `sign * value`. Subtracts a multiple of a fact's sum from the value wherever the fact
+/// bounds that sum more tightly than its variables do.
 Wide Knowledge::upper_bound(const Linear& value, std::int64_t sign,
                             std::span<const Fact* const> facts) const {
     std::optional<Linear> reduced;
@@ -108,7 +106,7 @@ void Knowledge::restrict_to(VariableId variable, Bounds allowed) {
     *known = limit;
 }
 
-/// Narrows each variable to what leaves the others room to meet the fact. True if any was narrowed.
+/// Bounds propagation: narrows each variable to the values that can satisfy the fact. True if any changed.
 bool Knowledge::propagate(const Fact& fact) {
     const Bounds rough = rough_bounds(fact.sum);
     if ((rough & fact.bounds).empty()) rule_out();

@@ -1,3 +1,4 @@
+/// The variables of an evaluation, and the bounds and linear facts that hold for them at a place in a kernel.
 #pragma once
 
 #include "analysis/access_program.hpp"
@@ -11,9 +12,9 @@ namespace chorus::inference {
 /// The number of the slice that a work-item is in.
 inline constexpr VariableId slice_variable = 0;
 
-/// A part of a work-item's ids, the round of a loop, or a stand-in for a value that is not linear in those.
+/// A term of a work-item's ids, a loop's counter, or a stand-in for a value that is not linear in those.
 struct Variable {
-    /// One of the values that a stand-in may have, and where it has that.
+    /// One of the values that a stand-in may have, and the guard under which it has that value.
     struct Case {
         Linear value;
         GuardId guard;
@@ -23,14 +24,13 @@ struct Variable {
     std::int64_t most = 0;
     UnknownReason unknown_reason = UnknownReason::none;
     bool is_id = false;
-    bool counts_every_round =
-        false;  ///< It is a loop's, and the loop stops only when a known limit is reached.
+    bool counts_every_round = false;  ///< A loop counter that takes every value up to a known limit.
 
     const Fact* definition = nullptr;  ///< What ties a stand-in to other variables.
     const std::vector<Case>* cases = nullptr;
 };
 
-/// Owns the variables of one evaluation, and all that they and the knowledge about them point to.
+/// Owns the variables of one evaluation, and the facts and cases that they and Knowledge point to.
 class Variables {
 public:
     /// `bounds` must fit 64 signed bits.
@@ -41,7 +41,7 @@ public:
     const Fact* keep(Fact fact) { return &facts_.emplace_back(std::move(fact)); }
     const std::vector<Variable::Case>* keep(std::vector<Variable::Case> cases);
 
-    /// The gravest among the variables of `value`.
+    /// The worst UnknownReason among the variables of `value`.
     UnknownReason unknown_reason_in(const Linear& value) const;
 
 private:
@@ -60,8 +60,7 @@ public:
     bool reachable() const { return reachable_; }
     void rule_out() { reachable_ = false; }
 
-    /// Whether the reverse holds too: that the place is reached with all values of the free variables that
-    /// this allows.
+    /// Whether the converse holds too: the place is reached for all allowed values of the free variables.
     bool exact() const;
     void lose_track() { exact_ = false; }
 
@@ -74,16 +73,16 @@ public:
 
     Bounds bounds(VariableId variable) const;
 
-    /// From the bounds of each variable by itself.
+    /// Bounds by interval arithmetic on each variable alone.
     Bounds rough_bounds(const Linear& value) const;
 
-    /// Also from the facts, which takes longer.
+    /// Bounds that also use the facts, which takes longer.
     Bounds bounds(const Linear& value) const;
 
     /// The facts about several variables at once.
     const Facts& facts() const { return facts_; }
 
-    /// Those, and the definitions of the variables in `value`.
+    /// `facts()`, and the definitions of the variables in `value`.
     Facts facts_about(const Linear& value) const;
 
 private:

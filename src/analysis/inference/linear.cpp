@@ -1,6 +1,5 @@
 #include "analysis/inference/linear.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 namespace chorus::inference {

@@ -1,8 +1,8 @@
 /// Linear expressions over integer variables: the language in which addresses and conditions are compared.
 #pragma once
 
-#include "base/small_vector.hpp"
 #include "analysis/sweep.hpp"
+#include "base/small_vector.hpp"
 
 #include <optional>
 
@@ -46,8 +46,8 @@ struct Term {
     bool operator==(const Term&) const = default;
 };
 
-/// A constant and a sum of terms, sorted by variable. Variables have 64 bits, and a `tame` expression so few
-/// and so small parts that its bounds, and those of a sum of a few such, fit a Wide.
+/// A constant plus a sum of terms, sorted by variable. Variables have 64 bits. A `tame` expression has so few
+/// and so small terms that its bounds, and those of a sum of a few such, fit a Wide.
 struct Linear {
     Wide constant = 0;
     SmallVector<Term, 6> terms{};
@@ -72,17 +72,15 @@ struct Linear {
     bool operator==(const Linear&) const = default;
 };
 
-/// That a sum of terms lies within bounds. The sum has no constant, a grain of 1, and a positive first
-/// factor.
+/// Bounds on a sum of terms. The sum has no constant, a grain of 1, and a positive first factor.
 struct Fact {
     Linear sum;
     Bounds bounds;
 
-    /// That `value`, which is no constant, lies within `bounds`.
+    /// The fact that `value`, which must not be constant, lies within `bounds`.
     static Fact that(const Linear& value, Bounds bounds);
 
-    /// How many times `value` holds the sum, going by `pivot`, which is one of the sum's terms. 0 if no whole
-    /// number.
+    /// `value`'s factor for the variable of `pivot`, divided by the pivot's own. 0 if that is not whole.
     static std::int64_t multiple_in(const Linear& value, Term pivot);
 };
 

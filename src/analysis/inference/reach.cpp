@@ -1,8 +1,6 @@
 #include "analysis/inference/reach.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus::inference {
 namespace {
 
@@ -10,8 +8,7 @@ Wide magnitude(std::int64_t factor) {
     return std::abs(factor);
 }
 
-/// Turns an address into a sweep. On the way it notes whether anything was added that the access does not
-/// touch.
+/// Turns an address into a sweep, and tracks whether that is exact or includes bytes that are not touched.
 class SweepFinder {
 public:
     SweepFinder(Variables& variables, const Knowledge& known, const Addressed& access)
@@ -64,7 +61,7 @@ private:
         return known_.rough_bounds(value).span() - step * (known_.bounds(slice_variable).span() + 1);
     }
 
-    /// Without the variables that have one value here, which go into the constant. Shortest stride first.
+    /// Folds the variables that have one value here into the constant. Sorts the rest, shortest stride first.
     Linear by_stride(const Linear& value) const {
         Linear result{value.constant};
         for (const Term term : value.terms) {
@@ -76,7 +73,7 @@ private:
         return result;
     }
 
-    /// Whether it takes every value between its bounds.
+    /// Whether `value` takes every integer between its bounds.
     bool is_dense(const Linear& value) const {
         Wide reach = 1;
         for (const Term term : by_stride(value).terms) {
@@ -86,8 +83,7 @@ private:
         return true;
     }
 
-    /// Replaces a part of the address, such as the `x` of `if (x < width)`, by one variable with the fact's
-    /// bounds.
+    /// Replaces a sum in the address, such as the `x` of `if (x < width)`, by a variable with its bounds.
     bool fold_one_fact() {
         const Fact* const* best = nullptr;
         Linear best_rest;
@@ -139,8 +135,8 @@ private:
         return bounds;
     }
 
-    /// Strides up to the slice's own make up its run. Longer ones interleave with other slices, and become
-    /// repeats. False if the parts of the address are too large, and `sweep` stays as it is.
+    /// Strides up to the slice's own make up the sweep's run. Longer strides interleave with other slices,
+    /// and become repeats. Returns false, and leaves `sweep` alone, if the address's terms are too large.
     bool lay_out(Sweep& sweep) {
         const Linear sorted = by_stride(address_);
         const std::int64_t step = sorted.factor_of(slice_variable);
@@ -151,7 +147,7 @@ private:
         const auto count_of = [&](Term term) {
             return static_cast<std::uint64_t>(known_.bounds(term.variable).span() + 1);
         };
-        const auto* first_with_room = sorted.terms.end();  // the longest strides get the rows that there are
+        const auto* first_with_room = sorted.terms.end();  // the longest strides get the budget of rows
         for (std::uint64_t rows = 1; first_with_room != sorted.terms.begin(); --first_with_room) {
             const Term term = *(first_with_room - 1);
             if (term.variable != slice_variable) rows = saturating_multiply(rows, count_of(term));
@@ -201,13 +197,12 @@ private:
     const Knowledge& known_;
     const Addressed& access_;
     Linear address_;
-    Knowledge::Facts unused_;  ///< The facts that cut something off, which the sweep does not yet.
+    Knowledge::Facts unused_;  ///< Facts that exclude bytes which the sweep still includes.
     bool exact_;
 };
 
-/// The newest stand-in whose cases are worth taking one by one. For a read that is where they move
-/// differently and far apart, as at a border that wraps around. A write should claim no byte that it need
-/// not.
+/// The newest stand-in whose cases are worth taking one by one. For a read, the cases must move with the
+/// slice and lie far apart, as at a periodic border. A write is always split, so as to claim no spare byte.
 std::optional<Term> worth_splitting(const Variables& variables, const Knowledge& known,
                                     const Addressed& access) {
     for (std::size_t index = access.address.terms.size(); index-- > 0;) {
@@ -240,7 +235,7 @@ void find_by_cases(Evaluator& evaluator, const Knowledge& known, const Addressed
         Knowledge there = known;
         there.assume(evaluator.knowledge(one.guard));
         there.assume(one.value, known.bounds(split->variable));
-        // What was known of the stand-in now goes for its value.
+        // The facts about the stand-in now apply to its value in this case.
         for (const Fact* fact : known.facts_about(Linear::of(split->variable))) {
             const std::int64_t factor = fact->sum.factor_of(split->variable);
             const auto sum =
