@@ -1,8 +1,7 @@
 #include "sched/history.hpp"
 
-#include "core/tuning.hpp"
-
 #include "base/small_vector.hpp"
+#include "core/tuning.hpp"
 
 #include <cmath>
 
