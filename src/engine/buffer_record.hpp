@@ -1,4 +1,4 @@
-/// What the engine keeps for each buffer, beside the planner's directory.
+/// The engine's state for one buffer: the tasks that use it, and what recovery needs to know about it.
 #pragma once
 
 #include "core/byte_set.hpp"
@@ -11,23 +11,23 @@ namespace chorus {
 
 struct LaunchSpec;
 
-/// Old values on the host that a launch relies on, in case it has to run again. See HostCopyTracker.
+/// Old values on the host that a launch needs if it has to run again. See HostCopyTracker.
 struct TrackedCopy {
     ByteSet intact;
     std::uint64_t first_step;  ///< Earlier steps make the copy, and later ones overwrite it.
-    bool overwritten = false;  ///< Some of it is no longer intact.
+    bool overwritten = false;  ///< Some bytes have left `intact`.
 };
 
 struct BufferRecord {
-    Hazards claims;  ///< Of the tasks that later ones have to wait for.
+    Hazards claims;  ///< The accesses that later tasks may have to wait for.
     SmallVector<std::pair<ByteRange, std::weak_ptr<TrackedCopy>>, 2> tracked;  ///< Each with its hull.
 
     ByteSet lost;
-    std::string cause;  ///< Of the loss.
-    /// The latest finished task that wrote the buffer. An earlier task cannot run again, since it would read
-    /// the newer values or undo them.
-    std::uint64_t settled = 0;
-    /// A buffer has no name but the argument that a kernel last wrote it as.
+    std::string cause;  ///< Why the bytes in `lost` were lost.
+    /// The sequence number of the latest finished task that wrote the buffer. An earlier task cannot run
+    /// again, since it would read the newer values or undo them.
+    std::uint64_t last_finished_write = 0;
+    /// Messages name a buffer by the kernel argument that it was last written as.
     std::shared_ptr<const LaunchSpec> writer;
     std::size_t writer_slot = 0;
 };

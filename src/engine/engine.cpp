@@ -12,8 +12,8 @@ namespace {
 
 using Mode = Hazards::Mode;
 
-/// A caller that spins yields, and so takes next to nothing from a CPU device on its core. But where workers
-/// compute, each of its turns enters the driver.
+/// A spinning caller yields, so it takes little time from a CPU device on its core. But with a device that
+/// has `waiter_computes`, each turn of the spin enters the driver, so the spin is kept short.
 Seconds spin_of_callers(std::span<Device* const> devices, const Engine::Settings& settings) {
     if (settings.execution.workers_may_spin) return tuning::long_spin;
     if (settings.callers_are_awaited) return 0;
@@ -27,7 +27,7 @@ void wait_for_memory() {
     std::this_thread::sleep_for(std::chrono::duration<Seconds>(tuning::memory_retry_interval));
 }
 
-/// Null stands for a worker that had to drop its commands.
+/// A null exception means that a worker had to drop its commands.
 std::string cause_of(const std::exception_ptr& exception) try {
     if (exception) std::rethrow_exception(exception);
     return out_of_memory;
@@ -37,8 +37,7 @@ std::string cause_of(const std::exception_ptr& exception) try {
 
 }  // namespace
 
-/// Tells the task graph of an event's task. Work that makes no task calls `finished` itself, without the
-/// lock.
+/// Reports an event's task to the task graph. Work that makes no task calls `finished` without the lock.
 class Engine::EventObserver final : public Observer {
 public:
     EventObserver(Engine& engine, std::shared_ptr<EventNode> event, EventList& ready, bool& is_issued)
@@ -54,7 +53,7 @@ public:
 private:
     Engine& engine_;
     std::shared_ptr<EventNode> event_;
-    EventList& ready_;  ///< These two are good until `submitted` has returned.
+    EventList& ready_;  ///< This and `is_issued_` are valid only until `submitted` returns.
     bool& is_issued_;
     bool has_task_ = false;
 };
@@ -85,7 +84,7 @@ void Engine::settle() {
     try {
         wait_for_all();
     } catch (const std::exception& error) {
-        state_.log()("{}", error.what());  // whoever needed the results has been told
+        state_.log()("{}", error.what());  // callers that needed the results already got the error
     }
     if (recorder_ != nullptr) write_trace();
 }
@@ -121,8 +120,7 @@ std::shared_ptr<Task> Engine::removal(BufferId id) {
     return task;
 }
 
-/// Destructors remove buffers, and then free the memory that was lent. So this waits for memory, and never
-/// fails.
+/// A destructor frees the host memory next, so a removal must not fail: it retries while memory is short.
 std::shared_ptr<Task> Engine::submit_removal(BufferId id) {
     for (;; wait_for_memory()) {
         try {
@@ -144,7 +142,7 @@ void Engine::withdraw_buffer(BufferId id) {
     wait_for([&] { return task->finished; });
 }
 
-void Engine::hand_back_buffer(BufferId id, Bytes size) {
+void Engine::write_back_and_withdraw(BufferId id, Bytes size) {
     try {
         access(id, ByteRange{0, size}, Access::read);
     } catch (const std::exception&) {
@@ -251,7 +249,7 @@ void Engine::release(EventNode& event, bool failed) {
     issue(std::move(ready));
 }
 
-/// Goes on to all that were only waiting for these to be issued, oldest first.
+/// Issues these events, and then the events that only waited for them to be issued, oldest first.
 void Engine::issue(EventList ready) {
     while (const std::shared_ptr<EventNode> event = ready.pop()) {
         const EventNode::Work work = std::exchange(event->work_, nullptr);
@@ -313,8 +311,7 @@ void Engine::keep_work_in(std::span<DeviceWork> totals) {
     work_ = totals.first(work_.size());
 }
 
-/// A caller that is `most_ahead` tasks ahead of the devices first waits until half are done, so that memory
-/// stays flat.
+/// To bound memory use, a caller that is `most_ahead` tasks ahead first waits until half of them are done.
 void Engine::submit(std::shared_ptr<Task> task, std::unique_ptr<Observer> observer, bool host_reads,
                     std::size_t most_ahead) {
     task->observer = std::move(observer);
@@ -336,7 +333,7 @@ void Engine::submit(std::shared_ptr<Task> task, std::unique_ptr<Observer> observ
         for (Task* writer : writers) {
             state_.planner().schedule().serve_task(writer->sequence);
             writer->host_wants(added.claims.front());
-            hand_over_steps(*writer);
+            dispatch_steps(*writer);
         }
     });
     advance(lock);
@@ -361,8 +358,8 @@ void Engine::wait_until(Lock& lock, Condition condition) {
     };
     while (!spin_until(caller_spin_, satisfied_with_help)) {
         lock.lock();
-        waiter.roused = false;
-        wake_.wait(lock, [&] { return satisfied() || waiter.roused; });
+        waiter.should_spin = false;
+        wake_.wait(lock, [&] { return satisfied() || waiter.should_spin; });
         lock.unlock();
     }
 }
@@ -423,7 +420,7 @@ void Engine::advance(Lock& lock) {
             wakes = true;
             waiter.satisfied = true;  // from here on the waiter may be gone
         } else {
-            waiter.roused = waiter.roused || nearly_done;
+            waiter.should_spin = waiter.should_spin || nearly_done;
             link = &waiter.next;
         }
     }
@@ -483,7 +480,7 @@ void Engine::recover(Lock& lock) {
     Task& releases =
         graph_.append(std::make_shared<SimpleTask>(Claims(), Effect{address_space(), {}, {}}, [] {}));
     releases.infallible = true;
-    hand_over_steps(releases);
+    dispatch_steps(releases);
     graph_.relink_all();
 
     const std::vector<Restoration> copies = recovery_.take_restorations();
@@ -506,13 +503,13 @@ void Engine::plan(Task& task, Seconds now) {
         for (const Claim& claim : task.claims)
             state_.planner().return_shared_bytes(claim.buffer, claim.range);
     }
-    hand_over_steps(task);
+    dispatch_steps(task);
     if (!task.planned) return;
     graph_.planned(task);
     finish_if_done(task, now);
 }
 
-void Engine::hand_over_steps(Task& task) {
+void Engine::dispatch_steps(Task& task) {
     std::vector<Step>& steps = state_.planner().schedule().steps();
     for (Step& step : steps) {
         ++task.unfinished_steps;

@@ -1,10 +1,9 @@
-/// Takes launches and buffer operations in program order, and sees them through the task graph, the planner
-/// and the executor. Every front end ends here. It is safe from several threads.
+/// Takes launches and buffer operations in program order, and drives them through the task graph, the planner
+/// and the executor. Every front end calls the engine, from any thread.
 ///
-/// There is no scheduler thread. Whichever thread brings news, a caller with a launch or a worker with a
-/// completion, takes the one lock and does all that the news makes possible. Under that lock no driver is
-/// entered, none of the user's code runs, and no large block is copied. docs/architecture.md has the order of
-/// the locks.
+/// There is no scheduler thread. A caller with a new task, or a worker with a completion, takes the engine's
+/// one lock and does all the work that has become possible. Under that lock no driver is entered, no user
+/// code runs, and no large block is copied. docs/architecture.md has the order of the locks.
 ///
 /// A call that throws before its task is accepted has changed nothing. A later exception, on any thread,
 /// fails the tasks that are under way, and the engine goes on with the next.
@@ -29,14 +28,13 @@ public:
         Policy policy{};
         Executor::Settings execution{};
         Log log{};
-        /// Other ranks wait for what callers do next, so those must not give their turn on a core away by
-        /// spinning.
+        /// Other ranks wait on the callers, so a caller must not yield its core in a spin loop.
         bool callers_are_awaited = false;
     };
 
     using Condition = absl::FunctionRef<bool()>;
 
-    /// The devices and the recorder must outlive it.
+    /// The devices and the recorder must outlive the engine.
     Engine(std::span<Device* const> devices, const Settings& settings);
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;
@@ -52,23 +50,20 @@ public:
 
     BufferId add_buffer(HostAllocation memory, Bytes size, const Pattern& fill = nullptr);
 
-    /// The memory is freed when the last use has finished.
+    /// Returns at once. The memory is freed when the last use has finished.
     void remove_buffer(BufferId id);
 
-    /// Waits for the last use instead, and leaves the final contents in the memory. Throws if they are lost.
-    void hand_back_buffer(BufferId id, Bytes size);
-    /// Waits for the last use, and leaves the memory as it happens to be.
+    /// Removes the buffer, and waits until its final contents are in host memory. Throws if they are lost.
+    void write_back_and_withdraw(BufferId id, Bytes size);
+    /// Removes the buffer and waits for its last use, but does not bring the host memory up to date.
     void withdraw_buffer(BufferId id);
-    /// The buffer whose offsets are the program's addresses, for the outer end of a `Transfer`.
+    /// The pseudo-buffer whose offsets are host addresses, for the program's end of a `Transfer`.
     BufferId address_space() const { return state_.address_space(); }
 
-    /// From now on each command leaves what it does to this buffer in the host's memory, and trusts no other
-    /// copy.
+    /// From now on each command writes this buffer back to the host, and trusts no other copy of it.
     void share_with_host(BufferId id, HostSharing sharing);
 
-    /// For buffers that lie over the same host memory: each later use of any of these ranges follows the
-    /// earlier
-    /// uses of all.
+    /// For buffers that alias host memory: later uses of any of the ranges wait for earlier uses of all.
     void order_host_uses(SmallVector<BufferRange> ranges);
 
     /// Calls `action` under the lock, which guards the profiles' histories.
@@ -83,50 +78,49 @@ public:
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
     void transfer(Transfer transfer, std::unique_ptr<Observer> observer);
 
-    /// What the device needs for its most demanding slice, or for all if the job stays whole, by slot.
-    /// Empty if that fits.
+    /// The bytes, by slot, that the device needs for the largest slice, or for all of an unsplit launch.
+    /// Empty if they fit.
     std::vector<Bytes> excess_demand(DeviceId device, const LaunchView& launch);
 
     std::shared_ptr<LaunchTask> launch(LaunchRequest request, std::unique_ptr<Observer> observer = {});
     LaunchReport wait(const LaunchTask& launch);
 
-    /// Null work only waits. It is issued by this call, or else by the one that releases its last user event.
+    /// Issues the work now, or else when its last user event is released. Null work makes a marker.
     void enqueue(const std::shared_ptr<EventNode>& event, const EventNode::Position& position,
                  EventNode::Work work);
-    /// Completes a user event, which is one that was never enqueued.
+    /// Completes a user event: an event that was never enqueued.
     void release(EventNode& event, bool failed);
     std::vector<std::shared_ptr<EventNode>> incomplete_in(const EventQueue& queue);
 
-    /// Waits for all that came before. Throws the first error since the last call that was not made good.
+    /// Waits for all earlier tasks. Throws the first error since the last call that recovery did not repair.
     void wait_for_all();
-    /// Waits, and helps the devices along meanwhile. The condition is tested under the lock, after observers
-    /// have been told.
+    /// Collects completions while it waits. The condition is tested under the lock, after observers have run.
     void wait_for(Condition condition);
 
     /// Whether a caller that spins would take a core from the devices.
     bool needs_all_cores();
 
-    /// It takes no lock.
+    /// Takes no lock.
     bool has_failed(DeviceId device) const { return state_.executor().has_failed(device); }
-    /// Then a thread may be caught in a driver, and neither the engine nor the devices may ever be destroyed.
+    /// If so, a thread may be stuck in a driver, and the engine and the devices must never be destroyed.
     bool has_abandoned_a_device();
-    /// Waits for all that came before, and throws nothing.
+    /// Like `wait_for_all`, but logs an error instead of throwing it.
     void settle();
 
     std::vector<DeviceWork> work();
-    /// From now on the totals are kept there, where they can outlast the process.
+    /// From now on the engine counts in `totals`, which may be a mapped file that outlasts the process.
     void keep_work_in(std::span<DeviceWork> totals);
 
 private:
     class EventObserver;
     using Lock = std::unique_lock<std::mutex>;
 
-    /// It lives on the stack of a thread that waits.
+    /// Lives on the stack of the waiting thread.
     struct Waiter {
         Condition condition;
         Waiter* next;
         std::atomic<bool> satisfied = false;
-        bool roused = false;
+        bool should_spin = false;
     };
 
     std::shared_ptr<Task> removal(BufferId id);
@@ -143,12 +137,12 @@ private:
     void write_trace();
 
     bool guarded(absl::FunctionRef<void()> action);
-    /// Does all that has become possible, and unlocks.
+    /// Does all the work that has become possible, and unlocks.
     void advance(Lock& lock);
     void make_progress(Lock& lock, Seconds now);
     void recover(Lock& lock);
     void plan(Task& task, Seconds now);
-    void hand_over_steps(Task& task);
+    void dispatch_steps(Task& task);
     void step_finished(const StepGraph::Node& node, Seconds now);
     void finish_if_done(Task& task, Seconds now);
     bool is_interrupted(const Task& task) const;
@@ -167,7 +161,7 @@ private:
     std::string unreported_failure_;
     std::exception_ptr exception_;               ///< What has halted the executor, if it is known.
     bool is_restoring_ = false;                  ///< A thread is putting saved bytes back, without the lock.
-    std::vector<std::shared_ptr<Task>> leaked_;  ///< An abandoned device's commands point into them.
+    std::vector<std::shared_ptr<Task>> leaked_;  ///< Tasks that an abandoned device may still use.
     Seconds next_watch_ = 0;                     ///< On the virtual clock.
 
     EngineState state_;

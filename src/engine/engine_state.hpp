@@ -1,5 +1,5 @@
-/// The components that tasks work with, and the life cycle of the buffers that those components share. All of
-/// it is under the engine's lock.
+/// The components that tasks work with (planner, balancer, executor), and the life cycle of the buffers that
+/// they share. Everything here needs the engine's lock.
 #pragma once
 
 #include "base/log.hpp"
@@ -26,9 +26,9 @@ public:
     std::span<const DeviceTraits> devices() const { return planner_.devices(); }
     const Policy& policy() const { return balancer_.policy(); }
     const Log& log() const { return log_; }
-    /// The buffer whose offsets are the program's addresses.
+    /// The pseudo-buffer whose offsets are host addresses.
     BufferId address_space() const { return address_space_; }
-    /// Of the time that a byte takes over the slowest link, the part that a copy within the host would not.
+    /// The fraction of an upload's time, on the slowest link, that exceeds the time of a host copy.
     double link_surcharge() const { return link_surcharge_; }
 
     /// The contents are in the host's memory unless `fill` gives them.
@@ -37,7 +37,7 @@ public:
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
 
-    /// Destroying it may be slow or enter a driver, so the engine does that once it has let go of its lock.
+    /// Destroying an object may be slow or enter a driver, so the engine does it after unlocking.
     template <class Object>
     void discard(std::shared_ptr<Object>& object) {
         if (object) garbage_.emplace_back(std::move(object));
@@ -53,7 +53,7 @@ private:
     std::vector<BufferRecord> records_ = std::vector<BufferRecord>(1);  ///< By buffer.
     HostCopyTracker host_copies_{planner_, records_};
     std::vector<std::shared_ptr<const void>> garbage_;
-    Executor executor_;  ///< Its threads use all of the above.
+    Executor executor_;  ///< Last, because its threads use all of the above.
 };
 
 }  // namespace chorus

@@ -1,8 +1,9 @@
-/// The order that a program asks for by name, with queues and events, as nodes of the task graph.
+/// The order that a program states explicitly, with queues and events, as nodes of the task graph.
 ///
-/// Tasks that touch the same bytes are ordered anyway. So an event's work is *issued* as soon as that of its
-/// predecessors has been, long before theirs ends, and only a user event ever holds work back. An event is
-/// *complete* when its own work and its predecessors are, so the program sees the order that it asked for.
+/// Tasks that touch the same bytes are ordered anyway. So an event's work is *issued* as soon as its
+/// predecessors' work has been issued, long before that work ends; only a user event holds work back.
+/// An event is *complete* when its own work and its predecessors are, so the program sees the order
+/// that it asked for.
 #pragma once
 
 #include "engine/task.hpp"
@@ -18,25 +19,25 @@ class EventNode;
 class EventQueue {
     friend class TaskGraph;
 
-    std::shared_ptr<EventNode> barrier_;              ///< The last that all later ones follow.
-    std::set<std::shared_ptr<EventNode>> unordered_;  ///< Those that none need follow.
+    std::shared_ptr<EventNode> barrier_;              ///< The last event that all later events follow.
+    std::set<std::shared_ptr<EventNode>> unordered_;  ///< Events that later events need not follow.
 };
 
 class EventNode : public std::enable_shared_from_this<EventNode> {
 public:
-    /// Submits a task with this observer, or tells the observer itself. It runs with no lock held.
+    /// Submits a task with this observer, or calls the observer directly. No lock is held.
     using Work = std::function<void(std::unique_ptr<Observer>)>;
 
     struct Position {
         EventQueue* queue;
         std::span<EventNode* const> after;
-        bool follows_all;  ///< It also follows all that is in the queue.
-        bool is_barrier;   ///< All that enters the queue later follows it.
+        bool follows_all;  ///< The event also follows every event in the queue.
+        bool is_barrier;   ///< Every event that enters the queue later follows this event.
     };
 
     virtual ~EventNode() = default;
 
-    /// Its own work has failed, or that of a predecessor, in which case its own may not have run.
+    /// Whether the event's work or a predecessor's has failed. In the second case the work may not have run.
     bool has_failed() const { return failed_; }
 
 private:
@@ -57,7 +58,7 @@ private:
     SmallVector<std::shared_ptr<EventNode>, 2> successors_;
     std::shared_ptr<EventNode> next_;  ///< In an EventList.
     unsigned unissued_predecessors_ = 0;
-    unsigned awaited_ = 2;  ///< Its issue, its work, and each predecessor.
+    unsigned awaited_ = 2;  ///< Counts down once for the issue, the work, and each predecessor.
     bool issued_ = false;
     bool work_done_ = false;
     std::atomic<bool> failed_ = false;

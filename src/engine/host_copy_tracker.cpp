@@ -1,4 +1,5 @@
 #include "engine/host_copy_tracker.hpp"
+
 #include "core/tuning.hpp"
 
 namespace chorus {

@@ -1,17 +1,18 @@
+/// A kernel launch as the engine receives it: a spec that repeated launches share, plus
+/// this launch's arguments.
 #pragma once
 
 #include "analysis/inference.hpp"
+#include "engine/task.hpp"
 #include "providers/command.hpp"
 #include "sched/balancer.hpp"
 #include "trace/record.hpp"
 
 #include <chorus/kernel.hpp>
 
-#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
-#include "engine/task.hpp"
 
 namespace chorus {
 
@@ -19,7 +20,8 @@ struct ThrottledProfile : KernelProfile, Throttle {
     using KernelProfile::KernelProfile;
 };
 
-/// Is set under the engine's lock. A copy starts empty, since it is made without that lock and then changed.
+/// Set under the engine's lock. A copy starts empty, because specs are copied without that
+/// lock, then changed.
 struct CachedLabel {
     CachedLabel() = default;
     CachedLabel(const CachedLabel& /*other*/) {}
@@ -28,7 +30,7 @@ struct CachedLabel {
     const trace::Label* value = nullptr;
 };
 
-/// All about a launch that stays the same when it is repeated with other buffers and values.
+/// The facts about a launch that stay the same when it is repeated with other buffers and values.
 struct LaunchSpec {
     std::string name;
     std::shared_ptr<ThrottledProfile> profile;
@@ -36,19 +38,19 @@ struct LaunchSpec {
     std::vector<DeviceId> eligible;                      ///< Each can hold any one slice, or all if `whole`.
     std::vector<std::shared_ptr<DeviceKernel>> kernels;  ///< By device.
     Bytes alignment = 1;
-    bool whole = false;     ///< It runs in one chunk, on windows that start where the buffers do.
-    bool stateful = false;  ///< It has effects that no footprint shows, so it always runs on the same device.
+    bool whole = false;     ///< The launch is one chunk, on windows with a base offset of 0.
+    bool stateful = false;  ///< Some effects are in no footprint, so one device runs every launch.
     Strategy strategy = Strategy::disjoint;
-    std::string reason;   ///< Why it is not `disjoint`.
-    std::string mistake;  ///< What the source shows to be wrong with it. It is also among the notes.
+    std::string reason;   ///< Why the strategy is not `disjoint`.
+    std::string mistake;  ///< A bug that the analysis found in the call. It is also in `notes`.
     std::vector<std::string> notes;
-    std::vector<std::string> slot_names;  ///< The first argument of each, in words.
+    std::vector<std::string> slot_names;  ///< By slot: its first argument, in words.
 
     // For a trace.
     std::vector<std::string> parameter_names;  ///< By slot.
     mutable CachedLabel label;
 
-    /// What would keep a launch on one device.
+    /// The explanation to give if the launch runs on one device.
     std::string why_whole() const;
 
     bool operator==(const LaunchSpec& other) const {
@@ -63,17 +65,15 @@ struct LaunchRequest {
     std::shared_ptr<const LaunchSpec> spec{};
     SmallVector<BufferId> buffers{};  ///< By slot.
     Operands operands{};
-    std::vector<std::shared_ptr<const detail::Combiner>>
-        combiners{};  ///< By slot; empty if none accumulates.
+    std::vector<std::shared_ptr<const detail::Combiner>> combiners{};  ///< By slot, or empty.
 
-    std::optional<SliceRange> only{};  ///< Of a launch in one chunk, only these slices run. It is for checks.
+    std::optional<SliceRange> only{};  ///< For verification: the only slices that the one chunk runs.
 
-    std::optional<DeviceId> device{};  ///< One of the eligible, which is to run all of it.
+    std::optional<DeviceId> device{};  ///< The eligible device that must run the whole launch.
 
-    /// It is not over until what it writes in slot 0 is on the host, so a failure on the way has it run
-    /// again.
+    /// The launch includes the download of slot 0, so a failure during that download makes it run again.
     bool delivers_first_slot = false;
-    bool profiled = false;  ///< Its time on each device is measured, not estimated.
+    bool profiled = false;  ///< The time on each device is measured, not estimated.
 
     /// The first argument that names each slot.
     SmallVector<std::size_t> first_arguments() const;

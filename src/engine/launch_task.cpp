@@ -1,12 +1,12 @@
 #include "engine/launch_task.hpp"
 
 #include "analysis/wording.hpp"
+#include "base/error.hpp"
 #include "base/text.hpp"
+#include "core/tuning.hpp"
 #include "exec/merge.hpp"
 
 #include <algorithm>
-#include "base/error.hpp"
-#include "core/tuning.hpp"
 
 namespace chorus {
 namespace {
@@ -50,15 +50,15 @@ LaunchTask::LaunchTask(EngineState& state, LaunchRequest request)
 bool LaunchTask::throttle_is_full() const {
     const ThrottledProfile& profile = *request_.spec->profile;
     if (profile.in_flight == 0) return false;
-    // What follows a measuring launch depends on its outcome, and so may one that is not yet placed.
+    // The next placement depends on a probing launch's timings, and a launch not yet placed may be a probe.
     if (!profile.last || profile.last->probing) return true;
     if (profile.in_flight <= state_.devices().size() + 1) return false;
     return profile.history->spent == 0 || profile.in_flight >= tuning::most_in_flight ||
            real(profile.in_flight) * profile.last->predicted > tuning::look_ahead;
 }
 
-/// Launches that are held back get planned by a worker, which for the shortest would take as long as
-/// submitting them. So their caller stays within what can be planned at once, and the two work side by side.
+/// A worker plans the launches that the throttle held back, and for the shortest launches planning takes as
+/// long as submitting. So their caller stays within the throttle, and plans while the worker submits.
 std::size_t LaunchTask::most_planned_ahead() const {
     const Placement* const last = request_.spec->profile->last.get();
     return last != nullptr && last->predicted < tuning::short_launch ? tuning::most_in_flight : SIZE_MAX;
@@ -156,7 +156,7 @@ void LaunchTask::save_what_changes() {
         state_.policy().keep_host_copy
             ? UINT64_MAX
             : std::max(affordable, placement.probing ? tuning::saved_while_probing : tuning::always_saved);
-    // Where all devices work in place, the host's copy is what they change.
+    // If every device is zero copy, the launch changes the host's copy, so tracking that copy is no use.
     bool uploads = false;
     for (DeviceId device = 0; device < placement.partition.size(); ++device)
         uploads =
@@ -177,10 +177,10 @@ void LaunchTask::save_what_changes() {
     }
 }
 
-std::vector<Effect> LaunchTask::effects_of(std::span<const SliceRange> parts) const {
+std::vector<Effect> LaunchTask::effects_of(std::span<const SliceRange> chunks) const {
     std::vector<Effect> effects;
     for (Slot slot = 0; slot < request_.buffers.size(); ++slot) {
-        Touched touched = request_.spec->footprint->touched(slot, parts);
+        Touched touched = request_.spec->footprint->touched(slot, chunks);
         effects.push_back({request_.buffers[slot], std::move(touched.needed), std::move(touched.written)});
     }
     return effects;
@@ -195,7 +195,7 @@ std::vector<Effect> LaunchTask::effects() const {
     return effects_of(left);
 }
 
-/// Only chunks that each have bytes of their own can be told apart.
+/// A chunk can be kept only if it shares no written bytes with other chunks.
 void LaunchTask::keep_finished_chunks(const std::function<bool(std::span<const Effect>)>& may_keep) {
     const LaunchFootprint& footprint = *request_.spec->footprint;
     if (footprint.has_private_copies() || footprint.has_cross_slice_reads() || request_.only) return;

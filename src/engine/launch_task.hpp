@@ -1,3 +1,5 @@
+/// The task of one kernel launch. It gets a placement from the balancer, plans the chunks, feeds their
+/// timings back, and keeps what it needs to run again after a device fails.
 #pragma once
 
 #include "engine/engine_state.hpp"
@@ -42,17 +44,17 @@ public:
     }
     void rewind() override;
 
-    /// Once it has finished.
+    /// Valid once the launch has finished.
     LaunchReport report() const;
 
-    /// Once it has finished: whether merging may have made values that no work-item stored.
+    /// Whether the finished launch's merge may have made values that no work-item stored.
     bool blended() const { return blended_; }
 
 private:
     struct ChunkProgress {
         std::size_t unfinished_steps = 0;
         std::optional<Seconds> compute;
-        SliceRange computed;  ///< Empty until its kernel has run well.
+        SliceRange computed;  ///< Empty until the kernel call has succeeded.
         DeviceId device = 0;
     };
 
@@ -67,7 +69,7 @@ private:
     std::shared_ptr<const Placement> place();
     void begin(Seconds now);
     void save_what_changes();
-    std::vector<Effect> effects_of(std::span<const SliceRange> parts) const;
+    std::vector<Effect> effects_of(std::span<const SliceRange> chunks) const;
     std::vector<HostMemory> allocate_private_copies(std::size_t devices) const;
     PrivateCopies::Maker private_copy_maker(std::vector<HostMemory> memories);
 

@@ -15,7 +15,7 @@ void Recovery::lose(BufferId id, const ByteSet& bytes, const std::string& cause)
 
 bool Recovery::can_run_again(const Task& task, std::span<Task* const> later) const {
     if (task.announced || task.has_side_effects()) return false;
-    if (state_.policy().keep_host_copy) return true;  // nothing on its bytes was planned after it
+    if (state_.policy().keep_host_copy) return true;  // no conflicting task was planned after this one
     return std::ranges::none_of(task.claims, [&](const Claim& claim) {
         const auto may_have_overwritten = [&](const Task* other) {
             return std::ranges::any_of(other->claims, [&](const Claim& its) {
@@ -23,13 +23,13 @@ bool Recovery::can_run_again(const Task& task, std::span<Task* const> later) con
                        its.range.overlaps(claim.range);
             });
         };
-        return records_[claim.buffer].settled > task.sequence ||
+        return records_[claim.buffer].last_finished_write > task.sequence ||
                (claim.buffer == state_.address_space() && claim.mode == Hazards::Mode::read &&
                 std::ranges::any_of(later, may_have_overwritten));
     });
 }
 
-/// A kept chunk comes before all work that is redone. So it must have no hazard with the work that earlier
+/// A kept chunk ends up running before all redone work. So it must have no hazard with the work that earlier
 /// tasks redo, and its results must have survived.
 void Recovery::keep_finished_chunks(std::span<Task* const> interrupted) {
     std::map<BufferId, Touched> redone;
@@ -100,7 +100,7 @@ std::vector<DeviceId> Recovery::roll_back() {
     if (std::ranges::any_of(interrupted, &Task::has_overwritten_its_input)) keep_finished_chunks(interrupted);
     for (std::size_t index = interrupted.size(); index-- > 0;) {
         Task& task = *interrupted[index];
-        // What failed without a device to blame would only fail again.
+        // A task that failed while no device did would only fail again.
         const bool again = (task.error.empty() || !failure.failed_devices.empty()) &&
                            can_run_again(task, std::span(interrupted).subspan(index + 1));
         for (const Effect& effect : task.effects()) lose(effect.buffer, effect.written, failure.cause);
@@ -119,7 +119,7 @@ bool Recovery::check(Task& task) {
     if (task.error.empty()) task.error = task.obstacle();
     std::string cause = task.error;
     for (const Effect& effect : effects) {
-        if (effect.buffer == state_.address_space() && task.sequence >= program_knows_from_) continue;
+        if (effect.buffer == state_.address_space() && task.sequence >= reads_reported_before_) continue;
         if (!task.error.empty() || (records_[effect.buffer].lost & effect.needed).empty()) continue;
         task.error = describe_loss(effect.buffer);
         cause = records_[effect.buffer].cause;
@@ -129,7 +129,7 @@ bool Recovery::check(Task& task) {
             records_[effect.buffer].lost.remove(effect.written);
         } else {
             lose(effect.buffer, effect.written, cause);
-            if (effect.buffer == state_.address_space()) program_knows_from_ = graph_.next_sequence();
+            if (effect.buffer == state_.address_space()) reads_reported_before_ = graph_.next_sequence();
         }
     }
     return task.error.empty();

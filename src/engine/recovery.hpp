@@ -1,12 +1,12 @@
-/// Knows which bytes a failure has cost, and which tasks can make up for it.
+/// Recovers from a failure: works out which bytes are lost, and which tasks can run again.
 ///
-/// After a failure nothing is planned until every planned step has ended, most of them by being cancelled.
-/// Then the tasks that it interrupted are undone, last first: what one was to write is lost, unless it has
-/// saved the old bytes. All of them start again in their order, and each succeeds if nothing that it needs is
-/// lost. Writing lost bytes anew heals them.
+/// After a failure nothing is planned until every planned step has ended, most by being cancelled. Then the
+/// interrupted tasks are rolled back, last first: the bytes that a task was to write are lost, unless it
+/// saved their old values. The tasks then start again in order, and each succeeds if none of its input is
+/// lost. Lost bytes become valid again when they are overwritten.
 ///
-/// A launch that has overwritten part of its input cannot start again from the beginning. Then the chunks
-/// that ran well are kept, and only the rest is undone and redone.
+/// A launch that has overwritten part of its input cannot start again from the beginning. Its successful
+/// chunks are kept, and only the other slices are rolled back and redone.
 #pragma once
 
 #include "engine/engine_state.hpp"
@@ -19,14 +19,15 @@ public:
     Recovery(EngineState& state, const TaskGraph& graph)
         : state_(state), graph_(graph), records_(state.records()) {}
 
-    /// After a failed step, once no step is under way. Gives the devices that have failed.
+    /// Call after a failed step, once no step is under way. Returns the devices that have failed.
     std::vector<DeviceId> roll_back();
     /// After an exception, once the executor is idle. Every task that has begun fails with this cause.
     void reset(const std::string& cause);
     /// The copies that put saved bytes back. They must be made before anything is planned.
     std::vector<Restoration> take_restorations() { return std::exchange(restorations_, {}); }
 
-    /// Call just before a task is planned. If false, it has an error now and must not be.
+    /// Call just before a task is planned. On false, the task has been given an error and must
+    /// not be planned.
     bool admits(Task& task) { return !any_failure_ || check(task); }
 
 private:
@@ -42,9 +43,8 @@ private:
     const TaskGraph& graph_;
     std::vector<BufferRecord>& records_;
     std::vector<Restoration> restorations_;
-    /// A program that starts a task from here on has been told which of its own memory failed reads left
-    /// wrong.
-    std::uint64_t program_knows_from_ = 0;
+    /// Tasks from this sequence number on ignore lost host memory: the program knows of the failed reads.
+    std::uint64_t reads_reported_before_ = 0;
     bool any_failure_ = false;
 };
 

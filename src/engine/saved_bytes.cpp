@@ -25,7 +25,7 @@ bool SavedBytes::take_copy(EngineState& state, BufferId id, const ByteSet& bytes
     try {
         copy = allocate_pageable(bytes.size());
     } catch (const Error&) {
-        return false;  // the launch needs it only if a device fails, and then says what is lost
+        return false;  // the copy matters only if a device fails, and then the loss is reported
     }
     state.planner().save(id, bytes, state.address_space(),
                          parts_.emplace_back(Part{id, bytes, nullptr, copy}).copy.get());

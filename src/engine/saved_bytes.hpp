@@ -1,3 +1,4 @@
+/// The old values of bytes that a launch changes in place, kept so that it can run again after a failure.
 #pragma once
 
 #include "engine/engine_state.hpp"
@@ -7,24 +8,22 @@
 
 namespace chorus {
 
-/// The old values of bytes that a launch changes in place, without which it could not run a second time.
 class SavedBytes {
 public:
-    /// Keeps those that are a pattern, and copies those that lie ready on the host unless they are more than
-    /// `most`. With `tracks`, any others on the host are relied on for as long as nothing overwrites them
-    /// there.
+    /// Remembers the bytes that hold a fill pattern, and copies the rest if they are ready on the host and at
+    /// most `most`. Failing that, with `tracks`, it relies on the host's copy until that is overwritten.
     void save(EngineState& state, BufferId id, const ByteSet& bytes, Bytes most, bool tracks);
 
     /// Whether bytes that were relied on have been overwritten.
     bool is_incomplete() const;
 
-    /// Puts back what it has of the bytes that these effects write, says what that is, and forgets all. No
-    /// step may be under way.
+    /// Restores the saved bytes that these effects write, returns them, and forgets everything. The caller
+    /// makes the `copies`. No step may be under way.
     std::vector<std::pair<BufferId, ByteSet>> restore(EngineState& state, std::span<const Effect> effects,
                                                       std::vector<Restoration>& copies);
 
 private:
-    /// It has one of a pattern, a copy and a tracker.
+    /// Exactly one of `pattern`, `copy` and `tracked` is set.
     struct Part {
         BufferId id;
         ByteSet bytes;

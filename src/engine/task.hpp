@@ -1,5 +1,5 @@
-/// A task is one request to the engine, such as a launch, a copy or the host's access to a buffer, from when
-/// it is made until its last step has finished. The task graph says when it may be planned.
+/// A task is one request to the engine, such as a launch, a copy or a host access, from its submission until
+/// its last step has finished. The task graph decides when a task may be planned.
 #pragma once
 
 #include "chorus/launch.hpp"
@@ -28,8 +28,8 @@ struct Effect {
     ByteSet written;
 };
 
-/// Follows a task. Its functions run under the engine's lock, so they must be quick and must not call the
-/// engine. It is destroyed without the lock.
+/// Is notified of a task's progress. The functions run under the engine's lock, so they must be quick and
+/// must not call the engine. The destructor runs without the lock.
 class Observer {
 public:
     struct Outcome {
@@ -60,17 +60,17 @@ struct Restoration {
 
 class Task : public StepOwner {
 public:
-    /// Null if it never waits for a turn.
+    /// Null if the task is never throttled.
     virtual Throttle* throttle() { return nullptr; }
     virtual bool throttle_is_full() const { return false; }
     /// How many tasks may be unfinished before its caller has to wait.
     virtual std::size_t most_planned_ahead() const { return SIZE_MAX; }
-    /// It does something that no claim shows, such as printing.
+    /// Whether the task does something that no claim shows, such as printing.
     virtual bool has_side_effects() const { return false; }
 
-    /// Is called once before the first `plan`, also if the task is then refused.
+    /// Called once before the first `plan`, even if the task is then refused.
     virtual void name_outputs() {}
-    /// Plans what it can. False if there is more, for when one of its steps has finished.
+    /// Plans as much as possible. After false, it is called again when one of the task's steps has finished.
     virtual bool plan(Seconds now) = 0;
     virtual void step_added(const Step& /*step*/) {}
     virtual void step_finished(const StepGraph::Node& /*node*/, Seconds /*now*/) {}
@@ -78,32 +78,32 @@ public:
 
     /// The host is waiting for these bytes, which this task may be about to write.
     virtual void host_wants(const Claim& /*claim*/) {}
-    /// Once it is planned: what is left of it cannot be seen from outside the engine.
+    /// Whether the remaining steps of a planned task are invisible from outside the engine.
     virtual bool seems_finished() const { return unfinished_steps == 0; }
     virtual std::span<const DeviceWork> work() const { return {}; }
 
-    // These are called only once something has failed.
+    // The next six are for recovery, and are called only after a failure.
     /// Of the work that it has not kept.
     virtual std::vector<Effect> effects() const = 0;
-    /// Whether it has destroyed old values that it counted on, so that it cannot simply start again.
+    /// Whether the task has destroyed old values that it needs, so that it cannot simply start again.
     virtual bool has_overwritten_its_input() const { return false; }
-    /// Takes out of its work each chunk that has run well, if `may_keep` accepts that chunk's effects.
+    /// Marks each successful chunk as not to be redone, if `may_keep` accepts that chunk's effects.
     virtual void keep_finished_chunks(const std::function<bool(std::span<const Effect>)>& /*may_keep*/) {}
-    /// Why it cannot be planned, whatever its buffers hold.
+    /// Why the task cannot be planned, whatever its buffers hold. Empty if it can.
     virtual std::string obstacle() const { return {}; }
-    /// Says which of the bytes that it has changed it can put back, and adds the copies that do so.
+    /// Returns the changed bytes that the task can restore, and appends the copies that restore them.
     virtual std::vector<std::pair<BufferId, ByteSet>> restore(std::vector<Restoration>& /*copies*/) {
         return {};
     }
-    /// Makes it as if it had never been planned.
+    /// Resets the task to its state before planning.
     virtual void rewind() {}
 
     Claims claims;
     std::string error;
     std::unique_ptr<Observer> observer;
-    std::vector<BufferId> temporaries;  ///< Buffers that it has made for itself, and not yet released.
+    std::vector<BufferId> temporaries;  ///< The task's own buffers that are not yet released.
 
-    // The engine's.
+    // The engine and the task graph set these.
     std::uint64_t sequence = 0;  ///< Its place in the program's order.
     std::size_t unfinished_steps = 0;
     bool infallible = false;  ///< No failure interrupts it.
@@ -120,7 +120,7 @@ private:
     unsigned predecessors_ = 0;
     SmallVector<Task*, 2> successors_;
     Task* next_with_side_effects_ = nullptr;
-    Throttle* turn_ = nullptr;  ///< Where it counts as in flight.
+    Throttle* admitted_by_ = nullptr;  ///< The throttle that counts this task as in flight.
 };
 
 /// A task that is planned in one go.

@@ -38,9 +38,9 @@ Task* TaskGraph::next_ready() {
         Task* const task = ready_.front();
         ready_.pop_front();
         Throttle* const throttle = task->throttle();
-        if (throttle == nullptr || task->turn_ != nullptr) return task;
+        if (throttle == nullptr || task->admitted_by_ != nullptr) return task;
         if (throttle->held_back.empty() && !task->throttle_is_full()) {
-            ++(task->turn_ = throttle)->in_flight;
+            ++(task->admitted_by_ = throttle)->in_flight;
             return task;
         }
         throttle->held_back.push_back(task);
@@ -61,23 +61,24 @@ void TaskGraph::planned(Task& task) {
     if (!waits_for_finish_) release_claims(task);
 }
 
-/// What may throw comes last, and `relink_all` makes up for it.
+/// The calls that may throw come last, and `relink_all` repairs what they leave undone.
 void TaskGraph::finished(Task& task) {
     task.finished = true;
     ended_.tasks.splice(ended_.tasks.end(), unfinished_, task.position_);
     for (const Claim& claim : task.claims) {
-        std::uint64_t& settled = buffers_[claim.buffer].settled;
-        if (claim.mode == Hazards::Mode::write) settled = std::max(settled, task.sequence);
+        std::uint64_t& last_finished_write = buffers_[claim.buffer].last_finished_write;
+        if (claim.mode == Hazards::Mode::write)
+            last_finished_write = std::max(last_finished_write, task.sequence);
     }
     if (last_with_side_effects_ == &task) last_with_side_effects_ = nullptr;
-    Throttle* const throttle = task.turn_;
+    Throttle* const throttle = task.admitted_by_;
     if (throttle != nullptr) --throttle->in_flight;
 
     if (waits_for_finish_) release_claims(task);
     if (task.next_with_side_effects_ != nullptr) unblock(*task.next_with_side_effects_);
     while (throttle != nullptr && !throttle->held_back.empty() &&
            !throttle->held_back.front()->throttle_is_full()) {
-        ++(ready_.emplace_back(throttle->held_back.front())->turn_ = throttle)->in_flight;
+        ++(ready_.emplace_back(throttle->held_back.front())->admitted_by_ = throttle)->in_flight;
         throttle->held_back.pop_front();
     }
 }
@@ -88,7 +89,7 @@ void TaskGraph::relink_all() {
     last_with_side_effects_ = nullptr;
     for (const std::shared_ptr<Task>& task : unfinished_) {
         if (Throttle* const throttle = task->throttle()) throttle->held_back.clear();
-        if (task->turn_ != nullptr) --std::exchange(task->turn_, nullptr)->in_flight;
+        if (task->admitted_by_ != nullptr) --std::exchange(task->admitted_by_, nullptr)->in_flight;
         task->successors_.clear();
         task->next_with_side_effects_ = nullptr;
     }

@@ -17,14 +17,14 @@ class TaskGraph {
 public:
     using Tasks = std::list<std::shared_ptr<Task>>;
 
-    /// What has ended. It is to be destroyed without the engine's lock.
+    /// Finished tasks and complete events, to be destroyed without the engine's lock.
     struct Ended {
         Tasks tasks;
         EventList events;
     };
 
-    /// With `waits_for_finish`, hazards last until a task has finished. Then its inputs stay as they are for
-    /// as long as it may have to run again.
+    /// With `waits_for_finish`, a task's hazards last until it has finished, not just until it is planned. So
+    /// its inputs stay unchanged for as long as it may have to run again.
     TaskGraph(std::vector<BufferRecord>& buffers, bool waits_for_finish)
         : buffers_(buffers), waits_for_finish_(waits_for_finish) {}
 
@@ -34,7 +34,7 @@ public:
 
     /// Puts the task last in the program's order. If this throws, nothing has changed.
     Task& append(std::shared_ptr<Task> task);
-    /// Makes its edges, and gives the tasks that it has hazards with.
+    /// Adds the task's incoming edges, and returns the tasks that it has hazards with.
     std::span<Task* const> link(Task& task);
     Task* next_ready();
     void planned(Task& task);
@@ -45,7 +45,7 @@ public:
 
     /// True if the event's work can be issued now. If this throws, nothing has changed.
     static bool add(const std::shared_ptr<EventNode>& event, const EventNode::Position& position);
-    /// Adds to `ready` the successors whose work can be issued now. False if it was issued before.
+    /// Appends the successors whose work can be issued now. False if `event` was issued before.
     bool issued(EventNode& event, EventList& ready) noexcept;
     void work_done(EventNode& event, const Observer::Outcome& outcome) noexcept;
     static std::vector<std::shared_ptr<EventNode>> incomplete_in(const EventQueue& queue);
@@ -67,7 +67,7 @@ private:
     std::deque<Task*> ready_;
     Task* last_with_side_effects_ = nullptr;
 
-    // For `link` alone. They are kept to spare allocations.
+    // Scratch space for `link`, kept to save allocations.
     Tickets tickets_;
     std::vector<Task*> predecessors_;
 };

@@ -10,7 +10,7 @@ std::pair<BufferId, Hazards::Mode> key_of(const Claim& claim) {
 
 }  // namespace
 
-/// The program's end may lie in thousands of lent buffers, so the claims are kept sorted by their keys.
+/// Host memory may span thousands of buffers, so the claims are sorted by key for binary search.
 TransferTask::TransferTask(EngineState& state, Transfer transfer)
     : state_(state), transfer_(std::move(transfer)) {
     Claims ends;
@@ -30,8 +30,7 @@ bool TransferTask::plan(Seconds /*now*/) {
     Usage& usage = state_.balancer().usage();
     const bool on_host = state_.policy().keep_host_copy;
     for (const CopyRegion& region : transfer_.regions) {
-        // These bytes are copied once whichever device wants them, so only the surcharge speaks against a
-        // card.
+        // These bytes are copied once for any device, so a card is charged only its link's extra time.
         const auto charged = static_cast<Bytes>(real(region.from.size()) * state_.link_surcharge());
         switch (transfer_.kind) {
             case Transfer::Kind::copy:
@@ -79,8 +78,7 @@ void TransferTask::step_finished(const StepGraph::Node& node, Seconds /*now*/) {
     if (reads_source(node.step)) --unfinished_reads_;
 }
 
-/// A write is over for the program once its memory has been read, though staged parts may still be on the
-/// link.
+/// For the program, a write is over once its source has been read, even if staged bytes are still in transit.
 bool TransferTask::seems_finished() const {
     return (transfer_.kind == Transfer::Kind::write ? unfinished_reads_ : unfinished_steps) == 0;
 }

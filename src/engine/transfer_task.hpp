@@ -1,3 +1,4 @@
+/// The task for a copy that the program asks for: between two buffers, or between a buffer and host memory.
 #pragma once
 
 #include "engine/engine_state.hpp"
@@ -5,13 +6,12 @@
 
 namespace chorus {
 
-/// A copy that was asked for. The program's end may lie in several buffers, so the regions need not all name
-/// the same two.
+/// Host memory may span several buffers, so the regions need not all name the same source and target.
 struct Transfer {
     enum class Kind : std::uint8_t {
         copy,
-        write,  ///< The source is memory that the program holds.
-        read,   ///< The target is.
+        write,  ///< The source is the program's memory.
+        read,   ///< The target is the program's memory.
     };
 
     Kind kind = Kind::copy;

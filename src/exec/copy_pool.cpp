@@ -1,9 +1,10 @@
 #include "exec/copy_pool.hpp"
 
-#include <algorithm>
-#include <bit>
 #include "base/error.hpp"
 #include "core/tuning.hpp"
+
+#include <algorithm>
+#include <bit>
 
 namespace chorus {
 
@@ -52,13 +53,13 @@ void CopyPool::serve() {
         if (queue_.empty()) return;
 
         const std::shared_ptr<Posted> posted = queue_.front();
-        const Bytes offset = posted->handed_out;
+        const Bytes offset = posted->assigned;
         if (offset == 0) posted->began = steady_now();
         const Bytes part = std::clamp(std::bit_floor(posted->work.size / thread_count_),
                                       tuning::smallest_thread_copy, tuning::largest_thread_copy);
         const Bytes size = std::min(round_up(part, posted->work.grain), posted->work.size - offset);
-        posted->handed_out += size;
-        if (posted->handed_out == posted->work.size) queue_.pop_front();
+        posted->assigned += size;
+        if (posted->assigned == posted->work.size) queue_.pop_front();
         has_work_ = !queue_.empty();
 
         lock.unlock();
@@ -75,7 +76,7 @@ void CopyPool::serve() {
         if (posted->done < posted->work.size) continue;
         lock.unlock();
         posted->completion.stamps = {posted->began, steady_now()};
-        posted->work = {};  // what it holds may be gone once the completion is known
+        posted->work = {};  // what the work captured may be gone once the completion is delivered
         deliver_({the_host, {&posted->completion, 1}});
     }
 }

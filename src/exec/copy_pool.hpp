@@ -1,3 +1,5 @@
+/// A thread pool for the host's work on memory: staging, filling and merging. One core cannot keep up with a
+/// PCIe link, so the work is divided among the threads, which start on first use.
 #pragma once
 
 #include "exec/device_worker.hpp"
@@ -12,15 +14,13 @@
 
 namespace chorus {
 
-/// Threads for the host's own work on memory: staging, filling and merging. One core cannot keep up with a
-/// PCIe link, so each task is shared out in parts. The threads start with the first task.
 class CopyPool {
 public:
     struct Work {
         Bytes size = 0;
-        Bytes grain = 1;  ///< Parts start at multiples of this.
+        Bytes grain = 1;  ///< Each thread's range starts at a multiple of this.
         std::function<void(Bytes offset, Bytes size)> run;
-        bool is_foreign = false;  ///< It enters a driver or calls the user's code, so no lock may be held.
+        bool is_foreign = false;  ///< `run` enters a driver or user code, so no lock may be held.
     };
 
     CopyPool(unsigned threads, Deliver deliver) : thread_count_(threads), deliver_(std::move(deliver)) {}
@@ -33,14 +33,14 @@ public:
     unsigned threads() const { return thread_count_; }
     void post(Ticket ticket, Work work);
 
-    /// Does part of a task on the calling thread, and returns what it threw, if anything.
+    /// Does a range of the work on the calling thread. Returns the message of any exception.
     static std::string attempt(const Work& work, Bytes offset, Bytes size);
 
 private:
     struct Posted {
         Work work;
         Completion completion;
-        Bytes handed_out = 0;
+        Bytes assigned = 0;
         Bytes done = 0;
         Seconds began = 0;
     };

@@ -1,4 +1,5 @@
 #include "exec/device_worker.hpp"
+
 #include "core/tuning.hpp"
 
 #include <algorithm>
@@ -8,8 +9,8 @@ namespace {
 
 constexpr Seconds idle_sleep = 3600;
 
-/// The further from the expected moment, the longer the sleep. So the delay stays a small part of the
-/// command's own time, whether the expectation was good or not. `quiet` is the time since anything happened.
+/// Polling backs off with the distance from the expected completion, which is `ahead` from now. So the delay
+/// stays a small fraction of the command's time, even if the estimate is bad. `quiet` is the time spent idle.
 Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
     if (core_is_free) {
         const Seconds longest = std::clamp(
@@ -18,7 +19,7 @@ Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
         return std::clamp(ahead > 0 ? ahead / tuning::early_poll_divisor : -ahead / tuning::late_poll_divisor,
                           tuning::shortest_poll_interval, longest);
     }
-    // Each waking takes up to 0.1 ms from the program, which is worse than a slightly late answer.
+    // Each wake-up takes up to 0.1 ms from the program, which is worse than a slightly late completion.
     const Seconds sleep = ahead > 2 * tuning::longest_poll_interval ? ahead
                           : ahead > 0 ? ahead / tuning::thrifty_early_poll_divisor
                                       : -ahead / tuning::thrifty_late_poll_divisor;
@@ -39,7 +40,7 @@ DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool th
         confine_thread(0, submit_capabilities_.feeder_cores);
         while (!stopping_) {
             if (advance()) {
-                last_news_.reset();
+                idle_since_.reset();
             } else {
                 wait();
             }
@@ -66,16 +67,16 @@ void DeviceWorker::kick() {
     if (!needs_kick_) return;
     const bool gathers =
         submit_capabilities_.submits_at_once && submit_capabilities_.signals && may_gather_ && in_flight_ > 0;
-    if (!gathers) send_off();
+    if (!gathers) flush();
 }
 
-void DeviceWorker::send_off() {
+void DeviceWorker::flush() {
     if (!needs_kick_.exchange(false)) return;
     if (!submit_capabilities_.submits_at_once) return device_.signal()->raise();
 
-    // Allocations and releases are over at once, and waking the worker's thread for them would cost more than
-    // they do. Delivering may send more, so only the outermost call does it, which bounds the depth of the
-    // stack.
+    // Allocations and releases finish at once, in less time than waking the worker's thread takes, so
+    // this thread delivers them. A delivery may submit more, so only the outermost call delivers, to
+    // bound the recursion.
     thread_local bool is_delivering = false;
     std::vector<Completion> completions;
     if (const std::lock_guard lock(device_mutex_); submit_posted() == Submitted::some_finished) {
@@ -121,7 +122,7 @@ void DeviceWorker::drop_all() {
     dropped_ += in_flight_.exchange(0);
 }
 
-/// False if there was no news.
+/// False if there was nothing to deliver.
 bool DeviceWorker::deliver(std::vector<Completion>& completions) {
     const std::size_t dropped = dropped_ > 0 ? dropped_.exchange(0) : 0;
     if (completions.empty() && dropped == 0) return false;
@@ -137,14 +138,14 @@ bool DeviceWorker::advance() {
         submitted = submit_posted() != Submitted::nothing;
         collect(completions_);
     }
-    if (any_left_ && !is_awaited()) deliver_left();
+    if (any_deferred_ && !is_awaited()) deliver_deferred();
     if (!completions_.empty() && is_awaited()) {
         const std::lock_guard lock(posted_mutex_);
         try {
-            left_.insert(left_.end(), std::move_iterator(completions_.begin()),
-                         std::move_iterator(completions_.end()));
+            deferred_.insert(deferred_.end(), std::move_iterator(completions_.begin()),
+                             std::move_iterator(completions_.end()));
             completions_.clear();
-            any_left_ = submitted = true;
+            any_deferred_ = submitted = true;
         } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): this thread delivers them itself
         }
     }
@@ -155,17 +156,17 @@ bool DeviceWorker::is_awaited() const {
     return may_spin_ && steady_now() < awaited_until_;
 }
 
-void DeviceWorker::deliver_left() {
+void DeviceWorker::deliver_deferred() {
     std::unique_lock lock(posted_mutex_);
-    std::vector<Completion> completions = std::exchange(left_, {});
-    any_left_ = false;
+    std::vector<Completion> completions = std::exchange(deferred_, {});
+    any_deferred_ = false;
     lock.unlock();
     deliver(completions);
 }
 
 void DeviceWorker::help(bool is_waiting) {
-    if (is_waiting && needs_kick_) send_off();
-    if (any_left_) deliver_left();
+    if (is_waiting && needs_kick_) flush();
+    if (any_deferred_) deliver_deferred();
     if (!submit_capabilities_.signals && may_spin_)
         awaited_until_.store(steady_now() + tuning::near_due, std::memory_order_relaxed);
     if (!submit_capabilities_.signals || !submit_capabilities_.submits_at_once ||
@@ -183,17 +184,17 @@ void DeviceWorker::wait() {
 
     Signal& signal = *device_.signal();
     if (submit_capabilities_.waiter_computes && due) {
-        // Being woken for each short command would cost more than they do. A caller that waits collects them.
+        // A wake-up costs more than a short command does, so a waiting caller collects short commands.
         return device_.work_on_oldest(tuning::near_due) ? void() : signal.wait(0, 3 * tuning::near_due);
     }
     if (submit_capabilities_.signals) return signal.wait(0, due ? tuning::callback_patience : idle_sleep);
-    if (any_left_) return signal.wait(microsecond, 0);
+    if (any_deferred_) return signal.wait(microsecond, 0);
     if (!due) return signal.wait(may_spin_ ? tuning::idle_spin : 0, idle_sleep);
 
     const Seconds ahead = *due - steady_now();
     if ((std::abs(ahead) < tuning::near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
-    if (!last_news_) last_news_ = steady_now();
-    signal.wait(0, poll_interval(ahead, steady_now() - *last_news_, may_spin_));
+    if (!idle_since_) idle_since_ = steady_now();
+    signal.wait(0, poll_interval(ahead, steady_now() - *idle_since_, may_spin_));
 }
 
 }  // namespace chorus

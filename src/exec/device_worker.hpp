@@ -1,3 +1,5 @@
+/// Submits commands to one device and collects their completions. A driver's "non-blocking" calls can block,
+/// and its own waits burn a core, so each device has a thread that does both without delaying the others.
 #pragma once
 
 #include "providers/device.hpp"
@@ -10,18 +12,16 @@
 
 namespace chorus {
 
-/// News of finished work from one device, or from the host's copy threads.
+/// Completions from one device, or from the host's copy threads.
 struct Delivery {
     DeviceId device;
     std::span<Completion> completions;
     std::size_t dropped = 0;  ///< Commands that are over but get no completion, because of an exception.
 };
 
-/// Is called on the thread that noticed the news, with no lock held. It never throws.
+/// Called on the thread that noticed the completions, with no lock held. It never throws.
 using Deliver = std::function<void(const Delivery&)>;
 
-/// Feeds one device and watches it. A driver's "non-blocking" calls can block, and its own ways of waiting
-/// burn a core, so each device has a thread that does both without holding up any other.
 class DeviceWorker {
 public:
     /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits.
@@ -32,35 +32,36 @@ public:
 
     void stop();
 
-    /// After it has dropped commands it drops all later ones, which may depend on those, until this is
-    /// called.
+    /// Once a worker has dropped commands it also drops later ones, which may depend on them,
+    /// until this call.
     void resume() { dropping_ = false; }
 
-    /// Queues a command, cheaply enough to be done under a lock. It goes nowhere until `kick`.
+    /// Queues a command until `kick`. This is cheap enough to do under a lock.
     void post(const Command& command);
-    /// Sends off what is queued, unless it is short and the device is still busy.
+    /// Submits the queued commands, unless they are short and the device is busy, so that they
+    /// can be batched.
     void kick();
 
     /// Submits what is queued and delivers what has finished. False if there was nothing to do.
     bool advance();
 
-    /// Delivers what has finished without waiting for the worker's thread to wake. Any thread may call it.
-    /// For one that `is_waiting`, nothing stays queued.
+    /// Delivers completions without waiting for the worker's thread to wake. Any thread may call it. If the
+    /// caller `is_waiting`, all queued commands are submitted too.
     void help(bool is_waiting);
 
 private:
     enum class Submitted : std::uint8_t { nothing, all_in_flight, some_finished };
 
-    void send_off();
+    void flush();
     // These three need `device_mutex_`.
     Submitted submit_posted();
     void drop_all();
-    /// Into an empty list. Whoever delivers them must `kick` afterwards, as `Deliver` does.
+    /// The list must be empty. Whoever delivers the completions must `kick` afterwards, as `Deliver` does.
     void collect(std::vector<Completion>& completions);
 
     bool deliver(std::vector<Completion>& completions);
     bool is_awaited() const;
-    void deliver_left();
+    void deliver_deferred();
     void wait();
 
     const DeviceId id_;
@@ -82,13 +83,14 @@ private:
     std::atomic<bool> dropping_ = false;
     std::atomic<std::size_t> dropped_ = 0;  ///< Not yet delivered.
     std::vector<Completion> completions_;
-    std::optional<Seconds> last_news_;  ///< When its thread first slept after it last had something to do.
+    std::optional<Seconds> idle_since_;  ///< When the thread first slept after its last useful work.
     std::atomic<bool> stopping_ = false;
-    /// A caller is at hand until then. The worker does not sleep, and leaves completions for it to deliver:
-    /// with short kernels that is half of the worker's work, and the driver needs all of its time.
+    /// Until this time a caller is active, so the worker does not sleep, and defers completions to
+    /// that caller. With short kernels delivery is half of the worker's work, and submission needs all
+    /// of its time.
     std::atomic<Seconds> awaited_until_ = 0;
-    std::vector<Completion> left_;  ///< Under `posted_mutex_`.
-    std::atomic<bool> any_left_ = false;
+    std::vector<Completion> deferred_;  ///< Under `posted_mutex_`.
+    std::atomic<bool> any_deferred_ = false;
     std::thread thread_;
 };
 

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 #include "core/tuning.hpp"
-#include "memory/mover.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -11,9 +10,9 @@
 namespace chorus {
 namespace {
 
-/// Work on `size` bytes in rows of equal length. `work` gets a row's number and a stretch within that row.
+/// Work on `size` bytes in rows of equal length. `work` gets a row's number and a byte range in that row.
 template <class Work>
-CopyPool::Work task_by_rows(Bytes size, std::uint64_t rows, Work work) {
+CopyPool::Work work_by_rows(Bytes size, std::uint64_t rows, Work work) {
     return {size, 1, [width = size / rows, work](Bytes offset, Bytes count) {
                 for (const Bytes end = offset + count; offset < end;) {
                     const Bytes length = std::min(end - offset, width - offset % width);
@@ -67,9 +66,8 @@ bool Executor::advance_workers() {
     return advanced;
 }
 
-/// Drivers' time stamps are sometimes wild. A command cannot have taken longer than the host has waited for
-/// it, and a device's kernels take turns, so the stamps are dropped where the host's clock leaves no room for
-/// them.
+/// Drivers' time stamps are sometimes wrong. A command cannot take longer than the host waited for it, and a
+/// device runs one kernel at a time, so stamps that contradict the host's clock are dropped.
 void Executor::check_stamps(const StepGraph::Node& node, Completion& completion) {
     const auto ends_in_time = [&, latest = now() + tuning::coarsest_tick](Seconds start, Seconds length) {
         return start + tuning::slowest_host_clock * length <= latest;
@@ -125,8 +123,8 @@ const StepGraph::Node* Executor::next_finished() {
     StepGraph::Node* const done = graph_->next_finished();
     if (done == nullptr || !has_failure()) return done;
 
-    // It may have been in its device's queue behind the command that failed. On any other device, a step that
-    // was started had sound inputs, since it starts only when those from elsewhere have finished.
+    // On a failed device, the step may have been queued behind the command that failed. On any other device
+    // its inputs were sound, because a step starts only after its inputs from elsewhere have finished.
     if (done->step.device != the_host && has_failed(done->step.device))
         done->completion.error = failure_.cause;
     if (!done->completion.error.empty()) poison_outputs(*done);
@@ -135,7 +133,7 @@ const StepGraph::Node* Executor::next_finished() {
 
 void Executor::start(StepGraph::Node& node) {
     const DeviceId device = node.step.device;
-    // Memory is still given back after a failure, if only so that no view outlives what it shows.
+    // Releases still run after a failure, so that no zero-copy view outlives its host memory.
     const bool skippable = !std::holds_alternative<step::Release>(node.step.action) || is_abandoned(device);
     if (has_failure() && skippable && is_cancelled(node)) {
         graph_->complete(Completion::of_skipped(node.step.ticket, failure_.cause));
@@ -169,7 +167,7 @@ std::byte* Executor::address(const Location& location) {
 CopyPool::Work Executor::work_for(const StepGraph::Node& node) {
     CopyPool::Work work;
     if (const auto* copy = std::get_if<step::Copy>(&node.step.action)) {
-        work = task_by_rows(copy->size, copy->landing.rows,
+        work = work_by_rows(copy->size, copy->landing.rows,
                             [to = address(copy->to), from = address(copy->from), copy](
                                 std::uint64_t row, Bytes offset, Bytes size) {
                                 std::byte* const target = to + row * copy->to.pitch + offset;
@@ -181,7 +179,7 @@ CopyPool::Work Executor::work_for(const StepGraph::Node& node) {
                                 }
                             });
     } else if (const auto* fill = std::get_if<step::Fill>(&node.step.action)) {
-        work = task_by_rows(fill->size, fill->rows,
+        work = work_by_rows(fill->size, fill->rows,
                             [to = address(fill->to), fill](std::uint64_t row, Bytes offset, Bytes size) {
                                 const Bytes ahead = row * fill->to.pitch + offset;
                                 fill_pattern(to + ahead, size, *fill->pattern, fill->to.offset + ahead);
@@ -315,7 +313,7 @@ void Executor::poison_outputs(const StepGraph::Node& node) {
             [&](const step::Copy& copy) {
                 const bool only_moves = copy.source == copy.target && copy.source != address_space_;
 
-                // A device that never got some bytes is no reason to doubt them where they are.
+                // A failed upload to a failed device leaves the source's bytes valid.
                 if (only_moves && !copy.to.is_on_host() && has_failed(node.step.device)) return;
                 Damage& damage = poison(copy.target);
                 if (only_moves && !copy.to.is_staging())

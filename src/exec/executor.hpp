@@ -1,11 +1,11 @@
-/// Carries out the planner's steps: those of a device on its worker, and the host's on the copy threads.
+/// Runs the planner's steps: a device's steps on its worker, and the host's on the copy threads. Every
+/// function needs the engine's lock, unless its comment says otherwise.
 ///
-/// A failure is never silent. The device that failed runs nothing more. Every buffer that a failed step was
-/// to write is poisoned, and each step that reads a poisoned buffer is cancelled, until the engine takes the
-/// failure. An exception is graver, since any table may be half changed, so it halts the executor altogether.
+/// A device that has failed runs nothing more. Every buffer that a failed step was to write is poisoned, and
+/// each step that reads a poisoned buffer is cancelled, until the engine calls `take_failure`. An exception
+/// may leave any table half changed, so it halts the executor altogether.
 #pragma once
 
-#include "core/tuning.hpp"
 #include "exec/copy_pool.hpp"
 #include "exec/device_worker.hpp"
 #include "exec/host_pool.hpp"
@@ -26,7 +26,7 @@ public:
     virtual Command command(const Step& step, const step::Run& run) const = 0;
     virtual std::span<const BufferId> buffers(DeviceId device) const = 0;
     virtual const LaunchFootprint& footprint() const = 0;
-    /// Fills in the kernel, its work-items and how it was placed.
+    /// Fills in the trace record's kernel, work-items and placement.
     virtual void describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const = 0;
     /// The work of a merge step, given where its buffers are. Any thread may do any part of it.
     virtual CopyPool::Work merge(const step::Merge& merge, std::byte* target,
@@ -40,7 +40,6 @@ public:
     virtual const LaunchDetails* launch() const { return nullptr; }
 };
 
-/// It needs the engine's lock, except where a function says otherwise.
 class Executor {
 public:
     struct Settings {
@@ -59,7 +58,7 @@ public:
     struct FailureState {
         std::string cause;  ///< The first failure. Empty while there is none.
         std::vector<DeviceId> failed_devices;
-        std::map<BufferId, Damage> damage;  ///< It has an entry for each poisoned buffer.
+        std::map<BufferId, Damage> damage;  ///< One entry for each poisoned buffer.
     };
 
     Executor(std::span<Device* const> devices, const Planner& planner, BufferId address_space,
@@ -68,7 +67,7 @@ public:
     Executor& operator=(const Executor&) = delete;
     ~Executor() { stop(); }
 
-    /// Ends its threads, which call the engine. No step may be unfinished, and no lock held.
+    /// Joins the threads, which call the engine. All steps must have finished, and no lock may be held.
     void stop();
 
     /// It needs no lock.
@@ -77,7 +76,7 @@ public:
 
     /// Null unless there is a trace.
     StepTracer* tracer() { return tracer_.get(); }
-    void trace_runs_older_than(Seconds age) { tracer_->note_runs(graph_->at_work(), age); }
+    void trace_runs_older_than(Seconds age) { tracer_->note_runs(graph_->in_flight(), age); }
 
     /// Call when a buffer's id comes into use.
     void add_buffer(BufferId id);
@@ -85,10 +84,10 @@ public:
     void add(Step&& step, StepOwner& owner) { graph_->add(std::move(step), owner); }
     std::uint64_t next_step_sequence() const { return graph_->next_sequence(); }
 
-    /// Never throws. Follow with `complete` for each completion, if this is true.
+    /// Counts the delivery, and never throws. If it returns true, call `complete` for each completion.
     bool accept(const Delivery& delivery);
     void complete(Completion&& completion);
-    /// Starts what can start, and returns a finished step if there is one. It is good until the next `add`.
+    /// Starts the ready steps, and returns a finished step or null. The node is valid until the next `add`.
     const StepGraph::Node* next_finished();
 
     // These three may enter a driver, so no lock may be held.
@@ -110,11 +109,11 @@ public:
     /// Empty while all is well.
     const std::string& device_failure(DeviceId device) const { return devices_[device].failure; }
 
-    /// Abandons each device that has had work and been silent for a deadline. False if no device has work.
-    /// Calls are counted, and not timed, because the whole process may have been stopped in between.
+    /// The watchdog: abandons each busy device that has finished nothing for a deadline. False if none is
+    /// busy. Time is counted in calls, not by the clock, because the whole process may have been suspended.
     bool watch(Seconds deadline);
-    /// An abandoned device may wake at any time, and go on with the commands that it was given. So the steps
-    /// of those, and all that they point to, must be left as they are.
+    /// An abandoned device may wake at any time and go on with its commands. So their steps, and everything
+    /// that the steps point to, must be leaked.
     bool is_abandoned(DeviceId device) const { return device != the_host && devices_[device].abandoned; }
     bool any_device_abandoned() const;
 
@@ -135,7 +134,7 @@ private:
         std::string failure{};
         std::atomic<bool> failed = false;
         bool abandoned = false;
-        std::size_t unfinished = 0;  ///< Commands.
+        std::size_t unfinished = 0;  ///< Counts commands.
         unsigned silent_watches = 0;
         Seconds computed_until = 0;  ///< The earliest that its last timed kernel can have ended.
 

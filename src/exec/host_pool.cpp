@@ -1,4 +1,5 @@
 #include "exec/host_pool.hpp"
+
 #include "core/tuning.hpp"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ HostPool::Spare HostPool::Spares::take(Bytes least) {
     return spare;
 }
 
-/// It runs in a deleter, which must not throw. A block that cannot be kept is simply freed.
+/// A deleter calls this, so it must not throw. A block that cannot be kept is simply freed.
 void HostPool::Spares::keep(Spare spare) try {
     if (spare.size > tuning::most_spare_host_bytes && !frozen) return;
     std::vector<Spare> dropped;  // unpinning is slow, so it happens after the lock is released

@@ -1,6 +1,9 @@
+/// Allocates host memory for buffers and staging, pinned if some device gains by that and if pinning works.
+/// Pinning takes longer than several transfers of the same bytes, so a bounded amount is reused. Thread-safe.
 #pragma once
 
 #include "base/memory.hpp"
+#include "memory/directory.hpp"
 #include "providers/device.hpp"
 #include "trace/recorder.hpp"
 
@@ -9,13 +12,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include "memory/directory.hpp"
 
 namespace chorus {
 
-/// Host memory for buffers and staging: pinned if some device gains by that, and if pinning works.
-/// Pinning takes longer than several transfers of the same bytes, so a bounded amount is kept for reuse.
-/// Safe from several threads.
 class HostPool {
 public:
     /// The first device of each pinning domain pins for all of that domain. The recorder may be null.
@@ -23,7 +22,7 @@ public:
 
     enum class Kind : std::uint8_t { fastest, pageable, sparse };
 
-    /// Without a domain, it is pinned for the first device that gains by pinning.
+    /// Without a domain, the memory is pinned for the first device that gains by pinning.
     HostAllocation allocate(Bytes size, Kind kind = Kind::fastest, std::optional<PinningDomain> domain = {});
 
     /// A device that has failed may never answer, so it is asked neither to pin nor to unpin.

@@ -1,4 +1,4 @@
-/// How the host takes private copies back into a buffer. The loops are written for the compiler to vectorise.
+/// Merges the devices' private copies of a buffer on the host. The loops are written to be auto-vectorised.
 #pragma once
 
 #include "analysis/launch_footprint.hpp"
@@ -8,7 +8,7 @@
 
 namespace chorus {
 
-/// Parts of one merge may be done side by side if they start at multiples of this.
+/// Ranges of one merge may run in parallel if they start at multiples of this.
 inline constexpr Bytes merge_block = 4 * kibibyte;
 
 /// Gives each element of `range` in `target` the value of a source that changed it. False if the changes of

@@ -1,5 +1,5 @@
-/// Lets the tests run the real engine on a virtual clock. Such an engine has no threads, and nothing happens
-/// except while a caller waits, so it does the same on every run.
+/// Lets the tests run the real engine on a virtual clock. A simulated engine has no threads, and makes
+/// progress only while a caller waits, so it is deterministic.
 #pragma once
 
 #include "providers/command.hpp"

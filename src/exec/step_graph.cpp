@@ -60,7 +60,7 @@ void StepGraph::fail_submitted(DeviceId device, const std::string& error) {
     }
 }
 
-std::vector<const StepGraph::Node*> StepGraph::at_work() const {
+std::vector<const StepGraph::Node*> StepGraph::in_flight() const {
     std::vector<const Node*> found;
     for (const Node& node : nodes_) {
         if (node.submitted && !node.completed) found.push_back(&node);

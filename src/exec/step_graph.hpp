@@ -1,3 +1,7 @@
+/// The dependency graph of the unfinished steps, which decides when each may start.
+///
+/// A step waits only for the submission of an earlier step on the same device, not for its end. The device's
+/// queues and events keep the order from there, so the device never idles while the host reacts.
 #pragma once
 
 #include "core/step.hpp"
@@ -11,10 +15,6 @@ namespace chorus {
 
 class StepOwner;
 
-/// The unfinished steps, and which of them may start.
-///
-/// A step need not wait for the end of an earlier one on its own device, only for its submission: the
-/// device's queues and events keep the order from there, and the device never idles while the host reacts.
 class StepGraph {
 public:
     struct Node {
@@ -38,19 +38,19 @@ public:
     std::uint64_t next_sequence() const { return added_; }
     Node& node(Ticket ticket) { return nodes_[ticket.slot]; }
 
-    /// The step that was planned first among those that may start. Follow with `submitted`, or go straight to
-    /// `complete`. The order matters: on NVIDIA, waiting for a command of another queue means waiting for all
-    /// that this queue has been given so far.
+    /// The earliest planned step that may start. Follow with `submitted`, or go straight to `complete`.
+    /// The order matters: on NVIDIA, waiting for a command of another queue waits for all that queue
+    /// holds so far.
     Node* next_ready();
     void submitted(Node& node);
     void complete(Completion&& completion);
-    /// Completes all that the device has been given and has not.
+    /// Completes each of the device's commands in flight with this error.
     void fail_submitted(DeviceId device, const std::string& error);
 
     /// The steps that are submitted and not complete, in the order of their planning.
-    std::vector<const Node*> at_work() const;
+    std::vector<const Node*> in_flight() const;
 
-    /// Steps that are complete, as are all before them. The node is good until the next `add`.
+    /// A step that is complete, as are all its predecessors, or null. The node is valid until the next `add`.
     Node* next_finished();
 
 private:

@@ -45,7 +45,7 @@ void StepTracer::describe_copy(const step::Copy& copy, trace::Record& record) co
     using trace::Activity;
     if (copy.from.memory != copy.to.memory)
         record.activity = copy.to.is_on_host() ? Activity::download : Activity::upload;
-    // The program's addresses say nothing, and the positions in the source are not kept.
+    // A host address means nothing to a reader, and the step does not keep the source's offsets.
     if (copy.target == address_space_) return describe_bytes(copy.source, {0, copy.size}, copy.size, record);
     describe_bytes(copy.target, copy.landing.hull(), copy.size, record);
 }
@@ -76,9 +76,9 @@ void StepTracer::completed(const StepGraph::Node& node, const Completion& comple
     recorder_.add(record);
 }
 
-void StepTracer::note_runs(std::span<const StepGraph::Node* const> at_work, Seconds age) {
+void StepTracer::note_runs(std::span<const StepGraph::Node* const> in_flight, Seconds age) {
     std::set<DeviceId> seen;
-    for (const StepGraph::Node* node : at_work) {
+    for (const StepGraph::Node* node : in_flight) {
         const auto* const run = std::get_if<step::Run>(&node->step.action);
         if (run == nullptr || !seen.insert(node->step.device).second) continue;
         trace::Record record{trace::Activity::compute};

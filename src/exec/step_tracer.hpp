@@ -1,3 +1,4 @@
+/// Turns steps into trace records. It runs under the engine's lock, so it only copies a few words.
 #pragma once
 
 #include "exec/step_graph.hpp"
@@ -10,7 +11,6 @@ namespace chorus {
 
 trace::RuntimeFacts describe_devices(std::span<Device* const> devices);
 
-/// Turns steps into a trace's records. It is used under the engine's lock, so it only copies a few words.
 class StepTracer {
 public:
     StepTracer(trace::Recorder& recorder, BufferId address_space)
@@ -20,14 +20,14 @@ public:
         add_buffer(address_space);
     }
 
-    /// A buffer goes by the first parameter that it is passed for.
+    /// A buffer is named after the first parameter that it is passed for.
     void name_buffers(std::span<const BufferId> buffers, std::span<const std::string> names);
     void add_buffer(BufferId id);
 
     void started(Ticket ticket, Seconds expected);
     void completed(const StepGraph::Node& node, const Completion& completion);
-    /// Says what each device has been running for that long, in case the process does not live to see it end.
-    void note_runs(std::span<const StepGraph::Node* const> at_work, Seconds age);
+    /// Records the kernels that have been running for `age`, in case the process dies before they end.
+    void note_runs(std::span<const StepGraph::Node* const> in_flight, Seconds age);
 
 private:
     struct Start {
@@ -37,7 +37,7 @@ private:
 
     struct Known {
         const trace::Label* name = nullptr;
-        std::uint32_t number = 0;  ///< Unlike an id, it is not used again.
+        std::uint32_t number = 0;  ///< Unlike a BufferId, it is never reused.
     };
 
     void describe_bytes(BufferId id, ByteRange range, Bytes size, trace::Record& record) const;

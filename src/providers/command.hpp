@@ -1,3 +1,4 @@
+/// The commands that a device runs, and the completions that it reports, in terms that no provider owns.
 #pragma once
 
 #include "analysis/launch_footprint.hpp"
@@ -11,7 +12,6 @@
 #include <span>
 #include <string>
 #include <variant>
-#include <vector>
 
 namespace chorus {
 
@@ -20,7 +20,7 @@ struct DeviceKernel {
     virtual ~DeviceKernel() = default;
 
     GroupLimits limits{};
-    /// What a build that is made for the purpose can reach.
+    /// The limits that a rebuild for large work-groups can reach.
     GroupLimits utmost_limits{};
     Bytes local_memory = 0;  ///< Without what its arguments add.
     Bytes private_memory = 0;
@@ -39,10 +39,10 @@ struct Rows {
 struct Allocate {
     BlockId block;
     Bytes size;
-    std::byte* view_of;  ///< Host memory to use in place, or null.
+    std::byte* view_of;  ///< Host memory for zero copy, or null.
 };
 
-/// It does nothing if there is no such block.
+/// Does nothing if there is no such block.
 struct Release {
     BlockId block;
 };
@@ -96,16 +96,16 @@ struct Run {
 enum class Queue : std::uint8_t { upload, compute, download };
 inline constexpr std::size_t queue_count = 3;
 
-/// All that a command points to stays as it is until its completion has been collected.
+/// Everything that a command points to stays unchanged until its completion has been collected.
 struct Command {
     using Action = std::variant<command::Allocate, command::Release, command::Upload, command::Download,
                                 command::Copy, command::Fill, command::Run>;
 
     Ticket ticket;
     Action action;
-    std::span<const Ticket> after{};  ///< Those that are not unfinished commands of this device are done.
+    std::span<const Ticket> after{};  ///< A ticket that is not in flight on this device is done.
     Seconds expected = 0;
-    bool timed = false;   ///< Only kernels can be.
+    bool timed = false;   ///< Only for kernels.
     bool urgent = false;  ///< Others are likely to wait for its completion.
 
     Queue queue() const {
@@ -130,7 +130,7 @@ struct Completion {
 
     // For a trace.
     std::optional<Span> stamps{};  ///< On the device's own clock.
-    Seconds noticed = 0;           ///< On the host's, if that was before its delivery.
+    Seconds noticed = 0;           ///< On the host's clock, if earlier than the delivery.
 
     bool skipped = false;  ///< It failed before it could touch any memory.
 

@@ -1,3 +1,5 @@
+/// The interface through which the executor runs commands on a device, whichever provider it comes from. Only
+/// one thread at a time may call `submit`, `collect` and `next_due`.
 #pragma once
 
 #include "base/memory.hpp"
@@ -14,15 +16,14 @@
 
 namespace chorus {
 
-/// What the executor needs of a device. One thread at a time calls `submit`, `collect` and `next_due`.
 class Device {
 public:
-    /// How a worker is to treat it.
+    /// Tells the DeviceWorker how to drive the device.
     struct SubmitCapabilities {
         bool submits_at_once = false;      ///< `submit` never blocks, so any thread may call it.
-        bool signals = false;              ///< It raises its signal when there is something to collect.
-        bool waiter_computes = false;      ///< Its worker is to spend its time in `work_on_oldest`.
-        std::vector<Core> feeder_cores{};  ///< Kept free for its worker.
+        bool signals = false;              ///< The device raises its signal when there are completions.
+        bool waiter_computes = false;      ///< The worker should wait in `work_on_oldest`.
+        std::vector<Core> feeder_cores{};  ///< Cores kept free for the worker.
     };
 
     virtual ~Device() = default;
@@ -41,8 +42,8 @@ public:
     /// Appends the completions that are ready, without waiting.
     virtual void collect(std::vector<Completion>& completions) = 0;
 
-    /// Waits for all that was submitted, and drops the completions. It is for when `submit` or `collect` has
-    /// thrown, which they do only if the host has no memory.
+    /// Waits for all commands, and drops their completions. Call it after `submit` or `collect` has thrown,
+    /// which they do only if the host is out of memory.
     virtual void drain() noexcept = 0;
 
     /// When the next completion is expected, which may be past. None if nothing is in flight.

@@ -1,3 +1,4 @@
+/// A program as built for one device: the summaries of its kernels, and the kernels themselves. Thread-safe.
 #pragma once
 
 #include "analysis/summary.hpp"
@@ -9,7 +10,6 @@
 
 namespace chorus {
 
-/// A program, as one device has it. Safe from several threads.
 class DeviceBuild {
 public:
     /// A kernel's declaration as its author wrote it, with OpenCL's constants for the qualifiers.
@@ -34,7 +34,7 @@ public:
         return found == kernels_.end() ? nullptr : &*found;
     }
 
-    /// Empty if there is a rewritten build: one that can run a chunk of a launch, on windows.
+    /// Empty if there is a rewritten build, whose kernels can run a chunk of a launch on windows of buffers.
     const std::string& why_not_rewritten() const { return why_not_rewritten_; }
 
     virtual const std::string& text() const = 0;
@@ -43,7 +43,7 @@ public:
 
     virtual bool has_original() = 0;
 
-    /// `rewritten` requires that there is such a build.
+    /// `rewritten` requires an empty `why_not_rewritten`.
     virtual std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
                                                  std::uint64_t group_items) = 0;
 

@@ -54,9 +54,8 @@ DeviceTraits traits_of(const DeviceInfo& info, bool is_discrete, double lanes_ti
                        const Options& options) {
     const bool is_cpu = info.type == "cpu";
     DeviceTraits traits;
-    traits.memory.capacity =
-        info.memory -
-        info.memory / tuning::reserved_memory_divisor;  // the driver, code and displays need some too
+    // The driver, the code and any display need some memory too.
+    traits.memory.capacity = info.memory - info.memory / tuning::reserved_memory_divisor;
     if (options.memory_limit != 0)
         traits.memory.capacity = std::min<Bytes>(traits.memory.capacity, options.memory_limit);
     traits.memory.largest_block = info.largest_allocation;

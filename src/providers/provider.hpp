@@ -1,8 +1,7 @@
 /// The one interface between the runtime and a way of reaching hardware, such as OpenCL or SYCL.
 ///
 /// A `Provider` enumerates and describes devices. Opening one gives a `DeviceContext`, which compiles
-/// programs and makes the `Device` that runs commands. Devices of different providers work together in one
-/// runtime.
+/// programs and makes the `Device` that runs commands. One runtime can mix several providers' devices.
 #pragma once
 
 #include "analysis/analysis.hpp"
@@ -24,7 +23,7 @@ struct AnalysisResult {
     std::string failure;  ///< Why there is no analysis.
 };
 
-/// An open device. It is safe from several threads, and each function throws `Error` if the device refuses.
+/// An open device. It is thread-safe, and each function throws `Error` if the device refuses.
 class DeviceContext {
 public:
     enum class ImageAccess : std::uint8_t { read, write, either };
@@ -53,12 +52,12 @@ public:
                                                         std::span<const Parameter> parameters) const;
 };
 
-/// One of a runtime's devices, before it is opened: a card, a CPU, or a part or clone of one.
+/// One of a runtime's devices, before it is opened: a card, a CPU, or a sub-device or clone of either.
 struct PhysicalDevice {
     DeviceInfo info;
     DeviceTraits traits;
     Capabilities capabilities;
-    std::string model;     ///< Its name, without saying which part or clone it is.
+    std::string model;     ///< The name without its sub-device or clone suffix.
     std::string identity;  ///< All that a build depends on besides its source and options.
     DeviceId hardware;     ///< The first device that is the same card or CPU.
     std::function<std::shared_ptr<const DeviceContext>()> open;
@@ -71,16 +70,16 @@ public:
 
     virtual ~Provider() = default;
 
-    /// The devices that the options choose. Parts and clones of one piece of hardware share `info.index`.
+    /// The devices that the options choose. Sub-devices and clones of the same hardware share `info.index`.
     virtual std::vector<PhysicalDevice> enumerate(const Options& options, const Filter& keeps,
                                                   const Log& log) const = 0;
-    /// Asks its CPU drivers to start no more threads than this. It must come before `enumerate`.
+    /// Asks the CPU drivers to start no more threads than this. Call it before `enumerate`.
     virtual void limit_cpu_threads(std::size_t /*count*/) const {}
 };
 
 using Providers = std::vector<std::shared_ptr<const Provider>>;
 
-/// Those that find their devices by themselves.
+/// The providers that find their devices without the program's help.
 Providers default_providers();
 
 /// The devices of all providers in turn, with their hardware, device classes and pinning domains filled in.
@@ -88,7 +87,7 @@ std::vector<PhysicalDevice> enumerate_devices(const Options& options,
                                               const Providers& providers = default_providers(),
                                               const Provider::Filter& keeps = {}, const Log& log = Log());
 
-/// For providers: what follows for planning from a device's description.
+/// For providers: derives the planner's traits from a device's description.
 DeviceTraits traits_of(const DeviceInfo& info, bool is_discrete, double lanes_times_gigahertz,
                        const Options& options);
 

@@ -39,7 +39,7 @@ std::string term_of(std::string_view written) {
     return lower_case(trim(written.substr(written.starts_with('!') ? 1 : 0)));
 }
 
-/// The file's path, its name, or with `by_stem` also what is left of that without "lib" and the extensions.
+/// Whether the term is the file's path or name, or with `by_stem` its name without "lib" and extensions.
 bool names_file(const std::string& term, std::string_view path, bool by_stem) {
     const std::string name = lower_case(path.substr(path.rfind('/') + 1));
     const std::string stem = name.substr(0, name.find('.'));
@@ -92,8 +92,8 @@ unsigned take_parts(std::string& term) {
 
 }  // namespace
 
-/// A driver that is not loaded shifts the devices' indices. A stem such as "nvidia" also names devices, so in
-/// a list that has an index it does only that.
+/// Leaving a driver unloaded shifts the devices' indices. So in a list that has an index, a stem such as
+/// "nvidia" excludes only the devices that match it, and not the driver.
 bool excludes_driver(std::string_view selector, std::span<const std::string> files) {
     const std::vector<std::string_view> terms = split(selector, ',');
     const bool has_index = std::ranges::any_of(terms, [](std::string_view written) {
@@ -120,8 +120,8 @@ std::vector<Selection> select_devices(std::string_view selector, std::span<const
             fail_listing(fmt::format("the device list '{}' has an empty term", selector), available);
 
         const std::vector<std::size_t> found = match(term, available, excludes);
-        // "!gpu" means the same on a machine without one. A misspelt name does not, but it cannot be told
-        // from that of a device whose driver was not loaded.
+        // A kind such as "!gpu" may match nothing. A name that matches nothing is probably misspelt, unless a
+        // driver was left unloaded: then it may name one of that driver's devices.
         const bool may_be_absent =
             excludes ? is_kind(term) || excludes_drivers : is_kind(term) && excludes_drivers;
         if (found.empty() && !may_be_absent)

@@ -1,3 +1,4 @@
+/// Parses a `--devices` list, such as "gpu,cpu/2,!intel", and picks the devices that it names.
 #pragma once
 
 #include <chorus/runtime.hpp>
@@ -18,8 +19,8 @@ struct Selection {
 /// Whether a `--devices` list excludes a driver by one of its files' names, so that it need not be loaded.
 bool excludes_driver(std::string_view selector, std::span<const std::string> files);
 
-/// The devices that a `--devices` list names, in the order of `available`. Throws, listing what there is,
-/// if a term matches nothing or nothing is left. `excludes_drivers` says that some were not loaded.
+/// The devices that the list names, in the order of `available`. Throws, listing the available devices, if a
+/// term matches nothing or nothing is left. `excludes_drivers` says that some drivers were not loaded.
 std::vector<Selection> select_devices(std::string_view selector, std::span<const DeviceInfo> available,
                                       bool excludes_drivers = false);
 

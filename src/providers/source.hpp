@@ -1,3 +1,4 @@
+/// A program's source as the user gave it, with the build options sorted by which tool needs them.
 #pragma once
 
 #include <map>
@@ -7,7 +8,6 @@
 
 namespace chorus {
 
-/// A program as its user gave it, with the options sorted by who needs them.
 struct Source {
     std::string text;
     std::string file_name;
@@ -22,7 +22,7 @@ struct Source {
     std::string unprocessed_options() const;
 };
 
-/// Throws on a text that is too long or no text at all, and on an option that is not one.
+/// Throws if the source is too long or is not text, or if an option is malformed.
 Source make_source(std::string_view text, std::string file_name, const std::vector<std::string>& options);
 
 }  // namespace chorus

@@ -28,8 +28,7 @@ bool files_unchanged(const Analysis& analysis) {
 /// A source that has run into the time limit once would do so again, for any device and with any headers.
 std::string run_analyzer(const std::filesystem::path& analyzer, const AnalysisRequest& request) {
     static constinit std::mutex mutex;
-    static auto& timed_out =
-        *new std::map<std::string, std::string>;  // it is used while statics are destroyed
+    static auto& timed_out = *new std::map<std::string, std::string>;  // leaked, for use during exit
     const std::string key = digest({file_stamp(analyzer), request.source, request.directives});
     if (const std::lock_guard lock(mutex); timed_out.contains(key)) throw Error(timed_out[key]);
     try {

@@ -1,10 +1,11 @@
+/// Runs the chorus-analyze process on a source, answers its questions about a device's macros, and
+/// caches the result.
 #pragma once
 
 #include "analysis/analysis.hpp"
 #include "base/disk_cache.hpp"
 #include "providers/provider.hpp"
 
-#include <functional>
 #include <memory>
 
 namespace chorus {

@@ -1,4 +1,4 @@
-/// The handles of the public API. Each keeps alive what it stands on.
+/// The handles of the public API. Each handle keeps alive the state that it depends on.
 #include "base/files.hpp"
 #include "base/fork.hpp"
 #include "base/option_table.hpp"

@@ -1,8 +1,8 @@
 #include "runtime/argument_check.hpp"
 
-#include "base/text.hpp"
 #include "analysis/type_names.hpp"
 #include "analysis/wording.hpp"
+#include "base/text.hpp"
 #include "runtime/buffer_state.hpp"
 #include "runtime/image_state.hpp"
 

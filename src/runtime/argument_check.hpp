@@ -1,3 +1,4 @@
+/// Checks the C++ types of a launch's arguments against the kernel's parameters.
 #pragma once
 
 #include "analysis/summary.hpp"
@@ -14,7 +15,7 @@ Parameter::Scalar scalar_of(Type type);
 /// Whether an integer argument has its highest bit set, and so would change if its signedness did.
 bool has_top_bit(const Argument& argument);
 
-/// What is wrong with calling the kernel so, naming the argument. Empty if nothing is.
+/// Describes the first bad argument. Empty if all are good.
 std::string check_arguments(const KernelSummary& kernel, std::span<const Argument> arguments);
 
 }  // namespace chorus::detail

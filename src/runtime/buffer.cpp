@@ -96,7 +96,7 @@ BufferState::~BufferState() {
     try {
         if (runtime->team() != nullptr) runtime->serve([&] { runtime->cluster()->remove_buffer(id); });
         if (wrapped) {
-            runtime->engine().hand_back_buffer(id, bytes());
+            runtime->engine().write_back_and_withdraw(id, bytes());
         } else if (lent) {
             runtime->engine().withdraw_buffer(id);
         } else {

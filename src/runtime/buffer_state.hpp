@@ -1,3 +1,4 @@
+/// The state behind a `Buffer`: its element type, its host memory, and its id in the engine.
 #pragma once
 
 #include "runtime/runtime_state.hpp"
@@ -13,13 +14,13 @@ inline Access access_of(RawBuffer::Access access) {
     return access == RawBuffer::Access::update ? Access::update : Access::overwrite;
 }
 
-/// The shortest run of bytes that `element` repeats, since devices fill only some lengths by themselves.
+/// The shortest byte pattern that `element` repeats, since devices can fill only with some pattern lengths.
 Pattern pattern_of(std::span<const std::byte> element);
 
-/// For telling whether ranks make the same call. A struct is left out, since its padding may differ.
+/// For checking that all ranks make the same call. A struct hashes to 0, since its padding may differ.
 std::uint64_t hash_of_number(Type type, const void* value);
 
-/// Throws if that is over the limit for a buffer.
+/// The size in bytes. Throws if it is over the limit for a buffer.
 Bytes checked_size(Type element, std::size_t count);
 
 class BufferState {
@@ -32,8 +33,8 @@ public:
     BufferState(std::shared_ptr<RuntimeState> owner, Type element, std::size_t elements, const void* borrowed,
                 bool is_read_only);
 
-    /// Elements in this memory, which are zeros unless `has_contents`. Memory that it does not own is free
-    /// once the buffer has gone, but is not brought up to date.
+    /// A buffer in `allocation`, zeroed unless `has_contents`. If the allocation owns nothing, its memory is
+    /// free for reuse once the buffer is destroyed, but is not brought up to date.
     BufferState(std::shared_ptr<RuntimeState> owner, HostAllocation allocation, Bytes size, bool has_contents,
                 Type element = type_of<std::byte>());
     BufferState(const BufferState&) = delete;
@@ -53,8 +54,8 @@ public:
     const std::size_t count;
     const bool wrapped = false;
     bool read_only = false;
-    bool stand_in = false;  ///< It names one buffer of each frame of a stream, and has no contents itself.
-    bool lent = false;      ///< Its commands may use the program's memory, so its end waits for them.
+    bool stand_in = false;  ///< A placeholder, without contents, for one buffer in each frame of a stream.
+    bool lent = false;      ///< The memory is the program's, so the destructor waits for the last use.
     std::byte* memory = nullptr;
     BufferId id = 0;
 

@@ -11,7 +11,7 @@
 namespace chorus::detail {
 namespace {
 
-constexpr std::uint64_t most_checked_parts = 256;
+constexpr std::uint64_t most_checked_chunks = 256;
 
 /// The whole buffer's memory, of which only `bytes` are brought up to date.
 std::span<std::byte> on_host(const BufferState& buffer, const ByteSet& bytes, Access access) {
@@ -27,7 +27,7 @@ bool hides_its_padding(const Parameter& parameter) {
     return parameter.fields.size() == 1 && parameter.fields.front().scalar == Parameter::Scalar::unknown;
 }
 
-/// A byte that neither the whole run nor the trial has changed may be padding, so it loses its poison.
+/// A byte that neither the whole run nor the trial changed may be padding, so its poison is undone.
 void excuse_unwritten(const BufferState& before, const BufferState& reference, const BufferState& poisoned,
                       const BufferState& trial, const ByteSet& bytes) {
     const std::span old = on_host(before, bytes, Access::read);
@@ -70,8 +70,7 @@ public:
     }
 
 private:
-    using Copies =
-        std::vector<std::unique_ptr<BufferState>>;  ///< By slot. Null stands for the buffer itself.
+    using Copies = std::vector<std::unique_ptr<BufferState>>;  ///< By slot. Null if not copied.
 
     const BufferState& buffer(Slot slot) const { return *operands_[slots_[slot]].buffer; }
     bool writes(Slot slot) const { return !footprint_.written_hull(slot).empty(); }
@@ -108,7 +107,7 @@ private:
         }
     }
 
-    /// The launch in one chunk on one device, trusting no footprint. Null if it fits none.
+    /// The launch as one chunk on one device, trusting no footprint. Null if it fits no device.
     std::shared_ptr<const LaunchSpec> whole_spec(bool rewritten) const {
         auto footprint = std::make_shared<LaunchFootprint>(LaunchFootprint{footprint_.shape, {}});
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
@@ -191,25 +190,25 @@ private:
         }
     }
 
-    /// The schedule may have kept a chunk beside all that it wrongly touches. So the launch is cut into
-    /// numbered parts, and for each bit of those numbers, the parts that have it run without the others: any
-    /// two are once apart.
+    /// A wrong declaration goes unnoticed if the bytes that it omits happen to be on the same device. So the
+    /// launch is cut into numbered chunks, and for each bit of the numbers, the chunks with a 0 and those
+    /// with a 1 run separately. Any two chunks are then apart in at least one trial.
     void verify_declarations(const Copies& before, const Copies& reference) const {
         const std::shared_ptr<const LaunchSpec> spec = whole_spec(true);
         const SliceRange whole = footprint_.shape.whole();
-        for (std::uint64_t width = divide_up(whole.size(), most_checked_parts); width < whole.size();
+        for (std::uint64_t width = divide_up(whole.size(), most_checked_chunks); width < whole.size();
              width *= 2) {
             for (const std::uint64_t first : {std::uint64_t{0}, width}) {
-                std::vector<SliceRange> parts;
+                std::vector<SliceRange> chunks;
                 for (std::uint64_t begin = first; begin < whole.end; begin += 2 * width)
-                    parts.push_back(SliceRange{begin, begin + width} & whole);
-                check_parts({spec, parts, before, reference});
+                    chunks.push_back(SliceRange{begin, begin + width} & whole);
+                check_chunks({spec, chunks, before, reference});
             }
         }
     }
 
-    /// Some parts of the launch, which are to run without the others.
-    struct Parts {
+    /// Some chunks of the launch, which are to run without the others.
+    struct Chunks {
         std::shared_ptr<const LaunchSpec> spec;
         std::span<const SliceRange> slices;
         const Copies& before;
@@ -217,42 +216,43 @@ private:
     };
 
     struct Trial {
-        Copies poisoned;  ///< What the parts started from.
+        Copies poisoned;  ///< What the chunks started from.
         Copies result;
     };
 
-    /// Runs the parts with all poisoned that they are not said to need: in one buffer, or else in all.
-    Trial run_poisoned(const Parts& parts, std::optional<Slot> only = std::nullopt) const {
-        Trial trial{copies(parts.before), {}};
+    /// Runs the chunks after poisoning the bytes that they are not said to need, in slot `only` or
+    /// else in all.
+    Trial run_poisoned(const Chunks& chunks, std::optional<Slot> only = std::nullopt) const {
+        Trial trial{copies(chunks.before), {}};
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
             if (slot != only.value_or(slot)) continue;
             poison(kernel_.parameters[slots_[slot]],
                    on_host(*trial.poisoned[slot], visible(slot), Access::update),
-                   visible(slot) - footprint_.touched(slot, parts.slices).needed);
+                   visible(slot) - footprint_.touched(slot, chunks.slices).needed);
         }
         trial.result = copies(trial.poisoned);
-        for (const SliceRange slices : parts.slices) {
-            LaunchRequest request = with(parts.spec, trial.result);
+        for (const SliceRange slices : chunks.slices) {
+            LaunchRequest request = with(chunks.spec, trial.result);
             request.only = slices;
             engine_.launch(std::move(request));
         }
         return trial;
     }
 
-    /// The first element that the parts wrote otherwise than the whole run did.
-    std::optional<Difference> wrong_output(const Parts& parts, const Trial& trial, Slot slot) const {
+    /// The first element that the chunks wrote differently from the whole run.
+    std::optional<Difference> wrong_output(const Chunks& chunks, const Trial& trial, Slot slot) const {
         if (hides_its_padding(kernel_.parameters[slots_[slot]]))
-            excuse_unwritten(*parts.before[slot], *parts.reference[slot], *trial.poisoned[slot],
+            excuse_unwritten(*chunks.before[slot], *chunks.reference[slot], *trial.poisoned[slot],
                              *trial.result[slot], visible(slot));
-        return difference(slot, *trial.result[slot], *parts.reference[slot],
-                          footprint_.touched(slot, parts.slices).written);
+        return difference(slot, *trial.result[slot], *chunks.reference[slot],
+                          footprint_.touched(slot, chunks.slices).written);
     }
 
     /// Finds the declarations that are at fault for a wrong output, by poisoning one buffer at a time.
-    std::string blame(const Parts& parts, Slot output) const {
+    std::string blame(const Chunks& chunks, Slot output) const {
         std::vector<std::string> faults;
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
-            if (!wrong_output(parts, run_poisoned(parts, slot), output)) continue;
+            if (!wrong_output(chunks, run_poisoned(chunks, slot), output)) continue;
             const auto overwrites = [&](const Use& use) {
                 return use.slot == slot && use.access == Access::overwrite;
             };
@@ -265,20 +265,20 @@ private:
         return faults.empty() ? "reads more than is declared of several arguments" : join(faults, ", and ");
     }
 
-    void check_parts(const Parts& parts) const {
-        const Trial trial = run_poisoned(parts);
+    void check_chunks(const Chunks& chunks) const {
+        const Trial trial = run_poisoned(chunks);
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
             expect_same(slot, *trial.result[slot], *trial.poisoned[slot],
-                        visible(slot) - footprint_.touched(slot, parts.slices).written,
+                        visible(slot) - footprint_.touched(slot, chunks.slices).written,
                         "is written by a chunk whose footprint does not hold it");
         }
         for (Slot slot = 0; slot < slots_.size(); ++slot) {
             if (footprint_.has_private_copies(slot)) continue;
-            if (const auto wrong = wrong_output(parts, trial, slot))
+            if (const auto wrong = wrong_output(chunks, trial, slot))
                 fail_at(slot, *wrong,
                         fmt::format("is {} when its chunk gets only the declared footprints, but {} after a "
                                     "whole run. The kernel {}",
-                                    wrong->found, wrong->expected, blame(parts, slot)));
+                                    wrong->found, wrong->expected, blame(chunks, slot)));
         }
     }
 
@@ -289,7 +289,7 @@ private:
     const LaunchRequest& request_;
     const LaunchFootprint& footprint_;
     std::vector<DeviceWork> split_work_;
-    const SmallVector<std::size_t> slots_;  ///< The first argument of each.
+    const SmallVector<std::size_t> slots_;  ///< By slot: its first argument.
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-/// Launches whose result is looked at before anything else may use it. The caller waits for them.
+/// Blocking launches whose result is checked before anything uses it: under `verify`, or if a
+/// merge may blend.
 #pragma once
 
 #include "engine/launch_task.hpp"
@@ -7,7 +8,7 @@
 
 namespace chorus::detail {
 
-/// A split run differed from a whole one. The buffers hold the results of the whole one.
+/// A split run differed from a whole run. The buffers hold the whole run's results.
 class VerificationError : public Error {
 public:
     VerificationError(const std::string& message, std::vector<DeviceWork> done)
@@ -16,7 +17,7 @@ public:
     std::vector<DeviceWork> work;  ///< Of the split run.
 };
 
-/// True under `verify`, and where stores of several sizes are merged: two of those that race could blend.
+/// True under `verify`, and where stores of several sizes are merged, since two racing stores could blend.
 bool needs_checking(const Options& options, const LaunchSpec& spec);
 
 /// If the merge is ambiguous, the launch runs again, whole. If verifying finds a difference, this throws, and

@@ -87,8 +87,8 @@ std::optional<Difference> first_difference(const Parameter& parameter, std::span
     };
     if (std::all_of(where.begin(), where.end(), same_bytes)) return std::nullopt;
 
-    // A sum that cancels is only as accurate as its terms. The geometric mean is not swayed by a few huge
-    // markers.
+    // A sum that cancels is only as accurate as its terms, so the tolerance also scales with a typical value.
+    // That value is the geometric mean, which a few huge sentinels do not sway.
     double logarithms = 0;
     double counted = 0;
     for_each_number(parameter, where, [&](const Number& number) {

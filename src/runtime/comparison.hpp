@@ -1,4 +1,4 @@
-/// A buffer's bytes, seen as the numbers that a kernel's parameter says they are.
+/// Compares and poisons buffers for `verify`, treating the bytes as numbers of the kernel parameter's type.
 #pragma once
 
 #include "analysis/summary.hpp"

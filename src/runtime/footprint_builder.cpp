@@ -35,7 +35,7 @@ Use declared_use(const Operand& operand, std::size_t index, Slot slot, const Sha
             Extent(declared.footprint, shape, operand.buffer->type.size, operand.buffer->bytes()), index};
 }
 
-/// The user's operator combines a whole private copy, so the buffer can be nothing else to the launch.
+/// The user's operator combines a whole private copy, so its buffer must have no other use in the launch.
 std::optional<std::size_t> shared_accumulator(const LaunchFootprint& footprint) {
     for (const Use& use : footprint.uses) {
         if (use.access == Access::accumulate && !use.merging.reduction &&
@@ -51,7 +51,7 @@ bool agrees(Op op, Reduction family) {
                          : family == Reduction::signed_max || family == Reduction::unsigned_max;
 }
 
-/// In words, if the kernel's atomics on a buffer are all of another kind than its declared operator.
+/// A message if all of the kernel's atomics on some buffer differ from its declared operator, or else empty.
 std::string mismatched_operator(const KernelSummary& kernel, std::span<const Operand> operands) {
     for (std::size_t index = 0; index < operands.size(); ++index) {
         const Declared* const declared = operands[index].declared;

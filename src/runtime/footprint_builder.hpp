@@ -1,3 +1,4 @@
+/// Combines a launch's declared and inferred accesses into its footprint, and decides how it can be split.
 #pragma once
 
 #include "analysis/inference.hpp"
@@ -6,17 +7,16 @@
 
 namespace chorus::detail {
 
-/// What a launch touches, and what follows from that.
 struct SplitDecision {
     LaunchFootprint footprint;
     Strategy strategy = Strategy::disjoint;
-    std::string reason;     ///< Why it is not `disjoint`.
+    std::string reason;     ///< Why the strategy is not `disjoint`.
     std::string mistake{};  ///< What the source shows to be wrong with the call, if anything.
-    bool overruns = false;  ///< That is a write past the end of a buffer.
+    bool overruns = false;  ///< The mistake is a write past the end of a buffer.
 };
 
-/// Joins what was declared with what can be inferred of the other buffers. Without declarations the shape may
-/// come back with another axis and thicker slices. Throws if a declaration has no meaning for the shape.
+/// Without declarations, the result's shape may have another axis and thicker slices. Throws if a declaration
+/// has no meaning for the shape.
 SplitDecision build_footprint(const KernelSummary& kernel, std::span<const Operand> operands,
                               const Shape& shape);
 

@@ -1,3 +1,4 @@
+/// The state behind an `Image`, and the translation of a `Sampler` to OpenCL's constants.
 #pragma once
 
 #include "chorus/image.hpp"
@@ -10,7 +11,7 @@ struct detail::ImageState {
     ImageLayout layout;
 };
 
-/// Throws if its fields contradict each other.
+/// Throws if the sampler's fields contradict each other.
 SamplerState state_of(const Sampler& sampler);
 
 }  // namespace chorus

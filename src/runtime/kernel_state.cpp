@@ -7,7 +7,6 @@
 #include "runtime/argument_check.hpp"
 #include "runtime/checked_launch.hpp"
 #include "runtime/image_state.hpp"
-#include "runtime/spec_builder.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -48,20 +47,19 @@ std::uint64_t hash_of_numbers(std::span<const Argument> arguments) {
 
 KernelState::KernelState(ProgramState& program, const KernelSummary& summary)
     : program_(program), summary_(summary) {
-    // Another device may read the kernel otherwise, and be the only one left to run it.
+    // Another device's analysis may differ, and that device may be the only one left to run the kernel.
     for (const auto& build : program.builds) {
         const KernelSummary* const analyzed = build ? build->summary(summary.name) : nullptr;
         if (analyzed == nullptr) continue;
-        shapes_footprint_.resize(std::max(shapes_footprint_.size(), analyzed->parameters.size()));
+        affects_footprint_.resize(std::max(affects_footprint_.size(), analyzed->parameters.size()));
         for (std::size_t index = 0; index < analyzed->parameters.size(); ++index) {
-            if (analyzed->accesses.depends_on(index)) shapes_footprint_[index] = true;
+            if (analyzed->accesses.depends_on(index)) affects_footprint_[index] = true;
         }
     }
 }
 
-/// Lists all that a spec depends on. False if that includes a function, which may answer differently each
-/// time.
-bool KernelState::sign(const Invocation& call, std::span<const Operand> operands) {
+/// Lists everything that a spec depends on. False if that includes a function, whose answers may change.
+bool KernelState::make_signature(const Invocation& call, std::span<const Operand> operands) {
     const auto add = [&](const auto& words) {
         signature_.insert(signature_.end(), words.begin(), words.end());
     };
@@ -78,7 +76,7 @@ bool KernelState::sign(const Invocation& call, std::span<const Operand> operands
         const Operand& operand = operands[index];
         add_words(operand.value.size(), operand.local_size, operand.sampler.has_value(),
                   operand.slot.value_or(SIZE_MAX));
-        if (!operand.value.empty() && index < shapes_footprint_.size() && shapes_footprint_[index]) {
+        if (!operand.value.empty() && index < affects_footprint_.size() && affects_footprint_[index]) {
             const std::size_t first = signature_.size();
             signature_.resize(first + divide_up(operand.value.size(), sizeof signature_[0]));
             std::memcpy(&signature_[first], operand.value.data(), operand.value.size());
@@ -120,7 +118,7 @@ void KernelState::assign_slots(LaunchRequest& request) const {
 std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
                                                         const LaunchRequest& request) {
     std::unique_lock lock(mutex_);
-    const bool reusable = sign(call, request.operands);
+    const bool reusable = make_signature(call, request.operands);
     if (reusable) {
         for (const auto& [signature, spec] : recent_) {
             if (signature == signature_) return spec;

@@ -1,3 +1,5 @@
+/// Turns calls of one kernel into requests to the engine. A call reuses a recent call's LaunchSpec if the two
+/// differ only in which buffers they name, and in values that no footprint depends on.
 #pragma once
 
 #include "engine/launch_task.hpp"
@@ -13,21 +15,19 @@
 
 namespace chorus::detail {
 
-/// Of all but the buffers and structs among them.
+/// Hashes the arguments other than buffers and structs, to check that all ranks make the same call.
 std::uint64_t hash_of_numbers(std::span<const Argument> arguments);
 
-/// Turns calls of one kernel into requests to the engine. A call that differs from a recent one only in which
-/// buffers it names, and in values that no footprint depends on, reuses that one's checks and decisions.
 class KernelState {
 public:
     KernelState(ProgramState& program, const KernelSummary& summary);
 
     RuntimeState& runtime() const { return program_.runtime; }
 
-    /// As the first device that has the kernel reads it.
+    /// From the first device that has the kernel.
     const KernelSummary& summary() const { return summary_; }
 
-    /// Why it cannot run as many launches at offsets of their own. Empty if it can.
+    /// Why a range cannot be run in batches, each a launch at its own offset. Empty if it can.
     std::string why_not_in_parts() const;
     std::string source_digest() const { return program_.source_digest(); }
 
@@ -37,7 +37,8 @@ public:
     /// Checks the call, and settles how it may run. The request has no spec if the range is empty.
     LaunchRequest prepare(const Invocation& call, Operands operands);
 
-    /// Null for an empty range. The second spans the cluster, if any, and is null on a rank that has no part.
+    /// Both return null for an empty range. The second spans any cluster, and is null on a
+    /// rank without slices.
     std::shared_ptr<LaunchTask> launch(LaunchRequest request);
     std::shared_ptr<LaunchTask> launch(const Range& range, std::span<const Argument> arguments);
 
@@ -45,14 +46,14 @@ private:
     using Signature = std::vector<std::uint64_t>;
 
     void assign_slots(LaunchRequest& request) const;
-    bool sign(const Invocation& call, std::span<const Operand> operands);
+    bool make_signature(const Invocation& call, std::span<const Operand> operands);
     std::shared_ptr<const LaunchSpec> spec_for(const Invocation& call, const LaunchRequest& request);
 
     ProgramState& program_;
     const KernelSummary& summary_;
-    std::vector<bool> shapes_footprint_;  ///< By parameter.
+    std::vector<bool> affects_footprint_;  ///< By parameter.
 
-    std::optional<NegotiatedLimits> negotiated_;  ///< Under the team's turn.
+    std::optional<NegotiatedLimits> negotiated_;  ///< Guarded by `RuntimeState::serve`.
 
     std::atomic<bool> has_warned_ = false;
 

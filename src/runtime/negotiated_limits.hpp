@@ -1,3 +1,5 @@
+/// One kernel's work-group limits over the devices of all ranks. They are agreed once, so that each rank then
+/// finds the same shape and footprint for any launch without communicating.
 #pragma once
 
 #include "core/local_size.hpp"
@@ -5,13 +7,11 @@
 
 namespace chorus::detail {
 
-/// What the devices of all ranks make of one kernel. With it, each rank alone finds the same shape and
-/// footprint for any launch.
 struct NegotiatedLimits {
     GroupLimits limits{UINT64_MAX, {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
     WorkGroupHints hints{};
     std::uint64_t text_hash = 0;  ///< A hash of the text that the devices build.
-    bool is_alike = true;         ///< All devices read the kernel alike, and have rewritten it.
+    bool is_alike = true;         ///< All devices build the same text, and have rewritten it.
 };
 
 /// All ranks call it together, at the kernel's first launch.

@@ -42,8 +42,8 @@ std::vector<OpenDevice> open_devices(std::span<const PhysicalDevice> devices, bo
         attempt(index, [&] { opened[index].context = devices[index].open(); });
     });
 
-    // Links are measured one at a time. Parts and clones of a device share one measurement, so that noise
-    // cannot make them seem different.
+    // Links are measured one at a time. Sub-devices and clones share one measurement, so that noise cannot
+    // make them seem different.
     std::map<DeviceId, Link> links;
     std::vector<std::string> failures;
     for (std::size_t index = 0; index < devices.size(); ++index) {

@@ -1,5 +1,5 @@
-/// A runtime's devices once they are open. A device that would not open keeps its number, and never gets
-/// work.
+/// Opens a runtime's devices and measures their links. A device that fails keeps its number, but
+/// gets no work.
 #pragma once
 
 #include "providers/provider.hpp"
@@ -7,9 +7,9 @@
 namespace chorus::detail {
 
 struct OpenDevice {
-    std::shared_ptr<const DeviceContext> context;  ///< Null if it would not open.
+    std::shared_ptr<const DeviceContext> context;  ///< Null if the device did not open.
     std::unique_ptr<Device> device;
-    std::string failure;  ///< Why it would not.
+    std::string failure;  ///< Why the device did not open.
 };
 
 /// Throws if none opens.

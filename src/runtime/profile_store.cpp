@@ -13,7 +13,7 @@ using nlohmann::json;
 
 constexpr int history_version = 1;
 
-/// Only the typical value is kept, twice: enough to be trusted, and few enough for new ones to outvote soon.
+/// Only the typical value is stored, twice: enough to be trusted, yet soon outvoted by new samples.
 json stored(const RecentMedian& recent) {
     return std::vector(std::min<std::size_t>(recent.count(), 2), recent.typical());
 }
@@ -45,7 +45,6 @@ std::string encode(const History& history) {
     for (const History::Rate& rate : history.rates) {
         out["rates"].push_back({{"per_item", stored(rate.per_item)},
                                 {"at", rate.measured_at},
-
                                 {"doubtful", rate.stale || rate.too_short}});
     }
     for (const History::Arm& arm : history.arms) {

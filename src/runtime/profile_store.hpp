@@ -1,3 +1,5 @@
+/// A runtime's kernel profiles. Their timings persist in the disk cache, for the next run to
+/// start from. Thread-safe.
 #pragma once
 
 #include "base/disk_cache.hpp"
@@ -13,11 +15,9 @@ namespace chorus {
 
 std::string encode(const History& history);
 
-/// None for anything that `encode` of this version did not write for as many devices.
+/// None unless this version's `encode` wrote the text, for the same number of devices.
 std::optional<History> decode_history(std::string_view text, std::size_t devices);
 
-/// A runtime's profiles. Their histories come from the disk cache, and go back there. Safe from several
-/// threads.
 class ProfileStore {
 public:
     /// `machine` identifies the devices and the options that timings depend on.

@@ -10,7 +10,7 @@
 
 namespace chorus::detail {
 
-/// Devices with the same driver and model define the same macros, so they share one reading.
+/// Devices with the same driver and model define the same macros, so they share one analysis.
 AnalysisResults analyze_for_each_device(RuntimeState& runtime, const Source& source) {
     const std::span<const OpenDevice> opened = runtime.opened();
     std::vector<std::optional<std::size_t>> first_alike(opened.size());
@@ -107,8 +107,9 @@ void ProgramState::list_kernels() {
     for (const auto& build : builds) {
         if (!build) continue;
         for (const KernelSummary& summary : build->kernels()) {
-            if (!kernels_.contains(summary.name))
-                kernels_[summary.name] = std::make_unique<KernelState>(*this, summary);
+            if (kernels_.contains(summary.name)) continue;
+            kernels_[summary.name] = std::make_unique<KernelState>(*this, summary);
+            kernel_names_.push_back(summary.name);
         }
     }
 }
@@ -143,17 +144,6 @@ std::string ProgramState::source_digest() const {
     for (const auto& header : headers) contents.insert(header.second);
     return digest({text, source_.directives, join(source_.compiler_options, " "),
                    join(std::vector(contents.begin(), contents.end()), " ")});
-}
-
-std::vector<std::string> ProgramState::kernel_names() const {
-    std::vector<std::string> names;
-    for (const auto& build : builds) {
-        if (!build) continue;
-        for (const KernelSummary& summary : build->kernels()) {
-            if (std::ranges::count(names, summary.name) == 0) names.push_back(summary.name);
-        }
-    }
-    return names;
 }
 
 KernelState& ProgramState::kernel(std::string_view name) const {

@@ -1,3 +1,5 @@
+/// The state behind a `Program`: its builds on all devices, and its kernels. Its holder keeps
+/// the runtime alive.
 #pragma once
 
 #include "runtime/runtime_state.hpp"
@@ -19,7 +21,6 @@ AnalysisResults analyze_for_each_device(RuntimeState& runtime, const Source& sou
 using HeaderDigests = std::map<std::string, std::string>;
 HeaderDigests headers_in(const AnalysisResults& results);
 
-/// A program on all of a runtime's devices. Whoever holds it must keep the runtime alive.
 class ProgramState {
 public:
     /// Builds on all devices at once. Throws BuildError if none accepts the source.
@@ -33,18 +34,17 @@ public:
     /// Throws, listing the kernels that there are, if none has this name.
     KernelState& kernel(std::string_view name) const;
     /// In the order of the source.
-    std::vector<std::string> kernel_names() const;
+    const std::vector<std::string>& kernel_names() const { return kernel_names_; }
 
-    /// Of the text, its headers and its options, but not of where they are or how their lines end.
+    /// A digest of the text, headers and options, but not of their paths or the text's line endings.
     std::string source_digest() const;
 
-    /// Variables at program scope live in one device's memory. This is the device where a kernel first used
-    /// them, and `candidate` if none has.
+    /// Program-scope variables live on one device: where a kernel first used them, or else `candidate`.
     DeviceId home_of_variables(DeviceId candidate);
 
     RuntimeState& runtime;
-    std::vector<std::unique_ptr<DeviceBuild>> builds;  ///< By device. Null where it is left out,
-    std::vector<std::string> failures;                 ///< and here is why.
+    std::vector<std::unique_ptr<DeviceBuild>> builds;  ///< By device. Null if the device is left out.
+    std::vector<std::string> failures;                 ///< By device: why it is left out.
     HeaderDigests headers;
 
 private:
@@ -54,6 +54,7 @@ private:
     const Source source_;
     std::atomic<DeviceId> home_ = the_host;
     std::map<std::string, std::unique_ptr<KernelState>, std::less<>> kernels_;
+    std::vector<std::string> kernel_names_;
 };
 
 }  // namespace chorus::detail

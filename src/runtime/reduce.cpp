@@ -1,5 +1,5 @@
-#include "base/error.hpp"
 #include "analysis/type_names.hpp"
+#include "base/error.hpp"
 #include "runtime/argument_check.hpp"
 #include "runtime/buffer_state.hpp"
 #include "runtime/kernel_state.hpp"

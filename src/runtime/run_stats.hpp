@@ -1,3 +1,5 @@
+/// What one process did under `chorus run`, kept in a mapped file so that it survives however the process
+/// ends. Only the `chorus run` that started the process reads the file, so its layout is not a stable format.
 #pragma once
 
 #include "chorus/launch.hpp"
@@ -11,20 +13,19 @@
 
 namespace chorus {
 
-/// What one process did under `chorus run`. It is kept in a mapped file of the process's own, so it is there
-/// however the process ends. Only the `chorus run` that started the process reads it: it is no stored format.
 class RunStats {
 public:
     static constexpr std::size_t most_devices = 1024;
     static constexpr std::size_t most_kernels = 16384;  ///< Any more share the last entry.
     using Text = std::array<char, 512>;                 ///< Longer ones are cut.
 
-    /// Of all kernels with one name.
+    /// The totals of all kernels with one name.
     struct Kernel {
         Text name;
         Text reason;  ///< Why a launch would stay whole.
         Strategy strategy;
-        /// Of the launch that these two describe: the costliest, but one of a single slice only if all are.
+        /// Ranks the launch that `reason` and `strategy` describe. The costliest strategy wins, but launches
+        /// of a single slice count only if the kernel has no others.
         std::uint8_t severity;
         std::uint64_t launches;
         std::uint64_t split_launches;
@@ -34,7 +35,7 @@ public:
     };
 
     struct SharedStats {
-        std::uint64_t size;  ///< Of this struct, as a check on its layout.
+        std::uint64_t size;  ///< The struct's size, as a check on its layout.
         std::uint64_t failed_verifications;
         std::uint64_t device_count;
         std::uint64_t kernel_count;
@@ -43,14 +44,14 @@ public:
         std::array<Kernel, most_kernels> kernels;
     };
 
-    /// Without a folder, or if it is gone, the figures stay in memory.
+    /// Without a folder, or if it is gone, the statistics stay in memory.
     void open(const std::optional<std::string>& folder, std::span<const DeviceInfo> devices);
     std::span<DeviceWork> device_work() { return shared_->work; }
     /// The entry for launches of this kind.
     Kernel& kernel(const LaunchSpec& spec);
     void note_failed_verification();
 
-    /// Those of all processes.
+    /// The statistics of every process that wrote to the folder.
     static std::vector<std::shared_ptr<const SharedStats>> read_all(const std::filesystem::path& folder);
     static std::string text_of(const Text& text);
 

@@ -16,8 +16,8 @@ namespace chorus::detail {
 namespace {
 
 Options validated(const Options& given, const cluster::Team* team) {
-refuse_in_forked_child();
-Options options = validate(given);
+    refuse_in_forked_child();
+    Options options = validate(given);
     if ((options.cluster || options.communicator) && team == nullptr)
         fail("only OpenCL kernels on the C++ API can run on a cluster");
     return options;
@@ -68,7 +68,7 @@ RuntimeState::~RuntimeState() {
     if (!open_.engine) return;
     open_.engine->settle();
     keep_timings();
-    static std::atomic<Opened*> leaked;  // a thread may be caught in a driver for ever
+    static std::atomic<Opened*> leaked;  // a thread may be stuck in a driver for ever
     if (open_.engine->has_abandoned_a_device()) leaked = new Opened(std::move(open_));
     open_.engine.reset();
 }

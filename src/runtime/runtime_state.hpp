@@ -1,3 +1,4 @@
+/// The state behind a `Runtime`: its options, devices, caches and engine. Devices are opened on first use.
 #pragma once
 
 #include "base/disk_cache.hpp"
@@ -45,10 +46,10 @@ public:
         return cluster::as_one(team(), call);
     }
 
-    /// For the next run. The devices must be open.
+    /// Saves the timings for the next run. The devices must be open.
     void keep_timings() const;
 
-    /// It is made once, and lives as long as the runtime.
+    /// The program for this key. It is made once, and lives as long as the runtime.
     ProgramState& kept_program(const std::string& key,
                                const std::function<std::shared_ptr<ProgramState>()>& make);
     /// A program of Chorus's own, built once.

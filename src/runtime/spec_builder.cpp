@@ -34,7 +34,7 @@ public:
                 return check_arguments(*candidate.summary, *call_.typed);
             });
         if (std::ranges::count(range.global_size(), 0U) > 0) return nullptr;
-        leave_out([&](const Candidate& candidate) { return unwilling(candidate); });
+        leave_out([&](const Candidate& candidate) { return unsuitable(candidate); });
 
         load_kernels(can_be_rewritten());
         for (const Candidate& candidate : candidates_)
@@ -96,7 +96,7 @@ private:
             return std::pair(parameter.kind, parameter.kind == Parameter::Kind::value ? parameter.size : 0);
         };
         if (call_.typed) return;
-        // Untyped arguments were checked against the first device's reading alone.
+        // Untyped arguments were checked only against the first device's summary.
         leave_out([&, &first = summary()](const Candidate& candidate) {
             const bool alike =
                 std::ranges::equal(candidate.summary->parameters, first.parameters, {}, kinds, kinds);
@@ -104,7 +104,7 @@ private:
         });
     }
 
-    /// Drops the devices for which `objection` has something to say. Throws rather than drop the last.
+    /// Drops each device for which `objection` returns a reason. Throws if no device is left.
     template <class Objection>
     void leave_out(Objection objection) {
         std::vector<std::string> reasons;
@@ -122,7 +122,7 @@ private:
         fail("no device can run it\n  {}", join(spec_.notes, "\n  "));
     }
 
-    std::string unwilling(const Candidate& candidate) const {
+    std::string unsuitable(const Candidate& candidate) const {
         const std::vector<double>& shares = runtime_.options().shares;
         if (!shares.empty() && shares[candidate.device] == 0) return "its share is zero";
         if (candidate.summary->uses_fp64 && !runtime_.infos()[candidate.device].fp64)
@@ -231,7 +231,7 @@ private:
             uniform = uniform || candidate.summary->observes_groups;
         }
         for (const Candidate& candidate : candidates_) {
-            // A kernel that could tell gets the same groups wherever it runs.
+            // A kernel that observes its work-groups gets the same local size on every device.
             if (!uniform && candidate.device != call_.meant_for.value_or(candidate.device)) continue;
             const DeviceInfo& info = runtime_.infos()[candidate.device];
             hints.add(info.compute_units, info.type == "cpu");
@@ -266,15 +266,15 @@ private:
         return shape;
     }
 
-    SplitDecision judge(const Shape& shape) const {
+    SplitDecision decide_split(const Shape& shape) const {
         const auto same_text = [&](const Candidate& c) {
             return c.build->identity() == candidates_.front().build->identity();
         };
         if (std::ranges::all_of(candidates_, same_text) && !ranks_differ())
             return build_footprint(summary(), operands_, shape);
-        KernelSummary unread = summary();
-        unread.accesses = {};
-        return build_footprint(unread, operands_, shape);
+        KernelSummary unanalyzed = summary();
+        unanalyzed.accesses = {};
+        return build_footprint(unanalyzed, operands_, shape);
     }
 
     /// Where Chorus chooses the local size, a smaller one may let a slice fit a device with little memory.
@@ -288,7 +288,7 @@ private:
         if (preferred.footprint.irregular() || range.local_size() != Sizes{} || fits(preferred.footprint))
             return preferred;
         for (std::uint64_t most = preferred.footprint.shape.group_items() / 2; most > 0; most /= 2) {
-            SplitDecision smaller = judge(choose_shape(range, most));
+            SplitDecision smaller = decide_split(choose_shape(range, most));
             if (smaller.strategy != Strategy::whole && fits(smaller.footprint)) return smaller;
         }
         return preferred;
@@ -299,16 +299,16 @@ private:
         const auto one_slice = [](const SplitDecision& decision) {
             return decision.footprint.shape.slices() == 1;
         };
-        SplitDecision decision = judge(choose_shape(range));
+        SplitDecision decision = decide_split(choose_shape(range));
         if (forbidden.empty() && !negotiated_ &&
             (decision.strategy != Strategy::whole || one_slice(decision)))
             decision = with_groups_that_fit(range, std::move(decision));
 
-        // A single slice is whole by itself, and need not wait for the original program to be built.
+        // A single slice is never split anyway, so it need not wait for the original program to be built.
         spec_.whole = !forbidden.empty() || (decision.strategy == Strategy::whole && !one_slice(decision));
         spec_.strategy = forbidden.empty() ? decision.strategy : Strategy::whole;
         spec_.reason = forbidden.empty() ? decision.reason : forbidden;
-        // Verifying would only do the damage several times over.
+        // Verifying would repeat the out-of-bounds write several times.
         if (decision.overruns && runtime_.options().verify && call_.typed) fail("it {}", decision.mistake);
         spec_.mistake = decision.mistake;
         if (!spec_.mistake.empty()) spec_.notes.push_back("it " + spec_.mistake);

@@ -1,3 +1,5 @@
+/// Builds a LaunchSpec: checks a call, and settles its shape, whether it may be split, and which devices
+/// can run it.
 #pragma once
 
 #include "engine/launch_request.hpp"
@@ -16,12 +18,10 @@ namespace chorus::detail {
 struct Invocation {
     Range range;
     std::optional<std::span<const Argument>> typed{};  ///< The arguments with their C++ types, to be checked.
-    std::optional<DeviceId>
-        meant_for{};  ///< The one device that a local size of Chorus's choosing is to suit.
+    std::optional<DeviceId> meant_for{};               ///< The device to choose the local size for.
 };
 
-/// Checks a call, and settles its shape, whether it may be split, and which devices can run it.
-/// Null for an empty range. Throws, with each device's reason, if none can.
+/// Null for an empty range. Throws, with each device's reason, if no device can run the call.
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
                                              const Invocation& call, const LaunchRequest& request,
                                              const std::optional<NegotiatedLimits>& negotiated);

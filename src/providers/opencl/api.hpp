@@ -1,3 +1,6 @@
+/// The table of a vendor's OpenCL entry points, with helpers for handles, errors and queries. Chorus
+/// bypasses the ICD loader, which cannot be entered from one of its own drivers, and which loads
+/// even unwanted vendors.
 #pragma once
 
 #include "providers/cl_headers.hpp"
@@ -28,8 +31,6 @@
 
 namespace chorus::opencl {
 
-/// One vendor's entry points. Chorus calls vendors directly, never through a loader: a loader cannot be
-/// entered from inside one of its own drivers, and loads vendors that the user may want left alone.
 struct Api {
 #define CHORUS_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
     CHORUS_OPENCL_FUNCTIONS(CHORUS_DECLARE)

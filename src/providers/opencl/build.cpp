@@ -22,7 +22,7 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& s
     if (!analysis || !analysis->parser_errors.empty()) {
         why_not_rewritten_ = fmt::format("the source could not be analysed ({})",
                                          first_line(analysis ? analysis->parser_errors : analyzed_->failure));
-        // Not cached: drivers describe only the parameters of what they have compiled from source.
+        // Not cached, because drivers describe parameters only for programs compiled from source.
         try {
             kernels_ = original_.emplace(with_argument_info()).summarize();
         } catch (const BuildError& error) {
@@ -43,22 +43,22 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& s
     }
 
     kernels_ = analysis->kernels;
-    // A CPU gains nothing by it, and two builds need not round alike.
+    // The original text is no faster on a CPU, and two builds may round differently.
     if (context_->device().info.type != "cpu" && !reproducible) {
-        late_original_ = std::make_shared<LateProgram>([device = context_, read = analyzed_, options, cache] {
-            return Program(device, read->analysis->original, options, &cache);
+        late_original_ = std::make_shared<LateProgram>([device = context_, from = analyzed_, options, cache] {
+            return Program(device, from->analysis->original, options, &cache);
         });
     }
     try {
         rewritten_.emplace(context_, analysis->rewritten, options, &cache);
     } catch (const BuildError& error) {
-        original();  // if the fault is the user's, this tells it in the user's own terms
+        original();  // if the user's text is at fault, this throws with the user's own line numbers
         why_not_rewritten_ =
             fmt::format("the source did not build once rewritten ({})", first_line(error.what()));
     }
 }
 
-/// Never from the cache, since a driver's binary may lack it.
+/// Bypasses the cache, since a driver's binary may lack the argument info.
 Program OpenclBuild::with_argument_info(const std::string& more_options) const {
     const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info" + more_options;
     if (analyzed_->analysis) return {context_, analyzed_->analysis->original, options, nullptr};
@@ -129,7 +129,7 @@ std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool 
     if (kernel) return kernel;
     const std::optional<Analysis>& analysis = analyzed_->analysis;
     const Analysis* const rewritten_text = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
-    // A kernel that keeps values cannot move to another build, so it takes its chance as it would natively.
+    // A kernel with program-scope variables must stay in its build, so it may fail as it would natively.
     const Program& program = !summary(name)->uses_program_variables ? for_groups(items, rewritten_text)
                              : rewritten_text != nullptr            ? *rewritten_
                                                                     : original();
@@ -156,7 +156,7 @@ std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name,
     if (kernel) return kernel;
     if (rewritten && rewritten_ && analyzed_->analysis) {
         auto created = rewritten_->kernel(name, analyzed_->analysis->base_offset_count);
-        if (!summary(name)->uses_program_variables) created->set_stand_in(late_original_, name);
+        if (!summary(name)->uses_program_variables) created->set_original(late_original_, name);
         kernel = std::move(created);
     } else {
         kernel = original().kernel(name, 0);

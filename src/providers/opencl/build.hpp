@@ -1,3 +1,5 @@
+/// One OpenCL device's builds of a program: the rewritten text where possible, and the original text once a
+/// launch stays whole.
 #pragma once
 
 #include "base/disk_cache.hpp"
@@ -12,8 +14,6 @@
 
 namespace chorus::opencl {
 
-/// One device's builds of a program: the rewritten text where that is possible, and the original when a
-/// launch first stays whole.
 class OpenclBuild final : public DeviceBuild {
 public:
     /// Throws BuildError if the user's own text does not build.
@@ -34,8 +34,7 @@ private:
     Program with_argument_info(const std::string& more_options = {}) const;
     std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
     const Program& original();
-    /// Built with few enough registers for such groups: the rewritten text if `rewritten_text`, or else the
-    /// original.
+    /// A build with few enough registers for groups of `items`. A null `rewritten_text` means the original.
     const Program& for_groups(std::uint64_t items, const Analysis* rewritten_text);
 
     const std::shared_ptr<const Context> context_;

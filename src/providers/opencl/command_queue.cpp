@@ -97,7 +97,7 @@ void CommandQueue::collect(std::vector<Completion>& completions) {
     }
 }
 
-/// Never beyond the middle, so that the device has work left while the host wakes up.
+/// Picks an entry near or before the middle, so that the device has work left while the host wakes up.
 std::size_t CommandQueue::next_to_wait_for() const {
     std::size_t index = 0;
     for (Seconds ahead = 0; 2 * (index + 1) < entries_.size(); ++index) {
@@ -127,7 +127,7 @@ void CommandQueue::watch(const std::shared_ptr<Signal>& signal) {
     Entry& entry = entries_[next_to_wait_for()];
     auto data = std::make_unique<std::shared_ptr<Signal>>(signal);
     if (api_.clSetEventCallback(entry.event.get(), CL_COMPLETE, raise_signal, data.get()) != CL_SUCCESS)
-        return signal->raise();         // so that its worker looks for itself, and tries again
+        return signal->raise();         // so that the worker polls, and tries again
     static_cast<void>(data.release());  // NOLINT(bugprone-unused-return-value): the callback owns it now
     entry.watched = watching_ = true;
 }

@@ -1,3 +1,5 @@
+/// An in-order OpenCL queue and the commands in flight on it. An event costs as much as a small launch, so a
+/// command may have none: it is known to be done when a later command is.
 #pragma once
 
 #include "base/signal.hpp"
@@ -9,8 +11,6 @@
 
 namespace chorus::opencl {
 
-/// An in-order queue and the commands in flight on it. Events cost as much as small launches do, so a command
-/// may go without: it is known to be done when a later one is.
 class CommandQueue {
 public:
     struct Entry {
@@ -21,10 +21,10 @@ public:
         Handle<cl_event> event{};
         std::vector<Handle<cl_event>> earlier_events{};  ///< Where a command took several calls.
         bool watched = false;
-        Seconds not_before = 0;  ///< It waits for a long kernel that should end then.
+        Seconds not_before = 0;  ///< When a long kernel that the command waits for should end.
     };
 
-    /// In one that is `traced`, every command with an event gets its stamps.
+    /// If `traced`, every command with an event gets time stamps.
     CommandQueue(const Context& context, bool timed, bool traced)
         : api_(context.api()), queue_(context.create_queue(timed || traced)), traced_(traced) {}
 
@@ -37,7 +37,8 @@ public:
     /// Starts what was pushed. The last entry must have an event.
     void flush();
 
-    /// For when that cannot be kept to: waits for all that is in flight, and reports it as failed.
+    /// For when an enqueue or a flush has failed: waits for the commands in flight, and reports
+    /// them as failed.
     void abandon(const std::string& error, std::vector<Completion>& completions);
 
     void drain() noexcept;
@@ -46,7 +47,7 @@ public:
     std::optional<Seconds> next_due() const;
     Seconds all_due() const;
 
-    /// Has `signal` raised when there is something to collect.
+    /// Sets a callback that raises `signal` when there is something to collect.
     void watch(const std::shared_ptr<Signal>& signal);
 
 private:

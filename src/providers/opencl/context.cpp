@@ -3,12 +3,10 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "providers/opencl/build.hpp"
-#include "providers/opencl/link_probe.hpp"
 #include "providers/opencl/opencl_device.hpp"
 
 #include <array>
 #include <bitset>
-
 #include <mutex>
 
 namespace chorus::opencl {
@@ -36,8 +34,7 @@ Handle<cl_context> create_context(const SelectedDevice& device) {
                   properties.data(), 1U, &device.id, nullptr, nullptr);
 }
 
-/// On NVIDIA, `CL_MEM_ALLOC_HOST_PTR` alone takes as much of the card's memory too. cl_nv_create_buffer does
-/// not.
+/// On NVIDIA, `CL_MEM_ALLOC_HOST_PTR` also takes as much device memory, but cl_nv_create_buffer does not.
 cl_mem create_host_buffer(const Context& context, Bytes size, cl_int& status) {
     using CreateBufferNv =
         cl_mem(CL_API_CALL*)(cl_context, cl_mem_flags, cl_bitfield, std::size_t, void*, cl_int*);
@@ -74,10 +71,6 @@ Handle<cl_mem> Context::create_buffer(Bytes size, cl_mem_flags flags, void* host
                   flags | CL_MEM_READ_WRITE, size, host);
 }
 
-Link Context::measure_link() const {
-    return opencl::measure_link(*this);
-}
-
 std::unique_ptr<Device> Context::make_device(const DeviceTraits& traits, bool traced) const {
     return std::make_unique<OpenclDevice>(shared_from_this(), traits, traced);
 }
@@ -104,11 +97,6 @@ std::unique_ptr<DeviceBuild> Context::build(const Source& source,
                                             const std::shared_ptr<const AnalysisResult>& analyzed,
                                             const DiskCache& cache, bool reproducible) const {
     return std::make_unique<OpenclBuild>(shared_from_this(), source, analyzed, cache, reproducible);
-}
-
-MacroAnswers Context::ask_macros(const std::vector<std::string>& names, const std::string& options,
-                                 const DiskCache& cache) const {
-    return opencl::ask_macros(shared_from_this(), names, options, cache);
 }
 
 void Context::check_source(const Source& source, bool links) const {

@@ -1,3 +1,5 @@
+/// An open OpenCL device. Each device has a `cl_context` of its own, from which its queues, buffers
+/// and builds come.
 #pragma once
 
 #include "base/memory.hpp"

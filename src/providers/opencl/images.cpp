@@ -1,9 +1,6 @@
 #include "providers/opencl/images.hpp"
 
-#include "base/error.hpp"
 #include "core/tuning.hpp"
-
-#include <algorithm>
 
 namespace chorus::opencl {
 namespace {

@@ -1,3 +1,8 @@
+/// The image and sampler objects of one device.
+///
+/// Blocks are plain buffers, but a card keeps images in a layout of its own. So each image argument has a
+/// shadow: an image object that gets any rows that it lacks from the block before a kernel, and copies the
+/// written rows back afterwards. If the block is host memory, the shadow uses that same memory.
 #pragma once
 
 #include "providers/command.hpp"
@@ -8,11 +13,6 @@
 
 namespace chorus::opencl {
 
-/// The image and sampler objects of one device.
-///
-/// Blocks are plain buffers, and a card keeps images in a layout of its own. So each image argument has a
-/// shadow: an image object that gets the block's rows before a kernel, unless it has them already, and gives
-/// back the rows that were written. Where the block is host memory, the shadow is that same memory.
 class Images {
 public:
     struct Block {
@@ -21,7 +21,7 @@ public:
         std::byte* view_of;  ///< Null unless the block is host memory.
         Bytes base_offset;
     };
-    /// An argument of one run.
+    /// An image argument of one kernel call.
     struct Use {
         Block block;
         Bytes origin;
@@ -43,15 +43,14 @@ public:
 
 private:
     struct Shadow {
-        Handle<cl_mem> backing;  ///< Of an image that must be made from a buffer.
+        Handle<cl_mem> backing;  ///< The buffer behind a 1D buffer image.
         Handle<cl_mem> image;
-        Handle<cl_mem>
-            lines;  ///< NVIDIA copies nothing from a buffer to an array of lines, so it goes by this plane.
-        ByteSet fresh;  ///< Bytes of the buffer that it has as the block does.
+        Handle<cl_mem> lines;  ///< NVIDIA cannot copy a buffer to a 1D array, so copies go via this 2D image.
+        ByteSet fresh;         ///< The buffer's bytes that are up to date in the shadow.
 
         cl_mem nearest() const { return lines ? lines.get() : image.get(); }
     };
-    /// A spare block goes to other buffers, and so to other base offsets.
+    /// Base offset, origin and layout. A block is reused for other buffers, so its base offset can change.
     using Key = std::tuple<Bytes, Bytes, ImageLayout>;
 
     Shadow& shadow_for(const Use& use);

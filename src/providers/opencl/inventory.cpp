@@ -116,7 +116,7 @@ std::vector<ListedDevice> list_devices(const Platform& platform) {
     return devices;
 }
 
-/// Gives each of a CPU driver's workers its own core. Left to wander, two of them often share one for the
+/// Pins each of a CPU driver's threads to its own core. Unpinned, two of them often share a core for the
 /// whole of a short kernel. The driver's own setting for this ignores the cpuset.
 void pin_workers(const std::vector<ListedDevice>& devices, const std::vector<ThreadId>& threads_before) {
     if (devices.size() != 1 || !devices.front().quirks.lists_start_workers) return;
@@ -126,7 +126,7 @@ void pin_workers(const std::vector<ListedDevice>& devices, const std::vector<Thr
     // Any other count means that the driver had started already, or that these are not all its threads.
     if (workers.size() != devices.front().info.compute_units) return;
 
-    // Or the first to get work may stop the thread that is about to give work to the others.
+    // Otherwise the first thread to get work may preempt the thread that is about to wake the others.
     std::ranges::for_each(workers, mark_as_batch);
 
     const std::vector<Core> cores = allowed_cores();
@@ -165,7 +165,7 @@ Inventory take_inventory(std::span<const Driver> drivers, std::vector<std::strin
         }
     }
 
-    // Of two drivers for one device, the one that Chorus knows better comes first, and is the one used.
+    // If two drivers list one card, the driver with known quirks sorts first, and is the one used.
     const auto rank = [](const ListedDevice& device) {
         return std::pair(device.info.type == "cpu", !device.quirks.shares_buffers);
     };

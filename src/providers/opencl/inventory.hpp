@@ -1,3 +1,4 @@
+/// Lists the devices of the machine's OpenCL drivers, each card once, before any is selected or opened.
 #pragma once
 
 #include "providers/opencl/quirks.hpp"
@@ -22,11 +23,11 @@ struct ListedDevice {
 struct Inventory {
     std::vector<ListedDevice> devices;  ///< Each once; cards first.
     std::vector<std::string> problems;  ///< Drivers that are registered but do not load.
-    std::vector<std::string> excluded;  ///< The libraries that were left alone.
+    std::vector<std::string> excluded;  ///< The libraries that were not loaded.
 };
 
-/// Loads every registered driver that this `--devices` list does not exclude by name. The drivers are looked
-/// for once, and the result lasts for good.
+/// Loads every registered driver that this `--devices` list does not exclude by name. The result is cached
+/// for the life of the process.
 const Inventory& inventory(std::string_view selector);
 
 }  // namespace chorus::opencl

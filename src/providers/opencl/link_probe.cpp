@@ -39,7 +39,7 @@ public:
         api_.clFlush(queue_.get());
     }
 
-    /// The best of a few attempts, while `opposite`, if any, carries half as much.
+    /// The best time of a few attempts, while `opposite`, if given, copies half as much the other way.
     Seconds time(Bytes size, int commands = 1, const Direction* opposite = nullptr) const {
         Seconds best = 1;
         for (int attempt = 0; attempt < tuning::link_probe_attempts; ++attempt) {
@@ -84,7 +84,7 @@ struct Traffic {
     bool pinned = true;
 };
 
-/// The rate of each, while all run at once.
+/// The rate of each stream while all of them run at once.
 std::vector<double> sustained_rates(const std::vector<Traffic>& streams) {
     std::deque<Direction> directions;
     for (const auto& [context, upload, pinned] : streams) {
@@ -116,12 +116,12 @@ std::vector<LinkSurvey> survey_links(std::span<const Context* const> contexts) {
     return surveys;
 }
 
-Link measure_link(const Context& context) {
-    const DeviceTraits& traits = context.device().traits;
+Link Context::measure_link() const {
+    const DeviceTraits& traits = device_.traits;
     const Bytes size =
         std::min(traits.memory.needs_pinned ? tuning::link_probe_size : mebibyte, room_for_a_probe(traits));
-    const Direction up(context, true, size, traits.memory.needs_pinned);
-    const Direction down(context, false, size, traits.memory.needs_pinned);
+    const Direction up(*this, true, size, traits.memory.needs_pinned);
+    const Direction down(*this, false, size, traits.memory.needs_pinned);
 
     Link link;
     link.round_trip = up.time(1);
@@ -133,7 +133,7 @@ Link measure_link(const Context& context) {
     };
     link.upload_rate = rate(up, down);
     link.download_rate = rate(down, up);
-    link.round_trip += tuning::worker_latency;  // a worker hears of it first, and must pass it on
+    link.round_trip += tuning::worker_latency;  // a worker sees the completion first, and passes it on
     return link;
 }
 

@@ -1,4 +1,4 @@
-#include "base/error.hpp"
+/// Finds out how a device's compiler defines macros, by running a kernel that writes out their expansions.
 #include "providers/opencl/program.hpp"
 
 namespace chorus::opencl {
@@ -28,20 +28,20 @@ kernel void __chorus_probe(global char* __chorus_out) {{
 
 }  // namespace
 
-MacroAnswers ask_macros(const std::shared_ptr<const Context>& context, const std::vector<std::string>& names,
-                        const std::string& options, const DiskCache& cache) {
+MacroAnswers Context::ask_macros(const std::vector<std::string>& names, const std::string& options,
+                                 const DiskCache& cache) const {
     std::string answers(names.size() * answer_size, '\0');
-    const Handle<cl_mem> buffer =
-        context->create_buffer(answers.size(), CL_MEM_COPY_HOST_PTR, answers.data());
-    const auto kernel = Program(context, probe_source(names), options, &cache).kernel("__chorus_probe", 0);
+    const Handle<cl_mem> buffer = create_buffer(answers.size(), CL_MEM_COPY_HOST_PTR, answers.data());
+    const auto kernel =
+        Program(shared_from_this(), probe_source(names), options, &cache).kernel("__chorus_probe", 0);
 
     cl_mem memory = buffer.get();
     kernel->set_argument(0, sizeof(cl_mem), &memory);
     const Shape one_item;
-    kernel->enqueue(context->service_queue(), {kernel.get(), {}, &one_item, {}, {}},
-                    {{}, {1, 1, 1}, {1, 1, 1}}, {}, nullptr);
-    check(context->api().clEnqueueReadBuffer(context->service_queue(), memory, CL_TRUE, 0, answers.size(),
-                                             answers.data(), 0, nullptr, nullptr),
+    kernel->enqueue(service_queue(), {kernel.get(), {}, &one_item, {}, {}}, {{}, {1, 1, 1}, {1, 1, 1}}, {},
+                    nullptr);
+    check(api().clEnqueueReadBuffer(service_queue(), memory, CL_TRUE, 0, answers.size(), answers.data(), 0,
+                                    nullptr, nullptr),
           "asking for macros");
 
     MacroAnswers result;

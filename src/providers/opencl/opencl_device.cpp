@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
-
 #include "core/tuning.hpp"
 #include "providers/opencl/program.hpp"
 
@@ -16,7 +15,7 @@ bool is_immediate(const Command& command) {
            std::holds_alternative<command::Release>(command.action);
 }
 
-/// So that a driver's own ids stay far below 2^31.
+/// Cuts a long grid into several, so that the driver's own ids stay far below 2^31.
 template <class Visit>
 void in_short_grids(const Grid& grid, const Visit& visit) {
     const auto d = static_cast<std::size_t>(std::ranges::max_element(grid.size) - grid.size.begin());
@@ -42,7 +41,7 @@ OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const DeviceT
 
 Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
     const bool lightweight = context_->device().listed->quirks.lightweight;
-    // Only its own worker enters a driver that may never return.
+    // A deadline sets `always_staged`. Then the driver may hang, so only the device's worker may enter it.
     return {lightweight && !traits_.memory.always_staged, lightweight, false,
             context_->device().feeder_cores};
 }
@@ -51,8 +50,8 @@ CommandQueue& OpenclDevice::queue_of(const Command& command) {
     return queues_[traits_.overlaps ? static_cast<std::size_t>(command.queue()) : 0];
 }
 
-/// An event costs as much as a small launch. A command can go without one if the next goes to the same queue,
-/// and nobody is kept waiting long. `silence` is the time of the commands since the last event.
+/// An event costs as much as a small launch. A command needs none if the next one goes to the same queue, and
+/// nobody is kept waiting long. `silence` is the expected time of the commands since the last event.
 bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence) {
     const Command& command = commands[index];
     silence += command.expected;
@@ -91,8 +90,7 @@ void OpenclDevice::carry_out_or_report(const Command& command, bool with_event) 
         carry_out(command, with_event);
     } catch (const Error& error) {
         Completion& refused = finished_.emplace_back(Completion::of_skipped(command.ticket, error.what()));
-        refused.skipped =
-            !std::holds_alternative<command::Run>(command.action);  // that may take several calls
+        refused.skipped = !std::holds_alternative<command::Run>(command.action);  // may be partly enqueued
         throw;
     }
     if (!waits_.empty()) queue_of(command).flush();  // so that it need not wait for the rest of the batch
@@ -188,8 +186,7 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
     }
 }
 
-/// PoCL aborts when a sub-device copies between a buffer and an image. A block in host memory needs no such
-/// copy.
+/// PoCL aborts when a sub-device copies between a buffer and an image. Blocks in host memory avoid that copy.
 OpenclDevice::Block OpenclDevice::allocate(const command::Allocate& command) const {
     const SelectedDevice& device = context_->device();
     Block made{nullptr, nullptr, command.size, command.view_of};
@@ -219,9 +216,8 @@ void OpenclDevice::note_writes(const Command& command) {
         command.action);
 }
 
-/// A kernel as its author wrote it knows nothing of base offsets, so the driver must make the offset. Null if
-/// there is none to make.
-Handle<cl_mem> OpenclDevice::part_of_block(ByteRange range, const Binding& binding) const {
+/// An original kernel knows no base offsets, so an offset needs a sub-buffer. Null if there is no offset.
+Handle<cl_mem> OpenclDevice::sub_buffer_for(ByteRange range, const Binding& binding) const {
     if (range.begin == 0 || range.begin >= blocks_[binding.block].size) return nullptr;
     const Api& api = context_->api();
     const cl_buffer_region region{range.begin,
@@ -266,7 +262,7 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
         } else if (operand.slot) {
             const Binding& binding = run.bindings[*operand.slot];
             if (Handle<cl_mem> part =
-                    kernel.takes_base_offsets() ? nullptr : part_of_block(operand.range, binding)) {
+                    kernel.takes_base_offsets() ? nullptr : sub_buffer_for(operand.range, binding)) {
                 kernel.update_object(index, parts.emplace_back(std::move(part)).get());
             } else {
                 kernel.update_object(index, block(binding.block),
@@ -312,8 +308,7 @@ void OpenclDevice::drain() noexcept {
 }
 
 std::optional<Seconds> OpenclDevice::next_due() const {
-    // A command that waits for another queue looks overdue. The one that is due soonest from now matters
-    // most.
+    // A command that waits for another queue looks overdue, so take the due time that is nearest to now.
     const Seconds now = steady_now();
     std::optional<Seconds> nearest;
     for (const CommandQueue& queue : queues_) {

@@ -1,3 +1,5 @@
+/// Runs commands on an OpenCL device. Where transfers can overlap with kernels, it has separate upload,
+/// compute and download queues, ordered by events.
 #pragma once
 
 #include "providers/device.hpp"
@@ -26,7 +28,7 @@ public:
 
 private:
     struct Block {
-        HostMemory backing;  ///< Where Chorus provides the memory.
+        HostMemory backing;  ///< Null unless Chorus provides the host memory.
         Handle<cl_mem> memory;
         Bytes size = 0;
         std::byte* view_of = nullptr;
@@ -39,7 +41,7 @@ private:
     void carry_out(const Command& command, bool with_event);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
-    Handle<cl_mem> part_of_block(ByteRange range, const Binding& binding) const;
+    Handle<cl_mem> sub_buffer_for(ByteRange range, const Binding& binding) const;
     Images::Use image_use(const command::Run& run, const Operand& operand) const;
     void note_writes(const Command& command);
     Block allocate(const command::Allocate& command) const;

@@ -108,7 +108,7 @@ Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
     preferred_multiple = std::max<std::uint64_t>(1, ask(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));
 }
 
-void Kernel::set_stand_in(std::shared_ptr<LateProgram> original, std::string name) {
+void Kernel::set_original(std::shared_ptr<LateProgram> original, std::string name) {
     original_ = std::move(original);
     name_ = std::move(name);
 }
@@ -122,14 +122,15 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
         !std::ranges::all_of(run.operands, from_start))
         return *this;
     try {
-        const Program* const program = original_ && !stand_in_ && ++whole_runs_ > tuning::runs_worth_a_build
-                                           ? original_->if_ready()
-                                           : nullptr;
-        if (program != nullptr) stand_in_ = program->kernel(name_, 0);
+        const Program* const program =
+            original_ && !original_kernel_ && ++whole_runs_ > tuning::runs_worth_a_build
+                ? original_->if_ready()
+                : nullptr;
+        if (program != nullptr) original_kernel_ = program->kernel(name_, 0);
     } catch (const std::exception&) {
         original_.reset();  // only speed was at stake
     }
-    return stand_in_ && stand_in_->limits.allow(shape.local) ? *stand_in_ : *this;
+    return original_kernel_ && original_kernel_->limits.allow(shape.local) ? *original_kernel_ : *this;
 }
 
 void Kernel::set_argument(std::size_t index, Bytes size, const void* value) {
@@ -138,19 +139,19 @@ void Kernel::set_argument(std::size_t index, Bytes size, const void* value) {
     if (status != CL_SUCCESS) check(status, fmt::format("setting argument {}", index + 1));
 }
 
-bool Kernel::take_mark(std::size_t index, std::span<const std::byte> mark) {
-    if (index >= marks_.size()) marks_.resize(index + 1);
-    if (std::ranges::equal(marks_[index], mark)) return false;
-    marks_[index].assign(mark.begin(), mark.end());
+bool Kernel::update_key(std::size_t index, std::span<const std::byte> key) {
+    if (index >= keys_.size()) keys_.resize(index + 1);
+    if (std::ranges::equal(keys_[index], key)) return false;
+    keys_[index].assign(key.begin(), key.end());
     return true;
 }
 
 void Kernel::update_value(std::size_t index, std::span<const std::byte> value) {
-    if (take_mark(index, value)) set_argument(index, value.size(), value.data());
+    if (update_key(index, value)) set_argument(index, value.size(), value.data());
 }
 
 void Kernel::update_object(std::size_t index, const void* handle, std::uint64_t serial) {
-    if (take_mark(index, std::as_bytes(std::span(&serial, 1))) || serial == 0)
+    if (update_key(index, std::as_bytes(std::span(&serial, 1))) || serial == 0)
         set_argument(index, sizeof handle, &handle);
 }
 

@@ -1,3 +1,4 @@
+/// Wraps `cl_program` and `cl_kernel`: building, linking, the binary cache, and setting a chunk's arguments.
 #pragma once
 
 #include "analysis/analysis.hpp"
@@ -26,30 +27,29 @@ struct Unit {
 
 Unit unprocessed_unit(const Source& source);
 
-/// For a driver that `understates_groups`: the option that makes every kernel fit groups of so many
-/// work-items.
+/// For a driver that `understates_groups`: the option that makes every kernel fit groups of `items`.
 std::string option_for_groups(const Context& context, std::uint64_t items);
 
 /// Throws BuildError with the log.
 Handle<cl_program> compile_unit(const Context& context, const Unit& unit);
 
-/// Setting arguments is not thread-safe, so only the device's `submit` may launch it.
+/// Setting arguments is not thread-safe, so only the device's `submit` may launch a kernel.
 class Kernel final : public DeviceKernel {
 public:
     /// `base_offset_count` is 0 for an original kernel, which has no chunk parameter.
     Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t base_offset_count);
 
-    /// A rewritten kernel costs a card a few percent. Once this one has often run in one chunk, `original` is
-    /// built, and its kernel of this name stands in for such runs.
-    void set_stand_in(std::shared_ptr<LateProgram> original, std::string name);
+    /// A rewritten kernel is a few percent slower on a card. So once this kernel has often run as a single
+    /// chunk, `original` is built, and `fastest_for` returns its kernel of this name for such launches.
+    void set_original(std::shared_ptr<LateProgram> original, std::string name);
     Kernel& fastest_for(const command::Run& run);
     bool takes_base_offsets() const { return !chunk_.empty(); }
     cl_kernel handle() const { return kernel_.get(); }
 
     void set_argument(std::size_t index, Bytes size, const void* value);
 
-    /// These spare the driver what it has already. A handle may be given out again for another object, so
-    /// `serial` tells which it is. With 0, it is set regardless.
+    /// These skip the driver call if the argument is unchanged. A driver may reuse a handle for another
+    /// object, so `serial` identifies the object. A serial of 0 always sets the argument.
     void update_value(std::size_t index, std::span<const std::byte> value);
     void update_object(std::size_t index, const void* handle, std::uint64_t serial = 0);
 
@@ -58,18 +58,18 @@ public:
                  std::span<const cl_event> after, cl_event* event);
 
 private:
-    /// False if the argument has this mark already.
-    bool take_mark(std::size_t index, std::span<const std::byte> mark);
+    /// Remembers the argument's key. False if it had that key already.
+    bool update_key(std::size_t index, std::span<const std::byte> key);
 
     std::shared_ptr<const Context> context_;
     Handle<cl_kernel> kernel_;
-    std::vector<std::vector<std::byte>> marks_;  ///< By argument: its value, or its object's serial.
+    std::vector<std::vector<std::byte>> keys_;  ///< By argument: its value, or its object's serial.
     std::vector<std::uint64_t> chunk_;
 
     std::shared_ptr<LateProgram> original_;
     std::string name_;
     unsigned whole_runs_ = 0;
-    std::unique_ptr<Kernel> stand_in_;
+    std::unique_ptr<Kernel> original_kernel_;
 };
 
 /// A text, built for one device.
@@ -82,8 +82,8 @@ public:
 
     std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t base_offset_count) const;
 
-    /// As much as the driver tells, for a program that the analyzer could not read.
-    /// It must have been built with -cl-kernel-arg-info, and not from the cache.
+    /// The summaries that the driver can give, for a program that the analyzer could not read. The program
+    /// must have been built with -cl-kernel-arg-info, and not from the cache.
     std::vector<KernelSummary> summarize() const;
 
     cl_program handle() const { return program_.get(); }
@@ -103,7 +103,7 @@ class LateProgram {
 public:
     explicit LateProgram(std::function<Program()> build) : build_(std::move(build)) {}
 
-    /// Null until it is built. Throws if that failed.
+    /// Null until the build has finished. Throws if the build failed.
     const Program* if_ready();
 
 private:
@@ -114,9 +114,5 @@ private:
     std::shared_future<Program> program_;
     ExitGuard exit_guard_{[this] { settle(); }};
 };
-
-/// How the device's compiler defines these macros, under these options.
-MacroAnswers ask_macros(const std::shared_ptr<const Context>& context, const std::vector<std::string>& names,
-                        const std::string& options, const DiskCache& cache);
 
 }  // namespace chorus::opencl

@@ -16,9 +16,9 @@ SelectedDevice whole_device(const ListedDevice& listed) {
     return {{listed.info, {}, {}, listed.info.name, listed.identity, {}, {}}, &listed, listed.id, {}};
 }
 
-/// Made once for each size, and never released: PoCL's queues do not hold on to their sub-device, and a
-/// worker still reads it a moment after the last command has been reported complete.
-std::vector<cl_device_id> parts_of(const ListedDevice& listed, unsigned units_each) {
+/// Sub-devices are made once for each size, and never released: PoCL's queues do not retain theirs, and a
+/// PoCL thread still reads it a moment after the last command has been reported complete.
+std::vector<cl_device_id> sub_device_ids(const ListedDevice& listed, unsigned units_each) {
     static constinit std::mutex mutex;
     static auto& made = *new std::map<std::pair<cl_device_id, unsigned>, std::vector<cl_device_id>>;
     const std::lock_guard lock(mutex);
@@ -35,7 +35,7 @@ std::vector<cl_device_id> parts_of(const ListedDevice& listed, unsigned units_ea
 }
 
 std::vector<SelectedDevice> sub_devices(const ListedDevice& listed, unsigned parts, unsigned units_each) {
-    const std::vector<cl_device_id> ids = parts_of(listed, units_each);
+    const std::vector<cl_device_id> ids = sub_device_ids(listed, units_each);
     if (ids.size() < parts) fail("{} gave {} sub-devices instead of {}", listed.info.name, ids.size(), parts);
     std::vector<SelectedDevice> devices(parts, whole_device(listed));
     for (unsigned index = 0; index < parts; ++index) {

@@ -1,3 +1,4 @@
+/// Turns the options and the inventory into a runtime's OpenCL devices, with CPU sub-devices and clones.
 #pragma once
 
 #include "base/threads.hpp"
@@ -7,7 +8,6 @@
 
 #include <chorus/options.hpp>
 
-#include <memory>
 #include <vector>
 
 namespace chorus::opencl {

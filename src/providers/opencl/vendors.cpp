@@ -15,7 +15,7 @@ namespace {
 using Lookup = void*(CL_API_CALL*)(const char*);
 using PlatformLookup = void*(CL_API_CALL*)(cl_platform_id, const char*);
 
-/// "OPENCL31". Version 2 of cl_khr_icd puts it in the dispatch table, and hands out functions by name.
+/// "OPENCL31". Version 2 of cl_khr_icd puts this tag in the dispatch table, and looks functions up by name.
 constexpr std::uintptr_t icd2_tag = 0x4F50454E434C3331;
 
 Api entry_points(cl_platform_id platform, Lookup lookup) {

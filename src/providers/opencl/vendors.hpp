@@ -1,3 +1,4 @@
+/// Finds and loads the vendors' OpenCL drivers, as an ICD loader would.
 #pragma once
 
 #include "providers/opencl/api.hpp"
@@ -17,7 +18,7 @@ struct Platform {
     std::string library_stamp;  ///< Changes when the driver's file is replaced.
 };
 
-/// Where the first is set, these take the place of OCL_ICD_VENDORS and OCL_ICD_FILENAMES.
+/// If CHORUS_VENDORS is set, these two replace OCL_ICD_VENDORS and OCL_ICD_FILENAMES.
 inline constexpr const char* vendors_variable = "CHORUS_VENDORS";
 inline constexpr const char* vendor_libraries_variable = "CHORUS_VENDOR_LIBRARIES";
 
@@ -26,9 +27,8 @@ std::string standard_vendors();
 
 struct Driver {
     std::string library;
-    std::vector<std::string> icd_files;  ///< The names of those that register it.
+    std::vector<std::string> icd_files;  ///< The names of the .icd files that register the library.
 
-    /// Those, and then the library.
     std::vector<std::string> files() const {
         std::vector<std::string> all = icd_files;
         all.push_back(library);
@@ -36,14 +36,13 @@ struct Driver {
     }
 };
 
-/// As the loaders would find them: in /etc/OpenCL/vendors or where `OCL_ICD_VENDORS` says, and in
-/// `OCL_ICD_FILENAMES`.
+/// The drivers in `OCL_ICD_FILENAMES`, and in /etc/OpenCL/vendors or wherever `OCL_ICD_VENDORS` points.
 std::vector<Driver> registered_drivers();
 
-/// Those in the folder that cannot be read, or have nothing on their first line.
+/// The .icd files in the folder that cannot be read, or have nothing on their first line.
 std::vector<std::filesystem::path> blank_icd_files(const std::filesystem::path& folder);
 
-/// Loads a driver for good, since none survives being unloaded. Throws if it is no OpenCL driver.
+/// Loads a driver permanently, since none survives being unloaded. Throws if it is not an OpenCL driver.
 std::vector<Platform> load_platforms(const std::string& library);
 
 }  // namespace chorus::opencl

@@ -6,7 +6,6 @@
 #include "core/tuning.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace chorus {
 
@@ -14,7 +13,7 @@ static_assert(queue_count == detail::Backend::queues);
 
 namespace {
 
-/// After a failure, a command's memory may be used again only once it has ended in one way or the other.
+/// After a failure, a command's memory may be reused only once the command has ended.
 void await_quietly(detail::Backend::Pending& command) {
     try {
         command.wait();
@@ -37,8 +36,8 @@ void in_small_chunks(const Chunk& chunk, const Sizes& local, const Visit& visit)
 
 }  // namespace
 
-/// A CPU's runtime may count on the thread that waits to be one of those that compute: Intel's, if it is only
-/// polled, leaves a core idle.
+/// A SYCL runtime for CPUs may use the waiting thread to compute. Intel's leaves a core idle if it
+/// is only polled.
 Device::SubmitCapabilities BackendDevice::submit_capabilities() const {
     return {.submits_at_once = is_cpu_ && !traits_.memory.always_staged,
             .signals = is_cpu_,
@@ -161,12 +160,12 @@ void BackendDevice::collect(std::vector<Completion>& completions) {
         std::deque<Entry>& entries = queue.entries;
         try {
             if (!failure_.empty()) throw Error(failure_);
-            // Asking costs as much as a short command, so the queue's order is made to answer for most.
+            // A status query costs as much as a short command. The queue is in order, so use binary search.
             const auto is_done = [](const Entry& entry) { return entry.started->is_done(); };
             if (entries.empty() || !is_done(entries.front())) continue;
             auto count = std::partition_point(entries.begin() + 1, entries.end(), is_done) - entries.begin();
-            entries[static_cast<std::size_t>(count - 1)]
-                .started->wait();  // only a wait reports errors, and makes the writes visible
+            // Only a wait reports errors, and makes the writes visible.
+            entries[static_cast<std::size_t>(count - 1)].started->wait();
             for (; count > 0; --count, entries.pop_front())
                 completions.push_back(finish(entries.front(), queue));
         } catch (const std::exception& error) {

@@ -1,3 +1,5 @@
+/// Runs commands on a SYCL queue, through the `Backend` that <chorus/sycl.hpp> compiles into
+/// the user's program.
 #pragma once
 
 #include "providers/device.hpp"
@@ -13,7 +15,6 @@ struct BackendDeviceKernel : DeviceKernel {
     decltype(detail::BackendKernel::start) start = nullptr;
 };
 
-/// A device whose commands a header in the user's program carries out.
 class BackendDevice final : public Device {
 public:
     BackendDevice(std::shared_ptr<detail::Backend> backend, const DeviceInfo& info,
@@ -44,7 +45,7 @@ private:
         Started started;
         Seconds expected;
         bool timed;
-        bool is_one_call;  ///< Otherwise its stamps are only those of the last.
+        bool is_one_call;  ///< If false, the stamps cover only the last call.
         Seconds submitted = steady_now();
     };
 
@@ -70,8 +71,8 @@ private:
     std::vector<Completion> finished_;
 
     std::mutex oldest_mutex_;
-    std::optional<Entry> oldest_;  ///< The first few of the compute queue as one, for `work_on_oldest`.
-    std::string failure_;          ///< Under the same lock. A wait that has thrown need not throw again.
+    std::optional<Entry> oldest_;  ///< The compute queue's first few entries, for `work_on_oldest`.
+    std::string failure_;          ///< Under `oldest_mutex_`, since a wait may throw only once.
 };
 
 }  // namespace chorus

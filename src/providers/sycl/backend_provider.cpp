@@ -19,7 +19,7 @@ public:
         identity_ = digest({kernel.name, kernel.type_name});
         KernelSummary& summary = kernels_.emplace_back();
         summary.name = kernel.name;
-        summary.observes_groups = false;  // one that could has given its local size
+        summary.observes_groups = false;  // a kernel that can observe groups has an explicit local size
         summary.parameters.assign(parameters.begin(), parameters.end());
         const Backend::Facts facts = backend.facts();
         kernel_->start = kernel.start;

@@ -1,5 +1,5 @@
 /// The provider of SYCL queues. Chorus is not built with a SYCL compiler, so <chorus/sycl.hpp> wraps each
-/// queue in a `Backend` inside the user's program, and hands those over.
+/// queue in a `Backend` inside the user's program, and passes the backends to the library.
 #pragma once
 
 #include "providers/provider.hpp"
