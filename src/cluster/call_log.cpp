@@ -17,15 +17,15 @@ void CallLog::confirm() {
     calls_.clear();
 }
 
-std::string CallLog::account() const {
+std::string CallLog::serialize() const {
     std::string text = std::to_string(agreed_);
     for (const Call& call : calls_) text += fmt::format("\n{} {}", call.digest, printable(*call.name));
     return text;
 }
 
 std::string CallLog::first_difference(std::uint32_t own_rank, std::uint32_t other_rank,
-                                      std::string_view account) const {
-    const std::vector<std::string_view> lines = split(account, '\n');
+                                      std::string_view other_log) const {
+    const std::vector<std::string_view> lines = split(other_log, '\n');
     if (parse_number<std::uint64_t>(lines.front()) != agreed_) return {};  // one of the two is out of date
     for (std::size_t index = 0; index < std::min(calls_.size(), lines.size() - 1); ++index) {
         const std::string_view line = lines[index + 1];

@@ -1,3 +1,5 @@
+/// The calls that a rank has made since all ranks last agreed. Every rank must make the same calls, and
+/// comparing logs finds the first one that differs.
 #pragma once
 
 #include <cstdint>
@@ -8,26 +10,25 @@
 
 namespace chorus::cluster {
 
-/// What a rank has been asked to do since all ranks were last known to agree.
 class CallLog {
 public:
-    /// Goes after "rank 3", such as "launches blur over 640x480". Launches in a loop share one.
+    /// Follows "rank 3" in a message, such as "launches blur over 640x480". Repeated launches share one.
     using CallName = std::shared_ptr<const std::string>;
 
-    /// `details` is a hash of all else that must be the same on every rank.
+    /// `details` is a hash of everything else that must be the same on every rank.
     void add(CallName name, std::uint64_t details);
 
-    /// Of all calls so far.
+    /// A hash of all calls so far.
     std::uint64_t digest() const { return digest_; }
     std::uint64_t count() const { return agreed_ + calls_.size(); }
     std::size_t unconfirmed() const { return calls_.size(); }
     void confirm();
 
-    /// For another rank's `first_difference`.
-    std::string account() const;
-    /// In words. Empty if the two agree as far as both go.
+    /// The log as text, for another rank's `first_difference`.
+    std::string serialize() const;
+    /// An error message. Empty if the two logs agree as far as both go.
     std::string first_difference(std::uint32_t own_rank, std::uint32_t other_rank,
-                                 std::string_view account) const;
+                                 std::string_view other_log) const;
 
 private:
     struct Call {

@@ -32,7 +32,7 @@ std::string name_of(Access access, std::string_view what) {
                        what);
 }
 
-/// Where merged stores could blend, the launch may have to run again, which takes an engine that has it all.
+/// If merged stores may blend, the launch may have to rerun, which needs all of it on one rank.
 bool can_be_shared(const LaunchSpec& spec) {
     return !spec.whole && !spec.stateful && spec.footprint->shape.slices() > 1 &&
            std::ranges::none_of(spec.footprint->uses, &Use::may_blend);
@@ -59,15 +59,15 @@ Cluster::Cluster(Team& team, Engine& engine, bool fixed, const Log& log, Bytes l
       planner_(team.rank(), team.ranks()),
       balancer_(nominal_speeds(team, engine, fixed), fixed) {
     request_short_slices();  // or a halo would wait until the kernel on this thread's core pauses
-    team.hooks = {[this] { return engine_.needs_all_cores(); }, [this] { wind_up(); }};
+    team.hooks = {[this] { return engine_.needs_all_cores(); }, [this] { before_shutdown(); }};
 }
 
 Cluster::~Cluster() {
     team_.leave();
 }
 
-/// MPI may end before wrapped buffers do, which then could not fetch their final contents.
-void Cluster::wind_up() {
+/// Wrapped buffers may outlive MPI, so fetch their final contents while that is still possible.
+void Cluster::before_shutdown() {
     std::vector<std::pair<std::uint64_t, BufferId>> wrapped;
     for (BufferId id = 0; id < buffers_.size(); ++id) {
         if (buffers_[id].is_wrapped) wrapped.emplace_back(buffers_[id].number, id);
@@ -116,7 +116,7 @@ std::uint64_t Cluster::identify(BufferId id, ByteRange range, std::uint64_t seed
 void Cluster::share(BufferId id, ByteRange range, Access access) {
     const Team::Turn turn = team_.take_turn();
     const bool travels = access != Access::overwrite && !planner_.all_have(id, range);
-    if (access == Access::read && !travels) return;  // no call, so one rank may do it alone
+    if (access == Access::read && !travels) return;  // not logged, so one rank may do this alone
     team_.note(name_of(access, "a buffer"), identify(id, range));
     if (travels) exchanger_.move_bytes(buffer(id), planner_.provide_to_all(id, range));
     if (access != Access::read) planner_.written_by_all(id, range);
@@ -169,13 +169,13 @@ std::shared_ptr<const Cluster::Sharing> Cluster::sharing_of(const std::shared_pt
     }
     const std::uint64_t digest =
         mix(digest_of(division), std::array{shape.offset, is_shared ? shape.local : Sizes{}});
-    const bool tells = is_shared && balancer_.is_worth_timing(shape.slices());
+    const bool is_timed = is_shared && balancer_.is_worth_timing(shape.slices());
     if (recent_.size() == tuning::sharings_kept) recent_.pop_back();
-    return recent_.emplace_front(std::make_shared<const Sharing>(
-        Sharing{spec, std::move(own),
-                std::make_shared<const std::string>(
-                    fmt::format("launches {} over {}", spec->name, spell(shape.global, shape.dimensions))),
-                digest, std::move(division), tells ? real(shape.items(slices)) / real(shape.items()) : 0}));
+    return recent_.emplace_front(std::make_shared<const Sharing>(Sharing{
+        spec, std::move(own),
+        std::make_shared<const std::string>(
+            fmt::format("launches {} over {}", spec->name, spell(shape.global, shape.dimensions))),
+        digest, std::move(division), is_timed ? real(shape.items(slices)) / real(shape.items()) : 0}));
 }
 
 std::shared_ptr<LaunchTask> Cluster::launch(const Call& call) {
@@ -213,7 +213,7 @@ std::shared_ptr<LaunchTask> Cluster::launch(const Call& call) {
         LaunchRequest own = request;
         own.spec = sharing->own;
         task = call.start(std::move(own));
-        unreviewed_.emplace_back(task, sharing->measured_part);
+        unreviewed_.emplace_back(task, sharing->timed_fraction);
     }
     ++unreviewed_launches_;
     for (const JointResult& result : joint) result.join(exchanger_);
@@ -222,11 +222,11 @@ std::shared_ptr<LaunchTask> Cluster::launch(const Call& call) {
 
 void Cluster::review() {
     RankBalancer::Timing own{.spread = planner_.spread_bytes()};
-    for (const auto& [task, part] : std::exchange(unreviewed_, {})) {
+    for (const auto& [task, fraction] : std::exchange(unreviewed_, {})) {
         const std::vector<DeviceWork> work = engine_.wait(*task).devices;
         const Seconds busy = std::ranges::max(work, {}, &DeviceWork::busy_seconds).busy_seconds;
         own.busy += busy;
-        if (part > 0) own.alone += busy / part;
+        if (fraction > 0) own.alone += busy / fraction;
     }
     unreviewed_launches_ = 0;
     const std::uint64_t moves = balancer_.moves();

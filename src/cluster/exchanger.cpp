@@ -1,7 +1,5 @@
 #include "cluster/exchanger.hpp"
 
-#include <cstring>
-
 namespace chorus::cluster {
 namespace {
 
@@ -23,7 +21,7 @@ ByteSet take_front(ByteSet& bytes, Bytes most) {
 /// One round's bytes in one direction, packed peer after peer.
 class PackedMessages {
 public:
-    /// Takes them from the messages. Unless it `packs_all`, a single range travels from where it is.
+    /// Takes up to `most_each` bytes off each message. Unless `packs_all`, a contiguous range is not packed.
     PackedMessages(Messages& messages, Bytes most_each, bool packs_all) {
         for (Exchange::Message& message : messages) {
             ByteSet bytes = take_front(message.bytes, most_each);
@@ -41,7 +39,7 @@ public:
     struct Item {
         Rank peer;
         ByteSet bytes;
-        ByteRange packed;  ///< Empty if it is not.
+        ByteRange packed;  ///< Its place in `packed_`. Empty if it is transferred in place.
     };
 
     std::span<std::byte> message(const Item& item, std::byte* memory) const {
@@ -102,8 +100,8 @@ void Exchanger::move_bytes(const BufferRef& buffer, const Exchange& exchange) {
     });
 }
 
-/// Each peer's bytes are asked for by themselves, since the engine waits for all that lies between those of
-/// one request: between two halos, that is the interior.
+/// Each peer's bytes get their own `access`, since the engine waits for the whole hull of a request. The hull
+/// of two halos would include the interior.
 void Exchanger::exchange_directly(const BufferRef& buffer, Exchange exchange) {
     for (;;) {
         const PackedMessages in(exchange.received, largest_, false);

@@ -1,3 +1,5 @@
+/// Moves buffer contents between ranks. To the engine, a message is a read or a write by the host, so it
+/// waits only for the kernels that touch its bytes, and overlaps with the others.
 #pragma once
 
 #include "cluster/team.hpp"
@@ -12,8 +14,6 @@ struct BufferRef {
     std::string_view name{};  ///< For a trace.
 };
 
-/// Carries bytes between this rank's engine and the others'. To an engine, a message is a read or a write by
-/// the host: it waits only for the kernels that touch those bytes, and the others run on meanwhile.
 class Exchanger {
 public:
     Exchanger(Team& team, Engine& engine, Bytes largest_message = Network::largest_message)
@@ -21,7 +21,7 @@ public:
 
     void move_bytes(const BufferRef& buffer, const Exchange& exchange);
 
-    /// Leaves on every rank what combining all ranks' `values` gives.
+    /// All-reduces `values` in place.
     void reduce(std::string_view name, std::span<std::byte> values, Bytes element,
                 const Network::Combine& combine);
 

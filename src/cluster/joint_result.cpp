@@ -3,13 +3,12 @@
 #include "exec/merge.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace chorus::cluster {
 namespace {
 
-/// Of the bits that two ranks flipped in an element, one rank's are kept whole. Taking the larger commutes,
-/// and prefers any change to none.
+/// Combines XOR differences from the old bytes, keeping one rank's whole change to each element. Taking the
+/// larger difference is commutative, and prefers any change to none.
 Network::Combine one_change_of_each(Bytes element) {
     return [element](std::byte* into, const std::byte* from, std::size_t size) {
         for (Bytes at = 0; at < size; at += element) {

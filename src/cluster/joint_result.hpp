@@ -1,19 +1,19 @@
+/// A byte range that several ranks may write in one launch. Each rank's buffer serves as its private copy,
+/// and an all-reduce then leaves the same result on every rank.
 #pragma once
 
 #include "cluster/exchanger.hpp"
 
 namespace chorus::cluster {
 
-/// Bytes that several ranks may write in one launch. Each rank's buffer serves as its private copy, and a
-/// reduction then leaves the same result in all.
 class JointResult {
 public:
-    /// Before the launch, when every rank has the old bytes. Where they are accumulated into, one rank
-    /// `keeps_old` values and the others start from nothing.
+    /// Construct before the launch, once every rank has the old bytes. For an accumulation, one rank
+    /// `keeps_old` values and the others start from the identity.
     JointResult(Engine& engine, const BufferRef& buffer, ByteRange range, const Use& use,
                 const LaunchRequest& request, bool keeps_old);
 
-    /// After it, on every rank. It waits for the launch.
+    /// A collective call after the launch. Waits for the launch to finish.
     void join(Exchanger& exchanger) const;
 
 private:

@@ -1,12 +1,10 @@
 #include "cluster/joint_trace.hpp"
 #include "core/tuning.hpp"
 
-#include <limits>
-
 namespace chorus::cluster {
 namespace {
 
-/// Holds events until the program next calls Chorus, since only its threads enter MPI.
+/// Holds events until the program next calls Chorus, since only the program's threads enter MPI.
 class Spool final : public trace::Sink {
 public:
     Spool(unsigned pid, std::shared_ptr<trace::Sink> file) : pid_(pid), file_(std::move(file)) {}
@@ -31,7 +29,7 @@ private:
     std::string events_;
 };
 
-/// No rank leaves an agreement before all have entered it, which bounds how far apart two clocks can be.
+/// The offset to rank 0's clock. An agreement is a barrier, so each round bounds the offset on both sides.
 Seconds distance_to_first_clock(Team& team) {
     Span bounds{-std::numeric_limits<Seconds>::infinity(), std::numeric_limits<Seconds>::infinity()};
     std::optional<Seconds> last_entry;

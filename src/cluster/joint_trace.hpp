@@ -1,3 +1,4 @@
+/// One trace for a whole cluster. Ranks send their events to rank 0, so they need no shared file system.
 #pragma once
 
 #include "cluster/team.hpp"
@@ -5,13 +6,12 @@
 
 namespace chorus::cluster {
 
-/// A rank's place in the one trace that the first rank writes, so that ranks need share no files.
 struct JointTrace {
     std::shared_ptr<trace::Sink> sink;  ///< Null unless the first rank was asked for a trace.
     trace::Membership membership;
 };
 
-/// All ranks call it together.
+/// A collective call.
 JointTrace join_trace(Team& team, const std::string& file);
 
 }  // namespace chorus::cluster

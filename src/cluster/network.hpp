@@ -1,4 +1,4 @@
-/// All that Chorus asks of MPI. A module of its own implements it, so that nothing else links MPI.
+/// The interface to MPI. A separately loaded module implements it, so that nothing else links MPI.
 #pragma once
 
 #include "base/units.hpp"
@@ -14,7 +14,7 @@
 
 namespace chorus::cluster {
 
-/// One thread at a time uses it. A failure is a std::runtime_error.
+/// For one thread at a time. Failures throw std::runtime_error.
 class Network {
 public:
     using Rank = std::uint32_t;
@@ -25,11 +25,11 @@ public:
     static constexpr unsigned tags = 32768;
 
     struct Settings {
-        std::optional<int> communicator;        ///< As Fortran has it. None: all processes.
+        std::optional<int> communicator;        ///< A Fortran handle. None means MPI_COMM_WORLD.
         std::function<void()> before_finalize;  ///< It may still use the network.
     };
 
-    /// A message that nobody waits for.
+    /// An asynchronous message, which the receiver polls for.
     struct ControlMessage {
         Rank from;
         unsigned topic;
@@ -41,20 +41,20 @@ public:
     virtual Rank rank() const = 0;
     virtual Rank ranks() const = 0;
 
-    /// What each rank on this machine says, with its number, in order. It waits for all ranks.
+    /// A collective call that gathers `own` from the ranks on this machine, in rank order.
     virtual std::vector<ControlMessage> ask_node(const std::string& own) = 0;
 
-    // These only start. Their memory is in use until `is_done`.
+    // These are non-blocking. Their memory is in use until `is_done` returns true.
     virtual void send(Rank to, unsigned tag, std::span<const std::byte> bytes) = 0;
     virtual void receive(Rank from, unsigned tag, std::span<std::byte> bytes) = 0;
-    /// Each rank gives all others its part of `memory`.
+    /// An all-gather in place: each rank contributes its range of `memory`.
     virtual void gather(std::byte* memory, std::span<const ByteRange> parts) = 0;
     /// The ranges are by peer.
     virtual void all_to_all(const std::byte* out, std::span<const ByteRange> sent, std::byte* in,
                             std::span<const ByteRange> received) = 0;
     /// `combine` must be associative and commutative.
     virtual void reduce(std::span<std::byte> values, Bytes element, const Combine& combine) = 0;
-    /// Gathers a few bytes from each rank. It is never mistaken for one of the above, whatever others do.
+    /// All-gathers a few bytes on a separate communicator, so that it never matches an operation above.
     virtual void share(std::span<const std::byte> own, std::byte* all) = 0;
     virtual bool is_done() = 0;
 
@@ -67,7 +67,7 @@ public:
     [[noreturn]] virtual void abort(int status) = 0;
 };
 
-/// The module's one symbol. It starts MPI unless the program has, and then also ends it at exit.
+/// The module's entry point. Unless the program has initialized MPI, it does so, and finalizes MPI at exit.
 using Connect = Network*(const Network::Settings& settings);
 inline constexpr const char* connect_symbol = "chorus_connect_1";
 

@@ -11,7 +11,7 @@
 namespace chorus::cluster {
 namespace {
 
-/// Empty for a CPU. Ranks may each be shown other cards, so a number means the same only for want of better.
+/// Identifies a card across ranks. Empty for a CPU. Ranks may see different cards, so the index comes last.
 std::string card_name(const DeviceInfo& info) {
     if (info.type == "cpu") return {};
     return !info.uuid.empty()          ? info.uuid
@@ -19,7 +19,7 @@ std::string card_name(const DeviceInfo& info) {
                                        : std::to_string(info.index);
 }
 
-/// It comes before any driver is loaded, so that their threads are placed within these cores.
+/// Runs before any driver is loaded, so that the drivers' threads stay within this rank's cores.
 void take_share_of_cores(Team& team) {
     const std::vector<Core> cores = allowed_cores();
     const std::string own = fmt::format("{}", fmt::join(cores, " "));

@@ -1,4 +1,4 @@
-/// How the ranks on one machine divide it.
+/// Divides a machine's cores and cards among the ranks that run on it, so that they do not compete.
 #pragma once
 
 #include "base/threads.hpp"
@@ -7,10 +7,10 @@
 
 namespace chorus::cluster {
 
-/// Of a set of cores that `sharers` ranks may all use, those of the one at `position`.
+/// Divides `cores` evenly among `sharers` ranks, and returns those of the rank at `position`.
 std::vector<Core> own_cores(std::span<const Core> cores, std::size_t position, std::size_t sharers);
 
-/// What a rank on a machine has chosen.
+/// The devices that one rank's options select.
 struct Choice {
     std::vector<std::string> cards;
     bool has_cpu = false;
@@ -20,7 +20,7 @@ struct Choice {
 /// otherwise have no device.
 std::vector<std::vector<std::string>> assign_cards(std::span<const Choice> choices);
 
-/// Confines this process to its part of the cores, and gives its part of the chosen devices.
+/// A collective call. Confines this process to its cores, and returns the devices that this rank keeps.
 std::vector<PhysicalDevice> take_share_of_node(Team& team, const Options& options, const Providers& providers,
                                                const Log& log);
 

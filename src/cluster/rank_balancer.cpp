@@ -36,7 +36,8 @@ void RankBalancer::review(std::span<const Timing> timings) {
     const double gain = 1 - 1 / (speed * slowest);
     regret_ = gain > tuning::least_real_gain ? regret_ + gain * elapsed : 0;
 
-    // The boundary that shifts furthest sets the time, since all ranks move their bytes at once.
+    // Ski rental: change the shares once the time lost to imbalance exceeds the cost of moving the data. All
+    // ranks move their bytes at once, so the boundary that shifts furthest sets that cost.
     double shift = 0;
     double furthest = 0;
     for (std::size_t rank = 0; rank < timings.size(); ++rank) {

@@ -1,3 +1,5 @@
+/// Decides each rank's share of every launch from measured speeds. All ranks feed their balancers the same
+/// timings, so all decide alike. One set of shares serves all kernels, so data stays put between them.
 #pragma once
 
 #include "sched/partition.hpp"
@@ -7,38 +9,34 @@
 
 namespace chorus {
 
-/// The ranks' shares of every launch. Each rank has one and feeds it the same numbers, so all decide alike.
-///
-/// There is one set of shares for all kernels, so that data stays where it is from one to the next.
 class RankBalancer {
 public:
     /// What a rank has measured since the last review.
     struct Timing {
         Seconds busy = 0;
         Seconds alone = 0;  ///< How long it would have needed for those launches by itself.
-        Bytes spread =
-            0;  ///< What a move concerns. Ranks may differ in this, since they drop buffers when they like.
+        Bytes spread = 0;   ///< Its `RankPlanner::spread_bytes`. Ranks drop buffers at different times.
     };
 
     RankBalancer(std::vector<double> nominal_speeds, bool fixed)
         : weights_(std::move(nominal_speeds)), fixed_(fixed) {}
 
-    /// No rank goes without while there are enough, since one that does nothing cannot be measured.
+    /// Gives every rank at least one slice if there are enough, since an idle rank cannot be measured.
     Partition divide(std::uint64_t count) const;
-    /// Counts the changes of what `divide` answers.
+    /// How many times the shares have changed.
     std::uint64_t moves() const { return moves_; }
 
-    /// Whether a launch of so many slices is shared finely enough to tell the ranks' speeds.
+    /// Whether a launch has enough slices for its timings to show the ranks' speeds.
     bool is_worth_timing(std::uint64_t slices) const { return slices >= 2 * weights_.size(); }
 
-    /// A review makes all ranks wait for each other, so reviews are spaced by what launches have taken.
+    /// A review is a barrier, so the interval between reviews adapts to how long launches take.
     std::uint64_t launches_until_review() const { return interval_; }
     void review(std::span<const Timing> timings);
 
 private:
     std::vector<double> weights_;
     bool fixed_;
-    std::vector<Seconds> alone_ = std::vector<Seconds>(weights_.size());  ///< Sums that slowly forget.
+    std::vector<Seconds> alone_ = std::vector<Seconds>(weights_.size());  ///< Exponentially decaying sums.
     Seconds regret_ = 0;
     std::uint64_t interval_ = 1;
     std::uint64_t moves_ = 0;

@@ -18,7 +18,7 @@ bool may_meet(const ByteSet& a, const ByteSet& b) {
     return a.hull().overlaps(b.hull());
 }
 
-/// Takes out of `bytes` what the rank has a copy of, and notes that it gets the rest.
+/// Returns the subset of `bytes` that the rank has no copy of, and records that it now gets them.
 ByteSet copy_to(Directory& copies, Rank rank, const ByteSet& bytes) {
     auto window = std::ranges::find(copies.windows, memory_of(rank), &Window::memory);
     if (window == copies.windows.end())
@@ -47,10 +47,10 @@ RankDivision::RankDivision(const LaunchFootprint& footprint, Partition slices)
     for (Slot slot = 0; slot < slots; ++slot) {
         std::vector<ByteSet> needs;
         std::vector<ByteSet> writes;
-        SliceRange run;
+        SliceRange share;
         for (const std::uint64_t count : partition) {
-            run = {run.end, run.end + count};
-            Touched touched = footprint.touched(slot, run);
+            share = {share.end, share.end + count};
+            Touched touched = footprint.touched(slot, share);
             needs.push_back(std::move(touched.needed));
             writes.push_back(std::move(touched.written));
         }
@@ -68,7 +68,7 @@ const ByteSet& RankPlanner::own(const Holdings& buffer) const {
     return std::next(buffer.sources.windows.begin(), self_)->current;
 }
 
-/// Looking at the two outermost ranks tells a halo from a transposition, and costs no more than one pass.
+/// Checking only the first and last ranks tells a halo exchange from a transposition, in linear time.
 Exchange::Kind RankPlanner::kind_for(const Holdings& buffer, const RankRanges& needed) const {
     const auto needs_from_all = [&](Rank rank) {
         return std::ranges::all_of(buffer.sources.windows, [&](const Window& source) {
@@ -150,12 +150,12 @@ ByteSet RankPlanner::copy(BufferId source, ByteRange range, BufferId target, Byt
     const Directory& from = buffers_[source].sources;
     ByteSet copied = from.on_host & range;
     const ByteSet common = moved_by(copied, range.begin, position);
-    std::vector<ByteSet> landings;
+    std::vector<ByteSet> targets;
     for (const Window& window : from.windows) {
-        landings.push_back(moved_by(window.current & range, range.begin, position));
+        targets.push_back(moved_by(window.current & range, range.begin, position));
         if (rank_of(window) == self_) copied.add(window.current & range);
     }
-    written(target, RankRanges(std::move(landings)));
+    written(target, RankRanges(std::move(targets)));
     written_by_all(target, common);
     return copied;
 }

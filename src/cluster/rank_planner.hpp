@@ -1,3 +1,5 @@
+/// Keeps buffers coherent between ranks, as the Planner does between one rank's memories. All ranks give
+/// their planners the same calls, so sends and receives match without any negotiation.
 #pragma once
 
 #include "analysis/launch_footprint.hpp"
@@ -10,7 +12,7 @@
 
 namespace chorus {
 
-/// What each rank does to one buffer.
+/// The bytes of one buffer that each rank needs or writes, and their union.
 struct RankRanges {
     std::vector<ByteSet> by_rank;
     ByteSet together{};
@@ -18,7 +20,7 @@ struct RankRanges {
     explicit RankRanges(std::vector<ByteSet> sets);
 };
 
-/// A launch as the ranks share it. It names no buffer, so it serves every turn of a loop.
+/// A launch's footprint, divided among the ranks. It names slots, not buffers, so a loop can reuse it.
 struct RankDivision {
     RankDivision(const LaunchFootprint& footprint, Partition slices);
 
@@ -27,7 +29,7 @@ struct RankDivision {
     std::vector<RankRanges> written;  ///< By slot.
 };
 
-/// One rank's part in moving one buffer's bytes. Every rank arrives at the same kind.
+/// One rank's sends and receives for one buffer. Every rank arrives at the same kind.
 struct Exchange {
     enum class Kind : std::uint8_t {
         direct,      ///< Point to point. A rank with no messages has nothing to do.
@@ -49,13 +51,11 @@ struct Exchange {
     bool empty() const { return kind == Kind::direct && sent.empty() && received.empty(); }
 };
 
-/// Keeps buffers coherent between ranks, as the Planner does within one. Every rank has one, and all are told
-/// the same, so what one plans to send another plans to receive, with no word between them.
 class RankPlanner {
 public:
     RankPlanner(Rank self, Rank ranks) : self_(self), ranks_(ranks) {}
 
-    /// Every rank has its contents.
+    /// A new buffer is current on every rank.
     void add_buffer(BufferId id, Bytes size);
     void remove_buffer(BufferId id) { add_buffer(id, 0); }
 
@@ -66,11 +66,11 @@ public:
     Exchange provide(BufferId id, const RankRanges& needed);
     Exchange provide_to_all(BufferId id, const ByteSet& bytes);
 
-    /// No two portions may overlap.
+    /// The ranks' byte sets must not overlap.
     void written(BufferId id, const RankRanges& portions);
     void written_by_all(BufferId id, const ByteSet& bytes);
 
-    /// Whoever has bytes copies them, so nothing travels. Gives the part of `range` that this rank copies.
+    /// Each rank copies the bytes that it holds, so none are sent. Returns those that this rank copies.
     ByteSet copy(BufferId source, ByteRange range, BufferId target, Bytes position);
 
     /// How many bytes are spread over the ranks, and would have to follow a change of the shares.
@@ -81,8 +81,9 @@ private:
         /// `on_host` is what every rank has. Each other byte is in the window of the one rank that wrote it.
         /// There are no windows, or one for each rank in order.
         Directory sources;
-        /// What this rank has received, and in each other rank's window what it has sent there. Copies
-        /// between third parties never concern it, which keeps a step's cost linear in the number of ranks.
+        /// This rank's window holds what it has received, and each peer's what it has sent to that
+        /// peer. Copies between other ranks are not tracked, which keeps a step's cost linear in the
+        /// number of ranks.
         Directory copies;
     };
 

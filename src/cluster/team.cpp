@@ -17,7 +17,7 @@ void nap(Seconds time) {
     std::this_thread::sleep_for(std::chrono::duration<Seconds>(time));
 }
 
-/// The teams that have not parted. It is never destroyed, since it is used at exit.
+/// The teams that may still have to shut down. Never destroyed, since it is used at exit.
 struct OpenTeams {
     std::mutex mutex;
     std::vector<std::shared_ptr<Team>> teams;
@@ -37,7 +37,7 @@ void leave_teams(int status, void* /*argument*/) {
     if (is_forked_child()) return;
     for (const std::shared_ptr<Team>& team : teams_now()) {
         if (status != 0) team->abort(fmt::format("the program has ended with status {}", status), status);
-        team->part();
+        team->shut_down();
     }
 }
 
@@ -48,23 +48,23 @@ std::shared_ptr<Team> Team::join(const Options& options) {
     refuse_in_forked_child();
     watch_for_forks();
     for (const std::shared_ptr<Team>& earlier : teams_now()) {
-        if (earlier->is_left_) earlier->part();
+        if (earlier->has_left_) earlier->shut_down();
     }
     const auto team = std::make_shared<Team>(options);
-    [[maybe_unused]] static const int registered =
-        ::on_exit(leave_teams, nullptr);  // it runs before MPI's end
+    // Registered after MPI has started, so that it runs before MPI is finalized.
+    [[maybe_unused]] static const int registered = ::on_exit(leave_teams, nullptr);
     const std::lock_guard lock(open_teams().mutex);
-    std::erase_if(open_teams().teams, [](const auto& other) { return other->has_parted(); });
+    std::erase_if(open_teams().teams, [](const auto& other) { return other->is_shut_down(); });
     return open_teams().teams.emplace_back(team);
 }
 
 Team::Team(const Options& options)
-    : network_(connect({options.communicator, [this] { part(); }})),
+    : network_(connect({options.communicator, [this] { shut_down(); }})),
       rank_(network_->rank()),
       ranks_(network_->ranks()) {}
 
 void Team::note(CallLog::CallName name, std::uint64_t details) {
-    if (has_parted_) fail("the runtime is used after MPI_Finalize");
+    if (is_shut_down_) fail("the runtime is used after MPI_Finalize");
     if (!alone_in_.empty())
         fail("{} runs on one rank alone, so it cannot make a call that {}", alone_in_, *name);
     log_.add(std::move(name), details);
@@ -81,15 +81,15 @@ void Team::alone(std::string_view what, const std::function<void()>& action) {
     alone_in_ = {};
 }
 
-void Team::open_vote(const Contribution& own) {
-    attend_to_messages();
+void Team::begin_agreement(const Contribution& own) {
+    poll_messages();
     own_contribution_ = {log_.digest(), own.value};
     contributions_.resize(ranks_);
     network_->share(std::as_bytes(std::span(&own_contribution_, 1)),
                     reinterpret_cast<std::byte*>(contributions_.data()));
 }
 
-void Team::close_vote() {
+void Team::end_agreement() {
     wait(false);
     if (std::ranges::count(contributions_, own_contribution_.digest, &Contribution::digest) != ranks_)
         find_difference("the ranks have made different calls", 5);
@@ -97,9 +97,9 @@ void Team::close_vote() {
 }
 
 void Team::agree_during(const std::function<void()>& action) {
-    open_vote({});
+    begin_agreement({});
     action();
-    close_vote();
+    end_agreement();
 }
 
 void Team::broadcast(std::span<std::byte> bytes) {
@@ -121,14 +121,14 @@ void Team::wait(bool moves_data) {
     wait_until([this] { return is_done(); }, moves_data);
 }
 
-/// Bytes move only while MPI is being called, so an idle rank that waits for any never sleeps.
+/// MPI makes progress only while it is called, so a rank that waits for data spins unless its cores are busy.
 void Team::wait_until(const std::function<bool()>& condition, bool moves_data) {
     const Seconds start = steady_now();
     bool has_sent = false;
     while (!condition()) {
         const Seconds waited = steady_now() - start;
-        if (waited > tuning::suspicious_wait && !std::exchange(has_sent, true)) send_account();
-        if (waited > tuning::longest_nap) attend_to_messages();
+        if (waited > tuning::suspicious_wait && !std::exchange(has_sent, true)) send_call_log();
+        if (waited > tuning::longest_nap) poll_messages();
         const bool spins = !(hooks.cores_are_busy && hooks.cores_are_busy()) &&
                            (moves_data || waited < tuning::longest_idle_spin);
         spins ? std::this_thread::yield()
@@ -136,51 +136,51 @@ void Team::wait_until(const std::function<bool()>& condition, bool moves_data) {
     }
 }
 
-void Team::send_account() {
-    if (is_parting_) return;
+void Team::send_call_log() {
+    if (is_draining_) return;
     for (const Rank neighbour : {rank_ - 1, rank_ + 1}) {
         if (neighbour < ranks_)
-            network_->post(neighbour, static_cast<unsigned>(Topic::account), log_.account());
+            network_->post(neighbour, static_cast<unsigned>(Topic::call_log), log_.serialize());
     }
 }
 
-void Team::attend_to_messages() {
-    if (std::string events = trace.take && !is_parting_ ? trace.take() : std::string(); !events.empty())
+void Team::poll_messages() {
+    if (std::string events = trace.take && !is_draining_ ? trace.take() : std::string(); !events.empty())
         network_->post(0, static_cast<unsigned>(Topic::trace), std::move(events));
     while (std::optional<Network::ControlMessage> message = network_->fetch()) {
         const auto topic = static_cast<Topic>(message->topic);
         if (topic == Topic::trace) trace.put(message->text);
-        if (topic == Topic::account) {
+        if (topic == Topic::call_log) {
             if (const std::string difference = log_.first_difference(rank_, message->from, message->text);
                 !difference.empty())
                 abort(difference);
         }
-        if (topic == Topic::job) about_jobs_.push_back(std::move(*message));
+        if (topic == Topic::job) job_messages_.push_back(std::move(*message));
     }
 }
 
-void Team::find_difference(std::string_view otherwise, Seconds patience) {
-    send_account();
-    for (const Seconds end = steady_now() + patience; steady_now() < end; nap(tuning::longest_nap))
-        attend_to_messages();
+void Team::find_difference(std::string_view otherwise, Seconds timeout) {
+    send_call_log();
+    for (const Seconds end = steady_now() + timeout; steady_now() < end; nap(tuning::longest_nap))
+        poll_messages();
     abort(otherwise);
     std::abort();
 }
 
-void Team::post_about_job(Rank to, std::string text) {
+void Team::post_job_message(Rank to, std::string text) {
     network_->post(to, static_cast<unsigned>(Topic::job), std::move(text));
 }
 
-std::optional<Network::ControlMessage> Team::next_about_job() {
-    if (about_jobs_.empty()) attend_to_messages();
-    if (about_jobs_.empty()) return std::nullopt;
-    Network::ControlMessage message = std::move(about_jobs_.front());
-    about_jobs_.pop_front();
+std::optional<Network::ControlMessage> Team::next_job_message() {
+    if (job_messages_.empty()) poll_messages();
+    if (job_messages_.empty()) return std::nullopt;
+    Network::ControlMessage message = std::move(job_messages_.front());
+    job_messages_.pop_front();
     return message;
 }
 
 void Team::abort(std::string_view message, int status) {
-    if (has_parted_ || is_forked_child()) return;
+    if (is_shut_down_ || is_forked_child()) return;
     static_cast<void>(std::fflush(nullptr));
     if (rank_ != 0) nap(tuning::first_rank_lead);
     Log::write(fmt::format("rank {}: {}", rank_, message));
@@ -189,33 +189,33 @@ void Team::abort(std::string_view message, int status) {
 
 void Team::leave() {
     const Turn turn = take_turn();
-    if (std::uncaught_exceptions() == 0) part_within(tuning::patience_at_leaving);
+    if (std::uncaught_exceptions() == 0) shut_down_within(tuning::patience_at_leaving);
     hooks = {};
-    is_left_ = true;
+    has_left_ = true;
 }
 
-void Team::part_within(Seconds patience) {
+void Team::shut_down_within(Seconds timeout) {
     const Turn turn = take_turn();
-    if (has_parted_) return;
+    if (is_shut_down_) return;
     try {
-        if (!std::exchange(has_said_goodbye_, true)) {
-            if (hooks.wind_up) std::exchange(hooks, {}).wind_up();
+        if (!std::exchange(shutdown_started_, true)) {
+            if (hooks.before_shutdown) std::exchange(hooks, {}).before_shutdown();
             note("ends its runtime");
-            open_vote({});
+            begin_agreement({});
         }
-        const Seconds end = steady_now() + patience;
+        const Seconds end = steady_now() + timeout;
         wait_until([&] { return is_done() || steady_now() > end; }, false);
         if (!is_done()) return;
-        close_vote();
-        // MPI may not end with a message under way.
-        attend_to_messages();
-        is_parting_ = true;
+        end_agreement();
+        // MPI must not be finalized with a message in flight.
+        poll_messages();
+        is_draining_ = true;
         wait_until([this] { return network_->all_messages_are_fetched(); }, false);
         agree();
     } catch (const std::exception& error) {
         abort(error.what());
     }
-    has_parted_ = true;
+    is_shut_down_ = true;
 }
 
 }  // namespace chorus::cluster

@@ -44,8 +44,8 @@ public:
     }
 
     std::string host_copies() const {
-        const Share staging = longest(Activity::staging);
-        const Share merging = longest(Activity::merging);
+        const Total staging = longest(Activity::staging);
+        const Total merging = longest(Activity::merging);
         if (merging.seconds > staging.seconds)
             return fmt::format(
                 "Merging the devices' private copies of '{}' took {}. Declare what each chunk writes, or "
@@ -66,7 +66,7 @@ public:
     }
 
     std::string program() const {
-        if (const Share stage = longest(Activity::stage); stage.seconds > diagnosis_.loss(Cause::program) / 2)
+        if (const Total stage = longest(Activity::stage); stage.seconds > diagnosis_.loss(Cause::program) / 2)
             return fmt::format(
                 "The stream's {} took {}, and the devices waited for it. Make it faster, or move part of its "
                 "work into a kernel or into a stage of its own, which gets its own thread.",
@@ -105,7 +105,7 @@ public:
     }
 
     std::string builds() const {
-        const Share build = longest(Activity::build);
+        const Total build = longest(Activity::build);
         return fmt::format("The longest part is '{}', with {}. {}", build.name, format_seconds(build.seconds),
                            run_.facts.cached
                                ? "Only a first run compiles. The rest is paid once in each process: keep one "
@@ -130,7 +130,7 @@ public:
     }
 
 private:
-    struct Share {
+    struct Total {
         std::string name;
         Seconds seconds = 0;
     };
@@ -141,14 +141,14 @@ private:
     }
 
     /// The name whose events of this kind take longest together.
-    Share longest(Activity activity) const {
+    Total longest(Activity activity) const {
         std::map<std::uint32_t, Seconds> totals;
         for (const Event& event : run_.events) {
             if (event.activity == activity) totals[event.name] += diagnosis_.overlap(event.span);
         }
         const auto most =
             std::ranges::max_element(totals, {}, [](const auto& total) { return total.second; });
-        return most == totals.end() ? Share() : Share{trace_.names[most->first], most->second};
+        return most == totals.end() ? Total() : Total{trace_.names[most->first], most->second};
     }
 
     const Trace& trace_;

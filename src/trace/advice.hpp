@@ -1,4 +1,4 @@
-/// A diagnosis in words.
+/// Turns a Diagnosis into text for the user: where the time went, and what would help.
 #pragma once
 
 #include "trace/diagnosis.hpp"
@@ -13,10 +13,10 @@ struct Advice {
 /// The program, its time and its devices.
 std::string headline(const Run& run, const Diagnosis& diagnosis);
 
-/// On the losses that are worth a word, the largest first.
+/// Advice on each significant loss, the largest first.
 std::vector<Advice> advise(const Trace& trace, const Run& run, const Diagnosis& diagnosis);
 
-/// All of it, for a terminal. Names from the trace cannot control one.
+/// The full report, for a terminal. Control characters in names from the trace are made harmless.
 std::string describe(const Trace& trace, const Run& run, const Diagnosis& diagnosis);
 
 }  // namespace chorus::trace

@@ -5,7 +5,7 @@
 
 namespace chorus::trace {
 
-void DeviceClock::adjust_rate(const Sighting& latest) {
+void DeviceClock::adjust_rate(const Sample& latest) {
     const Seconds ticked = latest.stamp - first_->stamp;
     if (ticked <= 0) return;
     const double slowest = (latest.bounds.start - first_->bounds.end) / ticked;
@@ -19,13 +19,13 @@ void DeviceClock::adjust_rate(const Sighting& latest) {
 }
 
 Span DeviceClock::to_host(Span stamps, Span bounds) {
-    const Sighting sighting{stamps.start, bounds};
+    const Sample sample{stamps.start, bounds};
     if (!first_) {
-        first_ = sighting;
+        first_ = sample;
         last_stamp_ = stamps.start;
-        last_time_ = bounds.end;  // a first command often waits for a compiler, and is heard of promptly
+        last_time_ = bounds.end;  // a first command often starts late (compilation), but ends promptly
     }
-    adjust_rate(sighting);
+    adjust_rate(sample);
     const Seconds length = std::clamp(stamps.length() * rate_, 0.0, bounds.length());
     const Seconds foreseen = last_time_ + (stamps.start - last_stamp_) * rate_;
     last_stamp_ = stamps.start;

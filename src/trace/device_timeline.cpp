@@ -18,7 +18,7 @@ void DeviceTimeline::add(Record record) {
         record.span.start = std::max(record.span.start, queue.free_at);
         return sink_(record);
     }
-    // A command without stamps is heard of together with the next that has them, if any has.
+    // Unstamped commands complete together with the next stamped command, if any, and so share its end time.
     if (!queue.unstamped.empty() && queue.unstamped.back().span.end != record.span.end)
         place_unstamped(queue, queue.unstamped.back().span.end);
     if (!record.stamps) return queue.unstamped.push_back(record);
@@ -49,7 +49,7 @@ void DeviceTimeline::place_unstamped(Queue& queue, Seconds until, bool may_compi
         until = earliest + expected;
     const Seconds room = std::max(until - earliest, 0.0);
     const double squeeze = expected > room ? room / expected : 1;
-    // Beyond that, some of them took far longer than expected, and there is no telling which.
+    // A gap too long for pauses means that some command overran. Which one is unknown, so spread it evenly.
     const double count = real(queue.unstamped.size());
     const Seconds unexplained = until - std::max(earliest, queue.unstamped.back().span.start) - expected;
     const Seconds overrun = unexplained > (count + 10) * tuning::longest_pause ? unexplained : 0;
@@ -63,17 +63,17 @@ void DeviceTimeline::place_unstamped(Queue& queue, Seconds until, bool may_compi
     queue.unstamped.clear();
 }
 
-bool DeviceTimeline::is_first_of_its_variant(const Record& run) {
+bool DeviceTimeline::is_first_of_its_variant(const Record& record) {
     if (variants_run_.size() > most_variants) variants_run_.clear();
-    return variants_run_.insert({run.label, run.variant}).second;
+    return variants_run_.insert({record.label, record.variant}).second;
 }
 
 /// Some drivers compile a kernel when it is first launched, and report that time nowhere.
-void DeviceTimeline::note_compiling(const Record& run, Seconds submitted) {
+void DeviceTimeline::note_compiling(const Record& record, Seconds submitted) {
     Seconds idle_since = submitted;
     for (const Queue& queue : queues_) idle_since = std::max(idle_since, queue.free_at);
-    if (run.span.start - idle_since >= tuning::shortest_compilation)
-        sink_({Activity::build, run.label, {idle_since, run.span.start}});
+    if (record.span.start - idle_since >= tuning::shortest_compilation)
+        sink_({Activity::build, record.label, {idle_since, record.span.start}});
 }
 
 }  // namespace chorus::trace

@@ -1,3 +1,7 @@
+/// Places a device's commands on the host's clock, so that those of one queue never overlap.
+///
+/// Timing a short command costs as much as running it, so some have no timestamps. Those are laid back to
+/// back, at their expected lengths, before the next timestamped command of their queue.
 #pragma once
 
 #include "trace/device_clock.hpp"
@@ -7,11 +11,6 @@
 
 namespace chorus::trace {
 
-/// Gives each of a device's commands its time on the host's clock, such that those of one queue never
-/// overlap.
-///
-/// Timing a short command costs as much as running it, so some have no stamps. They are laid back to back, at
-/// their expected lengths, before the next command of their queue that has.
 class DeviceTimeline {
 public:
     /// The record's span is final. If it has no stamps, that span is an estimate.
@@ -19,7 +18,7 @@ public:
 
     DeviceTimeline(bool overlaps, Sink sink) : overlaps_(overlaps), sink_(std::move(sink)) {}
 
-    /// The records of one queue come in their order.
+    /// The records of each queue must come in order.
     void add(Record record);
     void flush();
 
@@ -29,10 +28,10 @@ private:
         std::vector<Record> unstamped;
     };
 
-    /// `may_compile` says that a long wait before `until` is for the driver's compiler, and not for them.
+    /// With `may_compile`, a long gap before `until` is put down to the driver's compiler, not the commands.
     void place_unstamped(Queue& queue, Seconds until, bool may_compile = false);
-    bool is_first_of_its_variant(const Record& run);
-    void note_compiling(const Record& run, Seconds submitted);
+    bool is_first_of_its_variant(const Record& record);
+    void note_compiling(const Record& record, Seconds submitted);
 
     bool overlaps_;
     Sink sink_;

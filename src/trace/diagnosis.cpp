@@ -63,15 +63,15 @@ void add_up(const Run& run, Diagnosis& diagnosis) {
     if (in_kernels > 0) diagnosis.estimated /= in_kernels;
 }
 
-/// Compares the models of device on the kernels that they share with the one that did most. Devices of one
-/// model count as equal, since uneven work would make the one with the hard part look slow.
+/// Sets each device's `power` by comparing its device class with the busiest device's, on the kernels that
+/// both ran. Devices of one class count as equal, since uneven work would make one of them look slow.
 void weigh_devices(const Run& run, Diagnosis& diagnosis) {
     struct Work {
         double items = 0;
         Seconds seconds = 0;
     };
     const std::vector<DeviceFacts>& devices = run.facts.devices;
-    std::map<unsigned, std::map<std::uint32_t, Work>> work;  // by model and kernel
+    std::map<unsigned, std::map<std::uint32_t, Work>> work;  // by device class and kernel
     for_each_covered(run, diagnosis, [&](const Event& event, Seconds seconds, std::uint64_t items) {
         if (event.activity != Activity::compute) return;
         Work& done = work[devices[run.tracks[event.track].device].model][event.kernel];
@@ -99,7 +99,7 @@ void weigh_devices(const Run& run, Diagnosis& diagnosis) {
     for (DeviceUse& use : diagnosis.devices) use.power /= total;
 }
 
-/// Walks through a run, knowing at each moment what is under way.
+/// A sweep line over a run's events, which charges each interval to computing or to a cause of idling.
 class Sweep {
 public:
     Sweep(const Run& run, Diagnosis& diagnosis)
@@ -113,13 +113,13 @@ public:
 
         walk(by_end, [&](Seconds seconds) {
             for (Host& host : hosts_) host.copying_time += host.copying() ? seconds : 0;
-            for (Card& device : devices_) device.moving_time += device.moving > 0 ? seconds : 0;
+            for (Device& device : devices_) device.moving_time += device.moving > 0 ? seconds : 0;
         });
         walk(by_end, [&](Seconds seconds) { charge(seconds); });
     }
 
 private:
-    struct Card {
+    struct Device {
         int computing = 0;
         int moving = 0;
         Seconds moving_time = 0;
@@ -161,11 +161,11 @@ private:
 
     bool is_running(Placing placing) const { return running_[static_cast<std::size_t>(placing)] > 0; }
 
-    /// What holds a device up itself comes first, then what the other devices do, then what the hosts do.
+    /// Blames the device's own transfers and builds first, then the other devices' work, then the hosts'.
     Cause cause_of_idling(std::size_t index) const {
-        const Card& device = devices_[index];
+        const Device& device = devices_[index];
         const Host& host = hosts_[run_.device_ranks[index]];
-        // In a staged transfer both are busy, and the one that is busy for longer sets the pace.
+        // A staged transfer keeps both host and link busy. The one that is busy for longer is the bottleneck.
         if (device.moving > 0)
             return host.copying() && host.copying_time > device.moving_time ? Cause::host_copies
                                                                             : Cause::link;
@@ -199,7 +199,7 @@ private:
 
     const Run& run_;
     Diagnosis& diagnosis_;
-    std::vector<Card> devices_;
+    std::vector<Device> devices_;
     std::vector<Host> hosts_;  ///< By rank.
     Host anywhere_;
     std::array<int, placing_names.size()> running_{};

@@ -1,3 +1,6 @@
+/// Works out from a trace where a run's time went. Ideal scaling is every device computing all the time at
+/// its observed speed. Each idle moment of a device is charged to one cause, weighted by the device's
+/// `power`, so that the ideal time and the losses add up to the elapsed time.
 #pragma once
 
 #include "trace/trace.hpp"
@@ -34,7 +37,7 @@ struct DeviceUse {
     std::uint64_t items = 0;
     Traffic up;
     Traffic down;
-    double power = 0;         ///< Its part of the speed of all devices together.
+    double power = 0;         ///< Its fraction of the combined speed of all devices.
     bool is_guessed = false;  ///< It ran no kernel that others ran too, so its power is the nominal one.
     Seconds lost_to_imbalance = 0;
 };
@@ -48,14 +51,11 @@ struct KernelUse {
     Seconds whole_seconds = 0;
 };
 
-/// Where a run's time went. Ideal scaling is every device computing all the time, at the speed that it
-/// showed. Each idle moment of a device is charged to one cause, weighted by the device's power, so that the
-/// ideal time and the losses add up to the elapsed time.
 struct Diagnosis {
-    std::vector<Span> covered;  ///< In order, and apart.
+    std::vector<Span> covered;  ///< The time that is diagnosed, as sorted disjoint spans.
     Seconds elapsed = 0;
     Seconds ideal = 0;
-    double estimated = 0;  ///< The part of the kernels' time that has no timestamps.
+    double estimated = 0;  ///< The fraction of the kernels' time that has no timestamps.
     std::array<Seconds, cause_names.size()> losses{};
     std::vector<DeviceUse> devices;
     std::vector<KernelUse> kernels;

@@ -1,3 +1,4 @@
+/// Formats one runtime's records as JSON in the Trace Event format, which Perfetto and Chrome can show.
 #pragma once
 
 #include "trace/record.hpp"
@@ -7,26 +8,25 @@
 
 namespace chorus::trace {
 
-/// `text` as a JSON string. Bytes that are no UTF-8 are replaced, and a very long text is cut.
+/// `text` as a JSON string. Invalid UTF-8 is replaced, and a very long text is cut.
 std::string quoted(std::string_view text);
 
-/// Spells one runtime's records in the Trace Event format.
 class EventWriter {
 public:
     EventWriter(unsigned pid, const RuntimeFacts& facts);
 
     void add(std::size_t number, const KernelFacts& kernel);
-    /// Its span must be final.
+    /// The record's span must be final.
     void add(const Record& record);
 
-    /// What has been spelt since the last call of `clear`.
+    /// The output since the last call of `clear`.
     std::string_view text() const { return text_; }
     void clear() { text_.clear(); }
 
 private:
     using Nanoseconds = std::int64_t;
 
-    /// Viewers need the events of a track not to overlap, so work that does takes several rows.
+    /// Viewers cannot show overlapping events on one track, so concurrent host work takes several rows.
     struct Row {
         unsigned tid;
         Nanoseconds free_at;

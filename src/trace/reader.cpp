@@ -39,8 +39,8 @@ double measure(const json& value) {
     return number;
 }
 
-/// Gathers the events of a file, which are given one at a time so that no tree of them all is ever built.
-/// What a later version or another tool has added is passed over.
+/// Builds a Trace from one event at a time, so that the whole JSON tree is never in memory. Ignores whatever
+/// a later version or another tool has added.
 class Gatherer {
 public:
     void add(const json& event) {
@@ -68,7 +68,7 @@ public:
     }
 
 private:
-    /// All that has one `pid`.
+    /// What is known about one `pid` of the trace.
     struct Process {
         std::string name;
         std::optional<std::size_t> run;
@@ -78,7 +78,7 @@ private:
         std::map<std::uint64_t, std::uint32_t> kernels;
     };
 
-    /// A buffer gets its name at its first launch, which its first copies precede.
+    /// A buffer is named at its first launch, after its first copies. Gives those copies the later name.
     void name_early_copies() {
         for (Run& run : trace_.runs) {
             std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> latest;
@@ -232,10 +232,10 @@ public:
             std::ignore = json::parse(input, std::ref(*this));
         } catch (const json::exception& error) {
             is_cut_off = std::feof(input) != 0;
-            if (!version_) fail("is no trace: {}", why_not_json(input));
+            if (!has_version_) fail("is no trace: {}", why_not_json(input));
             if (!is_cut_off) fail("is damaged: {}", without_code(error));
         }
-        if (!version_) fail("is no trace of Chorus's. A run with --trace FILE writes one");
+        if (!has_version_) fail("is no trace of Chorus's. A run with --trace FILE writes one");
         try {
             Trace trace = gatherer_.finish();
             trace.is_cut_off = trace.is_cut_off || is_cut_off;
@@ -245,7 +245,7 @@ public:
         }
     }
 
-    /// False drops the value. Only what is within an event is kept, until that event ends.
+    /// The JSON parser's callback. False drops the value, so only the current event is kept in memory.
     bool operator()(int depth, json::parse_event_t step, json& value) {
         using Step = json::parse_event_t;
         constexpr int event_depth = 2;
@@ -256,7 +256,7 @@ public:
             if (value != format_version)
                 fail("is a trace of version {}, and this Chorus reads version {}", value.dump(),
                      format_version);
-            version_ = true;
+            has_version_ = true;
         }
         if (step == Step::object_end && depth == event_depth && section_ == "traceEvents") take(value);
         return depth > event_depth || step == Step::key || step == Step::object_start ||
@@ -278,7 +278,7 @@ private:
     Gatherer gatherer_;
     std::string section_;
     std::string field_;
-    bool version_ = false;
+    bool has_version_ = false;
     std::size_t events_ = 0;
 };
 

@@ -1,4 +1,4 @@
-/// What a runtime notes down while it runs, and the words that a trace has for it.
+/// The records that a runtime makes for a trace, and the names that the trace file has for them.
 #pragma once
 
 #include "base/clock.hpp"
@@ -25,7 +25,7 @@ enum class Activity : std::uint8_t {
     // On the host.
     staging,
     merging,
-    build,    ///< And all else that is paid once: opening devices, pinning memory.
+    build,    ///< Also other one-time costs: opening devices, pinning memory.
     stage,    ///< A stream's source, sink or host stage.
     program,  ///< Chorus has been given nothing to do.
     network,  ///< Bytes on their way between ranks, or a wait for them.
@@ -41,7 +41,7 @@ constexpr bool is_on_device(Activity activity) {
     return activity <= Activity::memory;
 }
 
-/// How the launch was placed that a kernel's run is part of.
+/// How the launch that a chunk belongs to was placed on the devices.
 enum class Placing : std::uint8_t {
     split,
     whole,
@@ -52,7 +52,7 @@ inline constexpr std::array<std::string_view, 3> placing_names{"split", "whole",
 
 struct DeviceFacts {
     std::string name;
-    unsigned model = 0;  ///< Equal for devices of one model and size.
+    unsigned model = 0;  ///< Identifies the device class.
     double nominal_speed = 1;
     double upload_rate = 0;  ///< Bytes per second, as measured when it was opened.
     double download_rate = 0;
@@ -61,7 +61,7 @@ struct DeviceFacts {
 
 /// A runtime's place in a cluster.
 struct Membership {
-    unsigned cluster = 0;  ///< The `pid` of its first rank. 0: it is in none.
+    unsigned cluster = 0;  ///< The `pid` of rank 0, or 0 outside a cluster.
     unsigned rank = 0;
     Seconds clock_offset = 0;  ///< From this machine's clock to the first rank's.
 };
@@ -77,7 +77,7 @@ struct RuntimeFacts {
     Membership membership{};
 };
 
-/// Launches of one kernel that are judged alike.
+/// Describes the launches of one kernel that have the same strategy and reason.
 struct KernelFacts {
     std::string name;
     std::string strategy;
@@ -96,7 +96,7 @@ struct Record {
     Activity activity;
     const Label* label = nullptr;
 
-    /// On the host's clock. Of a device's command, it runs from the submission to the news of its end.
+    /// On the host's clock. For a device's command: from its submission until the host learns of its end.
     Span span{};
     std::optional<Span> stamps{};  ///< On the device's own clock.
     Seconds expected = 0;
@@ -110,9 +110,9 @@ struct Record {
     // Of a kernel.
     std::uint8_t dimension = 0;
     Placing placing = Placing::whole;
-    bool is_first = false;      ///< One run of each launch is.
-    bool is_under_way = false;  ///< It stands in for the final record, in case none comes.
-    /// A driver may compile again for each of these, when it first runs one.
+    bool is_first = false;      ///< Set on one chunk of each launch.
+    bool is_under_way = false;  ///< A provisional record, in case the final one never comes.
+    /// A driver may compile the kernel again when it first runs each variant.
     std::uint64_t variant = 0;
 };
 

@@ -4,7 +4,7 @@
 namespace chorus::trace {
 namespace {
 
-/// Of a program that makes up names without end, any further share one label.
+/// Names beyond this many share one label, which bounds memory if a program keeps generating names.
 constexpr std::size_t most_labels = 16384;
 constexpr std::string_view other_names = "(all others)";
 

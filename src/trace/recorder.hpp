@@ -1,6 +1,8 @@
+/// Collects one runtime's trace records, at the cost of a short lock and a copy each. `flush` puts them on
+/// the host's clock and writes them out. If too many pile up, the recording thread flushes, so memory is
+/// bounded and nothing is dropped. Thread-safe.
 #pragma once
 
-#include "base/clock.hpp"
 #include "trace/device_timeline.hpp"
 #include "trace/event_writer.hpp"
 #include "trace/trace_file.hpp"
@@ -10,9 +12,6 @@
 
 namespace chorus::trace {
 
-/// Takes one runtime's records, for the price of a short lock and a copy. `flush` puts them on the host's
-/// clock and writes them out. If that is not called in time, whoever records does the writing, so memory is
-/// bounded and nothing is dropped. Safe from several threads.
 class Recorder {
 public:
     using Clock = std::function<Seconds()>;

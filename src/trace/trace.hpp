@@ -1,4 +1,4 @@
-/// A trace, as it is read back.
+/// A trace file read back into memory, for diagnosis and display.
 #pragma once
 
 #include "trace/record.hpp"
@@ -43,11 +43,11 @@ struct Run {
 
 struct Trace {
     std::vector<std::string> names;
-    std::vector<Run> runs;  ///< Each has some event.
+    std::vector<Run> runs;  ///< Each has at least one event.
     bool is_cut_off = false;
 };
 
-/// Throws, naming the file, if it is no trace of Chorus's. One that is cut off gives what it has.
+/// Throws, naming the file, if it is not a Chorus trace. A truncated trace yields the events that it has.
 Trace read_trace(const std::filesystem::path& file);
 
 }  // namespace chorus::trace

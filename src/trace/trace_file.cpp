@@ -18,8 +18,8 @@ constexpr std::string_view event_start = ",\n{";
 constexpr std::string_view closing = "\n]}\n";
 constexpr Bytes longest_event = mebibyte;
 
-/// Its length does not depend on the count, which is rewritten in place. It has a first event, so that all
-/// others can start with a comma.
+/// The file's header. Its length is fixed, so that the count of runtimes can be rewritten in place. It ends
+/// with a dummy event, so that every real event can start with a comma.
 std::string opening(unsigned runtimes) {
     return fmt::format(R"({}{},"runtimes":{:<10}}},"displayTimeUnit":"ms","traceEvents":[)"
                        "\n"
@@ -27,14 +27,14 @@ std::string opening(unsigned runtimes) {
                        signature, format_version, runtimes);
 }
 
-/// Two bytes of the file serve as locks. These belong to the open file, so they end with its process.
-enum Gate : off_t { in_use, writing };
+/// The offsets of two byte-range locks. They are open file description locks, so they end with the process.
+enum LockByte : off_t { in_use, writing };
 
-/// False only if another has it. A file system without locks lets everyone pass.
-bool pass(const Descriptor& file, Gate gate, short type, int command = F_OFD_SETLKW) {
+/// False only if another open file holds the lock. Always true on a file system without locks.
+bool set_lock(const Descriptor& file, LockByte byte, short type, int command = F_OFD_SETLKW) {
     struct flock lock {};
     lock.l_type = type;
-    lock.l_start = gate;
+    lock.l_start = byte;
     lock.l_len = 1;
     while (::fcntl(file.get(), command, &lock) != 0) {
         if (errno != EINTR) return errno != EAGAIN && errno != EACCES;
@@ -42,12 +42,12 @@ bool pass(const Descriptor& file, Gate gate, short type, int command = F_OFD_SET
     return true;
 }
 
-class TurnToWrite {
+class WriteLock {
 public:
-    explicit TurnToWrite(const Descriptor& file) : file_(file) { pass(file_, writing, F_WRLCK); }
-    TurnToWrite(const TurnToWrite&) = delete;
-    TurnToWrite& operator=(const TurnToWrite&) = delete;
-    ~TurnToWrite() { pass(file_, writing, F_UNLCK); }
+    explicit WriteLock(const Descriptor& file) : file_(file) { set_lock(file_, writing, F_WRLCK); }
+    WriteLock(const WriteLock&) = delete;
+    WriteLock& operator=(const WriteLock&) = delete;
+    ~WriteLock() { set_lock(file_, writing, F_UNLCK); }
 
 private:
     const Descriptor& file_;
@@ -71,12 +71,12 @@ TraceFile::TraceFile(const std::filesystem::path& path, Bytes limit)
     if (!file_) fail_to_write();
     if (!std::filesystem::is_regular_file(path_)) fail("the trace {} must be a plain file", path.string());
 
-    const TurnToWrite turn(file_);
+    const WriteLock file_lock(file_);
     const bool is_trace = read(0, signature.size()) == signature;
     if (!is_trace && holds_something_else(path_, {".json"}))
         fail("{} is no trace, so it is not replaced by one. Name a new file, or a .json", path.string());
-    const bool is_alone = pass(file_, in_use, F_WRLCK, F_OFD_SETLK);
-    pass(file_, in_use, F_RDLCK);
+    const bool is_alone = set_lock(file_, in_use, F_WRLCK, F_OFD_SETLK);
+    set_lock(file_, in_use, F_RDLCK);
     if (!is_alone && is_trace) return;
     if (::ftruncate(file_.get(), 0) != 0 || !write(0, opening(0).append(closing))) fail_to_write();
 }
@@ -120,7 +120,7 @@ Bytes TraceFile::end_of_events() const {
 
 unsigned TraceFile::enrol(unsigned count) {
     const std::lock_guard lock(mutex_);
-    const TurnToWrite turn(file_);
+    const WriteLock file_lock(file_);
     constexpr std::string_view key = "\"runtimes\":";
     const std::string field = read(opening(0).find(key) + key.size(), 10);
     const unsigned runtimes = parse_number<unsigned>(trim(field)).value_or(0);
@@ -131,7 +131,7 @@ unsigned TraceFile::enrol(unsigned count) {
 void TraceFile::append(std::string_view events) {
     const std::lock_guard lock(mutex_);
     if (given_up_) return;
-    const TurnToWrite turn(file_);
+    const WriteLock file_lock(file_);
     const Bytes end = end_of_events();
     const bool fits = end + events.size() + closing.size() <= limit_;
     if (fits && write(end, events) && write(end + events.size(), closing)) return;

@@ -1,3 +1,5 @@
+/// The trace on disk, which is valid JSON after every write. The first process to open the file truncates it,
+/// and others append while it is open, so all runtimes and processes of one run share one timeline.
 #pragma once
 
 #include "base/descriptor.hpp"
@@ -14,24 +16,22 @@ class Sink {
 public:
     virtual ~Sink() = default;
 
-    /// The first of `count` numbers that no runtime in the trace has as its `pid`.
+    /// Reserves `count` consecutive `pid`s that no runtime in the trace has, and returns the first.
     virtual unsigned enrol(unsigned count) = 0;
 
     /// Each event is a line of its own, and starts with the comma that ends the one before. Never throws.
     virtual void append(std::string_view events) = 0;
 };
 
-/// A trace on disk, which is whole JSON after every write. Whoever opens it while nobody else has it open
-/// starts it afresh, and all others add to it: so the runtimes and processes of one run share one timeline.
 class TraceFile final : public Sink {
 public:
-    /// It stays open until the process ends. Throws if it cannot be written, or holds something else.
+    /// The file stays open until the process ends. Throws if it cannot be written, or is not a trace.
     static std::shared_ptr<TraceFile> open(const std::filesystem::path& path);
 
     explicit TraceFile(const std::filesystem::path& path, Bytes limit = largest_trace);
 
     unsigned enrol(unsigned count) override;
-    /// After a failure or at the limit, it says so once and writes no more.
+    /// After a write error or at the size limit, warns once and writes no more.
     void append(std::string_view events) override;
 
 private:

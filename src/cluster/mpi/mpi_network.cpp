@@ -1,4 +1,4 @@
-/// The network on MPI 3. This is the only code that links it.
+/// Implements Network on MPI 3. This is the only code that links MPI.
 #include "cluster/network.hpp"
 
 #include <chorus/export.hpp>
@@ -36,9 +36,9 @@ bool says_yes(int (*question)(int*)) {
     return answer != 0;
 }
 
-/// A program's own MPI takes the place of the one that this module links. Another make has other handles.
-void refuse_another_make() {
-    std::vector<char> version(65536);  // either make's longest fits
+/// The program's MPI library overrides the one that this module links. Open MPI and MPICH differ in ABI.
+void check_mpi_implementation() {
+    std::vector<char> version(65536);  // enough for either implementation
     int length = 0;
     MPI_Get_library_version(version.data(), &length);
     const bool is_open_mpi = std::string_view(version.data()).starts_with("Open MPI");
@@ -90,16 +90,16 @@ private:
 void start_mpi() {
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
-    refuse_another_make();
+    check_mpi_implementation();
     if (says_yes(MPI_Finalized)) throw std::runtime_error("MPI_Finalize has been called");
     if (says_yes(MPI_Initialized)) return;
-    static MainThread* main_thread = nullptr;  // never destroyed, since it is used while statics are
+    static MainThread* main_thread = nullptr;  // leaked: it is used during static destruction
     main_thread = new MainThread;
     main_thread->wait_for_start();
     static_cast<void>(std::atexit([] { main_thread->finalize(); }));
 }
 
-/// Where each peer's bytes lie, as MPI takes that.
+/// Byte ranges by peer, as MPI's counts and displacements.
 struct Layout {
     std::vector<int> sizes;
     std::vector<int> starts;
@@ -112,7 +112,7 @@ struct Layout {
     }
 };
 
-/// An operator is handed nothing but its datatype, so that carries the function.
+/// An MPI_Op gets no user data, so the combining function travels as an attribute of the datatype.
 class Reduction {
 public:
     Reduction(Bytes element, Network::Combine combine) : element_(element), combine_(std::move(combine)) {
@@ -169,7 +169,7 @@ public:
         }
         check(MPI_Comm_rank(data_, &rank_));
         check(MPI_Comm_size(data_, &ranks_));
-        // MPI_Finalize deletes these attributes first of all.
+        // MPI_Finalize starts by deleting MPI_COMM_SELF's attributes, so `finalizing` can still use MPI.
         check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finalizing, &key_, nullptr));
         check(MPI_Comm_set_attr(MPI_COMM_SELF, key_, this));
     }

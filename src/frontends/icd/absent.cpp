@@ -5,7 +5,7 @@
 namespace chorus::icd {
 namespace {
 
-/// Stands in for any function of a feature that is reported absent, and says so as that function would.
+/// The stub for every function of an unsupported feature. It reports CL_INVALID_OPERATION.
 template <class Result, class... Arguments>
 Result CL_API_CALL not_offered([[maybe_unused]] Arguments... arguments) {
     if constexpr (std::is_same_v<Result, cl_int>) {
@@ -24,7 +24,7 @@ void leave_out(Result(CL_API_CALL*& slot)(Arguments...)) {
     slot = not_offered<Result, Arguments...>;
 }
 
-/// The headers give the functions of other operating systems no type.
+/// The OpenCL headers declare the slots for other operating systems as plain `void*`.
 void leave_out(void*& slot) {
     slot = reinterpret_cast<void*>(not_offered<cl_int>);
 }

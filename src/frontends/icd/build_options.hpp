@@ -1,3 +1,4 @@
+/// Splits the option string of clBuildProgram into words, much as a shell would.
 #pragma once
 
 #include <string>
@@ -6,8 +7,8 @@
 
 namespace chorus::icd {
 
-/// Splits at white space. Quotes keep a word together and are dropped, as is a backslash before a quote or a
-/// space. In a macro's value single quotes stay, since they make a character.
+/// Quotes keep a word together and are dropped, as is a backslash before a double quote or a space. Single
+/// quotes in a macro's value are kept, since they make a character literal.
 std::vector<std::string> split_build_options(std::string_view text);
 
 }  // namespace chorus::icd

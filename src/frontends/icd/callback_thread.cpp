@@ -21,11 +21,11 @@ void CallbackThread::post(Calls& calls) noexcept {
 }
 
 void CallbackThread::catch_up() {
-    constexpr std::chrono::milliseconds patience{50};
+    constexpr std::chrono::milliseconds timeout{50};
     std::unique_lock lock(mutex_);
     const std::uint64_t due = posted_;
     if (done_ == due || done_ < given_up_on_ || std::this_thread::get_id() == thread_.get_id()) return;
-    if (!changed_.wait_for(lock, patience, [&] { return done_ >= due; })) given_up_on_ = done_ + 1;
+    if (!changed_.wait_for(lock, timeout, [&] { return done_ >= due; })) given_up_on_ = done_ + 1;
 }
 
 void CallbackThread::serve() {
@@ -36,7 +36,7 @@ void CallbackThread::serve() {
         calls_.pop_front();
         lock.unlock();
         call();
-        call = nullptr;  // it may hold the last reference to an object with callbacks of its own
+        call = nullptr;  // outside the lock: this may destroy an object that has callbacks of its own
         lock.lock();
         ++done_;
         changed_.notify_all();

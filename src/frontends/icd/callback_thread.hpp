@@ -1,3 +1,4 @@
+/// Runs the program's callbacks in order, on a thread that holds no lock and that no command waits for.
 #pragma once
 
 #include <chrono>
@@ -9,10 +10,9 @@
 
 namespace chorus::icd {
 
-/// Calls the program's functions in order, on a thread that holds no lock and that no command waits for.
 class CallbackThread {
 public:
-    /// It starts with the first call, and is never stopped.
+    /// The thread starts with the first `prepare`, and is never stopped.
     static CallbackThread& get();
 
     using Calls = std::list<std::function<void()>>;
@@ -21,8 +21,8 @@ public:
     Calls prepare(std::function<void()> call);
     void post(Calls& calls) noexcept;
 
-    /// Programs take it for granted that an event's callbacks have run once they have waited for it. Nothing
-    /// promises that, and a callback may need something that the waiter holds: so this gives up before long.
+    /// Waits for the callbacks posted so far, since programs assume that they have run once a wait returns.
+    /// OpenCL does not promise that, and a callback may need a lock that the caller holds, so this times out.
     void catch_up();
 
 private:

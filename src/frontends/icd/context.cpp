@@ -7,12 +7,12 @@ cl_context create_context(const cl_context_properties* properties, cl_uint count
                           Context::Notify notify, void* data) {
     require(count > 0, CL_INVALID_VALUE);
     check_device_list(count, devices);
-    return std::make_shared<Context>(devices[0], properties, notify, data)->hand_out();
+    return std::make_shared<Context>(devices[0], properties, notify, data)->add_ref();
 }
 
 cl_context create_context_from_type(const cl_context_properties* properties, cl_device_type type,
                                     Context::Notify notify, void* data) {
-    return std::make_shared<Context>(find_device(type), properties, notify, data)->hand_out();
+    return std::make_shared<Context>(find_device(type), properties, notify, data)->add_ref();
 }
 
 Info context_info(cl_context handle, cl_context_info what) {
@@ -53,7 +53,7 @@ Context::Context(cl_device_id found, const cl_context_properties* given, Notify 
     Platform::get().open();
 }
 
-void Context::tell(const std::string& message) const {
+void Context::report(const std::string& message) const {
     Log::write(message);
     if (notify_ != nullptr) notify_(message.c_str(), nullptr, 0, data_);
 }

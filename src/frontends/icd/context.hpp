@@ -1,3 +1,4 @@
+/// cl_context. All contexts share one engine, so a context holds only its properties and callbacks.
 #pragma once
 
 #include "frontends/icd/platform.hpp"
@@ -13,8 +14,8 @@ public:
     Context& operator=(const Context&) = delete;
     ~Context() { destructor_callbacks.call(handle()); }
 
-    /// Tells the cause of a failure to standard error, and to the program if it asked. No lock may be held.
-    void tell(const std::string& message) const;
+    /// Writes to standard error, and calls the program's error callback if there is one. Hold no lock.
+    void report(const std::string& message) const;
 
     _cl_device_id* const device;
     const std::vector<cl_context_properties> properties;
@@ -25,7 +26,7 @@ private:
     void* data_;
 };
 
-/// A list that may be left out, and can only name the one device.
+/// The list may be empty. Otherwise it may name only the Chorus device.
 void check_device_list(cl_uint count, const cl_device_id* devices);
 
 }  // namespace chorus::icd

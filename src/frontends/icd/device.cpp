@@ -2,20 +2,17 @@
 
 #include "base/text.hpp"
 
-#include <algorithm>
-#include <map>
-
 namespace chorus::icd {
 namespace {
 
-/// How the devices' numbers become those of the one device that the program sees.
+/// How the physical devices' values combine into those of the one device that the program sees.
 enum class Rule : std::uint8_t {
     least,        ///< So that what a program sizes by it suits every device.
     least_given,  ///< The same, among the devices that have the feature at all.
     most,         ///< Work that needs this much runs on the devices that have it.
     sum,
     common_bits,  ///< Among the devices that have any.
-    first,        ///< A hint, taken from the first device, which is a card if there is one.
+    first,        ///< For hints: the first device's value. That device is a card if there is one.
 };
 
 std::span<const PhysicalDevice> devices() {
@@ -41,7 +38,7 @@ Capabilities combine(Capabilities all, const PhysicalDevice& device) {
     return all;
 }
 
-/// Those that change only the language. Any other would need functions or objects that the driver lacks.
+/// Offers only language extensions. Any other would need functions or objects that the driver lacks.
 std::vector<std::string> extensions() {
     std::vector<std::string> names{"cl_khr_icd"};
     for (const char* name :
@@ -155,7 +152,7 @@ Info device_info(cl_device_id device, cl_device_info what) {
         case CL_DEVICE_VENDOR:
             return std::string("Chorus");
         case CL_DEVICE_VENDOR_ID:
-            return cl_uint{0};  // programs take a maker's number as leave to use its dialect
+            return cl_uint{0};  // a real vendor id would make programs use that vendor's extensions
         case CL_DEVICE_PROFILE:
             return std::string("FULL_PROFILE");
         case CL_DRIVER_VERSION:
@@ -203,7 +200,7 @@ Info device_info(cl_device_id device, cl_device_info what) {
     }
 }
 
-/// It has no properties to be partitioned by.
+/// The device supports no partition type, so every request is invalid.
 void create_sub_devices(cl_device_id device, const cl_device_partition_property* /*properties*/,
                         cl_uint /*room*/, cl_device_id* /*devices*/, cl_uint* /*count*/) {
     check_device(device);

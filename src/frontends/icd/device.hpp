@@ -1,14 +1,14 @@
+/// The one device that the program sees, whose properties combine those of all physical devices.
 #pragma once
 
 #include "frontends/icd/platform.hpp"
 
 namespace chorus::icd {
 
-/// Those of all devices, combined.
 const Capabilities& capabilities();
 
-/// Whether all devices compute in the host's memory. A program that is told so may skip its maps and copies,
-/// so the buffers whose memory it knows are then shared with the host.
+/// Whether all physical devices are zero copy. A program that is told so may skip its maps and copies, so
+/// every buffer whose address it knows must then be kept current in host memory.
 bool has_unified_memory();
 
 }  // namespace chorus::icd

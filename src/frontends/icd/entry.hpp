@@ -1,3 +1,5 @@
+/// Adapts the driver's functions, which throw and return plain values, to OpenCL's calling conventions.
+/// `entry<function>` is the wrapper that goes in the ICD dispatch table.
 #pragma once
 
 #include "providers/cl_headers.hpp"
@@ -11,9 +13,7 @@
 
 namespace chorus::icd {
 
-/// The driver's functions throw, and return plain values. These adaptors give them OpenCL's manners.
-
-/// The program broke a rule of the specification, which names this status for it.
+/// The program broke a rule of the specification. `status` is the error code for that rule.
 struct ApiError {
     cl_int status;
 };
@@ -26,10 +26,10 @@ inline void require(bool holds, cl_int otherwise) {
     if (!holds) refuse(otherwise);
 }
 
-/// For the exception that is being handled. A cause that no status can express goes to standard error.
+/// The status for the exception being handled. A cause that no status can express goes to standard error.
 cl_int current_status() noexcept;
 
-/// The answer to a query. The type of the value that it is made from is the type that the program gets.
+/// The result of a clGet*Info query. The program gets the bytes of the value, so its type must be exact.
 class Info {
 public:
     template <class Value>
@@ -76,7 +76,7 @@ struct Entry<function> {
     }
 };
 
-/// One that makes a handle or an address has its status as a last parameter.
+/// A function that returns a handle or an address gains a last parameter for the status.
 template <class Made, class... Arguments, Made* (*function)(Arguments...)>
 struct Entry<function> {
     static Made* CL_API_CALL call(Arguments... arguments, cl_int* status) noexcept {
@@ -93,7 +93,7 @@ struct Entry<function> {
     }
 };
 
-/// A query has the three parameters that all queries end with.
+/// A function that returns `Info` gains the three parameters that all clGet*Info functions end with.
 template <class... Keys, Info (*function)(Keys...)>
 struct Entry<function> {
     static cl_int CL_API_CALL call(Keys... keys, std::size_t room, void* value, std::size_t* size) noexcept {
@@ -109,7 +109,7 @@ struct Entry<function> {
 template <auto function>
 inline constexpr auto entry = &Entry<function>::call;
 
-/// The specification's way to pass a list out: room for some, and the count of all.
+/// Returns a list in OpenCL's way: up to `room` values in `out`, and the full length in `count`.
 template <class Value>
 void deliver_list(const std::vector<Value>& values, cl_uint room, Value* out, cl_uint* count) {
     require(room > 0 || out == nullptr, CL_INVALID_VALUE);
@@ -117,7 +117,7 @@ void deliver_list(const std::vector<Value>& values, cl_uint room, Value* out, cl
     if (count != nullptr) *count = static_cast<cl_uint>(values.size());
 }
 
-/// A list of keys and values up to and with its closing zero. Empty for null.
+/// Copies a list of keys and values, including its terminating zero. Empty for null.
 template <class Property>
 std::vector<Property> property_list(const Property* list, cl_int if_repeated) {
     std::vector<Property> result;

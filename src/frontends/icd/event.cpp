@@ -1,9 +1,6 @@
 #include "frontends/icd/event.hpp"
 
 #include "base/clock.hpp"
-#include "frontends/icd/callback_thread.hpp"
-
-#include <algorithm>
 
 namespace chorus::icd {
 namespace {
@@ -17,8 +14,8 @@ cl_ulong nanoseconds(Seconds time) {
 Event::Event(std::shared_ptr<Context> owner)
     : context(std::move(owner)), type(CL_COMMAND_USER), status_(CL_SUBMITTED) {}
 
-Event::Event(std::shared_ptr<Queue> line, cl_command_type command, RunStats::Kernel* stats)
-    : context(line->context), queue(std::move(line)), type(command), stats_(stats), status_(CL_QUEUED) {
+Event::Event(std::shared_ptr<Queue> owner, cl_command_type command, RunStats::Kernel* stats)
+    : context(owner->context), queue(std::move(owner)), type(command), stats_(stats), status_(CL_QUEUED) {
     if (profiled()) times_.queued = nanoseconds(steady_now());
 }
 
@@ -34,10 +31,10 @@ void Event::on_work_done(const Observer::Outcome& outcome) noexcept {
             nanoseconds(std::ranges::max(outcome.work, {}, &DeviceWork::busy_seconds).busy_seconds);
     if (outcome.error.empty()) return;
     failure_ = CL_OUT_OF_RESOURCES;
-    if (queue->has_untold_failure.exchange(true)) return;
+    if (queue->has_unreported_failure.exchange(true)) return;
     try {
         CallbackThread::Calls calls = CallbackThread::get().prepare(
-            [owner = context, message = std::string(outcome.error)] { owner->tell(message); });
+            [owner = context, message = std::string(outcome.error)] { owner->report(message); });
         CallbackThread::get().post(calls);
     } catch (const std::exception&) {
         failure_ = CL_OUT_OF_HOST_MEMORY;
@@ -52,8 +49,7 @@ void Event::on_complete() noexcept {
     if (profiled()) {
         const cl_ulong now = nanoseconds(steady_now());
         times_.started = std::max(times_.started, times_.submitted);
-        // The host hears of an end late, so the devices' own clocks say how long a kernel took, where they
-        // can.
+        // The host learns of completion late, so prefer the kernel time that the devices measured.
         times_.ended =
             std::max(times_.started + 1, kernel_time_ ? std::min(now, times_.started + *kernel_time_) : now);
     }
@@ -76,7 +72,7 @@ void Event::set_status(cl_int outcome) {
 
 void Event::add_callback(cl_int when, Callback function, void* data) {
     const auto call = [self = shared_self(), when, function, data] {
-        // Taking the engine's lock waits for the status that has posted this call.
+        // `move_to` posts this call before it sets the status. Taking the engine's lock waits for that.
         the_engine().inspect([] {});
         const cl_int status = self->status();
         function(self->handle(), status < 0 ? status : when, data);
@@ -105,8 +101,8 @@ Enqueue::Enqueue(cl_command_queue handle, cl_command_type type, Order order)
         check_context(*Event::from(earlier, CL_INVALID_EVENT_WAIT_LIST).context);
 }
 
-void Enqueue::submit(Event::Work work, bool blocking, RunStats::Kernel* tally) const {
-    const auto event = std::make_shared<Event>(queue.shared_self(), type_, tally);
+void Enqueue::submit(Event::Work work, bool blocking, RunStats::Kernel* stats) const {
+    const auto event = std::make_shared<Event>(queue.shared_self(), type_, stats);
     SmallVector<EventNode*> after;
     for (cl_event earlier : std::span(order_.waits, order_.count)) after.push_back(&Event::from(earlier));
     const bool is_barrier = type_ == CL_COMMAND_BARRIER;
@@ -117,7 +113,7 @@ void Enqueue::submit(Event::Work work, bool blocking, RunStats::Kernel* tally) c
         Event::wait(std::array<std::shared_ptr<EventNode>, 1>{event});
         require(event->status() == CL_COMPLETE, event->status());
     }
-    if (order_.event != nullptr) *order_.event = event->hand_out();
+    if (order_.event != nullptr) *order_.event = event->add_ref();
 }
 
 }  // namespace chorus::icd

@@ -1,15 +1,14 @@
+/// cl_event: a command or a user event. The engine's task graph orders events, and this class adds OpenCL's
+/// status, profiling times and callbacks.
 #pragma once
 
-#include <map>
 #include "frontends/icd/callback_thread.hpp"
 #include "frontends/icd/queue.hpp"
 
+#include <map>
+
 namespace chorus::icd {
 
-using Events = std::vector<std::shared_ptr<EventNode>>;
-
-/// A command, or a user event. The engine's task graph orders it; this adds OpenCL's status, times and
-/// callbacks.
 class Event final : public Object<Event, cl_event, CL_INVALID_EVENT, EventNode> {
 public:
     using Callback = void(CL_CALLBACK*)(cl_event, cl_int, void*);
@@ -24,15 +23,15 @@ public:
 
     explicit Event(std::shared_ptr<Context> owner);
     /// If `stats` is given, the launch is counted there when it has run.
-    Event(std::shared_ptr<Queue> line, cl_command_type command, RunStats::Kernel* stats);
+    Event(std::shared_ptr<Queue> owner, cl_command_type command, RunStats::Kernel* stats);
 
-    /// Of a user event.
+    /// For user events only.
     void set_status(cl_int outcome);
     void add_callback(cl_int when, Callback function, void* data);
 
-    /// Positive until it is over.
+    /// Positive until the event has completed or failed.
     cl_int status() const { return status_; }
-    /// Only once it is complete.
+    /// Valid once the event is complete.
     const Times& times() const { return times_; }
 
     static void wait(std::span<const std::shared_ptr<EventNode>> events);
@@ -55,21 +54,20 @@ private:
     std::atomic<cl_int> status_;
     std::atomic<bool> was_set_ = false;
     // Under the engine's lock.
-    cl_int failure_ = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;  ///< Its status if it has failed.
-    std::map<cl_int, CallbackThread::Calls, std::greater<>>
-        callbacks_;  ///< By the status that they wait for.
+    cl_int failure_ = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;      ///< Its status if it has failed.
+    std::map<cl_int, CallbackThread::Calls, std::greater<>> callbacks_;  ///< By awaited status.
     Times times_;
     std::optional<cl_ulong> kernel_time_;
 };
 
-/// The three parameters that every command ends with.
+/// The three parameters that every clEnqueue* function ends with.
 struct Order {
     cl_uint count;
     const cl_event* waits;
     cl_event* event;
 };
 
-/// A command while its arguments are being checked.
+/// A clEnqueue* call in progress. The constructor checks the queue and the wait list.
 class Enqueue {
 public:
     Enqueue(cl_command_queue handle, cl_command_type type, Order order);
@@ -78,7 +76,7 @@ public:
     void check_context(const Context& other) const {
         require(&other == queue.context.get(), CL_INVALID_CONTEXT);
     }
-    void submit(Event::Work work, bool blocking = false, RunStats::Kernel* tally = nullptr) const;
+    void submit(Event::Work work, bool blocking = false, RunStats::Kernel* stats = nullptr) const;
 
     Queue& queue;
 

@@ -4,7 +4,7 @@ namespace chorus::icd {
 namespace {
 
 cl_event create_user_event(cl_context context) {
-    return std::make_shared<Event>(Context::shared(context))->hand_out();
+    return std::make_shared<Event>(Context::shared(context))->add_ref();
 }
 
 void set_user_event_status(cl_event handle, cl_int status) {
@@ -22,7 +22,7 @@ void set_event_callback(cl_event handle, cl_int when, Event::Callback function, 
 
 void wait_for_events(cl_uint count, const cl_event* handles) {
     require(count > 0 && handles != nullptr, CL_INVALID_VALUE);
-    Events events;
+    std::vector<std::shared_ptr<EventNode>> events;
     for (cl_event handle : std::span(handles, count)) {
         events.push_back(Event::shared(handle));
         require(Event::from(handle).context == Event::from(*handles).context, CL_INVALID_CONTEXT);

@@ -8,7 +8,7 @@ using chorus::icd::dispatch_table;
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
-/// By this, Chorus knows itself among the vendors.
+/// Marks this library, so that Chorus skips its own driver when it loads the vendors' drivers.
 CHORUS_API void chorus_driver() {}
 
 CHORUS_API void* CL_API_CALL clGetExtensionFunctionAddress(const char* name) {

@@ -24,7 +24,7 @@ struct Owner {
     std::shared_ptr<Memory> memory;  ///< Null for the address space.
 };
 
-/// Addresses that all have the same owners. There are several only where the program has lent memory twice.
+/// Addresses with the same owners. There are several only where buffers' host pointers overlap.
 struct Segment {
     ByteRange addresses;
     SmallVector<Owner, 1> owners;  ///< The newest first.
@@ -34,7 +34,7 @@ struct Segment {
 class ExposedMemory {
 public:
     static ExposedMemory& get() {
-        static auto* const only = new ExposedMemory;  // it is used while statics are destroyed
+        static auto* const only = new ExposedMemory;  // leaked: static destructors may use it
         return *only;
     }
 
@@ -62,9 +62,9 @@ public:
         }
     }
 
-    /// They cover the range, in order.
+    /// The segments that cover `range`, in address order.
     SmallVector<Segment, 1> segments(ByteRange range, BufferId address_space) {
-        SmallVector<Segment, 1> result;  // its owners must not be let go under the lock
+        SmallVector<Segment, 1> result;  // declared first, so that no owner is destroyed under the lock
         const std::lock_guard lock(mutex_);
         for (auto after = boundaries_.upper_bound(range.begin); !range.empty(); ++after) {
             const Bytes end = after == boundaries_.end() ? range.end : std::min(after->first, range.end);
@@ -106,8 +106,8 @@ BufferRange range_in(const Owner& owner, ByteRange addresses) {
     return {owner.buffer, {addresses.begin - owner.address, addresses.end - owner.address}};
 }
 
-/// Hazards are kept by buffer. So where memory has several owners, the transfer goes through one of them, and
-/// is ordered after the work on all.
+/// Hazards are tracked per buffer. So where memory has several owners, the transfer goes through one of them,
+/// and is ordered after the work on all.
 const Owner& choose_owner(const Segment& segment, BufferId preferred) {
     if (segment.owners.size() > 1) {
         SmallVector<BufferRange> aliases;
@@ -160,7 +160,7 @@ void transfer_with_host(Transfer::Kind kind, const PitchedRegion& region, const 
         }
     }
     if (!is_in_place) return the_engine().transfer(std::move(transfer), std::move(observer));
-    // To read a buffer into the very memory that it uses is the specification's way to bring that up to date.
+    // Reading or writing a buffer at its own host pointer is OpenCL's way to synchronize the two.
     the_engine().access(region.buffer, region.bytes(extent), reads ? Access::read : Access::overwrite,
                         std::move(observer));
 }

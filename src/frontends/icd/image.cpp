@@ -4,8 +4,6 @@
 #include "frontends/icd/host_memory.hpp"
 #include "frontends/icd/pixel.hpp"
 
-#include <algorithm>
-
 namespace chorus::icd {
 namespace {
 
@@ -26,7 +24,7 @@ bool has_format(std::span<const cl_image_format> formats, const cl_image_format&
     });
 }
 
-/// Those of any device, since a kernel that uses a format runs on the devices that have it.
+/// The union over the physical devices, since a kernel that uses a format runs on those that support it.
 std::vector<cl_image_format> formats_for(cl_mem_flags flags, ImageKind kind) {
     using enum DeviceContext::ImageAccess;
     const auto access = (flags & CL_MEM_READ_ONLY) != 0    ? read
@@ -86,7 +84,7 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
         pointer != nullptr || layout.kind == ImageKind::line_buffer || (given.row == 0 && given.slice == 0),
         CL_INVALID_IMAGE_DESCRIPTOR);
     require(given.row % layout.pixel_size == 0, CL_INVALID_IMAGE_DESCRIPTOR);
-    const Pitches pitches = pitches_as_meant(layout, given, extent, CL_INVALID_IMAGE_DESCRIPTOR);
+    const Pitches pitches = pitches_from_api(layout, given, extent, CL_INVALID_IMAGE_DESCRIPTOR);
     require(has_format(formats_for(flags, layout.kind), *format), CL_IMAGE_FORMAT_NOT_SUPPORTED);
     require(layout.bytes() <= capabilities().largest_allocation, CL_MEM_OBJECT_ALLOCATION_FAILURE);
 
@@ -99,7 +97,7 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
         require(!buffer->layout && buffer->size >= image->size, CL_INVALID_IMAGE_DESCRIPTOR);
         require(buffer->context == image->context, CL_INVALID_CONTEXT);
         image->place_in(std::move(buffer), 0);
-        return image->hand_out();
+        return image->add_ref();
     }
     require(description->buffer == nullptr,
             layout.kind == ImageKind::plane ? CL_INVALID_OPERATION : CL_INVALID_IMAGE_DESCRIPTOR);
@@ -108,7 +106,7 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
         pitches.row == image->host_pitches.row && pitches.slice == image->host_pitches.slice;
     if ((flags & CL_MEM_USE_HOST_PTR) != 0 && is_packed && has_unified_memory()) {
         image->adopt(pointer);
-        return image->hand_out();
+        return image->add_ref();
     }
     image->allocate();
     if (pointer != nullptr)
@@ -118,7 +116,7 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
         image->host_pitches = pitches;
         image->storage->lent = true;
     }
-    return image->hand_out();
+    return image->add_ref();
 }
 
 cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_format* format,
@@ -126,7 +124,7 @@ cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_forma
     return create_image_with_properties(context, nullptr, flags, format, description, pointer);
 }
 
-/// The two functions of OpenCL 1.0 have no descriptor to blame.
+/// clCreateImage2D and clCreateImage3D take no descriptor, so they report a bad one as a bad size.
 cl_mem create_old_image(cl_context context, cl_mem_flags flags, const cl_image_format* format,
                         cl_mem_object_type type, const Sizes& size, Pitches pitches, void* pointer) {
     cl_image_desc description{};
@@ -171,9 +169,9 @@ Info image_info(cl_mem handle, cl_image_info what) {
         case CL_IMAGE_ELEMENT_SIZE:
             return layout.pixel_size;
         case CL_IMAGE_ROW_PITCH:
-            return pitches_as_told(layout, image.host_pitches).row;
+            return pitches_to_api(layout, image.host_pitches).row;
         case CL_IMAGE_SLICE_PITCH:
-            return pitches_as_told(layout, image.host_pitches).slice;
+            return pitches_to_api(layout, image.host_pitches).slice;
         case CL_IMAGE_WIDTH:
             return layout.size[0];
         case CL_IMAGE_HEIGHT:
@@ -212,13 +210,13 @@ Pixels pixels_of(cl_mem image, const std::size_t* origin, const std::size_t* reg
         extent};
 }
 
-Pitches pitches_as_meant(const ImageLayout& layout, Pitches given, const Sizes& extent, cl_int otherwise) {
+Pitches pitches_from_api(const ImageLayout& layout, Pitches given, const Sizes& extent, cl_int otherwise) {
     if (layout.kind == ImageKind::line_array && given.slice != 0) given.row = given.slice;
     if (layout.kind <= ImageKind::plane) given.slice = 0;
-    return settle_pitches(given, extent, otherwise);
+    return resolve_pitches(given, extent, otherwise);
 }
 
-Pitches pitches_as_told(const ImageLayout& layout, Pitches pitches) {
+Pitches pitches_to_api(const ImageLayout& layout, Pitches pitches) {
     if (layout.kind == ImageKind::line_array) return {pitches.row, pitches.row};
     return {pitches.row, layout.kind <= ImageKind::plane ? 0 : pitches.slice};
 }

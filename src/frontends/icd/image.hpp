@@ -1,3 +1,4 @@
+/// Image regions and pitches. An image is stored as packed pixels in one of the engine's buffers.
 #pragma once
 
 #include "frontends/icd/transfers.hpp"
@@ -15,9 +16,9 @@ struct Pixels {
 /// Refuses a region that is not all in the image.
 Pixels pixels_of(cl_mem image, const std::size_t* origin, const std::size_t* region);
 
-/// The lines of an array are rows to Chorus, and slices to the program. These two translate.
-Pitches pitches_as_meant(const ImageLayout& layout, Pitches given, const Sizes& extent, cl_int otherwise);
-Pitches pitches_as_told(const ImageLayout& layout, Pitches pitches);
+/// The layers of a 1D image array are rows to Chorus, but slices in the OpenCL API. These two convert.
+Pitches pitches_from_api(const ImageLayout& layout, Pitches given, const Sizes& extent, cl_int otherwise);
+Pitches pitches_to_api(const ImageLayout& layout, Pitches pitches);
 
 void add_image_commands(cl_icd_dispatch& table);
 

@@ -13,7 +13,7 @@ void enqueue_pixels(cl_command_queue queue, cl_mem image, cl_bool blocking, cons
                           {count, waits, event});
     const Pixels pixels = pixels_of(image, origin, region);
     const Pitches pitches =
-        pitches_as_meant(pixels.layout, {row_pitch, slice_pitch}, pixels.extent, CL_INVALID_VALUE);
+        pitches_from_api(pixels.layout, {row_pitch, slice_pitch}, pixels.extent, CL_INVALID_VALUE);
     submit_host_transfer(command, kind, blocking, pixels.part, pointer, pitches, pixels.extent);
 }
 
@@ -34,7 +34,7 @@ Part packed_in(cl_mem handle, Bytes offset, const Pixels& pixels) {
     auto buffer = Memory::buffer(handle);
     require(buffer != pixels.part.memory->parent, CL_INVALID_MEM_OBJECT);
     PitchedRegion place = buffer->locate(offset, pixels.extent[0] * pixels.extent[1] * pixels.extent[2]);
-    place.pitches = settle_pitches({}, pixels.extent);
+    place.pitches = resolve_pitches({}, pixels.extent);
     return {std::move(buffer), place};
 }
 

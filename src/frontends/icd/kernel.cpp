@@ -3,8 +3,6 @@
 #include "frontends/icd/device.hpp"
 #include "frontends/icd/sampler.hpp"
 
-#include <algorithm>
-
 namespace chorus::icd {
 namespace {
 
@@ -25,7 +23,7 @@ cl_kernel create_kernel(cl_program program, const char* name) {
     auto owner = Program::shared(program);
     owner->executable();
     require(name != nullptr, CL_INVALID_VALUE);
-    return std::make_shared<Kernel>(std::move(owner), name)->hand_out();
+    return std::make_shared<Kernel>(std::move(owner), name)->add_ref();
 }
 
 void create_all_kernels(cl_program program, cl_uint room, cl_kernel* kernels, cl_uint* count) {
@@ -37,14 +35,14 @@ void create_all_kernels(cl_program program, cl_uint room, cl_kernel* kernels, cl
     std::vector<std::shared_ptr<Kernel>> made;  // all or none
     made.reserve(names.size());
     for (const std::string& name : names) made.push_back(std::make_shared<Kernel>(owner, name));
-    std::ranges::transform(made, kernels, [](const auto& kernel) { return kernel->hand_out(); });
+    std::ranges::transform(made, kernels, [](const auto& kernel) { return kernel->add_ref(); });
 }
 
 cl_kernel clone_kernel(cl_kernel handle) {
     const Kernel& original = Kernel::from(handle);
     const auto clone = std::make_shared<Kernel>(original.program, original.summary().name);
     clone->arguments = original.arguments;
-    return clone->hand_out();
+    return clone->add_ref();
 }
 
 void set_kernel_argument(cl_kernel kernel, cl_uint index, std::size_t size, const void* value) {
@@ -91,7 +89,7 @@ Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info what) {
     }
 }
 
-/// Each answer suits every device that has the kernel.
+/// Each answer is valid on every physical device that has the kernel.
 Info group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info what) {
     const Kernel& kernel = Kernel::from(handle);
     if (device != nullptr) check_device(device);
@@ -145,7 +143,7 @@ const DeviceBuild::Declaration& Kernel::declaration() {
     return *declaration_;
 }
 
-/// Whatever a device's driver would refuse is refused here: a failed command would cost that device.
+/// A failed command takes its physical device out of use, so refuse here whatever a vendor's driver would.
 void Kernel::set_argument(cl_uint index, std::size_t size, const void* value) {
     require(index < arguments.size(), CL_INVALID_ARG_INDEX);
     const Parameter& parameter = summary().parameters[index];
@@ -199,13 +197,13 @@ std::optional<std::weak_ptr<Memory>> Kernel::memory_argument(const Parameter& pa
     return memory.weak_from_this();
 }
 
-RunStats::Kernel& Kernel::tally_for(const std::shared_ptr<const LaunchSpec>& spec) {
+RunStats::Kernel& Kernel::stats_for(const std::shared_ptr<const LaunchSpec>& spec) {
     const std::lock_guard lock(mutex_);
     if (last_spec_.owner_before(spec) || spec.owner_before(last_spec_)) {
-        tally_ = &Platform::get().stats.kernel(*spec);
+        stats_ = &Platform::get().stats.kernel(*spec);
         last_spec_ = spec;
     }
-    return *tally_;
+    return *stats_;
 }
 
 void add_kernel_functions(cl_icd_dispatch& table) {

@@ -1,3 +1,4 @@
+/// cl_kernel: a runtime kernel, and the arguments that clSetKernelArg has stored for its next launch.
 #pragma once
 
 #include "frontends/icd/memory.hpp"
@@ -8,7 +9,7 @@ namespace chorus::icd {
 
 class Kernel : public Object<Kernel, cl_kernel, CL_INVALID_KERNEL> {
 public:
-    /// As it was last set. Like any kernel's, it does not keep a memory object alive.
+    /// An argument as it was last set. As OpenCL specifies, it does not keep a memory object alive.
     struct Argument {
         std::optional<Operand> operand;  ///< Its buffer is filled in at each launch.
         std::optional<std::weak_ptr<Memory>> memory;
@@ -22,12 +23,12 @@ public:
     const KernelSummary& summary() const { return state.summary(); }
     void set_argument(cl_uint index, std::size_t size, const void* value);
     const DeviceBuild::Declaration& declaration();
-    RunStats::Kernel& tally_for(const std::shared_ptr<const LaunchSpec>& spec);
+    RunStats::Kernel& stats_for(const std::shared_ptr<const LaunchSpec>& spec);
 
     const std::shared_ptr<Program> program;
     const std::shared_ptr<detail::ProgramState> executable;
     detail::KernelState& state;
-    std::vector<std::shared_ptr<DeviceKernel>> on_devices;  ///< On those that have it.
+    std::vector<std::shared_ptr<DeviceKernel>> on_devices;  ///< One per physical device that built it.
     std::vector<Argument> arguments;
 
 private:
@@ -39,7 +40,7 @@ private:
     DeviceBuild* first_build_ = nullptr;
     std::optional<DeviceBuild::Declaration> declaration_;
     std::weak_ptr<const LaunchSpec> last_spec_;
-    RunStats::Kernel* tally_ = nullptr;
+    RunStats::Kernel* stats_ = nullptr;
 };
 
 }  // namespace chorus::icd

@@ -2,8 +2,6 @@
 #include "frontends/icd/kernel.hpp"
 #include "runtime/checked_launch.hpp"
 
-#include <algorithm>
-
 namespace chorus::icd {
 namespace {
 
@@ -32,7 +30,7 @@ Sizes padded(const std::size_t* given, cl_uint dimensions, std::uint64_t rest) {
     return sizes;
 }
 
-/// A group that only some devices can hold is not refused. The launch runs on those.
+/// A work-group size that only some physical devices support is accepted. The launch runs on those.
 void check_local_size(const Kernel& kernel, const Sizes& global, const Sizes& local) {
     const Sizes& required = kernel.summary().required_local;
     require(required == Sizes{} || local == required, CL_INVALID_WORK_GROUP_SIZE);
@@ -71,14 +69,14 @@ Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t*
     return dimensions == 2 ? range_of<0, 1>(global, offset, local) : range_of<0, 1, 2>(global, offset, local);
 }
 
-/// It is over when this returns. After a failed verification the program goes on, with a whole run's results.
+/// Blocks until the launch ends. If verification fails, the program continues with the unsplit results.
 void launch_and_check(const Kernel& kernel, const LaunchRequest& request, Observer& observer) {
     try {
         const auto launch = detail::launch_checked(*kernel.executable, kernel.summary(), request);
         observer.finished({{}, launch->work()});
     } catch (const detail::VerificationError& error) {
         Platform::get().stats.note_failed_verification();
-        kernel.program->context->tell(error.what());
+        kernel.program->context->report(error.what());
         observer.finished({{}, error.work});
     }
 }
@@ -93,24 +91,24 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
     try {
         request = kernel.state.prepare({range}, operands_of(kernel, held));
     } catch (const Error& error) {
-        command.queue.context->tell(error.what());
+        command.queue.context->report(error.what());
         refuse(CL_OUT_OF_RESOURCES);
     }
     if (!request.spec) return command.submit(nullptr);
     request.profiled = command.queue.profiles();
-    RunStats::Kernel* const tally = &kernel.tally_for(request.spec);
+    RunStats::Kernel* const stats = &kernel.stats_for(request.spec);
 
     if (detail::needs_checking(kernel.executable->runtime.options(), *request.spec)) {
         return command.submit(
             [owner = kernel.shared_from_this(), held = std::move(held), request = std::move(request)](
                 std::unique_ptr<Observer> observer) { launch_and_check(*owner, request, *observer); },
-            false, tally);
+            false, stats);
     }
     command.submit(
         [held = std::move(held), request = std::move(request)](std::unique_ptr<Observer> observer) mutable {
             the_engine().launch(std::move(request), std::move(observer));
         },
-        false, tally);
+        false, stats);
 }
 
 void enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,

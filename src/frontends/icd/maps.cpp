@@ -4,7 +4,7 @@
 namespace chorus::icd {
 namespace {
 
-/// An image keeps its pixels packed, so memory that the program lent it may be only a mirror of them.
+/// Whether the image's host pointer is separate from its packed storage, so that maps must copy.
 bool is_mirrored(const Memory& memory) {
     return memory.layout && !memory.parent && memory.host_pointer != nullptr &&
            memory.host_pointer != memory.storage->memory;
@@ -57,17 +57,16 @@ void* map_image(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_
     const Pixels pixels = pixels_of(handle, origin, region);
     const Memory& image = *pixels.part.memory;
     const Pitches pitches = is_mirrored(image) ? image.host_pitches : pixels.part.place.pitches;
-    const Pitches told = pitches_as_told(pixels.layout, pitches);
-    require(row_pitch != nullptr && (slice_pitch != nullptr || told.slice == 0), CL_INVALID_VALUE);
-    *row_pitch = told.row;
-    if (slice_pitch != nullptr) *slice_pitch = told.slice;
+    const Pitches reported = pitches_to_api(pixels.layout, pitches);
+    require(row_pitch != nullptr && (slice_pitch != nullptr || reported.slice == 0), CL_INVALID_VALUE);
+    *row_pitch = reported.row;
+    if (slice_pitch != nullptr) *slice_pitch = reported.slice;
     std::byte* const first = is_mirrored(image) ? image.host_pointer : image.storage->memory + image.origin;
     return submit_map(command, blocking, flags, pixels.part, pixels.extent,
                       first + offset_of(pixels.position, pitches));
 }
 
-/// The bytes count as written once more: a kernel whose footprint is too wide may have fetched them
-/// meanwhile.
+/// Marks the bytes as written again: a kernel with too wide a footprint may have fetched them since the map.
 void unmap(cl_command_queue queue, cl_mem handle, void* address, cl_uint count, const cl_event* waits,
            cl_event* event) {
     const Enqueue command(queue, CL_COMMAND_UNMAP_MEM_OBJECT, {count, waits, event});

@@ -3,7 +3,6 @@
 #include "frontends/icd/device.hpp"
 #include "frontends/icd/host_memory.hpp"
 
-#include <algorithm>
 #include <bit>
 
 namespace chorus::icd {
@@ -28,7 +27,7 @@ cl_mem create_buffer_with_properties(cl_context context, const cl_mem_properties
         buffer->allocate();
         if (pointer != nullptr) load_contents(buffer->locate(0, size), pointer, {}, {size, 1, 1});
     }
-    return buffer->hand_out();
+    return buffer->add_ref();
 }
 
 cl_mem create_buffer(cl_context context, cl_mem_flags flags, std::size_t size, void* pointer) {
@@ -45,7 +44,7 @@ cl_mem create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_typ
     part->place_in(std::move(whole), offset);
     static const Bytes alignment = std::max<Bytes>(1, capabilities().base_alignment_bits / 8);
     require(offset % alignment == 0, CL_MISALIGNED_SUB_BUFFER_OFFSET);
-    return part->hand_out();
+    return part->add_ref();
 }
 
 Info memory_info(cl_mem handle, cl_mem_info what) {
@@ -85,7 +84,7 @@ void on_memory_end(cl_mem memory, DestructorCallbacks<cl_mem>::Function function
 
 }  // namespace
 
-/// The storage goes first: a farewell is the program's leave to free the memory that it lent.
+/// A destructor callback tells the program that it may free its host pointer, so the storage goes first.
 Memory::~Memory() {
     forget_exposed(*this);
     storage.reset();
@@ -97,15 +96,15 @@ std::shared_ptr<Memory> Memory::buffer(cl_mem handle) {
     return shared(handle);
 }
 
-/// Pinning takes longer than a copy, and most buffers' bytes go past their host memory. So it is pinned only
-/// where the program says that it means to map it, and otherwise not even touched until it is needed.
+/// Pinning takes longer than a copy, and most transfers bypass a buffer's host memory. So that memory is
+/// pinned only with CL_MEM_ALLOC_HOST_PTR, and is otherwise not even touched until it is needed.
 void Memory::allocate() {
     HostAllocation allocation;
     try {
         allocation = the_engine().host_pool().allocate(
             size, (flags & CL_MEM_ALLOC_HOST_PTR) != 0 ? HostPool::Kind::fastest : HostPool::Kind::pageable);
     } catch (const Error& error) {
-        context->tell(error.what());
+        context->report(error.what());
         refuse(CL_MEM_OBJECT_ALLOCATION_FAILURE);
     }
     storage =

@@ -1,3 +1,4 @@
+/// cl_mem: a buffer, a sub-buffer or an image. Each is a byte range of one of the engine's buffers.
 #pragma once
 
 #include "core/image.hpp"
@@ -7,7 +8,6 @@
 
 namespace chorus::icd {
 
-/// A buffer, a sub-buffer or an image: some bytes of one of the engine's buffers.
 class Memory : public Object<Memory, cl_mem, CL_INVALID_MEM_OBJECT> {
 public:
     /// A region that the program holds a pointer to.
@@ -26,11 +26,11 @@ public:
 
     static std::shared_ptr<Memory> buffer(cl_mem handle);
 
-    /// Gives it storage of its own, holding zeros.
+    /// Allocates storage, filled with zeros.
     void allocate();
-    /// Gives it the program's memory for storage.
+    /// Uses the program's memory as storage.
     void adopt(void* memory);
-    /// Makes it a part of another. It inherits what its flags leave open.
+    /// Uses a range of `whole` as storage, and inherits the flags that this object leaves unset.
     void place_in(std::shared_ptr<Memory> whole, Bytes offset);
 
     /// Refuses what its host-access flags forbid.
@@ -45,7 +45,7 @@ public:
     const std::shared_ptr<Context> context;
     cl_mem_flags flags;
     const Bytes size;
-    // These are settled before the program gets a handle.
+    // These are fixed before the program gets a handle.
     std::vector<cl_mem_properties> properties;
     std::byte* host_pointer = nullptr;  ///< With CL_MEM_USE_HOST_PTR.
     std::shared_ptr<Memory> parent;
@@ -67,7 +67,7 @@ private:
 /// Refuses unknown and contradictory flags, and a pointer that they do not call for.
 void check_memory_flags(cl_mem_flags flags);
 void check_host_pointer(cl_mem_flags flags, const void* pointer);
-/// No property is defined without an extension.
+/// Refuses any property, since only extensions define some.
 std::vector<cl_mem_properties> memory_properties(const cl_mem_properties* given);
 
 }  // namespace chorus::icd

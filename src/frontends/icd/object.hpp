@@ -1,3 +1,4 @@
+/// The base of all OpenCL objects: handles, their validation, and the program's reference counts.
 #pragma once
 
 #include "frontends/icd/entry.hpp"
@@ -7,20 +8,20 @@
 
 namespace chorus::icd {
 
-/// What a handle points to. The loader finds the driver through its first word.
+/// What a handle points to. The ICD loader finds the driver through the first word.
 struct HandleHeader {
     const cl_icd_dispatch* dispatch;
     cl_int kind;  ///< The status for a bad handle of this type, which tells the types apart.
 
-    /// Another driver's handle has nothing that may be read past its table.
+    /// Checks `dispatch` first, since nothing after it may be read in another driver's handle.
     static bool is(const void* handle, cl_int kind) {
         const auto* const head = static_cast<const HandleHeader*>(handle);
         return head != nullptr && head->dispatch == &dispatch_table() && head->kind == kind;
     }
 };
 
-/// An object that the program counts references to. Together they are one owner; the objects and commands
-/// that depend on it are others.
+/// All of the program's references together hold one shared_ptr. Objects and commands that depend on this
+/// object hold others, so it can outlive the last clRelease* call.
 template <class Self, class HandleType, cl_int invalid, class Base = std::enable_shared_from_this<Self>>
 class Object : private HandleHeader, public Base {
 public:
@@ -39,7 +40,7 @@ public:
     HandleType handle() { return reinterpret_cast<HandleType>(static_cast<HandleHeader*>(this)); }
 
     /// Gives the program one more reference.
-    HandleType hand_out() {
+    HandleType add_ref() {
         const std::lock_guard lock(count_mutex_);
         if (references_++ == 0) held_by_program_ = shared_self();
         return handle();
@@ -50,11 +51,11 @@ public:
         return references_;
     }
 
-    static void retain(HandleType handle) { from(handle).hand_out(); }
+    static void retain(HandleType handle) { from(handle).add_ref(); }
 
     static void release(HandleType handle) {
         Object& object = from(handle);
-        std::shared_ptr<Self> last;  // it must outlive the lock that it holds
+        std::shared_ptr<Self> last;  // declared first, since the object owns the mutex that is locked below
         const std::lock_guard lock(object.count_mutex_);
         require(object.references_ > 0, invalid);
         if (--object.references_ == 0) last = std::move(object.held_by_program_);
@@ -66,7 +67,7 @@ private:
     std::shared_ptr<Self> held_by_program_;
 };
 
-/// Functions of the program's that are called when an object ends, the latest first.
+/// The program's callbacks for the destruction of an object. They run in reverse order of registration.
 template <class HandleType>
 class DestructorCallbacks {
 public:

@@ -1,7 +1,6 @@
 #include "frontends/icd/pixel.hpp"
 
 #include <CL/cl_half.h>
-#include <algorithm>
 #include <bit>
 #include <cmath>
 

@@ -4,8 +4,6 @@
 #include "base/option_table.hpp"
 #include "base/text.hpp"
 
-#include <algorithm>
-
 namespace chorus::icd {
 namespace {
 
@@ -91,7 +89,7 @@ cl_device_id find_device(cl_device_type type) {
     require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE);
     const Platform* const platform = Platform::find();
     require(platform != nullptr, CL_DEVICE_NOT_FOUND);
-    // Many programs ask for one type and give up without it. Under `chorus run` the user has chosen for them.
+    // Many programs ask for one type and give up without it, so under `chorus run` any type matches.
     const bool is_own_type = (type & (platform->type() | CL_DEVICE_TYPE_DEFAULT)) != 0;
     require(is_own_type || environment(run_folder_variable), CL_DEVICE_NOT_FOUND);
     for (DeviceHandle& handle : handles) {
@@ -120,8 +118,8 @@ void Platform::open() {
         Engine& opened = engine();
         stats.open(environment(run_folder_variable), runtime->infos());
         opened.keep_work_in(stats.device_work());
-        exit_guard_.emplace(
-            [this] { runtime->keep_timings(); });  // after the engine's own guard has settled it
+        // At exit this runs after the engine's own guard, which lets the work in flight finish.
+        exit_guard_.emplace([this] { runtime->keep_timings(); });
     });
 }
 

@@ -1,3 +1,4 @@
+/// The driver's one platform and one device, and the runtime behind them.
 #pragma once
 
 #include "frontends/icd/object.hpp"
@@ -8,7 +9,7 @@ namespace chorus::icd {
 
 cl_platform_id the_platform();
 
-/// There is one device, with a handle for each type that it can be found as. Refuses any other handle.
+/// The one device has a handle for each CL_DEVICE_TYPE that it can be found as. Refuses any other handle.
 cl_device_type type_of(cl_device_id device);
 
 inline void check_device(cl_device_id device) {
@@ -20,21 +21,21 @@ inline void check_platform(cl_platform_id platform) {
     require(platform == nullptr || platform == the_platform(), CL_INVALID_PLATFORM);
 }
 
-/// Refuses unless the device answers to one of these types.
+/// The device's handle for a type mask. Refuses if the device does not match the mask.
 cl_device_id find_device(cl_device_type type);
 
-/// All that the process shares: every context works on the same engine, so that they share the devices
-/// fairly. It is never destroyed, since programs call OpenCL from the destructors of their own statics.
+/// Process-wide state. All contexts use one engine, so that they share the physical devices fairly. It is
+/// never destroyed, since programs call OpenCL from their static destructors.
 class Platform {
 public:
-    /// Null if there are no devices, or the options are bad. Standard error has been told why.
+    /// Null if there are no physical devices or the options are bad. The reason goes to standard error.
     static Platform* find();
-    /// For all who hold a handle of the device.
+    /// Safe for any caller that holds a device handle, which proves that `find` succeeded.
     static Platform& get() { return *find(); }
 
     Platform();
 
-    /// Opens the devices, the first time.
+    /// Opens the physical devices on the first call.
     void open();
     Engine& engine() const { return runtime->engine(); }
     cl_device_type type() const;

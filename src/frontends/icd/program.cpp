@@ -4,12 +4,10 @@
 #include "base/text.hpp"
 #include "frontends/icd/build_options.hpp"
 
-#include <algorithm>
-
 namespace chorus::icd {
 namespace {
 
-/// Headers that come as program objects are given a place among the files. Nothing is ever written there.
+/// The virtual folder of the headers that clCompileProgram gets as program objects. It is never on disk.
 constexpr std::string_view embedded_folder = "/<headers>";
 
 /// The options are at fault, not the source.
@@ -31,8 +29,7 @@ void check_on_any_device(const Source& source, bool links) {
     std::rethrow_exception(first);
 }
 
-/// Only a device's compiler knows which options it takes. They are bad if even an empty kernel fails with
-/// them.
+/// Only a vendor's compiler knows which options it takes. They are bad if they fail even an empty kernel.
 void check_options_of(const Source& unit) {
     if (unit.compiler_options.empty()) return;
     try {
@@ -66,7 +63,7 @@ void make_executable(Program::Build& build) {
     }
     build.contents.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
 
-    // Some programs take any log for a warning, so only the loss of a device is in it.
+    // Some programs treat any log as a warning, so it lists only the physical devices that failed to build.
     std::vector<std::string> failures = build.executable->failures;
     std::erase(failures, "");
     build.log = join(failures, "\n");
@@ -87,7 +84,8 @@ Program::Program(std::shared_ptr<Context> owner, std::optional<std::string> text
       source(std::move(text)),
       build_(std::make_shared<Build>(Build{CL_BUILD_NONE, {}, {}, std::move(contents), {}})) {}
 
-cl_int Program::attempt(const std::string& options, Blame blame, const std::function<void(Build&)>& make) {
+cl_int Program::attempt(const std::string& options, ErrorCodes codes,
+                        const std::function<void(Build&)>& make) {
     std::unique_lock lock(mutex_);
     require(kernel_count == 0 && build_->status != CL_BUILD_IN_PROGRESS, CL_INVALID_OPERATION);
     Build next{CL_BUILD_IN_PROGRESS, options, {}, source ? Contents{} : build_->contents, {}};
@@ -98,7 +96,7 @@ cl_int Program::attempt(const std::string& options, Blame blame, const std::func
     try {
         make(next);
     } catch (const std::exception& error) {
-        status = dynamic_cast<const OptionError*>(&error) != nullptr ? blame.options : blame.source;
+        status = dynamic_cast<const OptionError*>(&error) != nullptr ? codes.options : codes.source;
         next.log = error.what();
         if (source) next.contents = {};
     }
@@ -116,8 +114,7 @@ Source Program::unit_of_source(const std::string& options) const {
         throw OptionError(error.what());
     }
     Source unit = make_source(source.value_or(""), "<source>", words);
-    // Headers are looked for in the current folder anyway. Named, it is the same one wherever a binary is
-    // loaded.
+    // The current folder is searched anyway. Naming it lets a binary find its headers from any folder.
     if (may_include(unit)) unit.include_folders.push_back(working_folder().string());
     return unit;
 }
@@ -130,8 +127,7 @@ cl_int Program::build(const std::string& options) {
     });
 }
 
-/// The object holds source. It is compiled here only to tell of its faults at the time when they are
-/// expected.
+/// A compiled object holds source. It is compiled here only to report errors when the program expects them.
 cl_int Program::compile(const std::string& options, const Headers& headers) {
     require(source.has_value(), CL_INVALID_OPERATION);
     return attempt(options, {CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE}, [&](Build& build) {
@@ -152,7 +148,7 @@ cl_int Program::compile(const std::string& options, const Headers& headers) {
     });
 }
 
-/// The linker's other options only permit liberties with arithmetic, which need not be taken.
+/// The linker's -cl-* options only permit relaxed arithmetic, so they can be ignored.
 cl_int Program::link(const std::string& options) {
     return attempt(options, {CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE}, [&](Build& build) {
         const std::vector<std::string> words = words_of(options);
@@ -172,7 +168,7 @@ std::shared_ptr<const Program::Build> Program::last_build() const {
     return build_;
 }
 
-/// The specification asks for the option. Programs that give no options at all count on it all the same.
+/// OpenCL requires -cl-kernel-arg-info, but programs that pass no options rely on the information too.
 bool Program::describes_arguments() const {
     return !had_options || last_build()->options.find("-cl-kernel-arg-info") != std::string::npos;
 }

@@ -1,3 +1,4 @@
+/// cl_program: source, compiled objects or an executable, and the steps that lead from one to the next.
 #pragma once
 
 #include "frontends/icd/binary.hpp"
@@ -29,22 +30,22 @@ public:
 
     std::shared_ptr<const Build> last_build() const;
     bool describes_arguments() const;
-    /// Refuses if there is none.
+    /// Refuses unless the last build or link made an executable.
     std::shared_ptr<detail::ProgramState> executable() const;
 
     const std::shared_ptr<Context> context;
     const std::optional<std::string> source;  ///< None if it came from a binary or a link.
     std::atomic<unsigned> kernel_count = 0;
-    std::atomic<bool> had_options = false;  ///< When it was last built.
+    std::atomic<bool> had_options = false;  ///< Whether the last clBuildProgram got an option string.
 
 private:
-    /// The statuses of a fault in the options, and of one in the source.
-    struct Blame {
+    /// The statuses to report for bad options, and for bad source.
+    struct ErrorCodes {
         cl_int options;
         cl_int source;
     };
 
-    cl_int attempt(const std::string& options, Blame blame, const std::function<void(Build&)>& make);
+    cl_int attempt(const std::string& options, ErrorCodes codes, const std::function<void(Build&)>& make);
     Source unit_of_source(const std::string& options) const;
 
     mutable std::mutex mutex_;

@@ -18,7 +18,7 @@ cl_program create_from_source(cl_context context, cl_uint count, const char** st
         const std::string_view part(strings[index], ::strnlen(strings[index], most));
         text += index == 0 ? part : without_byte_order_mark(part);
     }
-    return std::make_shared<Program>(std::move(owner), std::move(text), Contents{})->hand_out();
+    return std::make_shared<Program>(std::move(owner), std::move(text), Contents{})->add_ref();
 }
 
 cl_program create_from_binary(cl_context context, cl_uint count, const cl_device_id* devices,
@@ -32,10 +32,10 @@ cl_program create_from_binary(cl_context context, cl_uint count, const cl_device
     const cl_int fault = given ? CL_INVALID_BINARY : CL_INVALID_VALUE;
     if (statuses != nullptr) std::fill_n(statuses, count, contents ? CL_SUCCESS : fault);
     if (!contents) refuse(fault);
-    return std::make_shared<Program>(std::move(owner), std::nullopt, std::move(*contents))->hand_out();
+    return std::make_shared<Program>(std::move(owner), std::nullopt, std::move(*contents))->add_ref();
 }
 
-/// There are none, so every name is unknown.
+/// There are no built-in kernels, so every name is unknown.
 cl_program create_from_built_ins(cl_context context, cl_uint count, const cl_device_id* devices,
                                  const char* /*names*/) {
     Context::from(context);
@@ -93,7 +93,7 @@ cl_program gather_objects(cl_context context, cl_uint count, const cl_device_id*
                 CL_INVALID_OPERATION);
         all.units.insert(all.units.end(), units.begin(), units.end());
     }
-    return std::make_shared<Program>(std::move(owner), std::nullopt, std::move(all))->hand_out();
+    return std::make_shared<Program>(std::move(owner), std::nullopt, std::move(all))->add_ref();
 }
 
 void link_objects(cl_program program, const char* options) {
@@ -101,7 +101,7 @@ void link_objects(cl_program program, const char* options) {
     require(status == CL_SUCCESS, status);
 }
 
-/// Alone among the functions, it has a result even when it fails: the program holds the log.
+/// clLinkProgram returns a program even when linking fails, for its log. So it cannot be a plain `entry`.
 cl_program CL_API_CALL link_program(cl_context context, cl_uint count, const cl_device_id* devices,
                                     const char* options, cl_uint input_count, const cl_program* inputs,
                                     Notify notify, void* data, cl_int* outcome) noexcept {
@@ -152,7 +152,7 @@ Info plain_program_info(const Program& program, cl_program_info what) {
     }
 }
 
-/// Binaries are the one answer that goes where the program's array points, not into it.
+/// CL_PROGRAM_BINARIES is special: `value` is an array of pointers, and the binary goes where they point.
 void program_info(cl_program handle, cl_program_info what, std::size_t room, void* value, std::size_t* size) {
     const Program& program = Program::from(handle);
     if (what != CL_PROGRAM_BINARIES) return plain_program_info(program, what).deliver(room, value, size);

@@ -13,7 +13,7 @@ cl_command_queue make_queue(cl_context context, cl_device_id device, cl_command_
     check_device(device);
     require((flags & ~(supported | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)) == 0, CL_INVALID_VALUE);
     require((flags & ~supported) == 0, CL_INVALID_QUEUE_PROPERTIES);
-    return std::make_shared<Queue>(std::move(owner), flags, std::move(properties))->hand_out();
+    return std::make_shared<Queue>(std::move(owner), flags, std::move(properties))->add_ref();
 }
 
 cl_command_queue create_queue(cl_context context, cl_device_id device, cl_command_queue_properties flags) {
@@ -64,7 +64,7 @@ void flush_queue(cl_command_queue queue) {
 void finish_queue(cl_command_queue handle) {
     Queue& queue = Queue::from(handle);
     Event::wait(the_engine().incomplete_in(queue.events));
-    require(!queue.has_untold_failure.exchange(false), CL_OUT_OF_RESOURCES);
+    require(!queue.has_unreported_failure.exchange(false), CL_OUT_OF_RESOURCES);
 }
 
 template <cl_command_type type>

@@ -1,13 +1,12 @@
+/// cl_command_queue. A queue only orders its commands. Those of all queues go to the one engine.
 #pragma once
 
 #include "frontends/icd/context.hpp"
 
 #include <atomic>
-#include <set>
 
 namespace chorus::icd {
 
-/// A queue only says which commands follow which. They all go to the one engine.
 class Queue : public Object<Queue, cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
 public:
     Queue(std::shared_ptr<Context> owner, cl_command_queue_properties chosen,
@@ -20,7 +19,7 @@ public:
     const std::shared_ptr<Context> context;
     const cl_command_queue_properties flags;
     const std::vector<cl_queue_properties> properties;
-    std::atomic<bool> has_untold_failure = false;
+    std::atomic<bool> has_unreported_failure = false;
     EventQueue events;
 };
 

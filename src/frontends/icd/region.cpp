@@ -1,8 +1,6 @@
 #include "frontends/icd/region.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus::icd {
 
 ByteRange PitchedRegion::hull(const Sizes& extent) const {
@@ -26,7 +24,7 @@ Sizes region_size(const std::size_t* numbers) {
     return size;
 }
 
-Pitches settle_pitches(Pitches given, const Sizes& extent, cl_int otherwise) {
+Pitches resolve_pitches(Pitches given, const Sizes& extent, cl_int otherwise) {
     const Bytes row = given.row != 0 ? given.row : extent[0];
     const Bytes packed = saturating_multiply(row, extent[1]);
     const Bytes slice = given.slice != 0 ? given.slice : packed;
@@ -46,7 +44,7 @@ SmallVector<CopyRegion, 1> copy_regions(const PitchedRegion& from, const Pitched
         Bytes from_pitch;
         Bytes to_pitch;
     };
-    // A level that continues the one below it without a gap, on both sides, is only more of that one.
+    // Merge a dimension into the one below it if the two are contiguous in both source and target.
     SmallVector<Level, 3> levels{{extent[0], 1, 1}};
     for (const Level next : {Level{extent[1], from.pitches.row, to.pitches.row},
                              Level{extent[2], from.pitches.slice, to.pitches.slice}}) {

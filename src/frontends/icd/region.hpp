@@ -1,3 +1,4 @@
+/// Pitched regions, for rectangular and image commands. An *extent* is {bytes per row, rows, 2D slices}.
 #pragma once
 
 #include "core/shape.hpp"
@@ -5,8 +6,6 @@
 #include "memory/planner.hpp"
 
 namespace chorus::icd {
-
-/// The regions of rectangular commands. An *extent* is bytes in a row, rows in a slice, and slices.
 
 struct Pitches {
     Bytes row = 0;
@@ -19,22 +18,22 @@ struct PitchedRegion {
     Bytes offset = 0;
     Pitches pitches;
 
-    /// Its end saturates.
+    /// The range from the first byte to the last. Its end saturates on overflow.
     ByteRange hull(const Sizes& extent) const;
     ByteSet bytes(const Sizes& extent) const;
 };
 
 /// Three numbers that the program gave. Refuses null.
 Sizes triple(const std::size_t* numbers);
-/// Also refuses zeros.
+/// Like `triple`, but also refuses zeros.
 Sizes region_size(const std::size_t* numbers);
 
 /// Zeros stand for packed rows or slices. Refuses pitches that are too short for the extent.
-Pitches settle_pitches(Pitches given, const Sizes& extent, cl_int otherwise = CL_INVALID_VALUE);
-/// Saturates.
+Pitches resolve_pitches(Pitches given, const Sizes& extent, cl_int otherwise = CL_INVALID_VALUE);
+/// Saturates on overflow.
 Bytes offset_of(const Sizes& position, Pitches pitches);
 
-/// As few as there can be.
+/// Expresses a 3D copy as the fewest 2D copies.
 SmallVector<CopyRegion, 1> copy_regions(const PitchedRegion& from, const PitchedRegion& to,
                                         const Sizes& extent);
 

@@ -9,7 +9,7 @@ cl_sampler create_sampler(cl_context context, cl_bool normalized, cl_addressing_
                           cl_filter_mode filter) {
     return std::make_shared<Sampler>(Context::shared(context), SamplerState{normalized, addressing, filter},
                                      std::vector<cl_sampler_properties>())
-        ->hand_out();
+        ->add_ref();
 }
 
 cl_sampler create_sampler_with_properties(cl_context context, const cl_sampler_properties* given) {
@@ -32,7 +32,7 @@ cl_sampler create_sampler_with_properties(cl_context context, const cl_sampler_p
                 refuse(CL_INVALID_VALUE);
         }
     }
-    return std::make_shared<Sampler>(std::move(owner), state, std::move(properties))->hand_out();
+    return std::make_shared<Sampler>(std::move(owner), state, std::move(properties))->add_ref();
 }
 
 Info sampler_info(cl_sampler handle, cl_sampler_info what) {

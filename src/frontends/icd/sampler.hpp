@@ -1,3 +1,4 @@
+/// cl_sampler. It holds only the sampler's settings, which each launch passes on to the physical devices.
 #pragma once
 
 #include "core/image.hpp"

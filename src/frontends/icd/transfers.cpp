@@ -16,7 +16,7 @@ Part part_of_buffer(cl_mem handle, Bytes offset, Bytes size) {
 }
 
 Pitches rectangle_pitches(Pitches given, const Sizes& extent) {
-    const Pitches pitches = settle_pitches(given, extent);
+    const Pitches pitches = resolve_pitches(given, extent);
     require(pitches.slice % pitches.row == 0, CL_INVALID_VALUE);
     return pitches;
 }
@@ -90,7 +90,7 @@ void enqueue_fill(cl_command_queue queue, cl_mem buffer, const void* pattern, st
                 {static_cast<const std::byte*>(pattern), pattern_size});
 }
 
-/// It is a hint, and the engine knows better where bytes will be needed.
+/// Migration is only a hint. It is ignored, since the engine moves bytes to where launches need them.
 void enqueue_migration(cl_command_queue queue, cl_uint object_count, const cl_mem* objects,
                        cl_mem_migration_flags flags, cl_uint count, const cl_event* waits, cl_event* event) {
     const Enqueue command(queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, {count, waits, event});
@@ -136,8 +136,8 @@ void submit_copy(const Enqueue& command, Part from, Part to, const Sizes& extent
     });
 }
 
-/// A pattern's phase counts from the start of the storage. No origin upsets it: each is a multiple of the
-/// longest.
+/// A pattern's phase counts from the start of the storage. That also suits sub-buffers, whose origins are
+/// multiples of the longest pattern.
 void submit_fill(const Enqueue& command, Part part, const Sizes& extent, std::span<const std::byte> pattern) {
     command.check_context(*part.memory->context);
     if (extent[0] == 0) return command.submit(nullptr);

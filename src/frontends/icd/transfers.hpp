@@ -1,11 +1,10 @@
+/// Submits the reads, writes, copies and fills that buffer commands and image commands have in common.
 #pragma once
 
 #include "frontends/icd/event.hpp"
 #include "frontends/icd/memory.hpp"
 
 namespace chorus::icd {
-
-/// Commands that move bytes, once their arguments have been checked. Buffers and images share them.
 
 /// A region of a memory object. A command holds on to the object until the engine has the work.
 struct Part {

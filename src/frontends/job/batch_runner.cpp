@@ -3,8 +3,6 @@
 #include "base/error.hpp"
 #include "core/tuning.hpp"
 
-#include <algorithm>
-
 namespace chorus::detail {
 
 void BatchRunner::Mailbox::post(const std::function<bool()>& change) {
@@ -87,7 +85,7 @@ void BatchRunner::assign() {
         assigned = false;
         for (const DeviceId device : work_.eligible) {
             if (engine_.has_failed(device)) scheduler_.drop(device);
-            // With no device left a batch still goes out, for the engine to say why it cannot run.
+            // If every device has failed, submit a batch anyway, so that the engine reports the error.
             if (engine_.has_failed(device) && !none_left) continue;
             const std::uint64_t count = scheduler_.assign(device, unassigned_count_);
             if (count > 0) start(device, count);
@@ -97,8 +95,8 @@ void BatchRunner::assign() {
 }
 
 void BatchRunner::start(std::optional<DeviceId> device, std::uint64_t count) {
-    Ids& stretch = unassigned_.front();
-    const Ids ids{stretch.begin, stretch.begin + std::min(count, stretch.size())};
+    Ids& range = unassigned_.front();
+    const Ids ids{range.begin, range.begin + std::min(count, range.size())};
     LaunchRequest request = work_.request(ids.begin, ids.size());
     if (std::ranges::count(request.spec->eligible, device) > 0) request.device = device;
     request.profiled = true;
@@ -106,11 +104,11 @@ void BatchRunner::start(std::optional<DeviceId> device, std::uint64_t count) {
     const auto batch =
         batches_.emplace_back(std::make_shared<Batch>(Batch{.device = device,
                                                             .ids = ids,
-                                                            .ends_stretch = ids.end == stretch.end,
+                                                            .ends_range = ids.end == range.end,
                                                             .unfinished = tally.empty() ? 1U : 2U}));
-    stretch.begin = ids.end;
+    range.begin = ids.end;
     unassigned_count_ -= ids.size();
-    if (stretch.empty()) unassigned_.pop_front();
+    if (range.empty()) unassigned_.pop_front();
     if (!tally.empty()) {
         if (unused_tallies_.empty()) {
             const HostAllocation allocation = engine_.host_pool().allocate(tally.size());
@@ -143,7 +141,7 @@ void BatchRunner::collect() {
         if (!batch.error.empty()) throw Error(batch.error);
         work_.advance(state_, batch.ids.end, batch.tally.memory);
         if (!state_.values.empty()) unused_tallies_.push_back(batch.tally);
-        if (!report_ || !(batch.ends_stretch || is_finished())) continue;
+        if (!report_ || !(batch.ends_range || is_finished())) continue;
         report_(state_);
         if (!is_finished())
             fill_pattern(state_.values.data(), state_.values.size(), work_.combiner->identity, 0);

@@ -1,3 +1,5 @@
+/// Runs a LongJob within one process as short launches (batches), each with a tally of its own and normally
+/// on one device. Tallies are combined in the order of their ids.
 #pragma once
 
 #include "engine/engine.hpp"
@@ -5,33 +7,30 @@
 #include "sched/batch_scheduler.hpp"
 
 #include <deque>
-#include <functional>
 #include <stop_token>
 
 namespace chorus::detail {
 
-/// Runs ids as short launches, each on one device and with a tally of its own. Tallies are joined in the
-/// order of their ids.
 class BatchRunner final : public Runner {
 public:
     using Report = std::function<void(const JobState&)>;
 
     BatchRunner(Engine& engine, Work work, JobState start, const std::stop_token& stop);
-    /// It runs only the ids that are added, and reports on each stretch by itself, at its end or at a hit.
+    /// Runs only the ranges given to `add`, and reports each range's own tally at its end or at a hit.
     BatchRunner(Engine& engine, Work work, JobState blank, Report report);
     BatchRunner(const BatchRunner&) = delete;
     BatchRunner& operator=(const BatchRunner&) = delete;
-    /// It leaves the batches in flight to end by themselves.
+    /// Does not wait for the batches in flight.
     ~BatchRunner() override;
 
-    /// They come after all earlier ones.
+    /// `ids` must be above all ids added before.
     void add(Ids ids);
 
     void run_for(Seconds time) override;
     const JobState& state() const override { return state_; }
     bool is_finished() const override { return work_.is_done_at(state_); }
     bool is_stopped() const override {
-        return stop_.stop_requested() && (!work_.leaves_traces || batches_.empty());
+        return stop_.stop_requested() && (!work_.has_side_effects || batches_.empty());
     }
 
 private:
@@ -43,9 +42,9 @@ private:
     struct Batch {
         std::optional<DeviceId> device;
         Ids ids;
-        bool ends_stretch;
+        bool ends_range;
         TallyBuffer tally{};
-        bool counted = false;  ///< The scheduler has heard of its end.
+        bool counted = false;  ///< `collect` has seen it finish.
 
         // Under the mailbox's lock.
         unsigned unfinished = 0;
@@ -53,7 +52,7 @@ private:
         std::string error{};
     };
 
-    /// What the engine's threads share with the runner, and may hold longer than that lives.
+    /// State shared with the engine's threads, which may hold it after the runner is gone.
     struct Mailbox {
         std::mutex mutex;
         std::condition_variable wake;
@@ -77,10 +76,10 @@ private:
     Report report_;
     std::deque<Ids> unassigned_;
     std::uint64_t unassigned_count_ = 0;
-    bool hit_ahead_ = false;  ///< A batch beyond the standing has a hit, so no more are needed.
+    bool hit_ahead_ = false;  ///< A batch beyond `state_` has a hit, so no more are needed.
 
     const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
-    std::deque<std::shared_ptr<Batch>> batches_;  ///< From the standing on.
+    std::deque<std::shared_ptr<Batch>> batches_;  ///< In id order, from `state_.next` on.
     std::vector<BufferId> tallies_;
     std::vector<TallyBuffer> unused_tallies_;
     const std::stop_callback<std::function<void()>> on_stop_;

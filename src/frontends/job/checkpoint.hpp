@@ -1,3 +1,4 @@
+/// Saves a LongJob's state to a file, so that a later run can resume. docs/long-jobs.md gives the format.
 #pragma once
 
 #include "frontends/job/runner.hpp"
@@ -10,16 +11,15 @@ namespace chorus::detail {
 
 inline constexpr Bytes largest_tally = 16 * mebibyte;
 
-/// A job's standing in a file. docs/long-jobs.md gives the format.
 class Checkpoint {
 public:
-    /// `job` is a digest of all else that decides the result.
+    /// `job` is a digest of everything but the ids that decides the result.
     Checkpoint(std::filesystem::path file, std::string job, std::uint64_t begin, std::uint64_t end,
                Bytes tally_size);
 
-    /// None if there is no file. Throws, and leaves it as it is, unless it is whole and this job's.
+    /// None if there is no file. Throws, without changing the file, if it is damaged or another job's.
     std::optional<JobState> load() const;
-    /// After a crash or a loss of power, the file holds this standing or the one before.
+    /// After a crash or a loss of power, the file holds either this state or the previous one.
     void save(const JobState& state) const;
 
 private:

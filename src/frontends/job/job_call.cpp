@@ -63,10 +63,10 @@ Work JobCall::work(Ids ids, std::uint64_t local_size) const {
         return request(Range(count).offset(first).local(group));
     };
     Work work{end, group, {}, batch};
-    // The last group may be the only one that is wrong, and is better heard of now.
+    // Only the last work-group may be partial. Prepare it now, so that an error in it is reported early.
     const std::uint64_t last = (end - begin - 1) % group + 1;
     if (begin < end) work.eligible = batch(end - last, last).spec->eligible;
-    work.leaves_traces =
+    work.has_side_effects =
         !tally_ ||
         (!is_saved_ && std::ranges::any_of(std::span(operands_).subspan(1),
                                            [](const Operand& operand) { return operand.buffer != nullptr; }));

@@ -1,3 +1,4 @@
+/// A LongJob's kernel and arguments, from which the launch of any batch can be built.
 #pragma once
 
 #include "frontends/job/runner.hpp"
@@ -7,7 +8,6 @@
 
 namespace chorus::detail {
 
-/// A job's kernel and arguments, ready to be called for any batch.
 class JobCall {
 public:
     JobCall(KernelState& kernel, const std::optional<Tally>& tally, std::span<const Argument> arguments,
@@ -15,14 +15,14 @@ public:
 
     Work work(Ids ids, std::uint64_t local_size) const;
 
-    /// Checkpoints hold it, so it must stay the same on every device and in every release.
+    /// The digest that checkpoints store, so it must be the same on every device and in every release.
     std::string identity(std::uint64_t local_size) const;
 
-    // On a cluster, where all ranks call them together.
-    /// Notes the call, and gives every rank all of the buffers unless the job runs `in_lockstep`.
+    // For clusters. All ranks make these calls together.
+    /// Logs the call, and replicates its buffers on every rank unless it runs in lockstep with no checkpoint.
     void announce(Ids ids, bool in_lockstep) const;
     bool writes_buffers(Ids ids, std::uint64_t group) const;
-    /// Waits for the batch, and gives its tally.
+    /// Runs one batch as a launch that all ranks share, waits, and returns its tally.
     const std::byte* run_on_all_ranks(Ids ids, std::uint64_t group) const;
 
 private:

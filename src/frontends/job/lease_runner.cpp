@@ -30,37 +30,37 @@ LeaseRunner::LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, 
       scheduler_(as_devices(team.ranks()), work.group,
                  tuning::slice_times_per_lease * engine.policy().slice_time) {}
 
-void LeaseRunner::post(Rank to, Heading heading, std::span<const std::byte> tally) {
-    heading.job = job_;
-    if (to == team_.rank()) return take(to, heading, tally);
-    std::string text(reinterpret_cast<const char*>(&heading), sizeof heading);
-    team_.post_about_job(to, text.append(reinterpret_cast<const char*>(tally.data()), tally.size()));
+void LeaseRunner::post(Rank to, Header header, std::span<const std::byte> tally) {
+    header.job = job_;
+    if (to == team_.rank()) return take(to, header, tally);
+    std::string text(reinterpret_cast<const char*>(&header), sizeof header);
+    team_.post_job_message(to, text.append(reinterpret_cast<const char*>(tally.data()), tally.size()));
 }
 
-void LeaseRunner::take(Rank from, const Heading& heading, std::span<const std::byte> tally) {
-    if (heading.job != job_) return;
-    if (heading.kind == Heading::lease) {
-        held_.emplace_back(heading.ids.begin, steady_now());
-        own_.add(heading.ids);
-    } else if (heading.kind == Heading::report) {
+void LeaseRunner::take(Rank from, const Header& header, std::span<const std::byte> tally) {
+    if (header.job != job_) return;
+    if (header.kind == Header::lease) {
+        held_.emplace_back(header.ids.begin, steady_now());
+        own_.add(header.ids);
+    } else if (header.kind == Header::report) {
         const auto lease =
-            std::ranges::find(leases_, heading.ids.begin, [](const Lease& open) { return open.ids.begin; });
-        lease->report = {heading.ids.end, {tally.begin(), tally.end()}};
+            std::ranges::find(leases_, header.ids.begin, [](const Lease& open) { return open.ids.begin; });
+        lease->report = {header.ids.end, {tally.begin(), tally.end()}};
         hit_ahead_ = hit_ahead_ || work_.has_hit(tally.data());
-        scheduler_.finished(std::uint32_t{from}, heading.ids.size(), heading.seconds);
-    } else if (heading.kind == Heading::stop) {
+        scheduler_.finished(std::uint32_t{from}, header.ids.size(), header.seconds);
+    } else if (header.kind == Header::stop) {
         must_stop_ = true;
     } else {
-        state_ = {heading.ids.end, {tally.begin(), tally.end()}};
+        state_ = {header.ids.end, {tally.begin(), tally.end()}};
         is_over_ = true;
     }
 }
 
 void LeaseRunner::report(const JobState& reached) {
-    const auto [begin, came] = held_.front();
+    const auto [begin, arrived] = held_.front();
     held_.pop_front();
-    const Seconds started = std::max(came, std::exchange(last_report_, steady_now()));
-    post(0, {Heading::report, {begin, reached.next}, last_report_ - started}, reached.values);
+    const Seconds started = std::max(arrived, std::exchange(last_report_, steady_now()));
+    post(0, {Header::report, {begin, reached.next}, last_report_ - started}, reached.values);
 }
 
 void LeaseRunner::lead() {
@@ -68,7 +68,7 @@ void LeaseRunner::lead() {
         work_.advance(state_, leases_.front().report->next, leases_.front().report->values.data());
     if (must_stop_ || work_.is_done_at(state_)) {
         for (Rank rank = 0; rank < team_.ranks(); ++rank)
-            post(rank, {Heading::end, {0, state_.next}}, state_.values);
+            post(rank, {Header::end, {0, state_.next}}, state_.values);
         return;
     }
     for (bool assigned = !hit_ahead_;
@@ -78,7 +78,7 @@ void LeaseRunner::lead() {
             const std::uint64_t first = leases_.empty() ? state_.next : leases_.back().ids.end;
             const std::uint64_t count = scheduler_.assign(std::uint32_t{rank}, work_.end - first);
             if (count == 0) continue;
-            post(rank, {Heading::lease, leases_.emplace_back(Lease{{first, first + count}}).ids});
+            post(rank, {Header::lease, leases_.emplace_back(Lease{{first, first + count}}).ids});
             assigned = true;
         }
     }
@@ -86,11 +86,11 @@ void LeaseRunner::lead() {
 
 void LeaseRunner::run_for(Seconds time) {
     for (const Seconds end = steady_now() + time; !is_over_ && steady_now() < end;) {
-        if (stop_.stop_requested() && !std::exchange(has_asked_to_stop_, true)) post(0, {Heading::stop});
-        while (const std::optional message = team_.next_about_job()) {
-            Heading heading{};
-            std::memcpy(&heading, message->text.data(), sizeof heading);
-            take(message->from, heading, std::as_bytes(std::span(message->text)).subspan(sizeof heading));
+        if (stop_.stop_requested() && !std::exchange(has_asked_to_stop_, true)) post(0, {Header::stop});
+        while (const std::optional message = team_.next_job_message()) {
+            Header header{};
+            std::memcpy(&header, message->text.data(), sizeof header);
+            take(message->from, header, std::as_bytes(std::span(message->text)).subspan(sizeof header));
         }
         if (team_.rank() == 0) lead();
         if (is_over_) return;

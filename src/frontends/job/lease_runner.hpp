@@ -1,3 +1,7 @@
+/// Runs a LongJob that writes only its tally on a cluster, in master-worker style. Rank 0 leases ranges of
+/// ids to any rank that has room, itself included, so no rank waits for another.
+///
+/// Until the job ends, only rank 0's state advances. The caller holds the team's turn.
 #pragma once
 
 #include "cluster/team.hpp"
@@ -5,10 +9,6 @@
 
 namespace chorus::detail {
 
-/// A job on a cluster that writes nothing but its tally. The first rank leases stretches of ids to whichever
-/// rank has room, itself included, as a rank deals batches to its devices. No rank ever waits for another.
-///
-/// Until the end, only the first rank's standing moves. The caller holds the team's turn.
 class LeaseRunner final : public Runner {
 public:
     LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, JobState start, std::stop_token stop);
@@ -19,8 +19,8 @@ public:
     bool is_stopped() const override { return is_over_ && !is_finished(); }
 
 private:
-    /// A message is this, and then a tally.
-    struct Heading {
+    /// A message is this header followed by a tally.
+    struct Header {
         enum Kind : std::uint64_t { lease, report, stop, end } kind;
         Ids ids{};
         Seconds seconds = 0;
@@ -32,8 +32,8 @@ private:
         std::optional<JobState> report{};
     };
 
-    void post(Rank to, Heading heading, std::span<const std::byte> tally = {});
-    void take(Rank from, const Heading& heading, std::span<const std::byte> tally);
+    void post(Rank to, Header header, std::span<const std::byte> tally = {});
+    void take(Rank from, const Header& header, std::span<const std::byte> tally);
     void report(const JobState& reached);
     void lead();
 
@@ -46,13 +46,12 @@ private:
     bool is_over_ = false;
 
     BatchRunner own_;
-    std::deque<std::pair<std::uint64_t, Seconds>>
-        held_;  ///< Where each of this rank's leases begins, and when it came.
+    std::deque<std::pair<std::uint64_t, Seconds>> held_;  ///< Own leases: first id, arrival time.
     Seconds last_report_ = 0;
 
-    // The first rank's.
+    // Used by rank 0 only.
     BatchScheduler scheduler_;
-    std::deque<Lease> leases_;  ///< From the standing on.
+    std::deque<Lease> leases_;  ///< In id order, from `state_.next` on.
     bool must_stop_ = false;
     bool hit_ahead_ = false;
 };

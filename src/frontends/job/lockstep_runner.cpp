@@ -6,16 +6,16 @@
 namespace chorus::detail {
 
 void LockstepRunner::run_for(Seconds time) {
-    struct Word {
+    struct Status {
         Seconds last_batch;
         bool stops;
     };
     for (const Seconds end = steady_now() + time; !is_finished() && !is_stopped_ && steady_now() < end;) {
         team_.note("goes on with its long job");
-        const std::vector<Word> words = team_.agree(Word{last_batch_, stop_.stop_requested()});
-        is_stopped_ = std::ranges::any_of(words, &Word::stops);
+        const std::vector<Status> statuses = team_.agree(Status{last_batch_, stop_.stop_requested()});
+        is_stopped_ = std::ranges::any_of(statuses, &Status::stops);
         if (is_stopped_) return;
-        if (const Seconds took = std::ranges::max(words, {}, &Word::last_batch).last_batch;
+        if (const Seconds took = std::ranges::max(statuses, {}, &Status::last_batch).last_batch;
             took > 0 && work_.fixed_batch == 0) {
             const double size = std::min(
                 real(size_) * std::min(tuning::lockstep_batch_time / took, tuning::fastest_lockstep_growth),

@@ -1,3 +1,5 @@
+/// Runs a LongJob that writes buffers, or must be reproducible, on a cluster. Each batch is an ordinary
+/// launch that all ranks share, so every rank knows who wrote which bytes. The caller holds the team's turn.
 #pragma once
 
 #include "cluster/team.hpp"
@@ -7,8 +9,6 @@
 
 namespace chorus::detail {
 
-/// A job on a cluster that writes to buffers, or must round alike on every run. Each batch is an ordinary
-/// launch that all ranks share, so all know who wrote what. The caller holds the team's turn.
 class LockstepRunner final : public Runner {
 public:
     /// Runs the ids on all ranks, waits, and gives their tally.

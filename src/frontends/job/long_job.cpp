@@ -1,4 +1,4 @@
-/// The public LongJob: it checks the call, and minds progress and the checkpoint while the batches run.
+/// The public LongJob: checks the call, picks a runner, reports progress and saves checkpoints.
 #include "base/error.hpp"
 #include "core/tuning.hpp"
 #include "frontends/job/checkpoint.hpp"
@@ -6,15 +6,11 @@
 #include "frontends/job/lease_runner.hpp"
 #include "frontends/job/lockstep_runner.hpp"
 
-#include <chorus/long_job.hpp>
-
-#include <algorithm>
-
 namespace chorus {
 namespace detail {
 namespace {
 
-/// The rate over the last few seconds. It counts from the first ids that are done, so compiling is left out.
+/// Ids per second over the last few seconds. Timing starts at the first result, to leave out compilation.
 class RateMeter {
 public:
     double rate(std::uint64_t done, Seconds now) {
@@ -54,7 +50,7 @@ void supervise(Runner& runner, Ids ids, const JobOptions& options,
     }
 }
 
-/// On a cluster, the first rank alone has the checkpoint and reports progress.
+/// One run of a LongJob. On a cluster, only rank 0 keeps the checkpoint and reports progress.
 class JobRun {
 public:
     JobRun(KernelState& kernel, Ids ids, JobOptions options, const std::optional<Tally>& tally,
@@ -84,7 +80,7 @@ private:
         checkpoint_.emplace(options_.checkpoint, call_.identity(options_.local_size), ids_.begin, ids_.end,
                             first_.values.size());
         first_ = checkpoint_->load().value_or(first_);
-        checkpoint_->save(first_);  // a file that cannot be written is better heard of now
+        checkpoint_->save(first_);  // fail now if the file cannot be written
     }
 
     std::unique_ptr<Runner> alone(Work work) {
@@ -105,7 +101,7 @@ private:
         first_.next = team.agree(first_.next).front();
         team.broadcast(first_.values);
         if (!in_lockstep) {
-            work.leaves_traces = false;
+            work.has_side_effects = false;
             return std::make_unique<LeaseRunner>(team, runtime_.engine(), work, first_, options_.stop);
         }
         if (!runtime_.options().reproducible) work.fixed_batch = 0;

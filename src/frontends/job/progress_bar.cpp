@@ -1,5 +1,3 @@
-
-
 #include <chorus/long_job.hpp>
 
 #include <fmt/core.h>

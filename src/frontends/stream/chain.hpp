@@ -1,3 +1,4 @@
+/// What a Stream does to each frame, as plain data: its buffers, launches and host stages.
 #pragma once
 
 #include "engine/launch_request.hpp"
@@ -10,14 +11,13 @@
 
 namespace chorus::detail {
 
-/// What a stream does to each frame, as plain data.
 struct Chain {
-    /// Each frame has one of these.
+    /// Every frame has its own instance of each buffer.
     struct Buffer {
         Role role;
         Bytes size;
         Bytes element = 1;
-        std::optional<std::size_t> counter{};  ///< The buffer whose first element says how many are in use.
+        std::optional<std::size_t> counter{};  ///< The buffer that holds the count of elements in use.
         bool remembered = false;               ///< The next frame reads it.
     };
 
@@ -29,23 +29,22 @@ struct Chain {
 
     struct Launch {
         LaunchRequest request;
-        SmallVector<std::pair<Slot, Reference>> substitutes{};  ///< For the request's buffers.
-        std::vector<std::shared_ptr<const LaunchSpec>>
-            alone{};  ///< By device, if not empty: for it to run all.
-        /// If there is one, it runs a launch that may be split, and returns when that has finished.
+        SmallVector<std::pair<Slot, Reference>> substitutes{};   ///< The slots that take a frame's buffers.
+        std::vector<std::shared_ptr<const LaunchSpec>> alone{};  ///< By device, or empty: unsplit specs.
+        /// If set, runs a launch that may be split as a checked launch, and blocks until it has finished.
         std::function<void(const LaunchRequest&)> run_checked{};
     };
 
-    /// Kernels, then the way back to the host, then a stop there.
+    /// Launches, then downloads, then a stage on the host.
     struct Segment {
         std::vector<Launch> launches{};
-        std::vector<std::size_t> wanted{};  ///< The buffers to bring back.
+        std::vector<std::size_t> wanted{};  ///< The buffers to download.
         Stream::Stage stage{};              ///< The last segment ends in the sink instead.
     };
 
     std::vector<Buffer> buffers;
     std::vector<Segment> segments = std::vector<Segment>(1);
-    std::vector<DeviceId> eligible;  ///< They can run every launch.
+    std::vector<DeviceId> eligible;  ///< The devices that can run every launch.
 
     bool is_repeatable = true;  ///< No launch writes an input, or has effects beyond its buffers.
 

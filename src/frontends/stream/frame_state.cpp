@@ -29,7 +29,7 @@ FrameState::FrameState(Engine& engine, const Chain& chain) : engine_(engine), ch
 }
 
 FrameState::~FrameState() {
-    for (const Held& buffer : buffers_) engine_.remove_buffer(buffer.id);
+    for (const FrameBuffer& buffer : buffers_) engine_.remove_buffer(buffer.id);
 }
 
 void FrameState::clear(bool keeps_inputs) const {

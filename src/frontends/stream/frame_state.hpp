@@ -1,14 +1,13 @@
+/// The buffers of one frame of a Stream. They are allocated once, and reused for frame after frame.
 #pragma once
 
 #include "engine/engine.hpp"
 #include "frontends/stream/chain.hpp"
 
 #include <span>
-#include <vector>
 
 namespace chorus::detail {
 
-/// The memory of one frame in flight. It is made once, and serves frame after frame.
 class FrameState {
 public:
     FrameState(Engine& engine, const Chain& chain);
@@ -18,25 +17,25 @@ public:
 
     const Chain& chain() const { return chain_; }
 
-    /// Makes every buffer zeros again. That moves no byte, and spares the devices from saving the old ones.
+    /// Resets the buffers to zeros. The fill is lazy, and spares the devices from saving the old contents.
     void clear(bool keeps_inputs = false) const;
 
     /// The launch, on this frame's buffers.
     LaunchRequest request_for(const Chain::Launch& launch) const;
 
-    /// Starts bringing the bytes in use to the host. If a counter says how many, that must be there already.
+    /// Starts downloading the bytes in use. The buffer's counter, if any, must be on the host already.
     void fetch(std::size_t buffer, std::unique_ptr<Observer> observer) const;
 
     /// Waits until the host may touch the buffer.
     std::span<std::byte> access(Chain::Reference reference, Access access) const;
 
     std::uint64_t number = 0;
-    const FrameState* previous = nullptr;  ///< Good only if the chain remembers an input.
+    const FrameState* previous = nullptr;  ///< Valid only if the chain has a `remembered` input.
     bool with_source = false;
-    mutable bool only_inputs_filled = true;  ///< Then the frame can start again from them.
+    mutable bool only_inputs_filled = true;  ///< The source wrote only inputs, so the frame can restart.
 
 private:
-    struct Held {
+    struct FrameBuffer {
         BufferId id;
         std::byte* memory;
     };
@@ -45,7 +44,7 @@ private:
 
     Engine& engine_;
     const Chain& chain_;
-    std::vector<Held> buffers_;
+    std::vector<FrameBuffer> buffers_;
     const Pattern zero_ = std::make_shared<const std::vector<std::byte>>(1);
 };
 

@@ -23,7 +23,7 @@ KeptCall::KeptCall(std::shared_ptr<KernelState> kernel, const Range& range,
     }
 }
 
-/// Checks work on the buffers that the call named, so a frame's own are copied there and back.
+/// A checked launch uses the buffers that the call named, so the frame's buffers are copied in and out.
 void KeptCall::run_checked(const LaunchRequest& actual) const {
     Engine& engine = kernel_->runtime().engine();
     const auto copy = [&](const LaunchRequest& from, const LaunchRequest& to, bool only_written) {

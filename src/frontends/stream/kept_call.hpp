@@ -1,3 +1,4 @@
+/// A kernel call that is validated once and launched later, for each frame. It owns its arguments.
 #pragma once
 
 #include "runtime/kernel_state.hpp"
@@ -7,13 +8,12 @@
 
 namespace chorus::detail {
 
-/// A call of a kernel that has been checked and not made. It owns its arguments.
 class KeptCall {
 public:
     KeptCall(std::shared_ptr<KernelState> kernel, const Range& range, std::span<const Argument> arguments);
 
     const LaunchRequest& request() const { return request_; }
-    /// By device: the same call, in groups that suit that device alone.
+    /// By device: the same call, with a work-group size chosen for that device alone.
     const std::vector<std::shared_ptr<const LaunchSpec>>& alone() const { return alone_; }
     std::span<const Operand> operands() const { return request_.operands; }
     const KernelSummary& summary() const { return kernel_->summary(); }

@@ -21,7 +21,7 @@ Bytes frame_size(const Chain& chain, std::optional<Role> role = {}) {
     return size;
 }
 
-/// Frames that are split have one worker, which stands for all the devices.
+/// In low-latency mode each frame is split, so one worker stands for all the devices.
 FrameScheduler scheduler_for(const Engine& engine, const Chain& chain, bool low_latency) {
     std::vector<FrameScheduler::WorkerConfig> workers;
     for (const DeviceId index : chain.eligible) {
@@ -53,7 +53,7 @@ FrameScheduler scheduler_for(const Engine& engine, const Chain& chain, bool low_
 
 }  // namespace
 
-/// Counts as one of a frame's unfinished operations until it is told, or until it is dropped untold.
+/// Counts as one of a frame's unfinished operations until it is notified or destroyed.
 class Pipeline::Watcher final : public Observer {
 public:
     Watcher(Pipeline& pipeline, FrameInFlight& frame) : pipeline_(&pipeline), frame_(frame) {
@@ -101,13 +101,13 @@ StreamReport Pipeline::run(const Stream::Source& source, const Stream::Stage& si
     failure_ = nullptr;
     stopped_ = false;
     scheduler_.restart(start);
-    if (remembers_) attempt(0, lock, [&] { last_delivered_ = &take_memory(); });
+    if (remembers_) attempt(0, lock, [&] { last_delivered_ = &take_frame(); });
     lock.unlock();
     {
         const std::stop_callback on_stop(stop, [this] { halt(); });
         engine_.is_simulated() ? serve_in_simulation() : serve_on_threads();
     }
-    land_all();
+    drain();
     if (failure_ && delivered_ == end_) throw_for_frame(end_, failure_);
     return {delivered_, engine_.now() - start};
 }
@@ -129,7 +129,7 @@ void Pipeline::serve_on_threads() {
     try {
         for (std::size_t station = 0; station < sink_station(); ++station) {
             const auto body = [attend, station] { attend(station); };
-            // The program's own code runs on threads like any that it would start itself.
+            // The program's code gets plain threads, without the signal mask and timing of Chorus's own.
             threads.push_back(station == dispatch_station ? start_thread("chorus-stream", body)
                                                           : std::thread(body));
         }
@@ -184,7 +184,7 @@ bool Pipeline::attempt(std::uint64_t frame, Lock& lock, Action action) {
     return !failure;
 }
 
-/// The frames before it go on, so that whatever the timing, the failure that counts is the earliest frame's.
+/// Earlier frames keep running, so the earliest frame's failure is reported whatever the timing.
 void Pipeline::note_failure(std::uint64_t frame, std::exception_ptr failure) {
     if (frame >= end_) return;
     end_ = frame;
@@ -213,7 +213,7 @@ bool Pipeline::call_source(Lock& lock) {
     FrameInFlight* frame = nullptr;
     bool filled = false;
     attempt(number, lock, [&] {
-        frame = &take_memory();
+        frame = &take_frame();
         frame->number = number;
         frame->previous = previous;
         frame->with_source = true;
@@ -291,7 +291,7 @@ void Pipeline::fetch_counted(FrameInFlight& frame) {
     }
 }
 
-/// A frame that has lost bytes with a device starts again from its inputs, unless a host stage has seen it.
+/// After a device failure, a frame restarts from its inputs, unless a host stage has already seen it.
 bool Pipeline::restart(FrameInFlight& frame) {
     std::size_t failed = 0;
     for (DeviceId device = 0; device < engine_.devices().size(); ++device)
@@ -364,23 +364,22 @@ bool Pipeline::call_sink(Lock& lock) {
     return true;
 }
 
-/// Call it without the lock. The memory that was used last is the likeliest to be in a cache.
-Pipeline::FrameInFlight& Pipeline::take_memory() {
+/// Call without the lock. Takes the most recently used frame, whose memory is the likeliest to be cached.
+Pipeline::FrameInFlight& Pipeline::take_frame() {
     Lock lock(mutex_);
     if (unused_.empty()) {
         lock.unlock();
         auto made = std::make_unique<FrameInFlight>(engine_, chain_);
         lock.lock();
-        return *memories_.emplace_back(std::move(made));
+        return *frames_.emplace_back(std::move(made));
     }
     FrameInFlight& frame = *unused_.back();
     unused_.pop_back();
     return frame;
 }
 
-/// Waits for what the devices still have of frames that were given up, and makes all memory ready for the
-/// next run.
-void Pipeline::land_all() {
+/// Waits for the operations of abandoned frames, and resets all frames for the next run.
+void Pipeline::drain() {
     engine_.wait_for([this] {
         const Lock lock(mutex_);
         return std::ranges::all_of(in_flight_,
@@ -389,7 +388,7 @@ void Pipeline::land_all() {
     in_flight_.clear();
     unused_.clear();
     last_delivered_ = nullptr;
-    for (const std::unique_ptr<FrameInFlight>& frame : memories_) {
+    for (const std::unique_ptr<FrameInFlight>& frame : frames_) {
         frame->clear();
         frame->with_source = false;
         unused_.push_back(frame.get());

@@ -1,3 +1,10 @@
+/// Runs a Stream: takes frames from a source, through a Chain, to a sink, with several in flight at once.
+///
+/// Each step that may block is a *station* with its own thread: the source, the dispatcher that submits to
+/// the engine, each host stage, and the sink. A frame's phase says which station it waits for. In a
+/// simulation, one thread serves all stations.
+///
+/// The engine calls observers with its own lock held, so nothing here takes that lock with `mutex_` held.
 #pragma once
 
 #include "frontends/stream/frame_state.hpp"
@@ -10,30 +17,23 @@
 
 namespace chorus::detail {
 
-/// Takes frames from a source, through a chain, to a sink.
-///
-/// Each party that may block has a station with a thread of its own: the source, the dispatcher that talks to
-/// the engine, each host stage, and the sink. A frame's phase says which station it waits for. On the virtual
-/// clock one thread serves them all.
-///
-/// The engine reports with its own lock held, so nothing here enters the engine with `mutex_` held.
 class Pipeline {
 public:
     static constexpr std::size_t most_frames = 1024;
 
-    /// The chain must outlive it, unchanged.
+    /// The chain must outlive the pipeline, unchanged.
     Pipeline(Engine& engine, const Chain& chain, const StreamOptions& options);
 
     StreamReport run(const Stream::Source& source, const Stream::Stage& sink, const std::stop_token& stop);
 
 private:
     enum class Phase : std::uint8_t {
-        waiting,  ///< For a device.
-        due,      ///< For the dispatcher, to start its next segment.
-        running,  ///< Its kernels, and the way back of all whose size is known.
-        counted,  ///< For the dispatcher, to fetch the rest.
+        waiting,  ///< Waits for a device.
+        due,      ///< Waits for the dispatcher to start its next segment.
+        running,  ///< Its kernels and its downloads of known size are in the engine.
+        counted,  ///< Waits for the dispatcher to download the buffers that have counters.
         fetching,
-        arrived,  ///< For the stage that ends its segment.
+        arrived,  ///< Waits for the stage that ends its segment.
         at_stage,
     };
 
@@ -45,14 +45,14 @@ private:
         std::size_t worker = 0;
         std::size_t unfinished = 0;  ///< Operations in the engine, and one more while they are being started.
         Seconds in_kernels = 0;
-        std::string error;  ///< The first of its operations'.
+        std::string error;  ///< The first error among its operations.
         std::size_t restarts = 0;
     };
 
     class Watcher;
     using Lock = std::unique_lock<std::mutex>;
 
-    /// Those of the host stages follow, and the sink's is the last.
+    /// The host stages' stations follow `first_stage_station`, and the sink's is the last.
     enum Station : std::size_t { source_station, dispatch_station, first_stage_station };
 
     std::size_t sink_station() const { return first_stage_station + chain_.segments.size() - 1; }
@@ -62,7 +62,7 @@ private:
 
     void serve_on_threads();
     void serve_in_simulation();
-    /// Each does one thing if there is one to do, and lets go of the lock meanwhile.
+    /// Each takes one step, releasing the lock meanwhile. False if there was nothing to do.
     bool serve(std::size_t station, Lock& lock);
     bool call_source(Lock& lock);
     bool dispatch(Lock& lock);
@@ -81,8 +81,8 @@ private:
     void wake_all();
     void halt();
 
-    FrameInFlight& take_memory();
-    void land_all();
+    FrameInFlight& take_frame();
+    void drain();
 
     Engine& engine_;
     const Chain& chain_;
@@ -94,7 +94,7 @@ private:
     std::deque<std::condition_variable> wakes_;  ///< By station.
     bool news_ = false;                          ///< Some station was woken. Only a simulation looks at it.
     FrameScheduler scheduler_;
-    std::vector<std::unique_ptr<FrameInFlight>> memories_;
+    std::vector<std::unique_ptr<FrameInFlight>> frames_;
     std::vector<FrameInFlight*> unused_;
 
     // Of the current run.
@@ -104,7 +104,7 @@ private:
     FrameInFlight* last_delivered_ = nullptr;  ///< Kept while its successor may read it.
     std::uint64_t delivered_ = 0;
     std::uint64_t end_ = 0;       ///< The first frame that will not be delivered, as far as is known.
-    std::exception_ptr failure_;  ///< That frame's, unless the source has ended there.
+    std::exception_ptr failure_;  ///< Why frame `end_` failed. Null if the source ended there.
     bool stopped_ = false;
 };
 

@@ -1,4 +1,4 @@
-/// The public Stream: it checks what the user says, and writes that down as a Chain.
+/// The public Stream: validates the user's calls, and records them as a Chain.
 #include "analysis/wording.hpp"
 #include "base/error.hpp"
 #include "base/fork.hpp"
@@ -15,7 +15,7 @@ namespace detail {
 
 class StreamState {
 public:
-    /// Holds the stream for one call of the API. Two that overlap would change a chain that is in use.
+    /// Reserves the stream for one API call. Overlapping calls would change a chain that is in use.
     class Turn {
     public:
         explicit Turn(StreamState& stream) : stream_(stream) {
@@ -39,8 +39,8 @@ public:
         if (options.most_in_flight > Pipeline::most_frames)
             fail("a stream can have at most {} frames in flight, not {}", Pipeline::most_frames,
                  options.most_in_flight);
-        options_.low_latency =
-            options.low_latency || runtime_->options().verify;  // only a split can be verified
+        // Only a split launch can be verified, and only low-latency mode splits frames.
+        options_.low_latency = options.low_latency || runtime_->options().verify;
         const std::vector<double>& shares = runtime_->engine().policy().shares;
         for (DeviceId device = 0; device < runtime_->infos().size(); ++device) {
             if (shares.empty() || shares[device] > 0) chain_.eligible.push_back(device);
@@ -106,7 +106,7 @@ public:
         std::vector<std::size_t> buffers;
         for (const RawBuffer* buffer : wanted) {
             const Chain::Reference reference = identify(buffer->state());
-            if (!reference.previous) buffers.push_back(reference.buffer);  // the others never leave the host
+            if (!reference.previous) buffers.push_back(reference.buffer);  // previous inputs stay on the host
         }
         pipeline_.reset();
         chain_.segments.back().wanted = std::move(buffers);
@@ -133,7 +133,7 @@ private:
         Chain::Reference reference;
     };
 
-    /// Its memory is never touched, except by a checked launch, and so takes no RAM.
+    /// A placeholder for a per-frame buffer. Only a checked launch touches its memory, so it takes no RAM.
     RawBuffer stand_in(Type type, Bytes size, Chain::Reference reference) {
         const auto state = std::make_shared<BufferState>(runtime_, HostAllocation{allocate_pageable(size)},
                                                          size, false, type);
@@ -149,7 +149,7 @@ private:
         return found->second.reference;
     }
 
-    /// Frames run in any order and at once, so none may write what another reads.
+    /// Frames run concurrently and in any order, so no frame may write what another reads.
     SmallVector<std::pair<Slot, Chain::Reference>> substitutes_for(const KeptCall& call) const {
         SmallVector<std::pair<Slot, Chain::Reference>> substitutes;
         const LaunchRequest& request = call.request();
@@ -186,7 +186,7 @@ private:
     std::vector<bool> is_written_;  ///< By buffer of the chain.
     std::vector<std::shared_ptr<const KeptCall>> calls_;
     Chain chain_;
-    std::optional<Pipeline> pipeline_;  ///< It keeps its memory and its timings until the chain changes.
+    std::optional<Pipeline> pipeline_;  ///< Kept, with its buffers and timings, until the chain changes.
 };
 
 }  // namespace detail
