@@ -79,7 +79,7 @@ struct DeviceWork {
 };
 
 struct LaunchReport {
-    double seconds = 0;  ///< From the first piece handed out to the last one finished.
+    double seconds = 0;  ///< From the first chunk handed out to the last one finished.
     double balance = 1;  ///< The earliest finish over the latest, among the devices that took part.
     std::vector<DeviceWork> devices;  ///< In the order of Runtime::devices().
     std::vector<std::string> notes;   ///< Why the launch stayed whole, and why any device was left out.

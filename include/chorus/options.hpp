@@ -3,23 +3,23 @@
 #include <chorus/export.hpp>
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
-#include <map>
 
 namespace chorus {
 
 enum class Split {
     automatic,  ///< Split where that is faster.
     always,     ///< Split whatever may be split, however small.
-    never,      ///< Run each launch in one piece on one device.
+    never,      ///< Run each launch in one chunk on one device.
 };
 
 /// Each field is also a `CHORUS_*` variable and a flag; docs/options.md describes them.
 ///
-/// The layout is final, so that linked programs keep working: a later option goes into `named`. The ABI tag tells
-/// this layout from that of the first release, whose programs the library still serves.
+/// The layout is final, so that linked programs keep working: a later option goes into `named`. The ABI tag
+/// tells this layout from that of the first release, whose programs the library still serves.
 struct CHORUS_API __attribute__((abi_tag("named"))) Options {
     std::string devices = "all";
     unsigned clone = 1;
@@ -28,7 +28,7 @@ struct CHORUS_API __attribute__((abi_tag("named"))) Options {
     std::vector<double> shares{};  ///< One weight per device fixes the split. Empty: adapt.
     bool reproducible = false;
     std::size_t memory_limit = 0;  ///< Bytes per device. 0: what the device has.
-    std::size_t piece_size = 0;    ///< Bytes moved per pipelined piece. 0: measured.
+    std::size_t piece_size = 0;    ///< Bytes moved per pipelined chunk. 0: measured.
     unsigned copy_threads = 0;     ///< 0: chosen from the number of cores.
     bool overlap = true;
     bool cache = true;
@@ -42,8 +42,8 @@ struct CHORUS_API __attribute__((abi_tag("named"))) Options {
     bool cluster = false;  ///< The runtime spans all ranks of an MPI job. See docs/clusters.md.
     /// `MPI_Comm_c2f` of the ranks that it spans instead. It implies `cluster`, and has no flag or variable.
     std::optional<int> communicator{};
-/// Any option by its flag's name and value, such as {"memory-limit", "2G"}. These override the fields.
-std::map<std::string, std::string> named{};
+    /// Any option by its flag's name and value, such as {"memory-limit", "2G"}. These override the fields.
+    std::map<std::string, std::string> named{};
 
     /// The defaults, overridden by the `CHORUS_*` variables.
     static Options from_environment();

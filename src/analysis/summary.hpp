@@ -61,15 +61,4 @@ struct KernelSummary {
     bool is_stateful() const { return prints || uses_program_variables; }
 };
 
-/// The parameter that the analyzer appends to every function, without its last field. That field is an array
-/// of `long` with each buffer parameter's base offset: where the device's window starts in the buffer.
-struct ChunkHeader {
-    std::array<std::uint64_t, 3> first_id;
-    std::array<std::uint64_t, 3> first_group;
-    std::array<std::uint64_t, 3> global_size;
-    std::array<std::uint64_t, 3> groups;
-    std::array<std::uint64_t, 3> offset;
-    std::array<std::uint64_t, 3> local_size;
-};
-
 }  // namespace chorus

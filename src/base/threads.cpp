@@ -70,7 +70,7 @@ void mark_as_batch(ThreadId thread) {
     if (::sched_getscheduler(thread) == SCHED_OTHER) ::sched_setscheduler(thread, SCHED_BATCH, &parameters);
 }
 
-void request_short_slices() {
+void request_short_time_slices() {
     struct {
         std::uint32_t size, policy;
         std::uint64_t flags;
@@ -91,7 +91,7 @@ std::thread start_thread(const char* name, std::function<void()> body) {
         ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
         ::pthread_setname_np(::pthread_self(), name);
         ::prctl(PR_SET_TIMERSLACK, 1000UL);  // nanoseconds; the default adds 50 us to every sleep
-        request_short_slices();
+        request_short_time_slices();
         body();
     });
 }

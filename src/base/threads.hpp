@@ -26,7 +26,7 @@ void mark_as_batch(ThreadId thread);
 
 /// Asks for short time slices for the calling thread. From Linux 6.12 on, it then runs as soon as it wakes,
 /// even on a core that a CPU device keeps busy. Older kernels do that anyway or ignore the request.
-void request_short_slices();
+void request_short_time_slices();
 
 /// Starts a thread that takes none of the program's signals and wakes from short sleeps on time.
 std::thread start_thread(const char* name, std::function<void()> body);

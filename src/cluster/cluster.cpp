@@ -58,7 +58,7 @@ Cluster::Cluster(Team& team, Engine& engine, bool fixed, const Log& log, Bytes l
       exchanger_(team, engine, largest_message),
       planner_(team.rank(), team.ranks()),
       balancer_(nominal_speeds(team, engine, fixed), fixed) {
-    request_short_slices();  // or a halo would wait until the kernel on this thread's core pauses
+    request_short_time_slices();  // or a halo would wait until the kernel on this thread's core pauses
     team.hooks = {[this] { return engine_.needs_all_cores(); }, [this] { before_shutdown(); }};
 }
 
@@ -73,7 +73,7 @@ void Cluster::before_shutdown() {
         if (buffers_[id].is_wrapped) wrapped.emplace_back(buffers_[id].number, id);
     }
     std::ranges::sort(wrapped);
-    for (const auto& [number, id] : wrapped) share(id, {0, buffers_[id].size}, Access::read);
+    for (const auto& [number, id] : wrapped) make_current(id, {0, buffers_[id].size}, Access::read);
     engine_.wait_for_all();
     engine_.settle();
 }
@@ -96,7 +96,7 @@ void Cluster::remove_buffer(BufferId id) {
     const ByteRange all{0, buffers_[id].size};
     if (buffers_[id].is_wrapped && !planner_.all_have(id, all)) {
         if (std::uncaught_exceptions() == 0) {
-            share(id, all, Access::read);
+            make_current(id, all, Access::read);
         } else {
             team_.note("drops a wrapped buffer during an exception");
             Log::write(
@@ -113,7 +113,7 @@ std::uint64_t Cluster::identify(BufferId id, ByteRange range, std::uint64_t seed
     return mix(seed, std::array{buffer.number, buffer.size, range.begin, range.end});
 }
 
-void Cluster::share(BufferId id, ByteRange range, Access access) {
+void Cluster::make_current(BufferId id, ByteRange range, Access access) {
     const Team::Turn turn = team_.take_turn();
     const bool travels = access != Access::overwrite && !planner_.all_have(id, range);
     if (access == Access::read && !travels) return;  // not logged, so one rank may do this alone
@@ -122,7 +122,7 @@ void Cluster::share(BufferId id, ByteRange range, Access access) {
     if (access != Access::read) planner_.written_by_all(id, range);
 }
 
-void Cluster::share_parts(BufferId id, ByteRange own, Access access) {
+void Cluster::make_parts_current(BufferId id, ByteRange own, Access access) {
     const Team::Turn turn = team_.take_turn();
     team_.note(name_of(access, "its part of a buffer"), identify(id));
     const std::vector<ByteRange> ranges = team_.agree(own);

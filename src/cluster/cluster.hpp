@@ -36,9 +36,9 @@ public:
     std::uint64_t identify(BufferId id, ByteRange range = {}, std::uint64_t seed = 0);
 
     /// Prepares a host access to the same range on every rank. All ranks must write the same bytes, if any.
-    void share(BufferId id, ByteRange range, Access access);
+    void make_current(BufferId id, ByteRange range, Access access);
     /// Like `share`, but each rank names its own range to read or to overwrite.
-    void share_parts(BufferId id, ByteRange own, Access access);
+    void make_parts_current(BufferId id, ByteRange own, Access access);
     void fill(BufferId id, ByteRange range, const Pattern& pattern, std::uint64_t details);
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
 

@@ -128,11 +128,12 @@ void Team::wait_until(const std::function<bool()>& condition, bool moves_data) {
     while (!condition()) {
         const Seconds waited = steady_now() - start;
         if (waited > tuning::suspicious_wait && !std::exchange(has_sent, true)) send_call_log();
-        if (waited > tuning::longest_nap) poll_messages();
+        if (waited > tuning::longest_rank_sleep) poll_messages();
         const bool spins = !(hooks.cores_are_busy && hooks.cores_are_busy()) &&
                            (moves_data || waited < tuning::longest_idle_spin);
         spins ? std::this_thread::yield()
-              : nap(std::clamp(waited / tuning::nap_divisor, tuning::shortest_nap, tuning::longest_nap));
+              : nap(std::clamp(waited / tuning::rank_sleep_divisor, tuning::shortest_rank_sleep,
+                               tuning::longest_rank_sleep));
     }
 }
 
@@ -161,7 +162,7 @@ void Team::poll_messages() {
 
 void Team::find_difference(std::string_view otherwise, Seconds timeout) {
     send_call_log();
-    for (const Seconds end = steady_now() + timeout; steady_now() < end; nap(tuning::longest_nap))
+    for (const Seconds end = steady_now() + timeout; steady_now() < end; nap(tuning::longest_rank_sleep))
         poll_messages();
     abort(otherwise);
     std::abort();
@@ -189,7 +190,7 @@ void Team::abort(std::string_view message, int status) {
 
 void Team::leave() {
     const Turn turn = take_turn();
-    if (std::uncaught_exceptions() == 0) shut_down_within(tuning::patience_at_leaving);
+    if (std::uncaught_exceptions() == 0) shut_down_within(tuning::shutdown_timeout);
     hooks = {};
     has_left_ = true;
 }

@@ -135,7 +135,7 @@ private:
 /// Runs `call` in one turn of the team, if there is a team. The ranks cannot continue together once one has
 /// abandoned a call halfway, so an exception aborts them all.
 template <class Call>
-auto as_one(Team* team, Call call) {
+auto collectively(Team* team, Call call) {
     if (team == nullptr) return call();
     const Team::Turn turn = team->take_turn();
     try {

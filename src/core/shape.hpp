@@ -3,7 +3,6 @@
 /// slices that a partition gives one device.
 #pragma once
 
-#include "analysis/summary.hpp"
 #include "base/units.hpp"
 #include "core/interval.hpp"
 
@@ -30,6 +29,17 @@ struct Grid {
     Sizes local;
 };
 
+/// The parameter that the analyzer appends to every function, without its last field. That field is an array
+/// of `long` with each buffer parameter's base offset: where the device's window starts in the buffer.
+struct ChunkHeader {
+    std::array<std::uint64_t, 3> first_id;
+    std::array<std::uint64_t, 3> first_group;
+    std::array<std::uint64_t, 3> global_size;
+    std::array<std::uint64_t, 3> groups;
+    std::array<std::uint64_t, 3> offset;
+    std::array<std::uint64_t, 3> local_size;
+};
+
 struct Shape {
     static constexpr std::uint64_t most_items = std::uint64_t{1} << 62U;
     static constexpr std::uint64_t longest_grid = std::uint64_t{1} << 30U;  ///< Along any one dimension.
@@ -45,7 +55,7 @@ struct Shape {
     std::uint64_t items_before = 0;
     std::uint64_t items_after = 0;
 
-    bool is_part() const { return items_before + items_after > 0; }
+    bool is_rank_share() const { return items_before + items_after > 0; }
     Shape part(SliceRange range) const;
 
     /// The split axis. Unless another was chosen, it is the outermost dimension with more than one item, so

@@ -328,7 +328,7 @@ void LaunchTask::describe(const step::Run& run, trace::Recorder& recorder, trace
     record.is_first = run.slices.begin == 0;
     record.variant = shape.group_items() * 64 + std::bit_width(record.amount);
     record.placing = request_.device ? trace::Placing::assigned
-                     : participants(plan_->placement().partition) == 1 && !shape.is_part()
+                     : participants(plan_->placement().partition) == 1 && !shape.is_rank_share()
                          ? trace::Placing::whole
                          : trace::Placing::split;
 }

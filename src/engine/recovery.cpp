@@ -64,8 +64,8 @@ void Recovery::note_losses(const std::string& cause) {
     Planner& planner = state_.planner();
     planner.forget_rings();
     for (BufferId id = 0; id < planner.buffer_count(); ++id) {
-        lose(id, planner.orphans(id), cause);
-        planner.restored(id, planner.orphans(id), nullptr);
+        lose(id, planner.unheld_bytes(id), cause);
+        planner.restored(id, planner.unheld_bytes(id), nullptr);
     }
 }
 
@@ -93,7 +93,7 @@ std::vector<DeviceId> Recovery::roll_back() {
     for (const DeviceId device : failure.failed_devices)
         state_.planner().drop_memory(Topology::memory_of(device));
     for (const auto& [id, damage] : failure.damage)
-        state_.planner().distrust(id, damage.on_host, damage.on_devices);
+        state_.planner().invalidate(id, damage.on_host, damage.on_devices);
     note_losses(failure.cause);
 
     const std::vector<Task*> interrupted = interrupted_tasks();

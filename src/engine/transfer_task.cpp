@@ -39,11 +39,11 @@ bool TransferTask::plan(Seconds /*now*/) {
                 break;
             case Transfer::Kind::write:
                 usage.host_wrote(region.target, charged);
-                planner.take_in(region, !on_host && !state_.executor().any_device_failed());
+                planner.copy_from_program(region, !on_host && !state_.executor().any_device_failed());
                 break;
             case Transfer::Kind::read:
                 usage.host_read(region.source, charged);
-                planner.give_out(region);
+                planner.copy_to_program(region);
                 break;
         }
     }

@@ -15,16 +15,16 @@ Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
     if (core_is_free) {
         const Seconds longest = std::clamp(
             std::max(quiet / tuning::polls_per_quiet_time, ahead / tuning::polls_per_expected_time),
-            tuning::longest_poll_interval, tuning::longest_thrifty_interval);
+            tuning::longest_poll_interval, tuning::longest_busy_core_interval);
         return std::clamp(ahead > 0 ? ahead / tuning::early_poll_divisor : -ahead / tuning::late_poll_divisor,
                           tuning::shortest_poll_interval, longest);
     }
     // Each wake-up takes up to 0.1 ms from the program, which is worse than a slightly late completion.
     const Seconds sleep = ahead > 2 * tuning::longest_poll_interval ? ahead
-                          : ahead > 0 ? ahead / tuning::thrifty_early_poll_divisor
-                                      : -ahead / tuning::thrifty_late_poll_divisor;
-    return std::clamp(std::max(sleep, quiet / tuning::thrifty_polls_per_quiet_time),
-                      tuning::shortest_poll_interval, tuning::longest_thrifty_interval);
+                          : ahead > 0 ? ahead / tuning::busy_core_early_poll_divisor
+                                      : -ahead / tuning::busy_core_late_poll_divisor;
+    return std::clamp(std::max(sleep, quiet / tuning::busy_core_polls_per_quiet_time),
+                      tuning::shortest_poll_interval, tuning::longest_busy_core_interval);
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool th
       deliver_(std::move(deliver)),
       may_spin_(may_spin) {
     if (!threaded) return;
-    thread_ = start_thread("chorus-lane", [this] {
+    thread_ = start_thread("chorus-worker", [this] {
         confine_thread(0, submit_capabilities_.feeder_cores);
         while (!stopping_) {
             if (advance()) {

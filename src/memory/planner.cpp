@@ -222,9 +222,10 @@ void Planner::gather(const PlannedChunk& chunk) {
     for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
         const Directory& buffer = buffers_[launch.buffers[slot]];
         const ByteRange needed = span(launch, slot, chunk.slices);
-        const bool whole = has_ample_memory(memory) &&
-                           (!launch.footprint->shape.is_part() || buffer.size <= tuning::small_buffer) &&
-                           buffer.size <= topology_.memory(memory).largest_block;
+        const bool whole =
+            has_ample_memory(memory) &&
+            (!launch.footprint->shape.is_rank_share() || buffer.size <= tuning::small_buffer) &&
+            buffer.size <= topology_.memory(memory).largest_block;
 
         const ByteRange wished = own_windows ? needed
                                  : whole     ? ByteRange{0, buffer.size}
@@ -386,10 +387,10 @@ Forecast::Needs Planner::likely_needs(BufferId id) {
     return {{Topology::memory_of(DeviceId(card)), {0, size}}};
 }
 
-void Planner::take_in(const CopyRegion& region, bool may_guess) {
+void Planner::copy_from_program(const CopyRegion& region, bool may_guess) {
     Directory& to = buffers_[region.target];
     if (!may_guess || to.sharing != HostSharing::none) return copy_on_host(region);
-    if (region.to.rows > 1) return take_in_rows(region);
+    if (region.to.rows > 1) return copy_rows_from_program(region);
     const Place program{region.source, buffers_[region.source]};
     const ByteRange range = region.to.first;
     to.invalidate(range);
@@ -419,7 +420,7 @@ void Planner::take_in(const CopyRegion& region, bool may_guess) {
 }
 
 /// Narrow rows go to every place that holds the bytes around them, so the directory stays as it is.
-void Planner::take_in_rows(const CopyRegion& region) {
+void Planner::copy_rows_from_program(const CopyRegion& region) {
     Directory& to = buffers_[region.target];
     const ByteRange hull = region.to.hull();
     if (!has_many_narrow_rows(region.to) || !to.is_unfragmented(hull)) return copy_rows_to_host(region);
@@ -462,7 +463,7 @@ void Planner::fetch_rows(const CopyRegion& region) {
     }
 }
 
-void Planner::give_out(const CopyRegion& region) {
+void Planner::copy_to_program(const CopyRegion& region) {
     if (region.from.rows > 1) return copy_rows_to_host(region);
     Directory& from = buffers_[region.source];
     const ByteSet wanted = region.from.first;
@@ -502,16 +503,16 @@ void Planner::reset(std::uint64_t first_task, const std::set<BufferId>& written)
     for (MemoryId memory = 0; memory < blocks_.size(); ++memory) blocks_[memory].keep_only(kept[memory]);
 }
 
-void Planner::distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices) {
+void Planner::invalidate(BufferId id, const ByteSet& on_host, const ByteSet& on_devices) {
     buffers_[id].on_host.remove(on_host);
     for (Window& window : buffers_[id].windows) window.current.remove(on_devices);
 }
 
-ByteSet Planner::orphans(BufferId id) const {
+ByteSet Planner::unheld_bytes(BufferId id) const {
     const Directory& buffer = buffers_[id];
-    ByteSet orphans = buffer.absent_from_host(ByteRange{0, buffer.size});
-    for (const Window& window : buffer.windows) orphans.remove(window.current);
-    return orphans;
+    ByteSet unheld_bytes = buffer.absent_from_host(ByteRange{0, buffer.size});
+    for (const Window& window : buffer.windows) unheld_bytes.remove(window.current);
+    return unheld_bytes;
 }
 
 void Planner::save(BufferId id, const ByteSet& bytes, BufferId address_space, std::byte* to) {

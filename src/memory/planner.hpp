@@ -79,9 +79,9 @@ public:
     /// The source must be on the host.
     void copy_on_host(const CopyRegion& region);
     /// Copies from the source's host memory, whatever that holds, to where the bytes are likely to be needed.
-    void take_in(const CopyRegion& region, bool may_guess);
+    void copy_from_program(const CopyRegion& region, bool may_guess);
     /// Copies to the target's host memory, straight from wherever the bytes are.
-    void give_out(const CopyRegion& region);
+    void copy_to_program(const CopyRegion& region);
     /// Initializes these bytes of a private copy from its buffer, on the host.
     void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
     void merge(step::Merge merge);
@@ -119,9 +119,9 @@ public:
     void reset(std::uint64_t first_task, const std::set<BufferId>& written);
     void forget_rings() { mover_.forget_rings(); }
     /// Invalidates bytes that did not arrive on the host, or on the devices.
-    void distrust(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);
+    void invalidate(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);
     /// The bytes that recovery has left with no valid copy.
-    ByteSet orphans(BufferId id) const;
+    ByteSet unheld_bytes(BufferId id) const;
     /// Marks the bytes as holding `pattern` or, if that is null, as current on the host.
     void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
 
@@ -129,7 +129,7 @@ private:
     void copy_rows(const CopyRegion& region);
     void copy_rows_to_host(const CopyRegion& region);
     bool copy_on_device(const Window& holder, const CopyRegion& region);
-    void take_in_rows(const CopyRegion& region);
+    void copy_rows_from_program(const CopyRegion& region);
     void fetch_rows(const CopyRegion& region);
     Forecast::Needs likely_needs(BufferId id);
     bool has_ample_memory(MemoryId memory) const;

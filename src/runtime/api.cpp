@@ -34,7 +34,7 @@ std::shared_ptr<detail::ProgramState> build_program(const std::shared_ptr<detail
 
 Runtime::Runtime(const Options& options) {
     const std::shared_ptr<cluster::Team> team = cluster::Team::join(validate(options));
-    state_ = cluster::as_one(team.get(), [&] {
+    state_ = cluster::collectively(team.get(), [&] {
         return make_for_this_process<detail::RuntimeState>(options, default_providers(), team);
     });
 }

@@ -109,7 +109,7 @@ BufferState::~BufferState() {
 }
 
 ByteRange BufferState::range(std::string_view action, std::size_t first, std::size_t elements) const {
-    if (stand_in)
+    if (is_placeholder)
         fail("cannot {} a stream's buffer directly: each frame has its own, so go through a Frame", action);
     if (first > count) fail("cannot {} from element {} of a buffer of {}", action, first, count);
     if (elements == to_end) elements = count - first;
@@ -144,7 +144,7 @@ std::span<std::byte> RawBuffer::access(Access access, std::size_t first, std::si
     return buffer.runtime->serve([&] {
         const ByteRange range = buffer.range(access == Access::read ? "read" : "write", first, count);
         if (buffer.runtime->team() != nullptr && !range.empty())
-            buffer.runtime->cluster()->share(buffer.id, range, access_of(access));
+            buffer.runtime->cluster()->make_current(buffer.id, range, access_of(access));
         return buffer.on_host(range, access_of(access));
     });
 }
@@ -156,7 +156,7 @@ std::span<std::byte> RawBuffer::access_part(Access access, Elements part) const 
         const ByteRange range = buffer.range(access == Access::read ? "read" : "write", part.begin,
                                              std::min(part.end - part.begin, to_end - 1));
         if (buffer.runtime->team() != nullptr)
-            buffer.runtime->cluster()->share_parts(buffer.id, range, access_of(access));
+            buffer.runtime->cluster()->make_parts_current(buffer.id, range, access_of(access));
         return buffer.on_host(range, access_of(access));
     });
 }

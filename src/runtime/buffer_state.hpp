@@ -54,8 +54,9 @@ public:
     const std::size_t count;
     const bool wrapped = false;
     bool read_only = false;
-    bool stand_in = false;  ///< A placeholder, without contents, for one buffer in each frame of a stream.
-    bool lent = false;      ///< The memory is the program's, so the destructor waits for the last use.
+    bool is_placeholder =
+        false;          ///< A placeholder, without contents, for one buffer in each frame of a stream.
+    bool lent = false;  ///< The memory is the program's, so the destructor waits for the last use.
     std::byte* memory = nullptr;
     BufferId id = 0;
 

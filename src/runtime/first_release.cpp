@@ -1,5 +1,5 @@
-/// Serves programs that were linked against the first release, whose `Options` ended before `named`. Each function
-/// here has the symbol that one of that release's had.
+/// Serves programs that were linked against the first release, whose `Options` ended before `named`. Each
+/// function here has the symbol that one of that release's had.
 #include "chorus/backend.hpp"
 
 #include <memory>
@@ -29,8 +29,10 @@ namespace {
 
 template <class To>
 To convert(const auto& o) {
-    return {o.devices, o.clone, o.zero_copy, o.split, o.shares, o.reproducible, o.memory_limit, o.piece_size, o.copy_threads, o.overlap,
-            o.cache, o.cache_dir, o.verbose, o.verify, o.slice_time, o.deadline, o.keep_host_copy, o.trace, o.cluster, o.communicator};
+    return {o.devices,      o.clone,          o.zero_copy,  o.split,        o.shares,
+            o.reproducible, o.memory_limit,   o.piece_size, o.copy_threads, o.overlap,
+            o.cache,        o.cache_dir,      o.verbose,    o.verify,       o.slice_time,
+            o.deadline,     o.keep_host_copy, o.trace,      o.cluster,      o.communicator};
 }
 
 }  // namespace
@@ -38,20 +40,28 @@ To convert(const auto& o) {
 using Backends = std::vector<std::shared_ptr<detail::Backend>>;
 
 struct OnBackends : detail::BackendRuntime {
-    OnBackends(Backends backends, const chorus::Options& options) : BackendRuntime(std::move(backends), options) {}
+    OnBackends(Backends backends, const chorus::Options& options)
+        : BackendRuntime(std::move(backends), options) {}
 };
 
 // A constructor has two symbols: C1 makes a complete object, and C2 a base of one.
 #define CHORUS_RUNTIME(kind) "_ZN6chorus7Runtime" kind "ERKNS_7OptionsE"
-#define CHORUS_ON_BACKENDS(kind) "_ZN6chorus6detail14BackendRuntime" kind "ESt6vectorISt10shared_ptrINS0_7BackendEESaIS5_EERKNS_7OptionsE"
+#define CHORUS_ON_BACKENDS(kind)                            \
+    "_ZN6chorus6detail14BackendRuntime" kind                \
+    "ESt6vectorISt10shared_ptrINS0_7BackendEESaIS5_EERKNS_" \
+    "7OptionsE"
 
 CHORUS_API Options from_environment() __asm__("_ZN6chorus7Options16from_environmentEv");
-CHORUS_API Options from_command_line(int& argc, char** argv) __asm__("_ZN6chorus7Options17from_command_lineERiPPc");
+CHORUS_API Options from_command_line(int& argc,
+                                     char** argv) __asm__("_ZN6chorus7Options17from_command_lineERiPPc");
 CHORUS_API std::string help() __asm__("_ZN6chorus7Options4helpB5cxx11Ev");
 CHORUS_API void make(Runtime* self, const Options& options) __asm__(CHORUS_RUNTIME("C1"));
-CHORUS_API void make(OnBackends* self, Backends backends, const Options& options) __asm__(CHORUS_ON_BACKENDS("C1"));
-[[gnu::alias(CHORUS_RUNTIME("C1"))]] CHORUS_API void make_base(Runtime*, const Options&) __asm__(CHORUS_RUNTIME("C2"));
-[[gnu::alias(CHORUS_ON_BACKENDS("C1"))]] CHORUS_API void make_base(OnBackends*, Backends, const Options&) __asm__(CHORUS_ON_BACKENDS("C2"));
+CHORUS_API void make(OnBackends* self, Backends backends,
+                     const Options& options) __asm__(CHORUS_ON_BACKENDS("C1"));
+[[gnu::alias(CHORUS_RUNTIME("C1"))]] CHORUS_API void make_base(Runtime*,
+                                                               const Options&) __asm__(CHORUS_RUNTIME("C2"));
+[[gnu::alias(CHORUS_ON_BACKENDS("C1"))]] CHORUS_API void make_base(
+    OnBackends*, Backends, const Options&) __asm__(CHORUS_ON_BACKENDS("C2"));
 
 Options from_environment() {
     return convert<Options>(chorus::Options::from_environment());

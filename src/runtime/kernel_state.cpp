@@ -151,15 +151,15 @@ Operands KernelState::operands_of(std::span<const Argument> arguments) const {
     return operands;
 }
 
-void KernelState::refuse_stand_ins(std::span<const Operand> operands) const {
+void KernelState::refuse_placeholders(std::span<const Operand> operands) const {
     for (std::size_t index = 0; index < operands.size(); ++index) {
-        if (operands[index].buffer != nullptr && operands[index].buffer->stand_in)
+        if (operands[index].buffer != nullptr && operands[index].buffer->is_placeholder)
             fail("cannot launch {}: argument {} is a stream's buffer, which only Stream::launch takes",
                  summary_.name, index + 1);
     }
 }
 
-std::string KernelState::why_not_in_parts() const {
+std::string KernelState::why_not_in_batches() const {
     for (const auto& build : program_.builds) {
         if (build && !build->why_not_rewritten().empty()) return build->why_not_rewritten();
     }
@@ -192,7 +192,7 @@ std::shared_ptr<LaunchTask> KernelState::launch(LaunchRequest request) {
 
 std::shared_ptr<LaunchTask> KernelState::launch(const Range& range, std::span<const Argument> arguments) {
     Operands operands = operands_of(arguments);
-    refuse_stand_ins(operands);
+    refuse_placeholders(operands);
     LaunchRequest request = prepare({range, arguments}, std::move(operands));
     if (!negotiated_ || !request.spec) return launch(std::move(request));
     return runtime().cluster()->launch({std::move(request),

@@ -28,11 +28,11 @@ public:
     const KernelSummary& summary() const { return summary_; }
 
     /// Why a range cannot be run in batches, each a launch at its own offset. Empty if it can.
-    std::string why_not_in_parts() const;
+    std::string why_not_in_batches() const;
     std::string source_digest() const { return program_.source_digest(); }
 
     Operands operands_of(std::span<const Argument> arguments) const;
-    void refuse_stand_ins(std::span<const Operand> operands) const;
+    void refuse_placeholders(std::span<const Operand> operands) const;
 
     /// Checks the call, and settles how it may run. The request has no spec if the range is empty.
     LaunchRequest prepare(const Invocation& call, Operands operands);

@@ -50,9 +50,9 @@ std::string encode(const History& history) {
     for (const History::Arm& arm : history.arms) {
         out["arms"].push_back({{"per_item", stored(arm.per_item)}, {"at", arm.sampled_at}});
     }
-    for (const HostTraffic& traffic_of_use : history.host_traffic) {
+    for (const HostTraffic& traffic : history.host_traffic) {
         out["habits"].push_back(
-            {{"renewed", stored(traffic_of_use.renewed)}, {"read_back", stored(traffic_of_use.read_back)}});
+            {{"renewed", stored(traffic.renewed)}, {"read_back", stored(traffic.read_back)}});
     }
     return out.dump();
 }
@@ -73,9 +73,9 @@ std::optional<History> decode_history(std::string_view text, std::size_t devices
             const json& arm = in.at("arms").at(index);
             history.arms[index] = {restored(arm.at("per_item")), arm.at("at")};
         }
-        for (const json& traffic_of_use : in.at("habits")) {
-            history.host_traffic.push_back({restored_average(traffic_of_use.at("renewed")),
-                                            restored_average(traffic_of_use.at("read_back"))});
+        for (const json& traffic : in.at("habits")) {
+            history.host_traffic.push_back(
+                {restored_average(traffic.at("renewed")), restored_average(traffic.at("read_back"))});
         }
         return history;
     } catch (const json::exception&) {

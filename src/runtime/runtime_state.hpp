@@ -43,7 +43,7 @@ public:
     /// Runs a call of the API. On a cluster, a failure on one rank then fails the call on all.
     template <class Call>
     auto serve(Call call) {
-        return cluster::as_one(team(), call);
+        return cluster::collectively(team(), call);
     }
 
     /// Saves the timings for the next run. The devices must be open.

@@ -166,7 +166,7 @@ void LaunchPlan::send_results_back(const PlannedChunk& chunk, const Share& share
 
 /// Assumes that the next launch reads these results with this launch's own halo, as in a stencil's loop.
 void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
-    if (placement_->workload.peer_rate > 0 && !launch_.footprint->shape.is_part()) return;
+    if (placement_->workload.peer_rate > 0 && !launch_.footprint->shape.is_rank_share()) return;
     const std::vector<Use>& uses = launch_.footprint->uses;
     for (const Use& written : uses) {
         if (written.access != Access::update && written.access != Access::overwrite) continue;
@@ -178,7 +178,7 @@ void LaunchPlan::send_halo_ahead(SliceRange slices, const Share& share) {
             planner_.write_back(launch_.buffers[written.slot],
                                 written.extent.hull(slices) & read->extent.hull(others));
         }
-        if (launch_.footprint->shape.is_part() && slices.size() <= placement_->workload.border)
+        if (launch_.footprint->shape.is_rank_share() && slices.size() <= placement_->workload.border)
             planner_.write_back(launch_.buffers[written.slot], written.extent.hull(slices));
     }
 }
@@ -198,7 +198,7 @@ bool LaunchPlan::urgent(std::uint32_t chunk) const {
     const Share& share = shares_[chunks_[chunk].share];
     const Workload& workload = placement_->workload;
     if (adaptive_ || cut_by_time_) return true;
-    const bool is_alone = shares_.size() == 1 && !launch_.footprint->shape.is_part();
+    const bool is_alone = shares_.size() == 1 && !launch_.footprint->shape.is_rank_share();
     if (is_alone || workload.exchanged == 0 || !planner_.devices()[share.device].zero_copy) return false;
     return !share.borders_first || chunks_[chunk].slices.size() <= workload.border;
 }
@@ -264,8 +264,8 @@ void LaunchPlan::configure_static_chunks(Share& share, ChunkScheduler::WorkerCon
                     balancer_.policy().piece_size == 0;
     const Shape& shape = launch_.footprint->shape;
     const bool other_ranks_gain =
-        shape.is_part() && (balancer_.policy().has_spare_core ||
-                            compute * real(share.owned.size()) > tuning::longest_wait_for_a_core);
+        shape.is_rank_share() && (balancer_.policy().has_spare_core ||
+                                  compute * real(share.owned.size()) > tuning::longest_wait_for_a_core);
     if ((shares_.size() > 1 || other_ranks_gain) && !together_ && !share.pipelined && !share.streams &&
         finished_.empty() &&
         CostModel::borders_first(device, workload, share.owned.size(), compute * real(share.owned.size()))) {

@@ -1,13 +1,13 @@
 /// For libFuzzer; scripts/fuzz.sh runs it. PARSER names what is fed. A refusal is fine, and all else is a
 /// find.
+#include "analysis/analysis.hpp"
+#include "analysis/wording.hpp"
 #include "base/files.hpp"
 #include "base/hash.hpp"
 #include "base/nesting.hpp"
-#include "providers/selector.hpp"
-#include "analysis/analysis.hpp"
-#include "analysis/wording.hpp"
 #include "frontends/icd/binary.hpp"
 #include "frontends/job/checkpoint.hpp"
+#include "providers/selector.hpp"
 #include "support/y4m.hpp"
 #include "trace/advice.hpp"
 

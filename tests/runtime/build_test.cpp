@@ -258,7 +258,10 @@ TEST(Devices, AProgramsVariablesStayOnOneDevice) {
         detail::RawBuffer(std::make_shared<detail::BufferState>(runtime, detail::type_of<int>(), 1, nullptr));
     for (const int more : {1, 20}) program.kernel("add").launch(1, std::array{detail::argument(more)});
     program.kernel("get").launch(1, std::array{detail::Argument{.buffer = &out}, detail::argument(2.0)});
-    EXPECT_EQ(*reinterpret_cast<const int*>(out.access(detail::RawBuffer::Access::read, 0, 1).data()), 42);
+    runtime->engine().wait_for_all();
+    // Only the second device can run `get`, so `add` must leave its count there too.
+    EXPECT_EQ(runtime->engine().work()[0].work_items, 0U);
+    EXPECT_EQ(runtime->engine().work()[1].work_items, 3U);
 }
 
 TEST(Devices, OneWithoutDoublesIsLeftOutWithAReason) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analyzer/frontend.hpp"
 #include "analysis/summary.hpp"
+#include "analyzer/frontend.hpp"
 
 namespace chorus::analyzer {
 

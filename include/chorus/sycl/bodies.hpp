@@ -1,4 +1,4 @@
-/// The function objects that SYCL runs. Each turns a piece's work-items into those of the whole launch.
+/// The function objects that SYCL runs. Each turns a chunk's work-items into those of the whole launch.
 #pragma once
 
 #include <chorus/sycl/items.hpp>

@@ -1,4 +1,4 @@
-/// What a lambda is told of its work-item. SYCL's own items would speak of one device's piece, and cannot be
+/// What a lambda is told of its work-item. SYCL's own items would speak of one device's chunk, and cannot be
 /// made.
 #pragma once
 
@@ -70,7 +70,7 @@ public:
     std::size_t get_local_range(int dimension) const { return in_piece_.get_local_range(dimension); }
 
     /// For barriers and group algorithms. Do not ask it for its id or the number of groups: those are the
-    /// piece's.
+    /// chunk's.
     sycl::group<count> local_group() const { return in_piece_.get_group(); }
     sycl::sub_group get_sub_group() const {
         static_assert(lanes > 0, "state the size of the sub-groups, as in chorus::NdItem<1, 32>");

@@ -1,4 +1,4 @@
-/// Makes a kernel of a lambda, which runs any piece of a launch on any windows of its buffers.
+/// Makes a kernel of a lambda, which runs any chunk of a launch on any windows of its buffers.
 #pragma once
 
 #include <chorus/sycl/backend.hpp>

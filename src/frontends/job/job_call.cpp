@@ -23,14 +23,14 @@ JobCall::JobCall(KernelState& kernel, const std::optional<Tally>& tally, std::sp
         if (tally->count == 0 || checked_size(tally->type, tally->count) > largest_tally)
             fail("a job accumulates from one value up to {} of them, not {}", format_bytes(largest_tally),
                  tally->count);
-        const RawBuffer stand_in(std::make_shared<BufferState>(kernel.runtime().shared_from_this(),
-                                                               tally->type, tally->count, nullptr));
+        const RawBuffer placeholder(std::make_shared<BufferState>(kernel.runtime().shared_from_this(),
+                                                                  tally->type, tally->count, nullptr));
         arguments_.insert(arguments_.begin(),
                           argument(declared_.emplace(
-                              Declared{stand_in, RawBuffer::Access::update, all(), tally->combiner})));
+                              Declared{placeholder, RawBuffer::Access::update, all(), tally->combiner})));
     }
     operands_ = kernel.operands_of(arguments_);
-    kernel.refuse_stand_ins(operands_);
+    kernel.refuse_placeholders(operands_);
 }
 
 LaunchRequest JobCall::request(const Range& range) const {
@@ -56,7 +56,7 @@ std::uint64_t JobCall::choose_group(std::uint64_t begin, std::uint64_t local_siz
 
 Work JobCall::work(Ids ids, std::uint64_t local_size) const {
     const auto [begin, end] = ids;
-    const std::string why_not = kernel_.why_not_in_parts();
+    const std::string why_not = kernel_.why_not_in_batches();
     if (!why_not.empty()) fail("{} cannot run as a long job, because {}", kernel_.summary().name, why_not);
     const std::uint64_t group = choose_group(begin, local_size);
     const auto batch = [this, group](std::uint64_t first, std::uint64_t count) {
@@ -108,7 +108,7 @@ void JobCall::announce(Ids ids, bool in_lockstep) const {
     for (const Operand& operand : operands_) {
         if (operand.buffer == nullptr) continue;
         details = cluster.identify(operand.buffer->id, {}, details);
-        if (!in_lockstep || is_saved_) cluster.share(operand.buffer->id, operand.range, Access::read);
+        if (!in_lockstep || is_saved_) cluster.make_current(operand.buffer->id, operand.range, Access::read);
     }
     cluster.team().note("runs a long job of " + kernel_.summary().name, mix(details, in_lockstep));
 }

@@ -28,7 +28,7 @@ void KeptCall::run_checked(const LaunchRequest& actual) const {
     Engine& engine = kernel_->runtime().engine();
     const auto copy = [&](const LaunchRequest& from, const LaunchRequest& to, bool only_written) {
         for (const Operand& operand : operands()) {
-            if (operand.buffer == nullptr || !operand.buffer->stand_in) continue;
+            if (operand.buffer == nullptr || !operand.buffer->is_placeholder) continue;
             const Slot slot = *operand.slot;
             if (only_written && request_.spec->footprint->written_hull(slot).empty()) continue;
             engine.copy(from.buffers[slot], {0, operand.buffer->bytes()}, to.buffers[slot], 0);

@@ -57,7 +57,7 @@ public:
                 fail("a counter must be a buffer of the frame itself, and have no counter of its own");
             buffer.counter = found.buffer;
         }
-        RawBuffer made = stand_in(type, buffer.size, {chain_.buffers.size()});
+        RawBuffer made = placeholder(type, buffer.size, {chain_.buffers.size()});
         chain_.buffers.push_back(buffer);
         is_written_.push_back(false);
         return made;
@@ -68,7 +68,7 @@ public:
         if (input.state().read_only || chain_.buffers[index].role != Role::input)
             fail("previous() takes one of the stream's inputs");
         if (is_written_[index]) fail("a kernel may write this input, so the next frame cannot read it");
-        RawBuffer made = stand_in(input.state().type, input.state().bytes(), {index, true});
+        RawBuffer made = placeholder(input.state().type, input.state().bytes(), {index, true});
         chain_.buffers[index].remembered = true;
         return made;
     }
@@ -129,18 +129,18 @@ public:
 
 private:
     struct Known {
-        RawBuffer stand_in;
+        RawBuffer placeholder;
         Chain::Reference reference;
     };
 
     /// A placeholder for a per-frame buffer. Only a checked launch touches its memory, so it takes no RAM.
-    RawBuffer stand_in(Type type, Bytes size, Chain::Reference reference) {
+    RawBuffer placeholder(Type type, Bytes size, Chain::Reference reference) {
         const auto state = std::make_shared<BufferState>(runtime_, HostAllocation{allocate_pageable(size)},
                                                          size, false, type);
-        state->stand_in = true;
+        state->is_placeholder = true;
         state->read_only = reference.previous;
         pipeline_.reset();
-        return known_.emplace(state.get(), Known{RawBuffer(state), reference}).first->second.stand_in;
+        return known_.emplace(state.get(), Known{RawBuffer(state), reference}).first->second.placeholder;
     }
 
     Chain::Reference identify(const BufferState& buffer) const {
@@ -161,7 +161,7 @@ private:
             };
             const Slot slot = *request.operands[index].slot;
             const bool writes = !request.spec->footprint->written_hull(slot).empty();
-            if (!buffer->stand_in) {
+            if (!buffer->is_placeholder) {
                 if (writes)
                     refuse(
                         "may be written, but all frames share it. Take it from Stream::scratch, or declare "

@@ -58,7 +58,7 @@ bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t in
     if (!command.timed && !command.urgent && index + 1 < commands.size()) {
         const Command& next = commands[index + 1];
         if (!is_immediate(next) && &queue_of(next) == &queue_of(command) &&
-            silence + next.expected < tuning::longest_silence)
+            silence + next.expected < tuning::most_work_per_event)
             return false;
     }
     silence = 0;

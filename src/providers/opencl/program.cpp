@@ -117,7 +117,7 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
     const Shape& shape = *run.shape;
     const auto from_buffer_start = [](const Binding& binding) { return binding.base_offset == 0; };
     const auto from_start = [](const Operand& operand) { return operand.range.begin == 0; };
-    if (run.slices != shape.whole() || shape.is_part() || !shape.uniform() || shape.offset != Sizes{} ||
+    if (run.slices != shape.whole() || shape.is_rank_share() || !shape.uniform() || shape.offset != Sizes{} ||
         !shape.suits_drivers() || !std::ranges::all_of(run.bindings, from_buffer_start) ||
         !std::ranges::all_of(run.operands, from_start))
         return *this;

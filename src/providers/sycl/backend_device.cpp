@@ -183,7 +183,7 @@ void BackendDevice::collect(std::vector<Completion>& completions) {
             oldest_ = entry;
             continue;
         }
-        if (oldest_->expected + entry.expected > tuning::longest_silence) break;
+        if (oldest_->expected + entry.expected > tuning::most_work_per_event) break;
         oldest_->started = entry.started;
         oldest_->expected += entry.expected;
     }
