@@ -7,6 +7,7 @@
 #include "core/interval.hpp"
 
 #include <optional>
+#include <vector>
 
 namespace chorus {
 
@@ -35,6 +36,6 @@ struct Operand {
     bool is_global_pointer() const { return value.empty() && local_size == 0 && !sampler && !image; }
 };
 
-using Operands = SmallVector<Operand, 6>;
+using Operands = std::vector<Operand>;
 
 }  // namespace chorus

@@ -438,7 +438,7 @@ void Engine::make_progress(Lock& lock, Seconds now) {
         if (executor.is_halted()) {
             if (!executor.is_idle()) return;
             recover(lock);
-        } else if (const StepGraph::Node* node = executor.next_finished()) {
+        } else if (const StepGraph::Node* node = executor.advance_to_next_finished()) {
             step_finished(*node, now);
         } else if (executor.has_failure()) {
             if (unfinished_steps_ > 0) return;

@@ -83,7 +83,7 @@ public:
     virtual std::span<const DeviceWork> work() const { return {}; }
 
     // The next six are for recovery, and are called only after a failure.
-    /// Of the work that it has not kept.
+    /// The effects of the work that would have to run again.
     virtual std::vector<Effect> effects() const = 0;
     /// Whether the task has destroyed old values that it needs, so that it cannot simply start again.
     virtual bool has_overwritten_its_input() const { return false; }

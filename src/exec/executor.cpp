@@ -118,7 +118,7 @@ void Executor::complete(Completion&& completion) {
     graph_->complete(std::move(completion));
 }
 
-const StepGraph::Node* Executor::next_finished() {
+const StepGraph::Node* Executor::advance_to_next_finished() {
     while (StepGraph::Node* ready = graph_->next_ready()) start(*ready);
     StepGraph::Node* const done = graph_->next_finished();
     if (done == nullptr || !has_failure()) return done;
@@ -148,7 +148,7 @@ void Executor::start(StepGraph::Node& node) {
         command.expected += planner_.devices()[device].link.command;
         workers_[device].post(command);
         ++devices_[device].unfinished;
-        graph_->submitted(node);
+        graph_->posted(node);
     }
 }
 
@@ -284,7 +284,7 @@ bool Executor::watch(Seconds deadline) {
         note_failure(device, fmt::format("it finished nothing within the deadline of {} s", deadline));
         entry.abandoned = true;
         entry.unfinished = 0;
-        if (!halted_) graph_->fail_submitted(device, entry.failure);
+        if (!halted_) graph_->fail_posted(device, entry.failure);
     }
     return any_work;
 }

@@ -88,7 +88,7 @@ public:
     bool accept(const Delivery& delivery);
     void complete(Completion&& completion);
     /// Starts the ready steps, and returns a finished step or null. The node is valid until the next `add`.
-    const StepGraph::Node* next_finished();
+    const StepGraph::Node* advance_to_next_finished();
 
     // These three may enter a driver, so no lock may be held.
     /// Sends off what was started.

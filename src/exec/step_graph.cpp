@@ -23,14 +23,14 @@ void StepGraph::add(Step&& step, StepOwner& owner) {
     added.step = std::move(step);
     added.owner = &owner;
     added.sequence = added_++;
-    added.submitted = added.completed = false;
+    added.is_posted = added.completed = false;
     added.dependents.clear();
 
     for (const Ticket ticket : added.step.after) {
         Node& earlier = node(ticket);
         earlier.dependents.push_back(&added);
         ++added.unfinished;
-        if (!(earlier.submitted && chains(earlier, added))) ++added.blocking;
+        if (!(earlier.is_posted && chains(earlier, added))) ++added.blocking;
     }
     if (added.blocking == 0) ready_.push(&added);
 }
@@ -39,8 +39,8 @@ void StepGraph::unblock(Node& node) {
     if (--node.blocking == 0) ready_.push(&node);
 }
 
-void StepGraph::submitted(Node& node) {
-    node.submitted = true;
+void StepGraph::posted(Node& node) {
+    node.is_posted = true;
     for (Node* later : node.dependents) {
         if (chains(node, *later)) unblock(*later);
     }
@@ -53,9 +53,9 @@ void StepGraph::complete(Completion&& completion) {
     if (done.unfinished == 0) finished_.push_back(&done);
 }
 
-void StepGraph::fail_submitted(DeviceId device, const std::string& error) {
+void StepGraph::fail_posted(DeviceId device, const std::string& error) {
     for (const Node& node : nodes_) {
-        if (node.submitted && !node.completed && node.step.device == device)
+        if (node.is_posted && !node.completed && node.step.device == device)
             complete({node.step.ticket, std::nullopt, error});
     }
 }
@@ -63,7 +63,7 @@ void StepGraph::fail_submitted(DeviceId device, const std::string& error) {
 std::vector<const StepGraph::Node*> StepGraph::in_flight() const {
     std::vector<const Node*> found;
     for (const Node& node : nodes_) {
-        if (node.submitted && !node.completed) found.push_back(&node);
+        if (node.is_posted && !node.completed) found.push_back(&node);
     }
     std::ranges::sort(found, {}, &Node::sequence);
     return found;
@@ -74,7 +74,7 @@ StepGraph::Node* StepGraph::next_finished() {
     Node* const done = finished_.front();
     finished_.pop_front();
     for (Node* later : done->dependents) {
-        if (!(done->submitted && chains(*done, *later))) unblock(*later);
+        if (!(done->is_posted && chains(*done, *later))) unblock(*later);
         if (--later->unfinished == 0 && later->completed) finished_.push_back(later);
     }
     return done;

@@ -29,7 +29,7 @@ public:
         std::vector<Node*> dependents;
         unsigned blocking = 0;    ///< Earlier steps that keep it from starting.
         unsigned unfinished = 0;  ///< Earlier steps that keep it from counting as finished.
-        bool submitted = false;
+        bool is_posted = false;
         bool completed = false;
     };
 
@@ -38,16 +38,16 @@ public:
     std::uint64_t next_sequence() const { return added_; }
     Node& node(Ticket ticket) { return nodes_[ticket.slot]; }
 
-    /// The earliest planned step that may start. Follow with `submitted`, or go straight to `complete`.
+    /// The earliest planned step that may start. Follow with `posted`, or go straight to `complete`.
     /// The order matters: on NVIDIA, waiting for a command of another queue waits for all that queue
     /// holds so far.
     Node* next_ready();
-    void submitted(Node& node);
+    void posted(Node& node);
     void complete(Completion&& completion);
     /// Completes each of the device's commands in flight with this error.
-    void fail_submitted(DeviceId device, const std::string& error);
+    void fail_posted(DeviceId device, const std::string& error);
 
-    /// The steps that are submitted and not complete, in the order of their planning.
+    /// The steps that are posted and not complete, in the order of their planning.
     std::vector<const Node*> in_flight() const;
 
     /// A step that is complete, as are all its predecessors, or null. The node is valid until the next `add`.

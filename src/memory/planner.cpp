@@ -136,7 +136,7 @@ void Planner::merge(step::Merge merge) {
     schedule_.add(the_host, std::move(merge));
 }
 
-void Planner::publish(DeviceId device, const LaunchView& launch, SliceRange slices) {
+void Planner::send_halos_to_host(DeviceId device, const LaunchView& launch, SliceRange slices) {
     const MemoryId memory = Topology::memory_of(device);
     for (const Use& use : launch.footprint->uses) {
         if (use.access == Access::overwrite || use.access == Access::accumulate) continue;

@@ -87,7 +87,7 @@ public:
     void merge(step::Merge merge);
 
     /// Brings to the host what these slices need from other devices, unless it can come directly.
-    void publish(DeviceId device, const LaunchView& launch, SliceRange slices);
+    void send_halos_to_host(DeviceId device, const LaunchView& launch, SliceRange slices);
 
     /// Chunks given together are on different devices, and all read what the buffers held before the call.
     /// Each must fit its device.

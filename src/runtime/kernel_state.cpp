@@ -143,6 +143,7 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
 
 Operands KernelState::operands_of(std::span<const Argument> arguments) const {
     Operands operands;
+    operands.reserve(arguments.size());
     try {
         for (const Argument& argument : arguments) operands.push_back(operand_of(argument));
     } catch (const Error& error) {

@@ -123,7 +123,7 @@ bool LaunchPlan::waits_for_measurement(const Share& share) const {
 void LaunchPlan::assign(Seconds now) {
     // Bytes that another device needs are downloaded first, or they would queue behind a long kernel.
     if (chunks_.empty() && shares_.size() > 1) {
-        for (const Share& share : shares_) planner_.publish(share.device, launch_, share.owned);
+        for (const Share& share : shares_) planner_.send_halos_to_host(share.device, launch_, share.owned);
     }
 
     std::vector<PlannedChunk> chunks;
