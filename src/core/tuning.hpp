@@ -3,7 +3,13 @@
 
 #include "base/units.hpp"
 
+#include <cstddef>
+#include <cstdint>
+
 namespace chorus::tuning {
+
+using std::size_t;
+using std::uint64_t;
 
 #define TUNABLE(Type, name, value) inline constinit Type name = value;  // NOLINT(bugprone-macro-parentheses)
 #include "core/tuning.def"

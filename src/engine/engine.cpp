@@ -40,10 +40,13 @@ std::string cause_of(const std::exception_ptr& exception) try {
 /// Reports an event's task to the task graph. Work that makes no task calls `finished` without the lock.
 class Engine::EventObserver final : public Observer {
 public:
-    EventObserver(Engine& engine, std::shared_ptr<EventNode> event, EventList& ready, bool& is_issued)
-        : engine_(engine), event_(std::move(event)), ready_(ready), is_issued_(is_issued) {}
+    EventObserver(Engine& engine, std::shared_ptr<EventNode> event, EventList* ready, bool& has_task)
+        : engine_(engine), event_(std::move(event)), ready_(ready), tells_issuer_(has_task) {}
 
-    void submitted() noexcept override { is_issued_ = has_task_ = engine_.graph_.issued(*event_, ready_); }
+    void submitted() noexcept override {
+        tells_issuer_ = has_task_ = true;
+        if (ready_ != nullptr) engine_.graph_.issued(*event_, *ready_);
+    }
 
     void finished(const Outcome& outcome) override {
         const Lock lock = has_task_ ? Lock() : Lock(engine_.mutex_);
@@ -53,8 +56,9 @@ public:
 private:
     Engine& engine_;
     std::shared_ptr<EventNode> event_;
-    EventList& ready_;  ///< This and `is_issued_` are valid only until `submitted` returns.
-    bool& is_issued_;
+    // These two are valid only until `submitted` returns.
+    EventList* ready_;  ///< Null if the issuer marks the event as issued itself.
+    bool& tells_issuer_;
     bool has_task_ = false;
 };
 
@@ -160,9 +164,12 @@ void Engine::share_with_host(BufferId id, HostSharing sharing) {
 void Engine::order_host_uses(SmallVector<BufferRange> ranges) {
     Claims claims;
     for (const auto& [id, range] : ranges) claims.push_back({id, range, Mode::write});
-    submit(std::make_shared<SimpleTask>(
+    const auto task = std::make_shared<SimpleTask>(
         std::move(claims), Effect{address_space(), {}, {}},
-        [this, ranges = std::move(ranges)] { state_.planner().order_host_uses(ranges); }));
+        [this, ranges = std::move(ranges)] { state_.planner().order_host_uses(ranges); });
+    // A failure poisons only the buffer that was to be written, so the aliases must wait for its recovery.
+    task->holds_claims = true;
+    submit(task);
 }
 
 void Engine::inspect(const std::function<void()>& action) {
@@ -233,10 +240,11 @@ LaunchReport Engine::wait(const LaunchTask& launch) {
 void Engine::enqueue(const std::shared_ptr<EventNode>& event, const EventNode::Position& position,
                      EventNode::Work work) {
     event->work_ = std::move(work);
-    if (const Lock lock(mutex_); !TaskGraph::add(event, position)) return;
+    std::shared_ptr<EventNode> replaced;  // it may be destroyed here, so it outlives the lock
+    if (const Lock lock(mutex_); !TaskGraph::add(event, position, replaced)) return;
     EventList ready;
     ready.push(event);
-    issue(std::move(ready));
+    issue(std::move(ready), event.get());
 }
 
 void Engine::release(EventNode& event, bool failed) {
@@ -246,27 +254,32 @@ void Engine::release(EventNode& event, bool failed) {
     graph_.work_done(event, {});
     graph_.issued(event, ready);
     advance(lock);
-    issue(std::move(ready));
+    issue(std::move(ready), nullptr);
 }
 
 /// Issues these events, and then the events that only waited for them to be issued, oldest first.
-void Engine::issue(EventList ready) {
+///
+/// Work holds the program's buffers, which must be free to go once its event is complete. So an event is
+/// marked as issued only after its work is destroyed. The event that is being `enqueued` is spared that
+/// second locking, since the program cannot wait for it yet.
+void Engine::issue(EventList ready, const EventNode* enqueued) {
     while (const std::shared_ptr<EventNode> event = ready.pop()) {
-        const EventNode::Work work = std::exchange(event->work_, nullptr);
-        bool is_issued = false;
-        const auto issue_without_task = [&](std::string_view error) {
+        bool has_task = false;
+        const auto finish_issue = [&](std::string_view error) {
             Lock lock(mutex_);
-            graph_.work_done(*event, {error, {}});
+            if (!has_task) graph_.work_done(*event, {error, {}});
             graph_.issued(*event, ready);
             advance(lock);
         };
         event->on_ready();
         try {
-            if (work && !event->has_failed())
-                work(std::make_unique<EventObserver>(*this, event, ready, is_issued));
-            if (!is_issued) issue_without_task({});
+            if (const EventNode::Work work = std::exchange(event->work_, nullptr);
+                work && !event->has_failed())
+                work(std::make_unique<EventObserver>(*this, event, event.get() == enqueued ? &ready : nullptr,
+                                                     has_task));
+            if (!has_task || event.get() != enqueued) finish_issue({});
         } catch (const std::exception& error) {
-            issue_without_task(message_of(error));
+            finish_issue(message_of(error));
         }
     }
 }

@@ -128,7 +128,7 @@ private:
     std::shared_ptr<Task> host_access(BufferId id, const ByteSet& bytes, Access access);
     void submit(std::shared_ptr<Task> task, std::unique_ptr<Observer> observer = {}, bool host_reads = false,
                 std::size_t most_ahead = SIZE_MAX);
-    void issue(EventList ready);
+    void issue(EventList ready, const EventNode* enqueued);
     void wait_until(Lock& lock, Condition condition);
     void deliver(const Delivery& delivery);
     bool watch_devices();

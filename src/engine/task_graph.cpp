@@ -58,7 +58,7 @@ void TaskGraph::release_claims(Task& task) {
 }
 
 void TaskGraph::planned(Task& task) {
-    if (!waits_for_finish_) release_claims(task);
+    if (!waits_for_finish_ && !task.holds_claims) release_claims(task);
 }
 
 /// The calls that may throw come last, and `relink_all` repairs what they leave undone.
@@ -74,7 +74,7 @@ void TaskGraph::finished(Task& task) {
     Throttle* const throttle = task.admitted_by_;
     if (throttle != nullptr) --throttle->in_flight;
 
-    if (waits_for_finish_) release_claims(task);
+    if (waits_for_finish_ || task.holds_claims) release_claims(task);
     if (task.next_with_side_effects_ != nullptr) unblock(*task.next_with_side_effects_);
     while (throttle != nullptr && !throttle->held_back.empty() &&
            !throttle->held_back.front()->throttle_is_full()) {
@@ -96,7 +96,8 @@ void TaskGraph::relink_all() {
     for (const std::shared_ptr<Task>& task : unfinished_) link(*task);
 }
 
-bool TaskGraph::add(const std::shared_ptr<EventNode>& event, const EventNode::Position& position) {
+bool TaskGraph::add(const std::shared_ptr<EventNode>& event, const EventNode::Position& position,
+                    std::shared_ptr<EventNode>& replaced_barrier) {
     EventQueue& queue = *position.queue;
     SmallVector<EventNode*> earlier(position.after.begin(), position.after.end());
     if (queue.barrier_) earlier.push_back(queue.barrier_.get());
@@ -106,7 +107,11 @@ bool TaskGraph::add(const std::shared_ptr<EventNode>& event, const EventNode::Po
     std::ranges::sort(earlier);
     earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
     for (EventNode* other : earlier) other->successors_.reserve(other->successors_.size() + 1);
-    position.is_barrier ? void(queue.barrier_ = event) : void(queue.unordered_.insert(event));
+    if (position.is_barrier) {
+        replaced_barrier = std::exchange(queue.barrier_, event);
+    } else {
+        queue.unordered_.insert(event);
+    }
 
     event->queue_ = &queue;
     for (EventNode* other : earlier) {
@@ -119,15 +124,14 @@ bool TaskGraph::add(const std::shared_ptr<EventNode>& event, const EventNode::Po
     return event->unissued_predecessors_ == 0;
 }
 
-bool TaskGraph::issued(EventNode& event, EventList& ready) noexcept {
-    if (std::exchange(event.issued_, true)) return false;
+void TaskGraph::issued(EventNode& event, EventList& ready) noexcept {
+    if (std::exchange(event.issued_, true)) return;
     event.on_issued();
     for (const std::shared_ptr<EventNode>& successor : event.successors_) {
         if (event.failed_) successor->failed_ = true;
         if (--successor->unissued_predecessors_ == 0) ready.push(successor);
     }
     count_down(event);
-    return true;
 }
 
 void TaskGraph::work_done(EventNode& event, const Observer::Outcome& outcome) noexcept {
@@ -138,6 +142,7 @@ void TaskGraph::work_done(EventNode& event, const Observer::Outcome& outcome) no
 }
 
 /// A whole queue can complete at once, so this does not recurse.
+// NOLINTNEXTLINE(bugprone-exception-escape): every event is owned by a shared_ptr
 void TaskGraph::count_down(EventNode& event) noexcept {
     if (--event.awaited_ > 0) return;
     EventList complete;

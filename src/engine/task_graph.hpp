@@ -44,9 +44,10 @@ public:
     static const std::shared_ptr<Task>& owner_of(const Task& task) { return *task.position_; }
 
     /// True if the event's work can be issued now. If this throws, nothing has changed.
-    static bool add(const std::shared_ptr<EventNode>& event, const EventNode::Position& position);
-    /// Appends the successors whose work can be issued now. False if `event` was issued before.
-    bool issued(EventNode& event, EventList& ready) noexcept;
+    static bool add(const std::shared_ptr<EventNode>& event, const EventNode::Position& position,
+                    std::shared_ptr<EventNode>& replaced_barrier);
+    /// Appends the successors whose work can be issued now. A second call does nothing.
+    void issued(EventNode& event, EventList& ready) noexcept;
     void work_done(EventNode& event, const Observer::Outcome& outcome) noexcept;
     static std::vector<std::shared_ptr<EventNode>> incomplete_in(const EventQueue& queue);
 

@@ -1,6 +1,7 @@
 #include "memory/block_table.hpp"
 
 #include "core/topology.hpp"
+#include "core/tuning.hpp"
 
 namespace chorus {
 

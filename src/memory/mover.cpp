@@ -1,5 +1,7 @@
 #include "memory/mover.hpp"
 
+#include "core/tuning.hpp"
+
 #include <bit>
 
 namespace chorus {

@@ -1,5 +1,7 @@
 #include "memory/planner.hpp"
 
+#include "core/tuning.hpp"
+
 namespace chorus {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "memory/residency.hpp"
 
+#include "core/tuning.hpp"
+
 #include <bit>
 
 namespace chorus {

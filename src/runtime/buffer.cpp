@@ -49,7 +49,7 @@ BufferState::BufferState(std::shared_ptr<RuntimeState> owner, Type element, std:
                          const void* contents)
     : runtime(std::move(owner)), type(element), count(elements) {
     // Pinning would give every rank all of the buffer.
-    const bool is_sparse = checked_size(type, count) > tuning::small_buffer && runtime->team();
+    const bool is_sparse = checked_size(type, count) > tuning::small_buffer && runtime->team() != nullptr;
     HostAllocation allocation = runtime->engine().host_pool().allocate(
         bytes(), is_sparse ? HostPool::Kind::sparse : HostPool::Kind::fastest);
     memory = allocation.memory.get();

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+// NOLINTBEGIN(misc-use-internal-linkage): the symbols are exported
 namespace chorus::first_release {
 
 struct Options {
@@ -84,3 +85,4 @@ void make(OnBackends* self, Backends backends, const Options& options) {
 }
 
 }  // namespace chorus::first_release
+// NOLINTEND(misc-use-internal-linkage)

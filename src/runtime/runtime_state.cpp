@@ -69,7 +69,7 @@ RuntimeState::~RuntimeState() {
     open_.engine->settle();
     keep_timings();
     static std::atomic<Opened*> leaked;  // a thread may be stuck in a driver for ever
-    if (open_.engine->has_abandoned_a_device()) leaked = new Opened(std::move(open_));
+    if (open_.engine->has_abandoned_a_device()) leaked = new (std::nothrow) Opened(std::move(open_));
     open_.engine.reset();
 }
 

@@ -1,5 +1,7 @@
 #include "sched/balancer.hpp"
 
+#include "core/tuning.hpp"
+
 namespace chorus {
 namespace {
 

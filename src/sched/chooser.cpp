@@ -1,5 +1,7 @@
 #include "sched/chooser.hpp"
 
+#include "core/tuning.hpp"
+
 #include <cmath>
 #include <limits>
 

@@ -1,5 +1,7 @@
 #include "sched/frame_scheduler.hpp"
 
+#include "core/tuning.hpp"
+
 #include <cmath>
 #include <limits>
 #include <utility>

@@ -1,5 +1,7 @@
 #include "sched/launch_plan.hpp"
 
+#include "core/tuning.hpp"
+
 #include <bit>
 #include <climits>
 #include <cmath>

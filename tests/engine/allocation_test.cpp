@@ -15,7 +15,7 @@ std::atomic<std::int64_t> allocations_until_failure = 0;
 extern "C" void* __real__Znwm(std::size_t size);
 extern "C" void* __wrap__Znwm(std::size_t size) {
     std::atomic<std::int64_t>& left = chorus::test::allocations_until_failure;
-    if (left > 0 && --left == 0) throw std::bad_alloc();
+    if (left > 0 && left.fetch_sub(1) == 1) throw std::bad_alloc();
     return __real__Znwm(size);
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -21,6 +21,21 @@ TEST(Order, KernelsWithSideEffectsRunOneAfterAnotherAndNoCallWaitsForThat) {
     EXPECT_THAT(printed, ElementsAre(0, 1, 2, 3));
 }
 
+TEST(Order, AnAliasOfHostMemoryWaitsUntilAFailureCouldHaveBeenMadeGood) {
+    Rig rig(twins(2, card()), Rig::Mode::times_only);
+    Rig::Kernel kernel = rig.kernel(1e-6);
+    const BufferId first = rig.buffer(64);
+    const BufferId alias = rig.buffer(64);
+    rig.launch(kernel, line_of(64), {{first, Access::update, each()}});
+    rig.engine().access(first, ByteRange{0, 256}, Access::read, nullptr);
+    rig.engine().order_host_uses({{first, {0, 256}}, {alias, {0, 256}}});
+    Rig::Kernel reader = rig.kernel(1e-6);
+    const auto later = rig.launch(reader, line_of(64), {{alias, Access::read, each()}});
+    EXPECT_FALSE(later->begun);
+    rig.engine().wait_for_all();
+    EXPECT_TRUE(later->finished);
+}
+
 TEST(EngineLock, IsNotHeldWhileTheUsersOperatorRuns) {
     Rig rig(twins(2, card()), Rig::Mode::threaded, {.shares = {1, 1}});
     std::atomic<int> calls = 0;

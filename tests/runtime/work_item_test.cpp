@@ -228,7 +228,7 @@ TEST(Whole, AVariableAtProgramScopeIsTheSameInEveryLaunchOnACard) {
 }
 
 TEST(Printing, KernelsThatShareNoBufferPrintInTheirOrder) {
-    const Runtime runtime = clones();
+    const Runtime& runtime = clones();
     const Program program = runtime.build(R"(
         kernel void slow(global uint* v) { v[get_global_id(0)] = get_global_id(0); }
         kernel void first(global const uint* v) { printf("first %u\n", v[5]); }

@@ -72,7 +72,7 @@ Work JobCall::work(Ids ids, std::uint64_t local_size) const {
                                            [](const Operand& operand) { return operand.buffer != nullptr; }));
     const RuntimeState& runtime = kernel_.runtime();
     if ((!kernel_.runtime().engine().policy().shares.empty() && work.eligible.size() > 1) ||
-        (runtime.team() && runtime.options().reproducible))
+        (runtime.team() != nullptr && runtime.options().reproducible))
         work.fixed_batch =
             round_up(std::clamp<std::uint64_t>((end - begin) / 1000, 1U << 16U, 1U << 28U), group);
     if (tally_) work.combiner = tally_->combiner;

@@ -84,7 +84,7 @@ DeviceBuild::Declaration OpenclBuild::declaration(const std::string& name) {
     Declaration found{query<std::string>(api.clGetKernelInfo, kernel, cl_kernel_info{CL_KERNEL_ATTRIBUTES}),
                       {}};
     for (cl_uint index = 0; index < summary(name)->parameters.size(); ++index) {
-        const auto ask = [&]<class Value>(Value /*type*/, cl_kernel_arg_info what) {
+        const auto ask = [&]<class Value>(const Value& /*type*/, cl_kernel_arg_info what) {
             return query<Value>(api.clGetKernelArgInfo, kernel, index, what);
         };
         found.parameters.push_back({ask(std::string(), CL_KERNEL_ARG_TYPE_NAME),

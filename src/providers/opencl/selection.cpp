@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "core/tuning.hpp"
 #include "providers/opencl/context.hpp"
 
 #include <algorithm>
@@ -69,7 +70,6 @@ Capabilities capabilities_of(const SelectedDevice& device) {
     Capabilities found;
 #define CHORUS_CAPABILITY(field, what, Type, rule) \
     found.field = query<Type>(ask, device.id, cl_device_info{what});
-#include "core/tuning.hpp"
 #include "providers/capabilities.def"
 #undef CHORUS_CAPABILITY
     auto sizes =

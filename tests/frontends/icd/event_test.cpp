@@ -82,6 +82,13 @@ TEST_F(Events, ACallbackMayOpenAGateThatAnotherThreadWaitsAt) {
     EXPECT_EQ(contents(values), counting(count, 2));
 }
 
+TEST_F(Events, AQueueSurvivesAUserEventThatIsReleasedWithoutBeingSet) {
+    add(buffer_of(counting(count)), 1, {cl::UserEvent(context)});
+    cl::Event marker;
+    queue.enqueueMarkerWithWaitList(nullptr, &marker);
+    EXPECT_EQ(marker.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>(), CL_QUEUED);
+}
+
 TEST_F(Events, ALongQueueBehindAGateNeedsNoDeepStack) {
     cl::UserEvent gate(context);
     const std::vector<cl::Event> waits{gate};
