@@ -50,15 +50,17 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type_name, kind, scalar, siz
                                    image_type, fields)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, parameters, required_local, observes_groups,
                                    asks_of_launch, uses_fp64, uses_sub_groups, prints, uses_program_variables,
-                                   alignment, whole_reason, accesses, unread_reason)
+                                   alignment, whole_reason, accesses, unread_reason, shares_in_groups,
+                                   is_rewritten, code_digest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directives, include_folders,
-                                   compiler_options, macros, headers)
+                                   compiler_options, macros, headers, task)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preprocessor_errors, original,
-                                   parser_errors, rewritten, base_offset_count, kernels)
+                                   warnings, parser_errors, rewritten, base_offset_count, kernels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedBuild, binary, log, kernels)
 
 namespace {
 
-constexpr int protocol_version = 6;
+constexpr int protocol_version = 7;
 
 // MessagePack rather than JSON text, because sources and paths need not be UTF-8.
 std::string pack(nlohmann::json message) {
@@ -89,6 +91,14 @@ std::string encode(const AnalysisRequest& request) {
 
 std::string encode(const Analysis& analysis) {
     return pack(analysis);
+}
+
+std::string encode(const SavedBuild& build) {
+    return pack(build);
+}
+
+SavedBuild decode_saved_build(std::string_view bytes) {
+    return unpack<SavedBuild>(bytes);
 }
 
 AnalysisRequest decode_request(std::string_view bytes) {

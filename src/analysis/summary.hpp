@@ -46,6 +46,7 @@ struct KernelSummary {
     std::vector<Parameter> parameters;
     std::array<std::uint64_t, 3> required_local{};  ///< Zeros without `reqd_work_group_size`.
     bool observes_groups = true;                    ///< Its result may depend on the local size.
+    bool shares_in_groups = true;                   ///< The work-items of a group may exchange data.
     std::string asks_of_launch;  ///< A function it calls whose result depends on the launch's bounds.
     bool uses_fp64 = false;
     bool uses_sub_groups = false;
@@ -57,6 +58,9 @@ struct KernelSummary {
 
     AccessProgram accesses;
     std::string unread_reason;  ///< Why `accesses` is not complete.
+
+    bool is_rewritten = true;  ///< False if it reaches a function that the rewritten text leaves out.
+    std::string code_digest;   ///< Of all the code that it reaches. Empty if the source was not analysed.
 
     bool is_stateful() const { return prints || uses_program_variables; }
 };

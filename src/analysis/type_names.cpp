@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 
+#include <bit>
+
 namespace chorus {
 namespace {
 
@@ -37,7 +39,10 @@ Parameter parameter_of_type(const std::string& type_name) {
         if (!element.starts_with(named.name)) continue;
         const std::string_view suffix = element.substr(named.name.size());
         const auto width = suffix.empty() ? 1 : parse_number<Bytes>(suffix);
-        if (!width) continue;
+        // A name such as "uint32" is a typedef of the program's, and no vector.
+        if (!width ||
+            !(suffix.empty() || *width == 3 || (*width >= 2 && *width <= 16 && std::has_single_bit(*width))))
+            continue;
         parameter.scalar = named.scalar;
         parameter.scalar_size = named.size;
         parameter.size = named.size * (*width == 3 ? 4 : *width);

@@ -69,6 +69,11 @@ bool assign_split(Options& options, std::string_view text) {
     return options.split != Split::automatic || word == "auto";
 }
 
+bool assign_identity(Options& options, std::string_view text) {
+    const std::string& word = options.named["identity"] = lower_case(text);
+    return word == "auto" || word == "vendor" || word == "chorus";
+}
+
 bool assign_shares(Options& options, std::string_view text) {
     options.shares.clear();
     for (const std::string_view field : split(text, ':')) {
@@ -92,6 +97,8 @@ constexpr std::array specs{
     OptionSpec{"split", "auto|always|never", "When to split a launch", "auto, always or never", assign_split},
     OptionSpec{"shares", "A:B:...", "Fix the split, with one weight per device",
                "weights such as 3:1, none negative and not all zero", assign_shares},
+    OptionSpec{"identity", "auto|vendor|chorus", "Whose name an unmodified program sees",
+               "auto, vendor or chorus", assign_identity},
     OptionSpec{"reproducible", "", "Give the same bits on every run with the same devices", a_switch,
                assign_switch<&Options::reproducible, true>},
     OptionSpec{"memory-limit", "SIZE", "Use at most this much memory on each device", a_size,
@@ -174,6 +181,12 @@ Options validate(Options options) {
     return options;
 }
 
+Identity identity_of(const Options& options) {
+    const auto given = options.named.find("identity");
+    if (given == options.named.end() || given->second == "auto") return Identity::automatic;
+    return given->second == "vendor" ? Identity::vendor : Identity::chorus;
+}
+
 std::vector<std::string> misspelt_variables() {
     std::vector<std::string> known;
     known.reserve(specs.size());
@@ -234,7 +247,7 @@ Options Options::from_command_line(int& argc, char** argv) {
 std::string Options::help() {
     std::string text;
     for (const OptionSpec& spec : specs) {
-        text += fmt::format("  {:<28}{}\n", fmt::format("{} {}", spec.flag(), spec.value), spec.help);
+        text += fmt::format("  {:<27} {}\n", fmt::format("{} {}", spec.flag(), spec.value), spec.help);
     }
     return text;
 }

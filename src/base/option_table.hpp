@@ -43,4 +43,13 @@ inline constexpr const char* run_folder_variable = "CHORUS_RUN_FOLDER";
 /// Applies the named options. Throws if one is unknown, or fields are out of range or contradictory.
 Options validate(Options options);
 
+/// How the OpenCL driver describes itself.
+enum class Identity : std::uint8_t {
+    automatic,  ///< With the lead devices' vendor and extensions, under names that say Chorus.
+    vendor,     ///< Also under the vendor's exact names.
+    chorus,     ///< With no vendor, and with what any of its devices can do.
+};
+/// The options must have been validated.
+Identity identity_of(const Options& options);
+
 }  // namespace chorus

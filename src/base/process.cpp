@@ -41,12 +41,15 @@ pid_t spawn(const std::filesystem::path& program, std::vector<std::string> words
     return child;
 }
 
-std::optional<std::string> read_until(const Descriptor& source, Seconds deadline) {
+std::optional<std::string> read_until(const Descriptor& source, Seconds deadline,
+                                      const std::stop_token& stop) {
+    constexpr Seconds between_stop_checks = 5 * millisecond;
     std::string text;
     std::string block(64 * kibibyte, '\0');
     for (;;) {
-        const Seconds left = deadline - steady_now();
-        if (left <= 0) return std::nullopt;
+        Seconds left = deadline - steady_now();
+        if (left <= 0 || stop.stop_requested()) return std::nullopt;
+        if (stop.stop_possible()) left = std::min(left, between_stop_checks);
         pollfd request{source.get(), POLLIN, 0};
         if (::poll(&request, 1, static_cast<int>(left / millisecond) + 1) <= 0) continue;
         const ssize_t count = ::read(source.get(), block.data(), block.size());
@@ -58,7 +61,7 @@ std::optional<std::string> read_until(const Descriptor& source, Seconds deadline
 }  // namespace
 
 std::string run_filter(const std::filesystem::path& program, std::string_view input, Seconds limit,
-                       std::span<const std::string> arguments) {
+                       std::span<const std::string> arguments, const std::stop_token& stop) {
     // The input is a file in memory: a pipe would raise SIGPIPE here if the child died early.
     const Descriptor input_file(::memfd_create("chorus-input", MFD_CLOEXEC));
     std::array<int, 2> ends{};
@@ -71,7 +74,7 @@ std::string run_filter(const std::filesystem::path& program, std::string_view in
 
     const pid_t child = spawn(program, {arguments.begin(), arguments.end()}, input_file, write_end);
     write_end.close();
-    const auto output = read_until(read_end, steady_now() + limit);
+    const auto output = read_until(read_end, steady_now() + limit, stop);
     if (!output) ::kill(child, SIGKILL);
 
     // A program that ignores SIGCHLD gets no status, so then only the output can show a failure.
@@ -79,6 +82,7 @@ std::string run_filter(const std::filesystem::path& program, std::string_view in
     while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
     const std::string name = program.filename().string();
+    if (!output && stop.stop_requested()) fail("{} was stopped", name);
     if (!output) throw TimeLimitError(fmt::format("{} took more than {} s", name, limit));
     if (WIFSIGNALED(status)) fail("{} was ended by signal {}", name, WTERMSIG(status));
     if (WEXITSTATUS(status) != 0) fail("{} ended with status {}", name, WEXITSTATUS(status));

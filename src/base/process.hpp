@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -18,7 +19,8 @@ public:
 
 /// Runs `program` with no shell, feeds it `input`, and returns its standard output.
 /// Its standard error is discarded. Throws if it cannot start, fails, or is still running after `limit`.
+/// A request to `stop` kills it, and throws too.
 std::string run_filter(const std::filesystem::path& program, std::string_view input, Seconds limit,
-                       std::span<const std::string> arguments = {});
+                       std::span<const std::string> arguments = {}, const std::stop_token& stop = {});
 
 }  // namespace chorus

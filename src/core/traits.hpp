@@ -3,6 +3,7 @@
 
 #include "base/units.hpp"
 #include "core/ids.hpp"
+#include "core/tuning.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -25,12 +26,22 @@ struct MemoryTraits {
     bool always_staged = false;
     bool shares_blocks = false;  ///< Commands may use disjoint ranges of one allocation at once.
     PinningDomain pinning_domain{};
+    bool refuses_foreign_pins =
+        false;  ///< The driver cannot reach host memory that another domain has pinned.
+
+    /// Where commands may not share an allocation, a small transfer still overlaps with kernels. It crosses
+    /// the link to or from a bounce buffer, and only the copy between that and the block waits its turn.
+    bool bounces(Bytes size) const { return !shares_blocks && size <= tuning::largest_bounced; }
 };
 
 struct DeviceTraits {
     MemoryTraits memory{};
     bool zero_copy = false;  ///< Kernels use host memory directly.
-    bool overlaps = false;   ///< Uploads, kernels and downloads can run at once.
+    /// Such kernels write back whole cache lines of this size, so they work in place only on whole lines.
+    Bytes zero_copy_line = 1;
+    /// The device is opened when it is first given work, which may be never. Its link is a guess.
+    bool is_deferred = false;
+    bool overlaps = false;  ///< Uploads, kernels and downloads can run at once.
 
     std::uint64_t units = 1;            ///< Compute units. Fewer work-groups than this take no less time.
     std::uint64_t busy_items = 1;       ///< Fewer work-items than this take no less time.

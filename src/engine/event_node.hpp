@@ -49,6 +49,8 @@ private:
     virtual void on_ready() noexcept = 0;
     // These run under the engine's lock.
     virtual void on_issued() noexcept = 0;
+    /// Its predecessors are complete, and its work is under way.
+    virtual void on_running() noexcept {}
     virtual void on_work_done(const Observer::Outcome& outcome) noexcept = 0;
     virtual void on_predecessor_complete(const EventNode& predecessor) noexcept = 0;
     virtual void on_complete() noexcept = 0;

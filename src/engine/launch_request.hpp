@@ -38,8 +38,10 @@ struct LaunchSpec {
     std::vector<DeviceId> eligible;                      ///< Each can hold any one slice, or all if `whole`.
     std::vector<std::shared_ptr<DeviceKernel>> kernels;  ///< By device.
     Bytes alignment = 1;
-    bool whole = false;     ///< The launch is one chunk, on windows with a base offset of 0.
-    bool stateful = false;  ///< Some effects are in no footprint, so one device runs every launch.
+    bool whole = false;           ///< The launch is one chunk, on windows with a base offset of 0.
+    bool stateful = false;        ///< Some effects are in no footprint, so one device runs every launch.
+    bool has_one_build = false;   ///< The program is built for one device only.
+    bool is_provisional = false;  ///< The kernel runs as written, and has not been analysed yet.
     Strategy strategy = Strategy::disjoint;
     std::string reason;   ///< Why the strategy is not `disjoint`.
     std::string mistake;  ///< A bug that the analysis found in the call. It is also in `notes`.
@@ -78,7 +80,9 @@ struct LaunchRequest {
     /// The first argument that names each slot.
     SmallVector<std::size_t> first_arguments() const;
 
-    LaunchView view() const { return {spec->footprint.get(), buffers, spec->alignment, spec->whole}; }
+    LaunchView view() const {
+        return {spec->footprint.get(), buffers, spec->alignment, spec->whole, spec->has_one_build};
+    }
 };
 
 }  // namespace chorus

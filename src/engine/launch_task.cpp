@@ -142,7 +142,7 @@ void LaunchTask::begin(Seconds now) {
     std::ranges::transform(kept_, std::back_inserter(computed), &ChunkProgress::computed);
     plan_.emplace(state_.planner(), state_.balancer(), *spec.profile, request_.view(), std::move(placement),
                   now, std::move(computed));
-    if (state_.devices().size() > 1) save_what_changes();
+    if (state_.devices().size() > 1 && !spec.has_one_build) save_what_changes();
     if (!private_memories.empty())
         plan_->provide_private_copies(private_copy_maker(std::move(private_memories)));
     for (const Claim& claim : wanted_early_) host_wants(claim);
@@ -261,10 +261,12 @@ void LaunchTask::host_wants(const Claim& claim) {
         plan_->write_back(static_cast<Slot>(found - request_.buffers.begin()), claim.range);
 }
 
-void LaunchTask::step_added(const Step& step) {
+void LaunchTask::step_added(Step& step) {
     if (step.chunk != Step::no_chunk) ++chunks_[step.chunk].unfinished_steps;
+    if (!std::holds_alternative<step::Run>(step.action)) return;
+    if (has_side_effects()) state_.planner().schedule().order_side_effects(step);
     StepTracer* const tracer = state_.executor().tracer();
-    if (tracer == nullptr || !std::holds_alternative<step::Run>(step.action)) return;
+    if (tracer == nullptr) return;
     tracer->name_buffers(request_.buffers, request_.spec->parameter_names);
     tracer->name_buffers(buffers(step.device), request_.spec->parameter_names);
 }

@@ -26,7 +26,7 @@ public:
     std::size_t most_planned_ahead() const override;
     void name_outputs() override;
     bool plan(Seconds now) override;
-    void step_added(const Step& step) override;
+    void step_added(Step& step) override;
     void step_finished(const StepGraph::Node& node, Seconds now) override;
     void finish(Seconds now) override;
 

@@ -72,7 +72,7 @@ public:
     virtual void name_outputs() {}
     /// Plans as much as possible. After false, it is called again when one of the task's steps has finished.
     virtual bool plan(Seconds now) = 0;
-    virtual void step_added(const Step& /*step*/) {}
+    virtual void step_added(Step& /*step*/) {}
     virtual void step_finished(const StepGraph::Node& /*node*/, Seconds /*now*/) {}
     virtual void finish(Seconds /*now*/) {}
 

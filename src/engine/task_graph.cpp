@@ -55,6 +55,8 @@ void TaskGraph::unblock(Task& task) {
 void TaskGraph::release_claims(Task& task) {
     book_.retire(task.ticket_);
     for (Task* successor : task.successors_) unblock(*successor);
+    if (last_with_side_effects_ == &task) last_with_side_effects_ = nullptr;
+    if (task.next_with_side_effects_ != nullptr) unblock(*task.next_with_side_effects_);
 }
 
 void TaskGraph::planned(Task& task) {
@@ -70,12 +72,10 @@ void TaskGraph::finished(Task& task) {
         if (claim.mode == Hazards::Mode::write)
             last_finished_write = std::max(last_finished_write, task.sequence);
     }
-    if (last_with_side_effects_ == &task) last_with_side_effects_ = nullptr;
     Throttle* const throttle = task.admitted_by_;
     if (throttle != nullptr) --throttle->in_flight;
 
     if (waits_for_finish_ || task.holds_claims) release_claims(task);
-    if (task.next_with_side_effects_ != nullptr) unblock(*task.next_with_side_effects_);
     while (throttle != nullptr && !throttle->held_back.empty() &&
            !throttle->held_back.front()->throttle_is_full()) {
         ++(ready_.emplace_back(throttle->held_back.front())->admitted_by_ = throttle)->in_flight;
@@ -141,10 +141,14 @@ void TaskGraph::work_done(EventNode& event, const Observer::Outcome& outcome) no
     count_down(event);
 }
 
+void TaskGraph::note_if_running(EventNode& event) noexcept {
+    if (event.awaited_ == 1 && event.issued_ && !event.work_done_) event.on_running();
+}
+
 /// A whole queue can complete at once, so this does not recurse.
 // NOLINTNEXTLINE(bugprone-exception-escape): every event is owned by a shared_ptr
 void TaskGraph::count_down(EventNode& event) noexcept {
-    if (--event.awaited_ > 0) return;
+    if (--event.awaited_ > 0) return note_if_running(event);
     EventList complete;
     complete.push(event.shared_from_this());
     while (std::shared_ptr<EventNode> next = complete.pop()) {
@@ -152,7 +156,11 @@ void TaskGraph::count_down(EventNode& event) noexcept {
         for (std::shared_ptr<EventNode>& successor : next->successors_) {
             if (next->failed_) successor->failed_ = true;
             successor->on_predecessor_complete(*next);
-            if (--successor->awaited_ == 0) complete.push(std::move(successor));
+            if (--successor->awaited_ == 0) {
+                complete.push(std::move(successor));
+            } else {
+                note_if_running(*successor);
+            }
         }
         next->successors_.clear();
         if (EventQueue* const queue = next->queue_) {

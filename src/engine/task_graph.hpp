@@ -3,7 +3,8 @@
 /// A task waits for three things, and all others pass it:
 /// - Earlier tasks with a hazard on its bytes must have been planned, because until a launch has assigned its
 ///   last chunk nobody knows where its results will be. The planner then orders the steps themselves.
-/// - If it has side effects, the previous task with side effects must have finished.
+/// - If it has side effects, the previous task with side effects must have been planned. Its kernel then
+///   waits for that task's kernel.
 /// - If it is a launch, its kernel's throttle must have room.
 #pragma once
 
@@ -56,6 +57,7 @@ public:
 private:
     void release_claims(Task& task);
     void unblock(Task& task);
+    static void note_if_running(EventNode& event) noexcept;
     void count_down(EventNode& event) noexcept;
 
     std::vector<BufferRecord>& buffers_;

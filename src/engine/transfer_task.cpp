@@ -70,7 +70,7 @@ bool TransferTask::reads_source(const Step& step) const {
            std::ranges::binary_search(claims, std::pair(copy->source, Hazards::Mode::read), {}, key_of);
 }
 
-void TransferTask::step_added(const Step& step) {
+void TransferTask::step_added(Step& step) {
     if (reads_source(step)) ++unfinished_reads_;
 }
 

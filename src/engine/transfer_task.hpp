@@ -23,7 +23,7 @@ public:
     TransferTask(EngineState& state, Transfer transfer);
 
     bool plan(Seconds now) override;
-    void step_added(const Step& step) override;
+    void step_added(Step& step) override;
     void step_finished(const StepGraph::Node& node, Seconds now) override;
     void rewind() override { unfinished_reads_ = 0; }
     bool seems_finished() const override;

@@ -32,11 +32,18 @@ void Mover::touch(const Place& place, const Box& box, Mode mode) {
     if (window.view) {
         schedule_.touch(place.buffer.host_hazards, box, mode);
         schedule_.touch(hazards, Schedule::everything, Mode::read);  // the view must outlive the step
-    } else if (topology_.memory(window.memory).shares_blocks) {
-        schedule_.touch(hazards, box.at(box.first.begin - window.range.begin), mode);
     } else {
-        schedule_.touch(hazards, Schedule::everything, mode);
+        schedule_.touch(hazards, box.at(box.first.begin - window.range.begin), mode);
     }
+}
+
+/// Kernels, fills and copies within a memory take turns in one queue. So only a transfer, which has a queue
+/// of its own, can meet another command on an allocation that they may not share.
+void Mover::touch_for_transfer(const Place& place, const Box& box, Mode mode) {
+    if (place.window == nullptr || place.window->view) return touch(place, box, mode);
+    const MemoryTraits& memory = topology_.memory(place.memory());
+    if (memory.shares_blocks || memory.bounces(box.size())) return touch(place, box, mode);
+    schedule_.touch(blocks_[place.memory()][place.window->block].hazards, Schedule::everything, mode);
 }
 
 void Mover::to_host(BufferId id, Directory& buffer, const ByteSet& bytes) {
@@ -113,8 +120,8 @@ void Mover::fill_window(const Place& place, const ByteSet& bytes, const Filled& 
 }
 
 void Mover::copy(const Place& from, const Box& taken, const Place& to, const Box& landing) {
-    touch(from, taken, Mode::read);
-    touch(to, landing, Mode::write);
+    touch_for_transfer(from, taken, Mode::read);
+    touch_for_transfer(to, landing, Mode::write);
     schedule_.add(
         Topology::device_of(to.window != nullptr ? to.memory() : from.memory()),
         step::Copy{locate(from, taken), locate(to, landing), taken.size(), from.id, to.id, landing});
@@ -124,8 +131,10 @@ void Mover::transfer(const Place& from, const Box& taken, const Place& to, const
     if (taken.empty()) return;
     const bool upload = from.window == nullptr;
     const MemoryTraits& memory = topology_.memory((upload ? to : from).memory());
-    const bool is_pinned = (upload ? from : to).buffer.host.pinned_for == memory.pinning_domain;
-    const bool staged = memory.always_staged || (memory.needs_pinned && !is_pinned);
+    const std::optional<PinningDomain>& pinned_for = (upload ? from : to).buffer.host.pinned_for;
+    const bool staged =
+        memory.always_staged || (pinned_for != memory.pinning_domain &&
+                                 (memory.needs_pinned || (pinned_for && memory.refuses_foreign_pins)));
     const Bytes largest = staged
                               ? std::clamp(std::bit_floor(taken.size() / tuning::copies_per_staged_transfer),
                                            tuning::smallest_staged_copy, tuning::staging_segment)
@@ -173,13 +182,13 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
         rings.pinned.set(start / tuning::staging_segment);
     }
 
-    touch(from, taken, Mode::read);
+    touch_for_transfer(from, taken, Mode::read);
     schedule_.touch(rings.hazards, stretch, Mode::write);
     schedule_.add(Topology::device_of(from.memory()),
                   step::Copy{locate(from, taken), in_ring, size, from.id, to.id, landing});
 
     schedule_.touch(rings.hazards, stretch, Mode::read);
-    touch(to, landing, Mode::write);
+    touch_for_transfer(to, landing, Mode::write);
     last_use = schedule_.add(Topology::device_of(to.memory()),
                              step::Copy{in_ring, locate(to, landing), size, from.id, to.id, landing});
 }

@@ -29,6 +29,14 @@ ByteSet landing_of(const Box& box) {
     return has_many_narrow_rows(box) && box.pitch <= tuning::narrow_row ? box.hull() : ByteSet(box);
 }
 
+bool has_whole_lines(const ByteSet& bytes, Bytes line) {
+    if (line == 1) return true;
+    return std::ranges::all_of(bytes.boxes(), [&](const Box& box) {
+        return box.first.begin % line == 0 && box.first.end % line == 0 &&
+               (box.rows == 1 || box.pitch % line == 0);
+    });
+}
+
 /// Rotates a pattern for bytes that move from `from` to `to`, since its phase counts from the buffer's start.
 Pattern moved(const Pattern& pattern, Bytes from, Bytes to) {
     const Bytes size = pattern->size();
@@ -163,8 +171,12 @@ void Planner::launch_planned(const LaunchView& launch, bool typical) {
 }
 
 bool Planner::is_zero_copy(DeviceId device, const LaunchView& launch, Slot slot) const {
-    return devices()[device].zero_copy &&
-           alignment_of(buffers_[launch.buffers[slot]].host.memory.get()) >= launch.alignment;
+    const DeviceTraits& traits = devices()[device];
+    const Directory& buffer = buffers_[launch.buffers[slot]];
+    return traits.zero_copy &&
+           alignment_of(buffer.host.memory.get()) >= std::max(launch.alignment, traits.zero_copy_line) &&
+           buffer.size % traits.zero_copy_line == 0 &&
+           !(buffer.host.pinned_for && traits.memory.refuses_foreign_pins);
 }
 
 ByteRange Planner::span(const LaunchView& launch, Slot slot, SliceRange slices) const {
@@ -180,7 +192,8 @@ std::optional<Bytes> Planner::memory_needed(DeviceId device, const LaunchView& l
     for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
         const Bytes size = window_around(span(launch, slot, slices)).size();
         if (size > devices()[device].memory.largest_block) return std::nullopt;
-        if (!is_zero_copy(device, launch, slot)) total += size;
+        // A chunk that writes parts of cache lines needs a copy after all.
+        if (!is_zero_copy(device, launch, slot) || devices()[device].zero_copy_line > 1) total += size;
     }
     if (total > devices()[device].memory.capacity) return std::nullopt;
     return total;
@@ -232,8 +245,11 @@ void Planner::gather(const PlannedChunk& chunk) {
         const ByteRange wished = own_windows ? needed
                                  : whole     ? ByteRange{0, buffer.size}
                                              : span(launch, slot, chunk.reach);
-        requests_.push_back({launch.buffers[slot], needed, wished, is_zero_copy(chunk.device, launch, slot)});
         touched_.push_back(launch.footprint->touched(slot, chunk.slices));
+        requests_.push_back(
+            {launch.buffers[slot], needed, wished,
+             is_zero_copy(chunk.device, launch, slot) &&
+                 has_whole_lines(touched_.back().written, devices()[chunk.device].zero_copy_line)});
     }
     residency_.provide(memory, std::span(requests_).subspan(first));
     for (std::size_t i = first; i < requests_.size(); ++i) {
@@ -384,8 +400,9 @@ Forecast::Needs Planner::likely_needs(BufferId id) {
     const Bytes size = buffers_[id].size;
     const Forecast::Needs* const known = forecast_.written(buffers_[id].forecast, size);
     if (known != nullptr && devices().size() > 1) return *known;
-    if (std::ranges::count(devices(), false, &DeviceTraits::zero_copy) != 1) return {};
-    const auto card = std::ranges::find(devices(), false, &DeviceTraits::zero_copy) - devices().begin();
+    const auto is_card = [](const DeviceTraits& device) { return !device.zero_copy && !device.is_deferred; };
+    if (std::ranges::count_if(devices(), is_card) != 1) return {};
+    const auto card = std::ranges::find_if(devices(), is_card) - devices().begin();
     return {{Topology::memory_of(DeviceId(card)), {0, size}}};
 }
 

@@ -27,6 +27,7 @@ struct LaunchView {
     std::span<const BufferId> buffers;  ///< By slot.
     Bytes alignment = 1;                ///< What the kernel assumes of its buffers.
     bool from_buffer_start = false;     ///< The original kernel runs, so windows must start where buffers do.
+    bool has_one_build = false;  ///< Only one device has a build of the kernel, so no other can take part.
 };
 
 /// A chunk, as the planner takes it.

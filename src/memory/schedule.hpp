@@ -60,6 +60,12 @@ public:
         owners_.clear();
     }
 
+    /// Makes a step with effects that no hazard shows wait for the previous such step.
+    void order_side_effects(Step& step) {
+        if (book_.pending(last_side_effect_)) add_ticket(step.after, last_side_effect_);
+        last_side_effect_ = step.ticket;
+    }
+
     /// The sequence number of the task that is being planned.
     std::uint64_t task() const { return task_; }
     void serve_task(std::uint64_t sequence) { task_ = sequence; }
@@ -84,6 +90,7 @@ private:
     Tickets after_;
     std::vector<Touch> touches_;
     std::vector<Ticket> owners_;
+    Ticket last_side_effect_;
     std::uint64_t task_ = 0;
     std::uint32_t chunk_ = Step::no_chunk;
 };

@@ -25,6 +25,13 @@ struct DeviceKernel {
     Bytes local_memory = 0;  ///< Without what its arguments add.
     Bytes private_memory = 0;
     std::uint64_t preferred_multiple = 1;
+
+    /// The bytes of the answer to clGetKernelSubGroupInfo. None if the driver refuses. Thread-safe.
+    virtual std::optional<std::string> ask_about_sub_groups(std::uint32_t /*query*/,
+                                                            std::span<const std::byte> /*input*/,
+                                                            Bytes /*room*/) const {
+        return std::nullopt;
+    }
 };
 
 namespace command {

@@ -41,9 +41,19 @@ public:
     /// A digest of the options and of the text that this device builds.
     const std::string& identity() const { return identity_; }
 
+    /// The compiler's warnings.
+    const std::string& log() const { return log_; }
+    /// The bytes that the program's variables take.
+    virtual Bytes variable_bytes() const { return 0; }
+
+    /// What `DeviceContext::build_as_written` can restore this build from. Empty if that would save no time.
+    virtual std::string saved() const { return {}; }
+    /// Uses a build of the source as written for whole launches. Call it before any kernel is made.
+    virtual void take_original_from(DeviceBuild& /*as_written*/) {}
+
     virtual bool has_original() = 0;
 
-    /// `rewritten` requires an empty `why_not_rewritten`.
+    /// A kernel that has no rewritten text is taken from the original.
     virtual std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
                                                  std::uint64_t group_items) = 0;
 
@@ -58,6 +68,7 @@ public:
 protected:
     std::vector<KernelSummary> kernels_;
     std::string identity_;
+    std::string log_;
     std::string why_not_rewritten_;
 };
 

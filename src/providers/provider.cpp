@@ -12,12 +12,24 @@ std::unique_ptr<DeviceBuild> DeviceContext::build(const Source& /*source*/,
     fail("it runs no OpenCL C");
 }
 
+std::unique_ptr<DeviceBuild> DeviceContext::build_as_written(const Source& /*source*/,
+                                                             const std::string& /*reason*/,
+                                                             const DiskCache& /*cache*/,
+                                                             std::string_view /*saved*/) const {
+    fail("it runs no OpenCL C");
+}
+
+void DeviceContext::compile_fully(const std::string& /*text*/,
+                                  const std::vector<std::string>& /*options*/) const {
+    fail("it runs no OpenCL C");
+}
+
 MacroAnswers DeviceContext::ask_macros(const std::vector<std::string>& /*names*/,
                                        const std::string& /*options*/, const DiskCache& /*cache*/) const {
     fail("it runs no OpenCL C");
 }
 
-void DeviceContext::check_source(const Source& /*source*/, bool /*links*/) const {
+std::string DeviceContext::check_source(const Source& /*source*/, bool /*links*/) const {
     fail("it runs no OpenCL C");
 }
 
@@ -44,9 +56,21 @@ std::vector<PhysicalDevice> enumerate_devices(const Options& options, const Prov
             device.traits.device_class = DeviceId(first_with_same(
                 [](const PhysicalDevice& d) { return std::tie(d.identity, d.info.compute_units); }));
             device.traits.memory.pinning_domain =
-                PinningDomain(first_with_same([](const PhysicalDevice& d) { return d.info.platform; }));
+                PinningDomain(device.shares_pinned_memory
+                                  ? first_with_same([](const PhysicalDevice& d) { return d.info.platform; })
+                                  : std::ssize(all) - 1);
         }
     }
+
+    if (all.empty()) return all;
+    const auto rank = [](const PhysicalDevice& device) {
+        return std::pair(device.info.type != "cpu", device.traits.nominal_speed);
+    };
+    const PhysicalDevice& strongest = *std::ranges::max_element(all, {}, rank);
+    for (PhysicalDevice& device : all)
+        device.is_lead =
+            device.is_akin_to(strongest) &&
+            device.traits.nominal_speed >= tuning::least_lead_speed * strongest.traits.nominal_speed;
     return all;
 }
 

@@ -3,12 +3,19 @@
 #include "analysis/analysis.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace chorus {
 namespace {
+
+/// Drivers split their options at spaces, and do not agree on any way to quote.
+bool is_plain_word(std::string_view text) {
+    return text.find_first_of(" \t\r\n\"'\\") == std::string_view::npos;
+}
 
 std::string directive(char kind, std::string_view argument) {
     const std::string_view name = argument.substr(0, argument.find('='));
@@ -39,7 +46,7 @@ Source make_source(std::string_view text, std::string file_name, const std::vect
         const std::string_view option = trim(*next);
         if (option.empty()) continue;
         if (!option.starts_with("-D") && !option.starts_with("-U") && !option.starts_with("-I")) {
-            if (!option.starts_with('-') || option.find_first_of(" \t\r\n\"'\\") != std::string_view::npos) {
+            if (!option.starts_with('-') || !is_plain_word(option)) {
                 fail("'{}' is not a build option. Give each as a string of its own", option);
             }
             source.compiler_options.emplace_back(option);
@@ -57,6 +64,38 @@ Source make_source(std::string_view text, std::string file_name, const std::vect
     return source;
 }
 
+bool Source::may_include() const {
+    for (std::size_t at = text.find("include"); at != std::string::npos; at = text.find("include", at + 1)) {
+        // The hash sign may be spelled as a digraph or a trigraph, and be followed by a comment or a spliced
+        // line.
+        const std::size_t before = at == 0 ? std::string::npos : text.find_last_not_of(" \t\r\n\v\f", at - 1);
+        if (before != std::string::npos &&
+            std::string_view("#:=/\\_").find(text[before]) != std::string_view::npos)
+            return true;
+    }
+    return std::ranges::any_of(linked, &Source::may_include);
+}
+
+bool Source::mentions(std::string_view word) const {
+    const auto has_word = [&](const std::string& part) { return part.find(word) != std::string::npos; };
+    return has_word(text) || has_word(directives) ||
+           std::ranges::any_of(headers, [&](const auto& header) { return has_word(header.second); }) ||
+           std::ranges::any_of(linked, [&](const Source& unit) { return unit.mentions(word); });
+}
+
+std::string Source::digest() const {
+    std::string all = chorus::digest(
+        {text, file_name, directives, join(include_folders, "\n"), join(compiler_options, " ")});
+    for (const auto& [path, contents] : headers) all = chorus::digest({all, path, contents});
+    for (const Source& unit : linked) all = chorus::digest({all, unit.digest()});
+    return all;
+}
+
+bool Source::has_plain_folders() const {
+    return std::ranges::all_of(include_folders, is_plain_word) &&
+           std::ranges::all_of(linked, &Source::has_plain_folders);
+}
+
 std::string Source::unprocessed_text() const {
     return fmt::format("{}#line 1 {}\n{}", directives, c_literal(file_name), text);
 }
@@ -67,8 +106,7 @@ std::string Source::unprocessed_options() const {
 
     std::string result = join(compiler_options, " ") + " -cl-kernel-arg-info";
     for (const std::string& folder : folders) {
-        // Drivers split their options at spaces, and do not agree on any way to quote.
-        if (folder.find_first_of(" \t\r\n\"'\\") == std::string::npos) result += " -I" + folder;
+        if (is_plain_word(folder)) result += " -I" + folder;
     }
     return result;
 }

@@ -15,8 +15,17 @@ struct Source {
     std::vector<std::string> include_folders;      ///< Absolute.
     std::vector<std::string> compiler_options;     ///< Each a single word.
     std::map<std::string, std::string> headers{};  ///< By absolute path. They hide the files there.
-    std::vector<Source> linked{};  ///< Further units. Only a driver can link them, so nothing is analysed.
+    std::vector<Source> linked{};                  ///< Further units of the same program.
 
+    /// False only if no unit includes a header.
+    bool may_include() const;
+    /// Whether the word is in the text, the directives or the known headers of any unit.
+    bool mentions(std::string_view word) const;
+    /// Identifies all units, with their options and known headers.
+    std::string digest() const;
+
+    /// Whether `unprocessed_options` can name all of the include folders.
+    bool has_plain_folders() const;
     /// For a driver, when no analyzer has preprocessed the text.
     std::string unprocessed_text() const;
     std::string unprocessed_options() const;

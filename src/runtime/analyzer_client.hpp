@@ -7,6 +7,7 @@
 #include "providers/provider.hpp"
 
 #include <memory>
+#include <stop_token>
 
 namespace chorus {
 
@@ -16,6 +17,10 @@ std::filesystem::path find_analyzer();
 /// a header, the driver or the analyzer has changed. Throws if the analyzer is missing, declines, fails or is
 /// too slow. Without a context, the device is opened only if it must be asked about its macros.
 Analysis analyze(const Source& source, const PhysicalDevice& device, const DiskCache& cache,
-                 std::shared_ptr<const DeviceContext> context = nullptr);
+                 std::shared_ptr<const DeviceContext> context = nullptr, const std::stop_token& stop = {});
+
+/// Like `analyze`, but only as far as `Analysis::original`, and only of the first unit.
+Analysis preprocess(const Source& source, const PhysicalDevice& device, const DiskCache& cache,
+                    std::shared_ptr<const DeviceContext> context, const std::stop_token& stop = {});
 
 }  // namespace chorus

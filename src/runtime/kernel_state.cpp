@@ -164,6 +164,7 @@ std::string KernelState::why_not_in_batches() const {
     for (const auto& build : program_.builds) {
         if (build && !build->why_not_rewritten().empty()) return build->why_not_rewritten();
     }
+    if (!summary_.is_rewritten) return summary_.whole_reason;
     if (!summary_.asks_of_launch.empty())
         return fmt::format("it calls {}, whose answer would differ from batch to batch. Use get_global_id",
                            summary_.asks_of_launch);

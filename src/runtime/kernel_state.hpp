@@ -22,6 +22,7 @@ class KernelState {
 public:
     KernelState(ProgramState& program, const KernelSummary& summary);
 
+    ProgramState& program() const { return program_; }
     RuntimeState& runtime() const { return program_.runtime; }
 
     /// From the first device that has the kernel.

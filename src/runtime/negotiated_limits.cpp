@@ -32,7 +32,7 @@ NegotiatedLimits negotiate_limits(cluster::Team& team, ProgramState& program, co
         const KernelSummary* const summary = build == nullptr ? nullptr : build->summary(kernel);
         if (summary == nullptr) continue;
         const PhysicalDevice& physical = program.runtime.devices()[device];
-        const bool is_rewritten = build->why_not_rewritten().empty();
+        const bool is_rewritten = build->why_not_rewritten().empty() && summary->is_rewritten;
         NegotiatedLimits one{build->kernel(kernel, is_rewritten, 1)->limits,
                              {},
                              hash_without_places(build->text()),

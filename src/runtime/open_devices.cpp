@@ -39,7 +39,10 @@ std::vector<OpenDevice> open_devices(std::span<const PhysicalDevice> devices, bo
         }
     };
     in_parallel(devices.size(), [&](std::size_t index) {
-        attempt(index, [&] { opened[index].context = devices[index].open(); });
+        attempt(index, [&] {
+            opened[index].context = devices[index].open();
+            if (!devices[index].traits.is_deferred) opened[index].context->connect();
+        });
     });
 
     // Links are measured one at a time. Sub-devices and clones share one measurement, so that noise cannot
@@ -49,6 +52,11 @@ std::vector<OpenDevice> open_devices(std::span<const PhysicalDevice> devices, bo
     for (std::size_t index = 0; index < devices.size(); ++index) {
         attempt(index, [&] {
             const PhysicalDevice& device = devices[index];
+            if (device.traits.is_deferred) {
+                opened[index].device = opened[index].context->make_device(device.traits, traced);
+                return log("{} is a minor device, and is opened when a program repays that",
+                           device.info.name);
+            }
             if (!links.contains(device.hardware))
                 links.emplace(device.hardware, opened[index].context->measure_link());
             DeviceTraits traits = device.traits;

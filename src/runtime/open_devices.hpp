@@ -1,5 +1,5 @@
 /// Opens a runtime's devices and measures their links. A device that fails keeps its number, but
-/// gets no work.
+/// gets no work. A deferred device is only made ready to open itself.
 #pragma once
 
 #include "providers/provider.hpp"

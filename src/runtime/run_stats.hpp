@@ -25,7 +25,8 @@ public:
         Text reason;  ///< Why a launch would stay whole.
         Strategy strategy;
         /// Ranks the launch that `reason` and `strategy` describe. The costliest strategy wins, but launches
-        /// of a single slice count only if the kernel has no others.
+        /// of a single slice count only if the kernel has no others, and those before an analysis least of
+        /// all.
         std::uint8_t severity;
         std::uint64_t launches;
         std::uint64_t split_launches;

@@ -46,14 +46,14 @@ ByteRange addresses_of(const void* memory, Bytes size) {
 }  // namespace
 
 RuntimeState::RuntimeState(const Options& options, const Providers& providers,
-                           std::shared_ptr<cluster::Team> team)
+                           std::shared_ptr<cluster::Team> team, Client client)
     : options_(validated(options, team.get())),
+      client_(client),
       log_(options_.verbose),
       team_(std::move(team)),
       tracing_(open_trace(options_, team_.get())),
       cache_(options_),
-      devices_(team_ ? cluster::take_share_of_node(*team_, options_, providers, log_)
-                     : enumerate_devices(options_, providers, {}, log_)),
+      devices_(find_devices(providers)),
       profiles_(cache_, machine_identity(devices_, team_.get()), devices_.size()) {
     watch_for_forks();
     std::ranges::transform(devices_, std::back_inserter(infos_), &PhysicalDevice::info);
@@ -71,6 +71,25 @@ RuntimeState::~RuntimeState() {
     static std::atomic<Opened*> leaked;  // a thread may be stuck in a driver for ever
     if (open_.engine->has_abandoned_a_device()) leaked = new (std::nothrow) Opened(std::move(open_));
     open_.engine.reset();
+}
+
+/// Each of these options asks for something that only an analysed program on all devices can give.
+bool RuntimeState::compiles_in_tiers() const {
+    return client_ == Client::unmodified_program && options_.split != Split::always &&
+           options_.shares.empty() && !options_.reproducible && !options_.verify &&
+           !options_.keep_host_copy && options_.deadline == 0 && options_.piece_size == 0 &&
+           options_.slice_time == Options().slice_time;
+}
+
+std::vector<PhysicalDevice> RuntimeState::find_devices(const Providers& providers) const {
+    if (team_) return cluster::take_share_of_node(*team_, options_, providers, log_);
+    std::vector<PhysicalDevice> devices = enumerate_devices(options_, providers, {}, log_);
+    if (!compiles_in_tiers()) return devices;
+    for (PhysicalDevice& device : devices) {
+        device.traits.is_deferred = !device.is_lead;
+        device.feeder_cores.clear();  // while the CPU device is idle, every core is free
+    }
+    return devices;
 }
 
 void RuntimeState::keep_timings() const {

@@ -3,6 +3,7 @@
 
 #include "base/disk_cache.hpp"
 #include "base/log.hpp"
+#include "base/option_table.hpp"
 #include "cluster/cluster.hpp"
 #include "cluster/joint_trace.hpp"
 #include "engine/engine.hpp"
@@ -11,6 +12,7 @@
 
 #include <chorus/runtime.hpp>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -20,8 +22,11 @@ namespace chorus::detail {
 
 class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 public:
+    /// An unmodified program was written for one device, and comes through the OpenCL driver.
+    enum class Client : std::uint8_t { api, unmodified_program };
+
     explicit RuntimeState(const Options& options, const Providers& providers = default_providers(),
-                          std::shared_ptr<cluster::Team> team = nullptr);
+                          std::shared_ptr<cluster::Team> team = nullptr, Client client = Client::api);
     RuntimeState(const RuntimeState&) = delete;
     RuntimeState& operator=(const RuntimeState&) = delete;
     ~RuntimeState();
@@ -30,10 +35,19 @@ public:
     const Log& log() const { return log_; }
     const DiskCache& cache() const { return cache_; }
     ProfileStore& profiles() { return profiles_; }
+    Seconds created() const { return created_; }
     /// Null outside a cluster.
     cluster::Team* team() const { return team_.get(); }
     std::span<const PhysicalDevice> devices() const { return devices_; }
     const std::vector<DeviceInfo>& infos() const { return infos_; }
+    /// The first lead device.
+    const PhysicalDevice& lead() const { return *std::ranges::find_if(devices_, &PhysicalDevice::is_lead); }
+    /// Whether the program is told who made the lead devices, and so may rely on how they run a work-group.
+    bool shows_maker() const {
+        return client_ == Client::unmodified_program && identity_of(options_) != Identity::chorus;
+    }
+    /// Whether programs start as written and are rebuilt later, as runtime/tiered_program.hpp describes.
+    bool compiles_in_tiers() const;
 
     // Opening a card takes a third of a second, so the first call of any of these opens all devices at once.
     std::span<const OpenDevice> opened() { return open().devices; }
@@ -72,12 +86,14 @@ private:
         bool read_only;
     };
 
+    std::vector<PhysicalDevice> find_devices(const Providers& providers) const;
     Opened& open();
     Engine::Settings engine_settings(std::span<Device* const> devices) const;
     std::unique_ptr<trace::Recorder> start_trace(std::span<Device* const> devices,
                                                  Seconds opening_began) const;
 
     const Options options_;
+    const Client client_;
     const Log log_;
     const std::shared_ptr<cluster::Team> team_;
     const cluster::JointTrace tracing_;

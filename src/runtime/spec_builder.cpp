@@ -8,6 +8,8 @@
 #include "runtime/footprint_builder.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 namespace chorus::detail {
 namespace {
@@ -15,13 +17,15 @@ namespace {
 class SpecBuilder {
 public:
     SpecBuilder(ProgramState& program, const std::string& name, const Invocation& call,
-                const LaunchRequest& request, const std::optional<NegotiatedLimits>& negotiated)
+                const LaunchRequest& request, const std::optional<NegotiatedLimits>& negotiated,
+                std::set<DeviceId>& tried)
         : program_(program),
           runtime_(program.runtime),
           call_(call),
           operands_(request.operands),
           request_(request),
-          negotiated_(negotiated) {
+          negotiated_(negotiated),
+          tried_(tried) {
         spec_.name = name;
         spec_.kernels.resize(program.builds.size());
     }
@@ -34,8 +38,10 @@ public:
                 return check_arguments(*candidate.summary, *call_.typed);
             });
         if (std::ranges::count(range.global_size(), 0U) > 0) return nullptr;
-        leave_out([&](const Candidate& candidate) { return unsuitable(candidate); });
-
+        leave_out([&](const Candidate& candidate) {
+            return tried_.contains(candidate.device) ? "it cannot run this launch" : unsuitable(candidate);
+        });
+        keep_devices_that_agree();
         load_kernels(can_be_rewritten());
         for (const Candidate& candidate : candidates_)
             spec_.alignment = std::max(spec_.alignment, candidate.summary->alignment);
@@ -50,7 +56,10 @@ public:
             spec_.slot_names.push_back(describe(summary(), index));
             spec_.parameter_names.push_back(summary().parameters[index].name);
         }
-        spec_.stateful = summary().is_stateful();
+        spec_.is_provisional = program_.is_as_written;
+        spec_.has_one_build = std::ranges::count(program_.builds, nullptr) + 1 == std::ssize(program_.builds);
+        // Nothing is known of a kernel that runs as written, and keeping its launches in order costs nothing.
+        spec_.stateful = summary().is_stateful() || program_.is_as_written;
         if (summary().uses_program_variables) keep_home_of_variables();
         if (spec_.stateful) candidates_.resize(1);
         for (const Candidate& candidate : candidates_) spec_.eligible.push_back(candidate.device);
@@ -67,6 +76,8 @@ private:
         DeviceId device;
         DeviceBuild* build;
         const KernelSummary* summary;
+
+        bool is_rewritten() const { return build->why_not_rewritten().empty() && summary->is_rewritten; }
     };
 
     const KernelSummary& summary() const { return *candidates_.front().summary; }
@@ -127,6 +138,12 @@ private:
         if (!shares.empty() && shares[candidate.device] == 0) return "its share is zero";
         if (candidate.summary->uses_fp64 && !runtime_.infos()[candidate.device].fp64)
             return "the device has no double precision";
+        if (candidate.summary->shares_in_groups && runtime_.shows_maker() &&
+            !runtime_.devices()[candidate.device].is_akin_to(runtime_.lead()) && lead_has_the_kernel())
+            return fmt::format(
+                "the kernel's work-items may share data in ways that only {} allows. --identity chorus lifts "
+                "this rule",
+                runtime_.lead().model);
         for (std::size_t index = 0; index < operands_.size(); ++index) {
             if (!operands_[index].image) continue;
             std::string objection = objection_to_image(candidate.device, *operands_[index].image,
@@ -134,6 +151,51 @@ private:
             if (!objection.empty()) return objection;
         }
         return {};
+    }
+
+    /// If the lead devices cannot build the kernel, then it was not written for them.
+    bool lead_has_the_kernel() const {
+        for (DeviceId device = 0; device < program_.builds.size(); ++device) {
+            const auto& build = program_.builds[device];
+            if (runtime_.devices()[device].is_lead && build && build->summary(spec_.name) != nullptr)
+                return true;
+        }
+        return false;
+    }
+
+    /// Devices that may run parts of one launch have the same text here.
+    std::string code_of(const Candidate& candidate) const {
+        const PhysicalDevice& device = runtime_.devices()[candidate.device];
+        // Only a deferred device's rewritten text has been through a trial of its compiler.
+        if (!candidate.is_rewritten())
+            return candidate.build->identity() + (device.traits.is_deferred ? device.identity : "");
+        const std::string& code = candidate.summary->code_digest;
+        return (code.empty() ? candidate.build->identity() : code) +
+               (candidate.summary->uses_sub_groups ? device.identity : "");
+    }
+
+    /// If the devices' macros give them different kernels, this keeps the strongest group of devices that
+    /// agree.
+    void keep_devices_that_agree() {
+        std::map<std::string, std::pair<bool, double>> strengths;
+        for (const Candidate& candidate : candidates_) {
+            const PhysicalDevice& device = runtime_.devices()[candidate.device];
+            auto& [has_a_lead, speed] = strengths[code_of(candidate)];
+            has_a_lead = has_a_lead || device.is_lead;
+            speed += device.traits.nominal_speed;
+        }
+        if (strengths.size() == 1) return;
+        const Candidate strongest =
+            std::ranges::max(candidates_, {}, [&](const Candidate& c) { return strengths[code_of(c)]; });
+        leave_out([&](const Candidate& candidate) -> std::string {
+            if (code_of(candidate) == code_of(strongest)) return {};
+            if (!candidate.build->why_not_rewritten().empty()) return candidate.build->why_not_rewritten();
+            if (!candidate.summary->is_rewritten) return candidate.summary->whole_reason;
+            return candidate.summary->code_digest == strongest.summary->code_digest
+                       ? "the kernel uses sub-groups, whose size differs between kinds of device"
+                       : "its macros give it a different kernel";
+        });
+        for (const Candidate& candidate : candidates_) tried_.insert(candidate.device);
     }
 
     std::string objection_to_image(DeviceId device, const ImageLayout& layout, bool read_only) const {
@@ -169,28 +231,22 @@ private:
         });
     }
 
-    bool can_be_rewritten() const {
-        return std::ranges::all_of(candidates_,
-                                   [](const Candidate& c) { return c.build->why_not_rewritten().empty(); });
-    }
+    bool can_be_rewritten() const { return std::ranges::all_of(candidates_, &Candidate::is_rewritten); }
 
     std::string reason_in_program() const {
         if (runtime_.options().split == Split::never) return "splitting is turned off";
         const Candidate& first = candidates_.front();
-        for (const Candidate& candidate : candidates_) {
-            if (!candidate.build->why_not_rewritten().empty()) return candidate.build->why_not_rewritten();
-            if (!candidate.summary->whole_reason.empty()) return candidate.summary->whole_reason;
-            if (candidate.build->identity() != first.build->identity())
-                return "the devices' macros give them different programs";
-            if (candidate.summary->uses_sub_groups &&
-                runtime_.devices()[candidate.device].identity != runtime_.devices()[first.device].identity) {
-                return "it uses sub-groups, whose size differs between kinds of device";
-            }
-        }
+        if (!first.build->why_not_rewritten().empty()) return first.build->why_not_rewritten();
+        if (!first.summary->whole_reason.empty()) return first.summary->whole_reason;
         return ranks_differ() ? "the ranks' devices do not all read the source alike" : "";
     }
 
     bool ranks_differ() const { return negotiated_ && !negotiated_->is_alike; }
+
+    /// A deferred device must not keep a launch waiting for a second build, which has had no trial either.
+    bool keeps_to_rewritten(const Candidate& candidate) const {
+        return runtime_.devices()[candidate.device].traits.is_deferred && candidate.is_rewritten();
+    }
 
     void load_kernels(bool rewritten) {
         const Sizes local = std::max(call_.range.local_size(), summary().required_local);
@@ -198,11 +254,14 @@ private:
         const auto load = [&](std::size_t index) {
             const auto [device, build, kernel] = candidates_[index];
             // Each build has variables of its own, so all kernels that use them must come from the same one.
-            const bool from_rewritten =
-                kernel->uses_program_variables ? build->why_not_rewritten().empty() : rewritten;
+            const bool from_rewritten = kernel->uses_program_variables
+                                            ? build->why_not_rewritten().empty()
+                                            : rewritten || keeps_to_rewritten(candidates_[index]);
             spec_.kernels[device] = build->kernel(spec_.name, from_rewritten, items);
         };
-        const auto must_compile = [&](const Candidate& c) { return !rewritten && !c.build->has_original(); };
+        const auto must_compile = [&](const Candidate& c) {
+            return !rewritten && !keeps_to_rewritten(c) && !c.build->has_original();
+        };
         if (std::ranges::any_of(candidates_, must_compile)) return in_parallel(candidates_.size(), load);
         for (std::size_t index = 0; index < candidates_.size(); ++index) load(index);
     }
@@ -267,11 +326,7 @@ private:
     }
 
     SplitDecision decide_split(const Shape& shape) const {
-        const auto same_text = [&](const Candidate& c) {
-            return c.build->identity() == candidates_.front().build->identity();
-        };
-        if (std::ranges::all_of(candidates_, same_text) && !ranks_differ())
-            return build_footprint(summary(), operands_, shape);
+        if (!ranks_differ()) return build_footprint(summary(), operands_, shape);
         KernelSummary unanalyzed = summary();
         unanalyzed.accesses = {};
         return build_footprint(unanalyzed, operands_, shape);
@@ -368,6 +423,8 @@ private:
     std::span<const Operand> operands_;
     const LaunchRequest& request_;
     const std::optional<NegotiatedLimits>& negotiated_;
+    std::set<DeviceId>&
+        tried_;  ///< Devices of groups that were chosen over others, by this or an earlier attempt.
     std::vector<Candidate> candidates_;
 
     LaunchSpec spec_;
@@ -379,7 +436,19 @@ std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::s
                                              const Invocation& call, const LaunchRequest& request,
                                              const std::optional<NegotiatedLimits>& negotiated) {
     const trace::Scope scope(program.runtime.engine().recorder(), trace::Activity::build, kernel);
-    return SpecBuilder(program, kernel, call, request, negotiated).build();
+    // If the strongest group of devices that agree cannot run the launch, as for want of memory, the next
+    // may.
+    std::set<DeviceId> tried;
+    std::exception_ptr first_error;
+    for (;;) {
+        const std::size_t tried_before = tried.size();
+        try {
+            return SpecBuilder(program, kernel, call, request, negotiated, tried).build();
+        } catch (const Error&) {
+            if (!first_error) first_error = std::current_exception();
+            if (tried.size() == tried_before) std::rethrow_exception(first_error);
+        }
+    }
 }
 
 }  // namespace chorus::detail

@@ -118,7 +118,8 @@ std::shared_ptr<const Placement> Balancer::place(KernelProfile& profile, const L
 
     const Placement* const last = profile.last.get();
     // With one device there is no partition to choose, so new buffers reuse the last decision.
-    if (!distribution && last != nullptr && planner_.devices().size() == 1) distribution = last->distribution;
+    if (!distribution && last != nullptr && (planner_.devices().size() == 1 || launch.has_one_build))
+        distribution = last->distribution;
     if (last != nullptr && last->footprint == footprint && last->eligible == eligible &&
         (last->distribution == distribution || footprint->uses.empty()) &&
         profile.last_rewritten == rewritten && can_repeat(profile, *last) &&

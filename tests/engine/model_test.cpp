@@ -47,6 +47,7 @@ Rig any_rig(Dice& dice, Rig::Mode mode, const std::function<void(std::vector<Spe
     for (Spec& spec : specs) {
         if (specs.front().jitter >= 3 && spec.jitter >= 1) spec.peer_rate = 1e11;
         if (spec.jitter == 2) spec.traits.memory.pinning_domain = 1;
+        if (spec.jitter == 4 && spec.traits.zero_copy) spec.traits.zero_copy_line = 64;
     }
     if (spoil) spoil(specs, policy);
     return {dice.one_in(3) ? specs : unlike(specs), mode, policy};

@@ -56,6 +56,32 @@ TEST(Peers, TheHostServesWhereThereIsNoLinkOrASlowerOne) {
     }
 }
 
+TEST(Halos, TravelWhileKernelsRunEvenIfCommandsMayNotShareABlock) {
+    const auto step_time = [](bool shares_blocks, Bytes largest_bounced) {
+        const Bytes usual = std::exchange(tuning::largest_bounced, largest_bounced);
+        Spec spec = card();
+        spec.traits.memory.shares_blocks = shares_blocks;
+        spec.traits.link.upload_rate = spec.traits.link.download_rate = 1e9;
+        Rig rig(twins(2, spec), Rig::Mode::times_only, {.shares = {1, 1}});
+        constexpr std::uint64_t words = 1 << 24;
+        std::array buffers{rig.buffer(words), rig.buffer(words)};
+        Rig::Kernel kernel = rig.kernel(2e-3 / words * 2);
+        const auto steps = [&] {
+            for (int step = 0; step < 20; ++step, std::swap(buffers[0], buffers[1]))
+                rig.launch(kernel, line_of(words),
+                           {{buffers[0], Access::read, each().halo(1 << 17)},
+                            {buffers[1], Access::overwrite, each()}});
+        };
+        rig.time(steps);
+        const Seconds time = rig.time(steps) / 20;
+        tuning::largest_bounced = usual;
+        return time;
+    };
+    const Seconds ideal = step_time(true, 0);
+    EXPECT_LT(step_time(false, tuning::largest_bounced), 1.05 * ideal);
+    EXPECT_GT(step_time(false, 0), 1.3 * ideal);
+}
+
 TEST(Pinning, MemoryThatIsPinnedForOneDriverIsStagedForAnother) {
     std::vector<DeviceTraits> traits(2, card().traits);
     traits[1].memory.pinning_domain = 1;

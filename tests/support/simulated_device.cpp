@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/overloaded.hpp"
 
+#include <gtest/gtest.h>
 #include <algorithm>
 #include <cstring>
 
@@ -19,6 +20,51 @@ void copy_rows(const std::byte* from, std::byte* to, Bytes size, const command::
     if (from == nullptr || to == nullptr) return;
     for (std::uint64_t row = 0; row < rows.count; ++row)
         std::copy_n(from + row * rows.from_pitch, size / rows.count, to + row * rows.to_pitch);
+}
+
+/// The size of a command that crosses the link, or else 0.
+Bytes transferred(const Command& command) {
+    if (const auto* upload = std::get_if<command::Upload>(&command.action)) return upload->size;
+    const auto* const download = std::get_if<command::Download>(&command.action);
+    return download != nullptr ? download->size : 0;
+}
+
+/// Each block that a command uses, and whether it writes there.
+std::vector<std::pair<BlockId, bool>> blocks_of(const Command& command) {
+    std::vector<std::pair<BlockId, bool>> used;
+    std::visit(Overloaded{
+                   [&](const command::Upload& copy) {
+                       used = {{copy.block, true}};
+                   },
+                   [&](const command::Download& copy) {
+                       used = {{copy.block, false}};
+                   },
+                   [&](const command::Fill& fill) {
+                       used = {{fill.block, true}};
+                   },
+                   [&](const command::Copy& copy) {
+                       used = {{copy.to, true}};
+                       if (copy.peer_block == nullptr) used.emplace_back(copy.from, false);
+                   },
+                   [&](const command::Run& run) {
+                       for (Slot slot = 0; slot < run.bindings.size(); ++slot)
+                           used.emplace_back(run.bindings[slot].block,
+                                             !run.footprint->touched(slot, run.slices).written.empty());
+                   },
+                   [](const auto&) {},
+               },
+               command.action);
+    return used;
+}
+
+/// OpenCL lets concurrent commands share a buffer only to read it.
+bool clash(const Command& first, const Command& second) {
+    for (const auto& [block, writes] : blocks_of(first)) {
+        for (const auto& [other, other_writes] : blocks_of(second)) {
+            if (block == other && (writes || other_writes)) return true;
+        }
+    }
+    return false;
 }
 
 }  // namespace
@@ -54,6 +100,18 @@ Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
     return work + (work + traits.link.command) * std::uniform_real_distribution(0.0, spec_.jitter)(random_);
 }
 
+bool SimulatedDevice::is_bounced(const Command& command) const {
+    return transferred(command) > 0 && spec_.traits.memory.bounces(transferred(command));
+}
+
+void SimulatedDevice::check_sharing(const Command& command, Seconds start, Seconds end) const {
+    if (spec_.traits.memory.shares_blocks || clock_ == nullptr || is_bounced(command)) return;
+    for (const auto& [ends, other] : pending_) {
+        if (other.start < end && start < ends && !is_bounced(other.command) && clash(command, other.command))
+            ADD_FAILURE() << "two commands use one block at once";
+    }
+}
+
 bool SimulatedDevice::submit(std::span<const Command> commands) {
     const Link& link = spec_.traits.link;
     for (const Command& command : commands) {
@@ -74,10 +132,17 @@ bool SimulatedDevice::submit(std::span<const Command> commands) {
                     start = std::max(start, ends);
                 }
             }
+            // A bounced transfer takes its turn among the kernels on the side of its block.
+            Seconds& compute_free_at = free_at_.at(static_cast<std::size_t>(Queue::compute));
+            if (is_bounced(command) && command.queue() == Queue::download)
+                start = std::max(start, compute_free_at);
             start += link.command;
             if (std::holds_alternative<command::Run>(command.action))
                 start += std::exchange(spec_.compile_time, 0);
             end = free_at = start + duration(command, start) + stall;
+            if (is_bounced(command) && command.queue() == Queue::upload)
+                end = compute_free_at = std::max(end, compute_free_at);
+            check_sharing(command, start, end);
         }
         pending_.emplace(end, Pending{command, start, end, commands_ == spec_.failing_command});
         if (clock_ != nullptr) clock_->wake_at(end);

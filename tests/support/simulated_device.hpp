@@ -104,6 +104,8 @@ private:
     };
 
     Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
+    bool is_bounced(const Command& command) const;
+    void check_sharing(const Command& command, Seconds start, Seconds end) const;
     Seconds duration(const Command& command, Seconds start);
     const void* carry_out(const Pending& pending);
     void botch(const Pending& pending);

@@ -1,5 +1,6 @@
 #include "analyzer/macro_watch.hpp"
 
+#include "analysis/analysis.hpp"
 #include "base/text.hpp"
 
 #include <clang/Lex/MacroArgs.h>
@@ -35,8 +36,11 @@ public:
     void token_lexed(const Token& token) {
         count_work(token);
         follow_pragma(token);
-        if (!preprocessor_.isParsingIfOrElifDirective() || token.isNot(clang::tok::identifier)) return;
+        if (token.isNot(clang::tok::identifier)) return;
         const clang::IdentifierInfo& name = *token.getIdentifierInfo();
+        const bool is_query =
+            name.getName().starts_with(query_macro_prefix) && preprocessor_.getCurrentLexer() == nullptr;
+        if (!preprocessor_.isParsingIfOrElifDirective() && !is_query) return;
         if (!name.hasMacroDefinition() && !name.isStr("defined")) note(token, {});
     }
 
@@ -83,6 +87,7 @@ public:
         const auto spells = [](const Token& token) {
             return token.isOneOf(clang::tok::hash, clang::tok::hashhash);
         };
+
         if (arguments == nullptr || std::ranges::none_of(macro.tokens(), spells)) return;
         for (unsigned index = 0; index < arguments->getNumMacroArguments(); ++index) {
             for (const Token* token = arguments->getUnexpArgument(index); token->isNot(clang::tok::eof);

@@ -14,7 +14,7 @@ namespace chorus::analyzer {
 struct DeviceDependence {
     std::set<std::string> tested;   ///< Macros that conditionals test, and that the program has not defined.
     std::set<std::string> spelled;  ///< Names that may be the device's macros, and that reach # or ##.
-    std::string compiler_query;     ///< The first use of `__has_builtin` or its kind.
+    std::string compiler_query;     ///< The first query, such as `__has_warning`, that no device is asked.
 };
 
 /// Hears of a macro that is past a limit. Clang cannot be stopped in mid-expansion, so it must not return.

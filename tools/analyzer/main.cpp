@@ -1,6 +1,7 @@
 /// chorus-analyze reads one request on standard input, and writes its analysis to standard output.
 /// It is a process of its own because two versions of LLVM in one process, its and a driver's, can crash.
 #include "analyzer/answer.hpp"
+#include "analyzer/outline.hpp"
 #include "analyzer/preprocess.hpp"
 #include "analyzer/rewrite.hpp"
 
@@ -19,7 +20,11 @@ int main(int argc, char** /*argv*/) {
             chorus::decode_request(std::string(std::istreambuf_iterator<char>(std::cin), {}));
         chorus::Analysis analysis;
         chorus::analyzer::preprocess(request, analysis);
-        if (analysis.questions.empty() && analysis.preprocessor_errors.empty())
+        using enum chorus::AnalysisRequest::Task;
+        if (request.task == join_and_analyze && !chorus::analyzer::join_units(analysis.original))
+            analysis.declined = "a pragma in one of its linked units would also act on the next";
+        if (request.task != only_preprocess && analysis.questions.empty() && analysis.declined.empty() &&
+            analysis.preprocessor_errors.empty())
             chorus::analyzer::rewrite(request, analysis);
         chorus::analyzer::answer_and_exit(analysis);
     } catch (const std::exception& error) {

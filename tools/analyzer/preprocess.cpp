@@ -89,7 +89,13 @@ private:
 /// which leaves its name in the text: then devices that merely spell M_PI differently still get the same
 /// program.
 std::string predefines(const AnalysisRequest& request, const std::set<std::string>& spelled) {
-    std::string text;
+    // Each query of the compiler becomes a macro, which the device is then asked about like any other. Only
+    // `__has_attribute` expands its argument.
+    std::string text = "#define __has_attribute(name) __has_attribute_named(name)\n";
+    for (const std::string_view query : compiler_queries) {
+        text += "#define " + std::string(query) + (query == "__has_attribute" ? "_named" : "") + "(name) " +
+                query_macro(query, "##name\n");
+    }
     for (const auto& [name, value] : request.macros) {
         if (!value) continue;
         const bool may_be_integer =
@@ -168,8 +174,10 @@ void preprocess(const AnalysisRequest& request, Analysis& analysis) {
     DeviceDependence found;
     for (std::size_t known = SIZE_MAX; std::exchange(known, found.spelled.size()) != found.spelled.size();) {
         found.tested.clear();
-        analysis.preprocessor_errors =
-            run_clang(std::make_unique<PrintAction>(request, analysis, found), input);
+        Messages messages = run_clang(std::make_unique<PrintAction>(request, analysis, found), input);
+        analysis.preprocessor_errors = std::move(messages.errors);
+        if (std::ranges::count(request.compiler_options, "-w") == 0)
+            analysis.warnings = std::move(messages.warning_directives);
     }
     note_dependence(request, found, analysis);
 }

@@ -43,7 +43,7 @@ void read_kernels(Input input, const std::vector<std::string>& compiler_options,
 
     llvm::LLVMContext context;
     std::unique_ptr<llvm::Module> module;
-    const std::string errors = run_clang(std::make_unique<CompileAction>(context, module), input);
+    const std::string errors = run_clang(std::make_unique<CompileAction>(context, module), input).errors;
 
     for (KernelSummary& summary : kernels) {
         llvm::Function* const kernel = module && errors.empty() ? module->getFunction(summary.name) : nullptr;

@@ -1,5 +1,6 @@
 #include "analyzer/rewrite.hpp"
 
+#include "analyzer/code_digest.hpp"
 #include "analyzer/frontend.hpp"
 #include "analyzer/read_kernels.hpp"
 #include "analyzer/summarize.hpp"
@@ -11,6 +12,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 namespace chorus::analyzer {
 namespace {
@@ -115,35 +117,84 @@ private:
     std::size_t base_offset_count_ = 1;
 };
 
+/// The text that Clang parses: the original, less the bodies of the functions that only a vendor's compiler
+/// reads.
+struct ReadableText {
+    std::string text;
+    const Outline* outline;  ///< Of the original, in which everything is at the same offset.
+    UnreadableFunctions unreadable{};
+
+    /// Blanks the functions that hold these errors. False if that changes nothing.
+    bool leave_out(std::span<const std::size_t> error_offsets) {
+        const std::size_t before = unreadable.size();
+        for (const std::size_t offset : error_offsets) {
+            const TopLevelItem* const item = item_at(*outline, offset);
+            if (item != nullptr && item->body && offset > *item->body &&
+                unreadable.insert(*item->body).second)
+                blank(text, *item->body + 1, item->end - 1);
+        }
+        return unreadable.size() > before;
+    }
+
+    bool unreadable_code_has(std::string_view token) const {
+        return std::ranges::any_of(unreadable,
+                                   [&](std::size_t body) { return item_at(*outline, body)->has(token); });
+    }
+};
+
+bool has_program_variables(const clang::ASTContext& context) {
+    return std::ranges::any_of(context.getTranslationUnitDecl()->decls(),
+                               [&](const clang::Decl* declaration) {
+                                   const auto* const variable = llvm::dyn_cast<clang::VarDecl>(declaration);
+                                   return variable != nullptr && !variable->getType().isConstant(context);
+                               });
+}
+
 class RewriteConsumer final : public clang::ASTConsumer {
 public:
-    explicit RewriteConsumer(Analysis& analysis) : analysis_(analysis) {}
+    RewriteConsumer(const ReadableText& source, Analysis& analysis) : source_(source), analysis_(analysis) {}
 
     void HandleTranslationUnit(clang::ASTContext& context) override {
         if (context.getDiagnostics().hasErrorOccurred()) return;
+        std::vector<KernelSummary> kernels = summarize_kernels(context, source_.unreadable);
+        // Kernels that reach unreadable code run from another build, which would have variables of its own.
+        if (!source_.unreadable.empty() && context.getLangOpts().getOpenCLCompatibleVersion() >= 200 &&
+            (has_program_variables(context) || source_.unreadable_code_has("static") ||
+             std::ranges::any_of(kernels, &KernelSummary::uses_program_variables)))
+            return;
+        const bool may_print = analysis_.original.find("printf") != std::string::npos;
+        for (KernelSummary& kernel : kernels) {
+            if (kernel.is_rewritten) continue;
+            kernel.prints = may_print;
+            kernel.alignment = KernelSummary().alignment;
+        }
+        digest_kernels(context, *source_.outline, kernels);
+
         ChunkThreader threader(context.getSourceManager());
         threader.TraverseAST(context);
-        analysis_.kernels = summarize_kernels(context);
+        analysis_.kernels = std::move(kernels);
         analysis_.base_offset_count = threader.base_offset_count();
         analysis_.rewritten =
             "#define __CHORUS_BIASES " + std::to_string(threader.base_offset_count()) + '\n';
-        analysis_.rewritten.append(prelude).append(threader.apply(analysis_.original));
+        analysis_.rewritten.append(prelude).append(threader.apply(source_.text));
     }
 
 private:
+    const ReadableText& source_;
     Analysis& analysis_;
 };
 
 class RewriteAction final : public clang::ASTFrontendAction {
 public:
-    explicit RewriteAction(Analysis& analysis) : analysis_(analysis) {}
+    RewriteAction(const ReadableText& source, Analysis& analysis) : source_(source), analysis_(analysis) {}
 
 private:
     std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
                                                           llvm::StringRef /*file*/) override {
-        return std::make_unique<RewriteConsumer>(analysis_);
+        return std::make_unique<RewriteConsumer>(source_, analysis_);
     }
 
+    const ReadableText& source_;
     Analysis& analysis_;
 };
 
@@ -159,16 +210,31 @@ void rewrite(const AnalysisRequest& request, Analysis& analysis) {
     for (const std::string& option : request.compiler_options) {
         if (option.starts_with("-cl-std=")) versions = {option};
     }
+    const Outline outline = outline_of(analysis.original);
+    ReadableText source{analysis.original, &outline};
+    const auto parse = [&](const std::string& version) {
+        const Input input{"/program.cl",
+                          source.text,
+                          {version, "-w", "-fgnu-keywords", "-finclude-default-header",
+                           "-fdeclare-opencl-builtins", "-isystem", "/include"},
+                          headers};
+        Messages messages = run_clang(std::make_unique<RewriteAction>(source, analysis), input);
+        if (!analysis.rewritten.empty()) read_kernels(input, request.compiler_options, analysis.kernels);
+        return messages;
+    };
+
+    Messages first;
     for (const std::string& version : versions) {
-        const Input input{
-            "/program.cl",
-            analysis.original,
-            {version, "-w", "-finclude-default-header", "-fdeclare-opencl-builtins", "-isystem", "/include"},
-            headers};
-        const std::string errors = run_clang(std::make_unique<RewriteAction>(analysis), input);
-        if (errors.empty() || analysis.parser_errors.empty()) analysis.parser_errors = errors;
-        if (errors.empty()) return read_kernels(input, request.compiler_options, analysis.kernels);
+        Messages messages = parse(version);
+        if (messages.errors.empty()) return;
+        if (first.errors.empty()) first = std::move(messages);
     }
+    analysis.parser_errors = first.errors;
+    // Clang gives up after a fatal error, so one round may not find every unreadable function.
+    constexpr int most_rounds = 4;
+    std::vector<std::size_t> errors = std::move(first.error_offsets);
+    for (int round = 0; round < most_rounds && source.leave_out(errors); ++round)
+        errors = parse(versions.front()).error_offsets;
 }
 
 }  // namespace chorus::analyzer

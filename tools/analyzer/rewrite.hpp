@@ -9,6 +9,8 @@ namespace chorus::analyzer {
 /// Every function gets one more parameter, which says where the chunk lies in the whole launch, and the
 /// work-item functions answer from it. Kernels are edited in place, because a wrapper would break `local`
 /// variables and `reqd_work_group_size`. No line moves.
+///
+/// The body of a function that Clang cannot parse is left out, which costs only the kernels that reach it.
 void rewrite(const AnalysisRequest& request, Analysis& analysis);
 
 }  // namespace chorus::analyzer

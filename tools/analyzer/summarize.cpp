@@ -1,5 +1,6 @@
 #include "analyzer/summarize.hpp"
 
+#include "analyzer/assembly.hpp"
 #include "base/text.hpp"
 
 #include <clang/AST/Attr.h>
@@ -117,11 +118,18 @@ Parameter describe_parameter(const clang::ASTContext& context, const clang::Parm
 /// Gathers into a summary what a kernel does, and all that it calls.
 class FactFinder {
 public:
-    FactFinder(const clang::ASTContext& context, KernelSummary& summary)
-        : context_(context), summary_(summary) {}
+    FactFinder(const clang::ASTContext& context, const UnreadableFunctions& unreadable,
+               KernelSummary& summary)
+        : context_(context), unreadable_(unreadable), summary_(summary) {}
 
     void visit(const clang::FunctionDecl& function) {
         if (!visited_.insert(&function).second) return;
+        if (const clang::Stmt* body = function.getBody(); body != nullptr && is_unreadable(*body)) {
+            keep_whole(*body, "needs " + function.getNameAsString() +
+                                  ", which only the device's compiler can read,");
+            summary_.is_rewritten = false;
+            note_sharing();
+        }
         for (const clang::ParmVarDecl* parameter : function.parameters()) note_declared(parameter->getType());
 
         // A loop, not recursion: generated kernels have expressions thousands of terms long.
@@ -144,6 +152,13 @@ public:
     }
 
 private:
+    bool is_unreadable(const clang::Stmt& body) const {
+        const clang::SourceManager& sources = context_.getSourceManager();
+        return unreadable_.contains(sources.getFileOffset(sources.getFileLoc(body.getBeginLoc())));
+    }
+
+    void note_sharing() { summary_.shares_in_groups = summary_.observes_groups = true; }
+
     void keep_whole(const clang::Stmt& statement, const std::string& what) {
         if (!summary_.whole_reason.empty()) return;
         const clang::PresumedLoc place = context_.getSourceManager().getPresumedLoc(statement.getBeginLoc());
@@ -154,7 +169,7 @@ private:
     /// Literals do not count as using doubles: a device without them reads 0.5 as a float.
     void note_declared(QualType type) {
         if (type->isPointerType()) type = type->getPointeeType();
-        if (type.getAddressSpace() == LangAS::opencl_local) summary_.observes_groups = true;
+        if (type.getAddressSpace() == LangAS::opencl_local) note_sharing();
         if (scalar_in(context_, type)->isSpecificBuiltinType(clang::BuiltinType::Double))
             summary_.uses_fp64 = true;
     }
@@ -186,12 +201,24 @@ private:
             (name.starts_with("get_global_") && name != "get_global_id"))
             summary_.asks_of_launch = name;
         if (mentions("sub_group")) summary_.uses_sub_groups = true;
-        if (mentions("group") || mentions("local") || mentions("barrier")) summary_.observes_groups = true;
+        if (mentions("group") || mentions("local")) summary_.observes_groups = true;
+        if (mentions("barrier") || mentions("sub_group") || mentions("work_group")) note_sharing();
+        if (mentions("fence")) summary_.shares_in_groups = true;
     }
 
     void note(const clang::Stmt& statement) {
         if (const auto* expression = dyn_cast<clang::Expr>(&statement)) note_pointer(expression->getType());
-        if (llvm::isa<clang::AsmStmt>(statement)) keep_whole(statement, "has inline assembly");
+        // Code that relies on a warp's lockstep needs no barrier, but must read what it shares as volatile.
+        if (const auto* load = dyn_cast<clang::ImplicitCastExpr>(&statement);
+            load != nullptr && load->getCastKind() == clang::CK_LValueToRValue) {
+            const QualType type = load->getSubExpr()->getType();
+            if (type.isVolatileQualified() && type.getAddressSpace() != LangAS::opencl_private)
+                summary_.shares_in_groups = true;
+        }
+        if (const auto* assembly = dyn_cast<clang::AsmStmt>(&statement)) {
+            if (!only_computes(*assembly)) keep_whole(statement, "has inline assembly that may touch memory");
+            note_sharing();  // it may exchange values within a warp
+        }
 
         if (const auto* call = dyn_cast<clang::CallExpr>(&statement)) {
             note_call(*call);
@@ -213,6 +240,7 @@ private:
     }
 
     const clang::ASTContext& context_;
+    const UnreadableFunctions& unreadable_;
     KernelSummary& summary_;
     std::set<const clang::Decl*> visited_;
 };
@@ -242,7 +270,8 @@ bool is_buffer(const clang::ParmVarDecl& parameter) {
     return type->isPointerType() && type->getPointeeType().getAddressSpace() != LangAS::opencl_local;
 }
 
-std::vector<KernelSummary> summarize_kernels(clang::ASTContext& context) {
+std::vector<KernelSummary> summarize_kernels(clang::ASTContext& context,
+                                             const UnreadableFunctions& unreadable) {
     std::vector<KernelSummary> kernels;
     for (const clang::Decl* declaration : context.getTranslationUnitDecl()->decls()) {
         const auto* const function = dyn_cast<clang::FunctionDecl>(declaration);
@@ -251,7 +280,7 @@ std::vector<KernelSummary> summarize_kernels(clang::ASTContext& context) {
 
         KernelSummary& summary = kernels.emplace_back();
         summary.name = function->getNameAsString();
-        summary.observes_groups = false;
+        summary.observes_groups = summary.shares_in_groups = false;
         summary.alignment = 1;
         for (const clang::ParmVarDecl* parameter : function->parameters()) {
             summary.parameters.push_back(describe_parameter(context, *parameter));
@@ -261,7 +290,7 @@ std::vector<KernelSummary> summarize_kernels(clang::ASTContext& context) {
                                       value_of(required->getYDim(), context),
                                       value_of(required->getZDim(), context)};
         }
-        FactFinder(context, summary).visit(*function);
+        FactFinder(context, unreadable, summary).visit(*function);
     }
     return kernels;
 }

@@ -32,8 +32,12 @@ Analysis read_program(const Options& options, const ExplainRequest& request) {
         fail("every kernel of {} stays whole, because it could not be analysed: {}", request.file,
              error.what());
     }
+    const auto is_readable = [](const KernelSummary& kernel) { return kernel.is_rewritten; };
     const std::string errors = analysis.preprocessor_errors + analysis.parser_errors;
-    if (!errors.empty()) fail("cannot read {}:\n{}", request.file, errors);
+    if (!errors.empty() && std::ranges::none_of(analysis.kernels, is_readable))
+        fail("cannot read {}:\n{}", request.file, errors);
+    if (!errors.empty())
+        Log::write(fmt::format("warning: parts of {} cannot be read:\n{}", request.file, errors));
     return analysis;
 }
 

@@ -111,7 +111,9 @@ Finding check_own_driver() {
 Finding check_analyzer() {
     try {
         PhysicalDevice no_device;
-        no_device.open = []() -> std::shared_ptr<const DeviceContext> { fail("it asks about macros"); };
+        no_device.make_context = [](const PhysicalDevice&) -> std::shared_ptr<const DeviceContext> {
+            fail("it asks about macros");
+        };
         const Source source =
             make_source("kernel void k(global int* a) { a[get_global_id(0)] = 1; }", "k.cl", {});
         const Analysis analysis = analyze(source, no_device, DiskCache(std::filesystem::path()));

@@ -7,12 +7,14 @@
 #include "driver_trial.hpp"
 #include "explain.hpp"
 #include "run.hpp"
+#include "runtime/compiler_trial.hpp"
 #include "usage.hpp"
 #include "view.hpp"
 
 #include <unistd.h>
 #include <CLI/CLI.hpp>
 
+#include <iostream>
 #include <system_error>
 
 namespace chorus::command_line {
@@ -102,6 +104,8 @@ int run(int argc, char** argv) {
     examines->add_flag("--json", json, "Print a JSON object");
     std::string tried_driver;
     examines->add_option(std::string(try_driver_flag), tried_driver)->group("");
+    bool tries_build = false;
+    examines->add_flag(std::string(detail::try_build_flag), tries_build)->group("");
     app.add_subcommand("bench", "Time the example jobs against single devices and baselines");
     if (const auto status = parse(app, argc, argv)) return *status;
 
@@ -111,6 +115,9 @@ int run(int argc, char** argv) {
         explain(options, question);
     } else if (views->parsed()) {
         view(viewing);
+    } else if (tries_build) {
+        std::cout << detail::run_compiler_trial(std::string(std::istreambuf_iterator<char>(std::cin), {}))
+                  << std::flush;
     } else if (!tried_driver.empty()) {
         try_driver(tried_driver);
     } else if (examines->parsed()) {

@@ -44,11 +44,11 @@ void add_absent_functions(cl_icd_dispatch& table) {
     // Intermediate languages, and variables that belong to a program.
     leave_out_all(table.clCreateProgramWithIL, table.clSetProgramSpecializationConstant,
                   table.clSetProgramReleaseCallback);
-    // Pipes, queues on the device, sub-groups, timers, native kernels, and two withdrawn functions.
-    leave_out_all(table.clCreatePipe, table.clGetPipeInfo, table.clSetDefaultDeviceCommandQueue,
-                  table.clGetKernelSubGroupInfo, table.clGetKernelSubGroupInfoKHR,
-                  table.clGetDeviceAndHostTimer, table.clGetHostTimer, table.clEnqueueNativeKernel,
-                  table.clSetCommandQueueProperty, table.clCreateSubDevicesEXT);
+    // Pipes, queues on the device, timers, native kernels, and two withdrawn functions.
+    table.clGetPipeInfo = [](cl_mem, auto...) { return CL_INVALID_MEM_OBJECT; };  // since no object is a pipe
+    leave_out_all(table.clCreatePipe, table.clSetDefaultDeviceCommandQueue, table.clGetDeviceAndHostTimer,
+                  table.clGetHostTimer, table.clEnqueueNativeKernel, table.clSetCommandQueueProperty,
+                  table.clCreateSubDevicesEXT);
     // Sharing with OpenGL and EGL.
     leave_out_all(table.clCreateFromGLBuffer, table.clCreateFromGLTexture, table.clCreateFromGLTexture2D,
                   table.clCreateFromGLTexture3D, table.clCreateFromGLRenderbuffer, table.clGetGLObjectInfo,

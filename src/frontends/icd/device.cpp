@@ -1,63 +1,17 @@
 #include "frontends/icd/device.hpp"
 
 #include "base/text.hpp"
+#include "frontends/icd/offered.hpp"
 
 namespace chorus::icd {
 namespace {
-
-/// How the physical devices' values combine into those of the one device that the program sees.
-enum class Rule : std::uint8_t {
-    least,        ///< So that what a program sizes by it suits every device.
-    least_given,  ///< The same, among the devices that have the feature at all.
-    most,         ///< Work that needs this much runs on the devices that have it.
-    sum,
-    common_bits,  ///< Among the devices that have any.
-    first,        ///< For hints: the first device's value. That device is a card if there is one.
-};
 
 std::span<const PhysicalDevice> devices() {
     return Platform::get().runtime->devices();
 }
 
-std::uint64_t combine(Rule rule, std::uint64_t so_far, std::uint64_t next) {
-    if (rule == Rule::least) return std::min(so_far, next);
-    if (rule == Rule::sum) return so_far + next;
-    if (rule == Rule::first) return so_far;
-    if (rule == Rule::most || so_far == 0 || next == 0) return std::max(so_far, next);
-    return rule == Rule::common_bits ? so_far & next : std::min(so_far, next);
-}
-
-Capabilities combine(Capabilities all, const PhysicalDevice& device) {
-    const Capabilities& next = device.capabilities;
-#define CHORUS_CAPABILITY(field, query, Type, rule) all.field = combine(Rule::rule, all.field, next.field);
-#include "providers/capabilities.def"
-#undef CHORUS_CAPABILITY
-    for (std::size_t d = 0; d < 3; ++d)
-        all.largest_group_sizes[d] = std::min(all.largest_group_sizes[d], next.largest_group_sizes[d]);
-    all.extensions.insert(next.extensions.begin(), next.extensions.end());
-    return all;
-}
-
-/// Offers only language extensions. Any other would need functions or objects that the driver lacks.
-std::vector<std::string> extensions() {
-    std::vector<std::string> names{"cl_khr_icd"};
-    for (const char* name :
-         {"cl_khr_byte_addressable_store", "cl_khr_global_int32_base_atomics",
-          "cl_khr_global_int32_extended_atomics", "cl_khr_local_int32_base_atomics",
-          "cl_khr_local_int32_extended_atomics", "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics",
-          "cl_khr_3d_image_writes", "cl_khr_fp16", "cl_khr_fp64"}) {
-        if (capabilities().extensions.contains(name)) names.emplace_back(name);
-    }
-    return names;
-}
-
-std::vector<std::string> language_features() {
-    std::vector<std::string> names{"__opencl_c_int64"};
-    if (capabilities().has_images != 0) names.emplace_back("__opencl_c_images");
-    if (capabilities().extensions.contains("cl_khr_3d_image_writes"))
-        names.emplace_back("__opencl_c_3d_image_writes");
-    if (capabilities().extensions.contains("cl_khr_fp64")) names.emplace_back("__opencl_c_fp64");
-    return names;
+std::vector<std::string> list_of(const std::set<std::string, std::less<>>& names) {
+    return {names.begin(), names.end()};
 }
 
 std::vector<cl_name_version> language_versions() {
@@ -69,13 +23,15 @@ std::vector<cl_name_version> language_versions() {
 }
 
 std::string device_name() {
+    if (Platform::get().identity() == Identity::vendor) return capabilities().names.device;
     std::vector<std::string> parts;
     for (auto first = devices().begin(); first != devices().end();) {
         const auto other = std::find_if(first, devices().end(), [&](const PhysicalDevice& device) {
             return device.hardware != first->hardware;
         });
         const std::string& name = first->model;
-        parts.push_back(other - first == 1 ? name : fmt::format("{} x {}", other - first, name));
+        if (answers_queries(DeviceId(first - devices().begin())))
+            parts.push_back(other - first == 1 ? name : fmt::format("{} x {}", other - first, name));
         first = other;
     }
     // Programs read the name into small arrays, and some of them ignore the failure.
@@ -135,6 +91,13 @@ Info absent_feature(cl_device_info what) {
 Info device_info(cl_device_id device, cl_device_info what) {
     check_device(device);
     constexpr cl_bitfield least_atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
+    for (const auto& [owner, answers] : capabilities().answers) {
+        if (const auto found = answers.find(what); found != answers.end())
+            return std::vector(found->second.begin(), found->second.end());
+    }
+    const Platform& platform = Platform::get();
+    const DeviceInfo* const lead =
+        platform.identity() == Identity::chorus ? nullptr : &platform.runtime->lead().info;
     switch (what) {
 #define CHORUS_CAPABILITY(field, query, Type, rule) \
     case query:                                     \
@@ -150,15 +113,15 @@ Info device_info(cl_device_id device, cl_device_info what) {
         case CL_DEVICE_NAME:
             return device_name();
         case CL_DEVICE_VENDOR:
-            return std::string("Chorus");
+            return lead != nullptr ? lead->vendor : "Chorus";
         case CL_DEVICE_VENDOR_ID:
-            return cl_uint{0};  // a real vendor id would make programs use that vendor's extensions
+            return cl_uint{capabilities().vendor_id};
         case CL_DEVICE_PROFILE:
             return std::string("FULL_PROFILE");
         case CL_DRIVER_VERSION:
-            return std::string(CHORUS_VERSION);
+            return lead != nullptr ? lead->driver : CHORUS_VERSION;
         case CL_DEVICE_VERSION:
-            return version_text();
+            return version_text(capabilities().names.device_version);
         case CL_DEVICE_NUMERIC_VERSION:
             return cl_version{CL_MAKE_VERSION(3, 0, 0)};
         case CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED:
@@ -168,11 +131,11 @@ Info device_info(cl_device_id device, cl_device_info what) {
         case CL_DEVICE_OPENCL_C_ALL_VERSIONS:
             return language_versions();
         case CL_DEVICE_OPENCL_C_FEATURES:
-            return with_versions(language_features(), CL_MAKE_VERSION(3, 0, 0));
+            return with_versions(list_of(capabilities().features), CL_MAKE_VERSION(3, 0, 0));
         case CL_DEVICE_EXTENSIONS:
-            return join(extensions(), " ");
+            return join(list_of(capabilities().extensions), " ");
         case CL_DEVICE_EXTENSIONS_WITH_VERSION:
-            return with_versions(extensions(), CL_MAKE_VERSION(1, 0, 0));
+            return with_versions(list_of(capabilities().extensions), CL_MAKE_VERSION(1, 0, 0));
         case CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS:
             return cl_uint{3};
         case CL_DEVICE_MAX_WORK_ITEM_SIZES:
@@ -209,18 +172,10 @@ void create_sub_devices(cl_device_id device, const cl_device_partition_property*
 
 }  // namespace
 
-const Capabilities& capabilities() {
-    static const Capabilities* const combined = [] {  // never destroyed, since destructors of statics may ask
-        auto* const all = new Capabilities(devices().front().capabilities);
-        for (const PhysicalDevice& device : devices().subspan(1)) *all = combine(*all, device);
-        all->preferred_group_multiple = std::max<std::uint64_t>(1, all->preferred_group_multiple);
-        return all;
-    }();
-    return *combined;
-}
-
 bool has_unified_memory() {
-    return std::ranges::all_of(devices(), [](const PhysicalDevice& device) { return device.info.in_place; });
+    return std::ranges::all_of(devices(), [](const PhysicalDevice& device) {
+        return device.info.in_place && device.info.type == "cpu";
+    });
 }
 
 void add_device_functions(cl_icd_dispatch& table) {

@@ -14,8 +14,12 @@ cl_ulong nanoseconds(Seconds time) {
 Event::Event(std::shared_ptr<Context> owner)
     : context(std::move(owner)), type(CL_COMMAND_USER), status_(CL_SUBMITTED) {}
 
-Event::Event(std::shared_ptr<Queue> owner, cl_command_type command, RunStats::Kernel* stats)
-    : context(owner->context), queue(std::move(owner)), type(command), stats_(stats), status_(CL_QUEUED) {
+Event::Event(std::shared_ptr<Queue> owner, cl_command_type command, Accounts accounts)
+    : context(owner->context),
+      queue(std::move(owner)),
+      type(command),
+      accounts_(std::move(accounts)),
+      status_(CL_QUEUED) {
     if (profiled()) times_.queued = nanoseconds(steady_now());
 }
 
@@ -24,11 +28,17 @@ void Event::on_ready() noexcept {
 }
 
 void Event::on_work_done(const Observer::Outcome& outcome) noexcept {
-    if (stats_ != nullptr && !outcome.work.empty()) stats_->count(outcome.work);
-    const auto moved_nothing = [](const DeviceWork& work) { return work.bytes_in + work.bytes_out == 0; };
-    if (profiled() && !outcome.work.empty() && std::ranges::all_of(outcome.work, moved_nothing))
-        kernel_time_ =
-            nanoseconds(std::ranges::max(outcome.work, {}, &DeviceWork::busy_seconds).busy_seconds);
+    if (!outcome.work.empty()) {
+        const Seconds busy = std::ranges::max(outcome.work, {}, &DeviceWork::busy_seconds).busy_seconds;
+        if (accounts_.kernel != nullptr) accounts_.kernel->count(outcome.work);
+        // A program's writes and reads belong to no launch, so each launch is charged with all since the
+        // last.
+        const Seconds transfers = Platform::get().take_transfer_time();
+        if (accounts_.program) accounts_.program->add(the_engine().devices(), busy, transfers);
+        kernel_time_ = nanoseconds(busy);
+        moved_data_ = std::ranges::any_of(
+            outcome.work, [](const DeviceWork& work) { return work.bytes_in + work.bytes_out > 0; });
+    }
     if (outcome.error.empty()) return;
     failure_ = CL_OUT_OF_RESOURCES;
     if (queue->has_unreported_failure.exchange(true)) return;
@@ -49,9 +59,10 @@ void Event::on_complete() noexcept {
     if (profiled()) {
         const cl_ulong now = nanoseconds(steady_now());
         times_.started = std::max(times_.started, times_.submitted);
-        // The host learns of completion late, so prefer the kernel time that the devices measured.
-        times_.ended =
-            std::max(times_.started + 1, kernel_time_ ? std::min(now, times_.started + *kernel_time_) : now);
+        // A tuner compares kernels by these times, so a launch lasts exactly as long as the devices measured.
+        // Whatever data it waited for came before its start.
+        if (kernel_time_ && moved_data_) times_.started = std::max(times_.started, now - *kernel_time_);
+        times_.ended = std::max(times_.started + 1, kernel_time_ ? times_.started + *kernel_time_ : now);
     }
     move_to(has_failed() ? failure_ : CL_COMPLETE);
 }
@@ -101,8 +112,8 @@ Enqueue::Enqueue(cl_command_queue handle, cl_command_type type, Order order)
         check_context(*Event::from(earlier, CL_INVALID_EVENT_WAIT_LIST).context);
 }
 
-void Enqueue::submit(Event::Work work, bool blocking, RunStats::Kernel* stats) const {
-    const auto event = std::make_shared<Event>(queue.shared_self(), type_, stats);
+void Enqueue::submit(Event::Work work, bool blocking, Event::Accounts accounts) const {
+    const auto event = std::make_shared<Event>(queue.shared_self(), type_, std::move(accounts));
     SmallVector<EventNode*> after;
     for (cl_event earlier : std::span(order_.waits, order_.count)) after.push_back(&Event::from(earlier));
     const bool is_barrier = type_ == CL_COMMAND_BARRIER;

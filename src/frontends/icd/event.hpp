@@ -4,6 +4,7 @@
 
 #include "frontends/icd/callback_thread.hpp"
 #include "frontends/icd/queue.hpp"
+#include "runtime/tiered_program.hpp"
 
 #include <map>
 
@@ -21,9 +22,14 @@ public:
         cl_ulong ended = 0;
     };
 
+    /// Where a launch is counted when it has run. Either may be null.
+    struct Accounts {
+        RunStats::Kernel* kernel;
+        std::shared_ptr<detail::TieredProgram::Account> program;
+    };
+
     explicit Event(std::shared_ptr<Context> owner);
-    /// If `stats` is given, the launch is counted there when it has run.
-    Event(std::shared_ptr<Queue> owner, cl_command_type command, RunStats::Kernel* stats);
+    Event(std::shared_ptr<Queue> owner, cl_command_type command, Accounts accounts);
 
     /// For user events only.
     void set_status(cl_int outcome);
@@ -45,12 +51,13 @@ private:
 
     void on_ready() noexcept override;
     void on_issued() noexcept override { move_to(CL_SUBMITTED); }
+    void on_running() noexcept override { move_to(CL_RUNNING); }
     void on_work_done(const Observer::Outcome& outcome) noexcept override;
     void on_predecessor_complete(const EventNode& predecessor) noexcept override;
     void on_complete() noexcept override;
     void move_to(cl_int status);
 
-    RunStats::Kernel* const stats_ = nullptr;
+    const Accounts accounts_{};
     std::atomic<cl_int> status_;
     std::atomic<bool> was_set_ = false;
     // Under the engine's lock.
@@ -58,6 +65,7 @@ private:
     std::map<cl_int, CallbackThread::Calls, std::greater<>> callbacks_;  ///< By awaited status.
     Times times_;
     std::optional<cl_ulong> kernel_time_;
+    bool moved_data_ = false;
 };
 
 /// The three parameters that every clEnqueue* function ends with.
@@ -76,7 +84,7 @@ public:
     void check_context(const Context& other) const {
         require(&other == queue.context.get(), CL_INVALID_CONTEXT);
     }
-    void submit(Event::Work work, bool blocking = false, RunStats::Kernel* stats = nullptr) const;
+    void submit(Event::Work work, bool blocking = false, Event::Accounts accounts = {}) const;
 
     Queue& queue;
 

@@ -2,6 +2,7 @@
 
 #include "frontends/icd/device.hpp"
 #include "frontends/icd/host_memory.hpp"
+#include "frontends/icd/offered.hpp"
 #include "frontends/icd/pixel.hpp"
 
 namespace chorus::icd {
@@ -24,16 +25,18 @@ bool has_format(std::span<const cl_image_format> formats, const cl_image_format&
     });
 }
 
-/// The union over the physical devices, since a kernel that uses a format runs on those that support it.
+/// The union over the devices that answer queries, since a kernel that uses a format runs on those that
+/// support it.
 std::vector<cl_image_format> formats_for(cl_mem_flags flags, ImageKind kind) {
     using enum DeviceContext::ImageAccess;
     const auto access = (flags & CL_MEM_READ_ONLY) != 0    ? read
                         : (flags & CL_MEM_WRITE_ONLY) != 0 ? write
                                                            : either;
     std::vector<cl_image_format> all;
-    for (const detail::OpenDevice& device : Platform::get().runtime->opened()) {
-        if (!device.context) continue;
-        for (const auto& [order, type] : device.context->image_formats(kind, access)) {
+    const std::span<const detail::OpenDevice> opened = Platform::get().runtime->opened();
+    for (DeviceId device = 0; device < opened.size(); ++device) {
+        if (!opened[device].context || !answers_queries(device)) continue;
+        for (const auto& [order, type] : opened[device].context->image_formats(kind, access)) {
             if (pixel_size({order, type}) != 0 && !has_format(all, {order, type}))
                 all.push_back({order, type});
         }

@@ -1,14 +1,16 @@
 #include "frontends/icd/kernel.hpp"
 
-#include "frontends/icd/device.hpp"
+#include "frontends/icd/offered.hpp"
+#include "frontends/icd/platform.hpp"
 #include "frontends/icd/sampler.hpp"
 
 namespace chorus::icd {
 namespace {
 
-detail::KernelState& named_in(const detail::ProgramState& executable, std::string_view name) {
-    require(std::ranges::count(executable.kernel_names(), name) > 0, CL_INVALID_KERNEL_NAME);
-    return executable.kernel(name);
+detail::TieredProgram::Kernel& named_in(detail::TieredProgram& executable, std::string_view name) {
+    detail::TieredProgram::Kernel* const kernel = executable.kernel(name);
+    if (kernel == nullptr) refuse(CL_INVALID_KERNEL_NAME);
+    return *kernel;
 }
 
 template <class Handle>
@@ -28,7 +30,7 @@ cl_kernel create_kernel(cl_program program, const char* name) {
 
 void create_all_kernels(cl_program program, cl_uint room, cl_kernel* kernels, cl_uint* count) {
     const auto owner = Program::shared(program);
-    const std::vector<std::string> names = owner->executable()->kernel_names();
+    const std::vector<std::string> names = owner->executable()->first_tier().kernel_names();
     require(kernels == nullptr || room >= names.size(), CL_INVALID_VALUE);
     if (count != nullptr) *count = static_cast<cl_uint>(names.size());
     if (kernels == nullptr) return;
@@ -89,7 +91,7 @@ Info argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info what) {
     }
 }
 
-/// Each answer is valid on every physical device that has the kernel.
+/// Each answer is valid on every device that answers queries.
 Info group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info what) {
     const Kernel& kernel = Kernel::from(handle);
     if (device != nullptr) check_device(device);
@@ -121,6 +123,24 @@ Info group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info
     }
 }
 
+void sub_group_info(cl_kernel handle, cl_device_id device, cl_kernel_sub_group_info what,
+                    std::size_t input_size, const void* input, std::size_t room, void* value,
+                    std::size_t* size) {
+    const Kernel& kernel = Kernel::from(handle);
+    if (device != nullptr) check_device(device);
+    const Capabilities& offered = capabilities();
+    require(offered.features.contains("__opencl_c_subgroups") ||
+                offered.extensions.contains("cl_khr_subgroups") ||
+                offered.extensions.contains("cl_intel_subgroups"),
+            CL_INVALID_OPERATION);
+    // No answer is longer than a local size, and the room says how many dimensions that is to have.
+    const auto answer = kernel.on_devices.front()->ask_about_sub_groups(
+        what, {static_cast<const std::byte*>(input), input == nullptr ? 0 : input_size},
+        value == nullptr && room == 0 ? sizeof(Sizes) : std::min(room, sizeof(Sizes)));
+    if (!answer) refuse(CL_INVALID_VALUE);
+    Info(std::vector(answer->begin(), answer->end())).deliver(room, value, size);
+}
+
 }  // namespace
 
 Kernel::Kernel(std::shared_ptr<Program> owner, std::string_view name)
@@ -128,11 +148,18 @@ Kernel::Kernel(std::shared_ptr<Program> owner, std::string_view name)
       executable(program->executable()),
       state(named_in(*executable, name)),
       arguments(summary().parameters.size()) {
-    for (DeviceId device = 0; device < executable->builds.size(); ++device) {
-        DeviceBuild* const build = executable->builds[device].get();
-        if (build == nullptr || build->summary(summary().name) == nullptr) continue;
-        if (on_devices.empty()) first_build_ = build;
-        on_devices.push_back(build->kernel(summary().name, true, 1));
+    const auto& builds = executable->first_tier().builds;
+    // A minor device answers only for a kernel that no lead device has.
+    for (const bool any_device : {false, true}) {
+        for (DeviceId device = 0; device < builds.size(); ++device) {
+            DeviceBuild* const build = builds[device].get();
+            if (build == nullptr || build->summary(summary().name) == nullptr ||
+                !(any_device || answers_queries(device)))
+                continue;
+            if (on_devices.empty()) first_build_ = build;
+            on_devices.push_back(build->kernel(summary().name, true, 1));
+        }
+        if (!on_devices.empty()) break;
     }
     ++program->kernel_count;
 }
@@ -216,6 +243,7 @@ void add_kernel_functions(cl_icd_dispatch& table) {
     table.clGetKernelInfo = entry<kernel_info>;
     table.clGetKernelArgInfo = entry<argument_info>;
     table.clGetKernelWorkGroupInfo = entry<group_info>;
+    table.clGetKernelSubGroupInfo = table.clGetKernelSubGroupInfoKHR = entry<sub_group_info>;
 }
 
 }  // namespace chorus::icd

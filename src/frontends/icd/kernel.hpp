@@ -20,15 +20,15 @@ public:
     Kernel& operator=(const Kernel&) = delete;
     ~Kernel() { --program->kernel_count; }
 
-    const KernelSummary& summary() const { return state.summary(); }
+    const KernelSummary& summary() const { return state.first.summary(); }
     void set_argument(cl_uint index, std::size_t size, const void* value);
     const DeviceBuild::Declaration& declaration();
     RunStats::Kernel& stats_for(const std::shared_ptr<const LaunchSpec>& spec);
 
     const std::shared_ptr<Program> program;
-    const std::shared_ptr<detail::ProgramState> executable;
-    detail::KernelState& state;
-    std::vector<std::shared_ptr<DeviceKernel>> on_devices;  ///< One per physical device that built it.
+    const std::shared_ptr<detail::TieredProgram> executable;
+    detail::TieredProgram::Kernel& state;
+    std::vector<std::shared_ptr<DeviceKernel>> on_devices;  ///< On the devices that answer queries about it.
     std::vector<Argument> arguments;
 
 private:

@@ -53,8 +53,7 @@ Range range_of(const Sizes& global, const Sizes& offset, const std::optional<Siz
 Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t* offsets,
                     const std::size_t* globals, const std::size_t* locals) {
     require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION);
-    require(globals != nullptr, CL_INVALID_GLOBAL_WORK_SIZE);
-    const Sizes global = padded(globals, dimensions, 1);
+    const Sizes global = globals != nullptr ? padded(globals, dimensions, 1) : Sizes{};  // null means no work
     const Sizes offset = padded(offsets, dimensions, 0);
     require(saturating_multiply(global[0], saturating_multiply(global[1], global[2])) <= Shape::most_items,
             CL_INVALID_GLOBAL_WORK_SIZE);
@@ -70,9 +69,10 @@ Range checked_range(const Kernel& kernel, cl_uint dimensions, const std::size_t*
 }
 
 /// Blocks until the launch ends. If verification fails, the program continues with the unsplit results.
-void launch_and_check(const Kernel& kernel, const LaunchRequest& request, Observer& observer) {
+void launch_and_check(const Kernel& kernel, const detail::KernelState& state, const LaunchRequest& request,
+                      Observer& observer) {
     try {
-        const auto launch = detail::launch_checked(*kernel.executable, kernel.summary(), request);
+        const auto launch = detail::launch_checked(state.program(), state.summary(), request);
         observer.finished({{}, launch->work()});
     } catch (const detail::VerificationError& error) {
         Platform::get().stats.note_failed_verification();
@@ -87,28 +87,30 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
     command.check_context(*kernel.program->context);
     const Range range = checked_range(kernel, dimensions, offset, global, local);
     Memories held;
+    detail::KernelState* state = nullptr;
     LaunchRequest request;
     try {
-        request = kernel.state.prepare({range}, operands_of(kernel, held));
+        std::tie(state, request) =
+            kernel.executable->prepare(kernel.state, {range}, [&] { return operands_of(kernel, held); });
     } catch (const Error& error) {
         command.queue.context->report(error.what());
         refuse(CL_OUT_OF_RESOURCES);
     }
     if (!request.spec) return command.submit(nullptr);
     request.profiled = command.queue.profiles();
-    RunStats::Kernel* const stats = &kernel.stats_for(request.spec);
+    Event::Accounts accounts{&kernel.stats_for(request.spec), kernel.executable->account()};
 
-    if (detail::needs_checking(kernel.executable->runtime.options(), *request.spec)) {
+    if (detail::needs_checking(state->runtime().options(), *request.spec)) {
         return command.submit(
-            [owner = kernel.shared_from_this(), held = std::move(held), request = std::move(request)](
-                std::unique_ptr<Observer> observer) { launch_and_check(*owner, request, *observer); },
-            false, stats);
+            [owner = kernel.shared_from_this(), state, held = std::move(held), request = std::move(request)](
+                std::unique_ptr<Observer> observer) { launch_and_check(*owner, *state, request, *observer); },
+            false, std::move(accounts));
     }
     command.submit(
         [held = std::move(held), request = std::move(request)](std::unique_ptr<Observer> observer) mutable {
             the_engine().launch(std::move(request), std::move(observer));
         },
-        false, stats);
+        false, std::move(accounts));
 }
 
 void enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const std::size_t* offset,

@@ -1,7 +1,8 @@
 #include "frontends/icd/memory.hpp"
 
-#include "frontends/icd/device.hpp"
 #include "frontends/icd/host_memory.hpp"
+#include "frontends/icd/offered.hpp"
+#include "frontends/icd/platform.hpp"
 
 #include <bit>
 

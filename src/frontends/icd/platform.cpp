@@ -18,18 +18,36 @@ void get_platform_ids(cl_uint room, cl_platform_id* platforms, cl_uint* count) {
     deliver_list({the_platform()}, room, platforms, count);
 }
 
+std::string platform_name() {
+    const Platform* const platform = Platform::find();
+    return platform != nullptr && platform->identity() == Identity::vendor
+               ? platform->runtime->lead().info.platform
+               : "Chorus";
+}
+
+/// Many programs choose their platform by looking for a maker's name in this.
+std::string platform_vendor() {
+    const Platform* const platform = Platform::find();
+    if (platform == nullptr || platform->identity() == Identity::chorus) return "Chorus";
+    const std::string& maker = platform->runtime->lead().capabilities.names.platform_vendor;
+    return platform->identity() == Identity::vendor ? maker : maker + " (Chorus)";
+}
+
 Info platform_info(cl_platform_id platform, cl_platform_info what) {
     check_platform(platform);
     switch (what) {
         case CL_PLATFORM_PROFILE:
             return std::string("FULL_PROFILE");
         case CL_PLATFORM_VERSION:
-            return version_text();
+            return version_text(Platform::find() != nullptr
+                                    ? Platform::get().runtime->lead().capabilities.names.platform_version
+                                    : "");
         case CL_PLATFORM_NUMERIC_VERSION:
             return cl_version{CL_MAKE_VERSION(3, 0, 0)};
         case CL_PLATFORM_NAME:
+            return platform_name();
         case CL_PLATFORM_VENDOR:
-            return std::string("Chorus");
+            return platform_vendor();
         case CL_PLATFORM_EXTENSIONS:
             return std::string("cl_khr_icd");
         case CL_PLATFORM_EXTENSIONS_WITH_VERSION:
@@ -54,6 +72,8 @@ void get_device_ids(cl_platform_id platform, cl_device_type type, cl_uint room, 
 void* CL_API_CALL extension_function(const char* name) {
     const std::string_view wanted = name == nullptr ? "" : name;
     if (wanted == "clIcdGetPlatformIDsKHR") return reinterpret_cast<void*>(entry<get_platform_ids>);
+    if (wanted == "clGetKernelSubGroupInfoKHR")
+        return reinterpret_cast<void*>(dispatch_table().clGetKernelSubGroupInfoKHR);
     return wanted == "clGetPlatformInfo" ? reinterpret_cast<void*>(entry<platform_info>) : nullptr;
 }
 
@@ -86,7 +106,8 @@ cl_device_id find_device(cl_device_type type) {
          {{&dispatch_table(), CL_INVALID_DEVICE}, CL_DEVICE_TYPE_CPU}}};
     constexpr cl_device_type known = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR |
                                      CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CUSTOM;
-    require(type == CL_DEVICE_TYPE_ALL || (type != 0 && (type & ~known) == 0), CL_INVALID_DEVICE_TYPE);
+    // The vendors' drivers ignore spare bits, and programs have come to set them.
+    require((type & known) != 0, CL_INVALID_DEVICE_TYPE);
     const Platform* const platform = Platform::find();
     require(platform != nullptr, CL_DEVICE_NOT_FOUND);
     // Many programs ask for one type and give up without it, so under `chorus run` any type matches.
@@ -111,7 +132,10 @@ Platform* Platform::find() {
     return only;
 }
 
-Platform::Platform() : runtime(std::make_shared<detail::RuntimeState>(Options::from_environment())) {}
+Platform::Platform()
+    : runtime(std::make_shared<detail::RuntimeState>(Options::from_environment(), default_providers(),
+                                                     nullptr,
+                                                     detail::RuntimeState::Client::unmodified_program)) {}
 
 void Platform::open() {
     std::call_once(opened_, [this] {
@@ -131,8 +155,23 @@ cl_device_type Platform::type() const {
     return has("accelerator") ? CL_DEVICE_TYPE_ACCELERATOR : CL_DEVICE_TYPE_CPU;
 }
 
-std::string version_text() {
-    return "OpenCL 3.0 Chorus " CHORUS_VERSION;
+Seconds Platform::take_transfer_time() {
+    Seconds total = 0;
+    for (DeviceId device = 0; device < runtime->devices().size(); ++device) {
+        const DeviceWork& work = stats.device_work()[device];
+        const Link& link = engine().devices()[device].link;
+        total += real(work.bytes_in) / link.upload_rate + real(work.bytes_out) / link.download_rate;
+    }
+    return total - std::exchange(counted_transfer_time_, total);
+}
+
+std::string version_text(std::string_view makers) {
+    const Platform* const platform = Platform::find();
+    if (platform == nullptr || platform->identity() != Identity::vendor)
+        return "OpenCL 3.0 Chorus " CHORUS_VERSION;
+    // The number is that of the functions, which are Chorus's.
+    constexpr std::string_view start = "OpenCL 3.0";
+    return std::string(start).append(makers.substr(std::min(start.size(), makers.size())));
 }
 
 std::vector<cl_name_version> with_versions(const std::vector<std::string>& names, cl_version version) {

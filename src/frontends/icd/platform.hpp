@@ -39,11 +39,16 @@ public:
     void open();
     Engine& engine() const { return runtime->engine(); }
     cl_device_type type() const;
+    Identity identity() const { return identity_; }
+    /// The time that the links have spent on transfers since the last call. It needs the engine's lock.
+    Seconds take_transfer_time();
 
     const std::shared_ptr<detail::RuntimeState> runtime;
     RunStats stats;
 
 private:
+    const Identity identity_ = identity_of(runtime->options());
+    Seconds counted_transfer_time_ = 0;
     std::once_flag opened_;
     std::optional<ExitGuard> exit_guard_;
 };
@@ -52,7 +57,8 @@ inline Engine& the_engine() {
     return Platform::get().engine();
 }
 
-std::string version_text();
+/// `makers` is the version that the maker's own driver gives.
+std::string version_text(std::string_view makers);
 std::vector<cl_name_version> with_versions(const std::vector<std::string>& names, cl_version version);
 
 }  // namespace chorus::icd

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "frontends/icd/build_options.hpp"
+#include "frontends/icd/offered.hpp"
 
 namespace chorus::icd {
 namespace {
@@ -16,12 +17,18 @@ public:
     using Error::Error;
 };
 
-/// If no device compiles the source, this throws the first device's error.
-void check_on_any_device(const Source& source, bool links) {
+/// Returns the warnings. If no device compiles the source, this throws the first device's error.
+std::string check_on_any_device(const Source& source, bool links) {
+    const std::span<const detail::OpenDevice> opened = Platform::get().runtime->opened();
+    const auto answers = [&](DeviceId device) { return opened[device].context && answers_queries(device); };
+    bool any_answers = false;
+    for (DeviceId device = 0; device < opened.size(); ++device) any_answers = any_answers || answers(device);
+
     std::exception_ptr first;
-    for (const detail::OpenDevice& device : Platform::get().runtime->opened()) {
+    for (DeviceId device = 0; device < opened.size(); ++device) {
         try {
-            if (device.context) return device.context->check_source(source, links);
+            if (any_answers ? answers(device) : opened[device].context != nullptr)
+                return opened[device].context->check_source(source, links);
         } catch (const Error&) {
             if (!first) first = std::current_exception();
         }
@@ -39,34 +46,20 @@ void check_options_of(const Source& unit) {
     }
 }
 
-/// Makes a unit independent of the files that it includes.
-void keep_headers(Source& unit, const detail::HeaderDigests& headers) {
-    for (const auto& header : headers) {
-        if (auto text = try_read_file(header.first, largest_source))
-            unit.headers.emplace(header.first, std::move(*text));
-    }
-}
-
-bool may_include(const Source& unit) {
-    return unit.text.find("include") != std::string::npos;
-}
-
-void make_executable(Program::Build& build) {
+void make_executable(Program::Build& build, detail::TieredProgram::Origin origin) {
     std::vector<Source>& units = build.contents.units;
     Source whole = units.front();
     whole.linked.assign(units.begin() + 1, units.end());
     try {
-        build.executable = std::make_shared<detail::ProgramState>(*Platform::get().runtime, std::move(whole));
+        build.executable = std::make_shared<detail::TieredProgram>(
+            Platform::get().runtime, with_offered_macros(std::move(whole)), origin);
     } catch (const Error&) {
         check_options_of(units.front());
         throw;
     }
+    units.front().headers = build.executable->source().headers;  // so that a binary needs no other file
     build.contents.type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
-
-    // Some programs treat any log as a warning, so it lists only the physical devices that failed to build.
-    std::vector<std::string> failures = build.executable->failures;
-    std::erase(failures, "");
-    build.log = join(failures, "\n");
+    build.log = build.executable->first_tier().log;
 }
 
 std::vector<std::string> words_of(const std::string& options) {
@@ -115,15 +108,15 @@ Source Program::unit_of_source(const std::string& options) const {
     }
     Source unit = make_source(source.value_or(""), "<source>", words);
     // The current folder is searched anyway. Naming it lets a binary find its headers from any folder.
-    if (may_include(unit)) unit.include_folders.push_back(working_folder().string());
+    if (unit.may_include()) unit.include_folders.push_back(working_folder().string());
     return unit;
 }
 
 cl_int Program::build(const std::string& options) {
     return attempt(options, {CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE}, [&](Build& build) {
         if (source) build.contents.units = {unit_of_source(options)};
-        make_executable(build);
-        if (source) keep_headers(build.contents.units.front(), build.executable->headers);
+        using Origin = detail::TieredProgram::Origin;
+        make_executable(build, source ? Origin::source : Origin::binary);
     });
 }
 
@@ -135,11 +128,11 @@ cl_int Program::compile(const std::string& options, const Headers& headers) {
         if (!headers.empty()) unit.include_folders.emplace(unit.include_folders.begin(), embedded_folder);
         for (const auto& [name, text] : headers)
             unit.headers.emplace(fmt::format("{}/{}", embedded_folder, name), text);
-        if (may_include(unit))
-            keep_headers(unit,
-                         detail::headers_in(detail::analyze_for_each_device(*Platform::get().runtime, unit)));
+        Source as_compiled = with_offered_macros(unit);
+        detail::keep_headers(*Platform::get().runtime, as_compiled);
+        unit.headers = as_compiled.headers;
         try {
-            check_on_any_device(unit, false);
+            build.log = check_on_any_device(as_compiled, false);
         } catch (const Error&) {
             check_options_of(unit);
             throw;
@@ -158,7 +151,7 @@ cl_int Program::link(const std::string& options) {
                                (makes_library && word == "-enable-link-options");
             if (!known) throw OptionError(fmt::format("'{}' is not an option of the linker", word));
         }
-        if (!makes_library) return make_executable(build);
+        if (!makes_library) return make_executable(build, detail::TieredProgram::Origin::link);
         build.contents.type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
     });
 }
@@ -173,7 +166,7 @@ bool Program::describes_arguments() const {
     return !had_options || last_build()->options.find("-cl-kernel-arg-info") != std::string::npos;
 }
 
-std::shared_ptr<detail::ProgramState> Program::executable() const {
+std::shared_ptr<detail::TieredProgram> Program::executable() const {
     auto state = last_build()->executable;
     require(state != nullptr, CL_INVALID_PROGRAM_EXECUTABLE);
     return state;

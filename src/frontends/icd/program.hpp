@@ -3,7 +3,7 @@
 
 #include "frontends/icd/binary.hpp"
 #include "frontends/icd/context.hpp"
-#include "runtime/program_state.hpp"
+#include "runtime/tiered_program.hpp"
 
 #include <atomic>
 
@@ -17,7 +17,7 @@ public:
         std::string options;
         std::string log;
         Contents contents;
-        std::shared_ptr<detail::ProgramState> executable;
+        std::shared_ptr<detail::TieredProgram> executable;
     };
     using Headers = std::map<std::string, std::string>;  ///< By the name that includes them.
 
@@ -31,7 +31,7 @@ public:
     std::shared_ptr<const Build> last_build() const;
     bool describes_arguments() const;
     /// Refuses unless the last build or link made an executable.
-    std::shared_ptr<detail::ProgramState> executable() const;
+    std::shared_ptr<detail::TieredProgram> executable() const;
 
     const std::shared_ptr<Context> context;
     const std::optional<std::string> source;  ///< None if it came from a binary or a link.

@@ -1,4 +1,5 @@
 #include "base/text.hpp"
+#include "frontends/icd/offered.hpp"
 #include "frontends/icd/program.hpp"
 
 namespace chorus::icd {
@@ -141,9 +142,9 @@ Info plain_program_info(const Program& program, cl_program_info what) {
         case CL_PROGRAM_BINARY_SIZES:
             return binary_of(program).size();
         case CL_PROGRAM_NUM_KERNELS:
-            return program.executable()->kernel_names().size();
+            return program.executable()->first_tier().kernel_names().size();
         case CL_PROGRAM_KERNEL_NAMES:
-            return join(program.executable()->kernel_names(), ";");
+            return join(program.executable()->first_tier().kernel_names(), ";");
         case CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT:
         case CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT:
             return truth(false);
@@ -158,8 +159,18 @@ void program_info(cl_program handle, cl_program_info what, std::size_t room, voi
     if (what != CL_PROGRAM_BINARIES) return plain_program_info(program, what).deliver(room, value, size);
     require(value == nullptr || room >= sizeof(char*), CL_INVALID_VALUE);
     if (size != nullptr) *size = sizeof(char*);
-    if (char* const target = value == nullptr ? nullptr : *static_cast<char**>(value))
-        std::ranges::copy(binary_of(program), target);
+    char* const target = value == nullptr ? nullptr : *static_cast<char**>(value);
+    if (target == nullptr) return;
+    std::ranges::copy(binary_of(program), target);
+    if (const auto executable = program.last_build()->executable) executable->save_build();
+}
+
+std::size_t variable_bytes(const Program::Build& build) {
+    if (!build.executable || !capabilities().features.contains("__opencl_c_program_scope_global_variables"))
+        return 0;
+    const auto& builds = build.executable->first_tier().builds;
+    return (*std::ranges::find_if(builds, [](const auto& built) { return built != nullptr; }))
+        ->variable_bytes();
 }
 
 Info build_info(cl_program handle, cl_device_id device, cl_program_build_info what) {
@@ -175,7 +186,7 @@ Info build_info(cl_program handle, cl_device_id device, cl_program_build_info wh
         case CL_PROGRAM_BINARY_TYPE:
             return build->contents.type;
         case CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE:
-            return std::size_t{0};
+            return variable_bytes(*build);
         default:
             refuse(CL_INVALID_VALUE);
     }

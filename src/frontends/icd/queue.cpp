@@ -13,7 +13,7 @@ cl_command_queue make_queue(cl_context context, cl_device_id device, cl_command_
     check_device(device);
     require((flags & ~(supported | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)) == 0, CL_INVALID_VALUE);
     require((flags & ~supported) == 0, CL_INVALID_QUEUE_PROPERTIES);
-    return std::make_shared<Queue>(std::move(owner), flags, std::move(properties))->add_ref();
+    return std::make_shared<Queue>(std::move(owner), device, flags, std::move(properties))->add_ref();
 }
 
 cl_command_queue create_queue(cl_context context, cl_device_id device, cl_command_queue_properties flags) {
@@ -40,7 +40,7 @@ Info queue_info(cl_command_queue handle, cl_command_queue_info what) {
         case CL_QUEUE_CONTEXT:
             return queue.context->handle();
         case CL_QUEUE_DEVICE:
-            return queue.context->device;
+            return queue.device;
         case CL_QUEUE_REFERENCE_COUNT:
             return queue.references();
         case CL_QUEUE_PROPERTIES:

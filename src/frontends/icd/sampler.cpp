@@ -1,6 +1,7 @@
 #include "frontends/icd/sampler.hpp"
 
-#include "frontends/icd/device.hpp"
+#include "frontends/icd/offered.hpp"
+#include "frontends/icd/platform.hpp"
 
 namespace chorus::icd {
 namespace {

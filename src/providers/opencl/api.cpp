@@ -26,6 +26,14 @@ std::string error_name(cl_int status) {
     // clang-format on
 }
 
+cl_int finish(const Api& api, cl_command_queue queue) noexcept {
+    if (cl_event last = nullptr; api.clEnqueueMarkerWithWaitList(queue, 0, nullptr, &last) == CL_SUCCESS) {
+        api.clWaitForEvents(1, &last);
+        api.clReleaseEvent(last);
+    }
+    return api.clFinish(queue);
+}
+
 void check(cl_int status, std::string_view action) {
     if (status != CL_SUCCESS) fail("{} failed with {}", action, error_name(status));
 }

@@ -14,7 +14,7 @@
 
 // clang-format off
 #define CHORUS_OPENCL_FUNCTIONS(X)                                                                     \
-    X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateSubDevices)                    \
+    X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clEnqueueMarkerWithWaitList)                    \
     X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) X(clReleaseCommandQueue)            \
     X(clCreateBuffer) X(clReleaseMemObject) X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject)           \
     X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clEnqueueCopyBuffer) X(clEnqueueFillBuffer)       \
@@ -27,6 +27,8 @@
     X(clEnqueueCopyImage) X(clCreateSubBuffer) X(clCreateImage) X(clGetSupportedImageFormats) X(clCreateSampler) \
     X(clReleaseSampler) X(clEnqueueCopyBufferToImage) X(clEnqueueCopyImageToBuffer) X(clCompileProgram) \
     X(clLinkProgram) X(clGetExtensionFunctionAddressForPlatform)
+/// These are null if the driver lacks them.
+#define CHORUS_OPTIONAL_OPENCL_FUNCTIONS(X) X(clCreateSubDevices) X(clGetKernelSubGroupInfo)
 // clang-format on
 
 namespace chorus::opencl {
@@ -34,6 +36,7 @@ namespace chorus::opencl {
 struct Api {
 #define CHORUS_DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
     CHORUS_OPENCL_FUNCTIONS(CHORUS_DECLARE)
+    CHORUS_OPTIONAL_OPENCL_FUNCTIONS(CHORUS_DECLARE)
 #undef CHORUS_DECLARE
 };
 
@@ -50,6 +53,9 @@ std::string error_name(cl_int status);
 
 /// Throws an error that names `action` and the status, unless that is success.
 void check(cl_int status, std::string_view action);
+
+/// Waits for all of the queue's commands. Rusticl's clFinish alone returns early after a clFlush.
+cl_int finish(const Api& api, cl_command_queue queue) noexcept;
 
 /// Calls one of the functions that return a new object and put their status in the last argument.
 template <class Object, class Create, class... Args>

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "providers/opencl/compiler_options.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -13,55 +14,111 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& s
                          std::shared_ptr<const AnalysisResult> analyzed, const DiskCache& cache,
                          bool reproducible)
     : context_(std::move(context)), source_(source), analyzed_(std::move(analyzed)), cache_(cache) {
-    const std::string options = join(source.compiler_options, " ");
-    identity_ = digest({text(), options});
+    identity_ = digest({text(), options()});
     for (const Source& unit : source.linked) identity_ = digest({identity_, unit.unprocessed_text()});
+
     const std::optional<Analysis>& analysis = analyzed_->analysis;
     if (analysis && !analysis->preprocessor_errors.empty()) throw BuildError(analysis->preprocessor_errors);
-
-    if (!analysis || !analysis->parser_errors.empty()) {
-        why_not_rewritten_ = fmt::format("the source could not be analysed ({})",
-                                         first_line(analysis ? analysis->parser_errors : analyzed_->failure));
-        // Not cached, because drivers describe parameters only for programs compiled from source.
-        try {
-            kernels_ = original_.emplace(with_argument_info()).summarize();
-        } catch (const BuildError& error) {
-            // Some compilers ignore line markers, and so name places in a text that the user never saw.
-            const bool misplaced = analysis && std::string_view(error.what()).find(source.file_name + ':') ==
-                                                   std::string_view::npos;
-            throw BuildError(misplaced ? analysis->parser_errors : error.what());
+    try {
+        if (!analysis || analysis->rewritten.empty()) {
+            why_not_rewritten_ =
+                fmt::format("the source could not be analysed ({})",
+                            first_line(analysis ? analysis->parser_errors : analyzed_->failure));
+            build_unanalyzed();
+            return;
         }
-        describes_itself_ = true;
-        const bool may_keep_state = options.find("-cl-std=CL2") != std::string::npos ||
-                                    options.find("-cl-std=CL3") != std::string::npos;
-        const auto prints = [](const Source& unit) { return unit.text.find("printf") != std::string::npos; };
-        for (KernelSummary& kernel : kernels_) {
-            kernel.prints = prints(source) || std::ranges::any_of(source.linked, prints);
-            kernel.uses_program_variables = may_keep_state;
-        }
-        return;
+        if (!analysis->parser_errors.empty())
+            original();  // only the driver can tell a dialect from a mistake
+    } catch (const BuildError& error) {
+        // Some compilers ignore line markers, and so name places in a text that the user never saw.
+        const bool misplaced =
+            analysis && std::string_view(error.what()).find(source.file_name + ':') == std::string_view::npos;
+        throw BuildError(misplaced ? analysis->parser_errors : error.what());
     }
 
     kernels_ = analysis->kernels;
     // The original text is no faster on a CPU, and two builds may round differently.
     if (context_->device().info.type != "cpu" && !reproducible) {
-        late_original_ = std::make_shared<LateProgram>([device = context_, from = analyzed_, options, cache] {
-            return Program(device, from->analysis->original, options, &cache);
-        });
+        late_original_ =
+            std::make_shared<LateProgram>([device = context_, from = analyzed_, options = options(), cache] {
+                return std::make_shared<const Program>(device, from->analysis->original, options, &cache);
+            });
     }
     try {
-        rewritten_.emplace(context_, analysis->rewritten, options, &cache);
+        rewritten_.emplace(context_, analysis->rewritten, options(), &cache);
     } catch (const BuildError& error) {
         original();  // if the user's text is at fault, this throws with the user's own line numbers
         why_not_rewritten_ =
             fmt::format("the source did not build once rewritten ({})", first_line(error.what()));
     }
+    log_ = trim(analysis->warnings + '\n' +
+                (original_    ? original_->log()
+                 : rewritten_ ? rewritten_->log()
+                              : ""));
+}
+
+OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& source,
+                         const std::string& reason, const DiskCache& cache, std::string_view saved)
+    : context_(std::move(context)),
+      source_(source),
+      analyzed_(std::make_shared<AnalysisResult>()),
+      cache_(cache) {
+    identity_ = digest({"as written", source.unprocessed_text(), options()});
+    why_not_rewritten_ = reason;
+    std::optional<Program> restored =
+        saved.empty() ? std::nullopt : Program::restore(context_, saved, options());
+    if (!restored) {
+        build_unanalyzed();
+        return;
+    }
+    original_ = std::make_shared<const Program>(std::move(*restored));
+    kernels_ = decode_saved_build(saved).kernels;
+    log_ = original_->log();
+}
+
+/// Not cached, because drivers describe parameters only for programs compiled from source.
+void OpenclBuild::build_unanalyzed() {
+    original_ = std::make_shared<const Program>(with_argument_info());
+    describes_itself_ = true;
+    kernels_ = original_->summarize();
+    log_ = trim((analyzed_->analysis ? analyzed_->analysis->warnings : "") + '\n' + original_->log());
+    const bool may_print = analyzed_->analysis ? text().find("printf") != std::string::npos
+                                               : source_.mentions("printf") || source_.may_include();
+    for (KernelSummary& kernel : kernels_) {
+        kernel.prints = may_print;
+        kernel.uses_program_variables = allows_program_variables(*context_, options());
+    }
+}
+
+std::string OpenclBuild::options() const {
+    return join(source_.compiler_options, " ");
+}
+
+Bytes OpenclBuild::variable_bytes() const {
+    const std::lock_guard lock(mutex_);
+    return rewritten_ ? rewritten_->variable_bytes() : original_->variable_bytes();
+}
+
+std::string OpenclBuild::saved() const {
+    const std::lock_guard lock(mutex_);
+    return describes_itself_ && !context_->device().listed->quirks.compiles_all_for_binary
+               ? original_->saved(kernels_)
+               : "";
+}
+
+void OpenclBuild::take_original_from(DeviceBuild& as_written) {
+    auto& other = dynamic_cast<OpenclBuild&>(as_written);
+    const std::scoped_lock lock(mutex_, other.mutex_);
+    if (original_) return;
+    original_ = other.original_;
+    if (late_original_) late_original_ = std::make_shared<LateProgram>(original_);
 }
 
 /// Bypasses the cache, since a driver's binary may lack the argument info.
 Program OpenclBuild::with_argument_info(const std::string& more_options) const {
-    const std::string options = join(source_.compiler_options, " ") + " -cl-kernel-arg-info" + more_options;
-    if (analyzed_->analysis) return {context_, analyzed_->analysis->original, options, nullptr};
+    if (analyzed_->analysis)
+        return {context_, analyzed_->analysis->original, options() + " -cl-kernel-arg-info" + more_options,
+                nullptr};
     if (source_.linked.empty() && source_.headers.empty())
         return {context_, source_.unprocessed_text(), source_.unprocessed_options() + more_options, nullptr};
     std::vector<Unit> units{unprocessed_unit(source_)};
@@ -98,7 +155,9 @@ DeviceBuild::Declaration OpenclBuild::declaration(const std::string& name) {
 bool OpenclBuild::accepts_value(const std::string& name, std::size_t index,
                                 std::span<const std::byte> value) try {
     const std::lock_guard lock(mutex_);
-    kernel_to_query(name).set_argument(index, value.size(), value.data());
+    std::unique_ptr<Kernel>& kernel = for_trying_values_[name];
+    if (!kernel) kernel = original().kernel(name, 0);
+    kernel->set_argument(index, value.size(), value.data());
     return true;
 } catch (const Error&) {
     return false;
@@ -110,17 +169,18 @@ const std::string& OpenclBuild::text() const {
 
 bool OpenclBuild::has_original() {
     const std::lock_guard lock(mutex_);
-    return original_.has_value();
+    return original_ != nullptr;
 }
 
 const Program& OpenclBuild::original() {
-    if (original_) return *original_;
-    return original_.emplace(context_, text(), join(source_.compiler_options, " "), &cache_);
+    if (!original_) original_ = std::make_shared<const Program>(context_, text(), options(), &cache_);
+    return *original_;
 }
 
 std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool rewritten,
                                                   std::uint64_t group_items) {
     const std::lock_guard lock(mutex_);
+    rewritten = rewritten && summary(name)->is_rewritten;
     std::shared_ptr<DeviceKernel> usual = usual_kernel(name, rewritten);
     if (group_items <= usual->limits.items || group_items > usual->utmost_limits.items) return usual;
 
@@ -129,10 +189,13 @@ std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool 
     if (kernel) return kernel;
     const std::optional<Analysis>& analysis = analyzed_->analysis;
     const Analysis* const rewritten_text = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
-    // A kernel with program-scope variables must stay in its build, so it may fail as it would natively.
-    const Program& program = !summary(name)->uses_program_variables ? for_groups(items, rewritten_text)
-                             : rewritten_text != nullptr            ? *rewritten_
-                                                                    : original();
+    // A kernel with program-scope variables must stay in its build, so it may fail as it would natively. One
+    // that requires a size of group was compiled to fit it.
+    const bool is_rebuilt =
+        !summary(name)->uses_program_variables && summary(name)->required_local == Sizes{};
+    const Program& program = is_rebuilt                  ? for_groups(items, rewritten_text)
+                             : rewritten_text != nullptr ? *rewritten_
+                                                         : original();
     kernel = program.kernel(name, rewritten_text != nullptr ? rewritten_text->base_offset_count : 0);
     kernel->limits.items = items;
     return kernel;
@@ -143,10 +206,10 @@ const Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* rewr
     if (!for_large_groups_.contains(key)) {
         const std::string option = ' ' + option_for_groups(*context_, items);
         for_large_groups_.emplace(
-            key, describes_itself_
+            key, !analyzed_->analysis
                      ? with_argument_info(option)
                      : Program(context_, rewritten_text != nullptr ? rewritten_text->rewritten : text(),
-                               join(source_.compiler_options, " ") + option, &cache_));
+                               options() + option, &cache_));
     }
     return for_large_groups_.at(key);
 }

@@ -19,8 +19,14 @@ public:
     /// Throws BuildError if the user's own text does not build.
     OpenclBuild(std::shared_ptr<const Context> context, const Source& source,
                 std::shared_ptr<const AnalysisResult> analyzed, const DiskCache& cache, bool reproducible);
+    /// Builds only the source as written, for this `reason`.
+    OpenclBuild(std::shared_ptr<const Context> context, const Source& source, const std::string& reason,
+                const DiskCache& cache, std::string_view saved);
 
     const std::string& text() const override;
+    Bytes variable_bytes() const override;
+    std::string saved() const override;
+    void take_original_from(DeviceBuild& as_written) override;
     bool has_original() override;
     std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
                                          std::uint64_t group_items) override;
@@ -29,6 +35,8 @@ public:
     bool accepts_value(const std::string& name, std::size_t index, std::span<const std::byte> value) override;
 
 private:
+    void build_unanalyzed();
+    std::string options() const;
     /// The kernel as it was written, from a build that can describe its parameters.
     Kernel& kernel_to_query(const std::string& name);
     Program with_argument_info(const std::string& more_options = {}) const;
@@ -44,11 +52,12 @@ private:
     std::optional<Program> rewritten_;
     std::shared_ptr<LateProgram> late_original_;
 
-    std::mutex mutex_;
-    std::optional<Program> original_;
+    mutable std::mutex mutex_;
+    std::shared_ptr<const Program> original_;
     bool describes_itself_ = false;  ///< The original was built with its argument info.
     std::optional<Program> to_query_;
     std::map<std::string, std::unique_ptr<Kernel>> queried_;
+    std::map<std::string, std::unique_ptr<Kernel>> for_trying_values_;
     std::map<std::tuple<std::string, bool, std::uint64_t>, std::shared_ptr<DeviceKernel>> created_;
     std::map<std::pair<bool, std::uint64_t>, Program> for_large_groups_;
 };

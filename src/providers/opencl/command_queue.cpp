@@ -41,7 +41,7 @@ void CommandQueue::abandon(const std::string& error, std::vector<Completion>& co
 }
 
 void CommandQueue::drain() noexcept {
-    api_.clFinish(handle());
+    finish(api_, handle());
     entries_.clear();
     unflushed_ = watching_ = false;
 }

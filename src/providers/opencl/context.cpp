@@ -1,6 +1,7 @@
 #include "providers/opencl/context.hpp"
 
 #include "base/error.hpp"
+#include "base/numa.hpp"
 #include "base/text.hpp"
 #include "providers/opencl/build.hpp"
 #include "providers/opencl/opencl_device.hpp"
@@ -50,11 +51,28 @@ cl_mem create_host_buffer(const Context& context, Bytes size, cl_int& status) {
 
 }  // namespace
 
-Context::Context(SelectedDevice device)
-    : device_(std::move(device)),
-      context_(create_context(device_)),
-      service_queue_(create_queue()),
-      ordinal_(take_ordinal()) {}
+Context::Context(SelectedDevice device) : device_(std::move(device)), ordinal_(take_ordinal()) {}
+
+void Context::connect() const {
+    if (is_connected_) return;
+    const std::lock_guard lock(connect_mutex_);
+    if (is_connected_) return;
+    context_ = create_context(device_);
+    service_queue_ = create("creating a queue", api().clReleaseCommandQueue, api().clCreateCommandQueue,
+                            context_.get(), device_.id, cl_command_queue_properties{0});
+    numa_node_ = numa_node_of(device_.info.pci_address);
+    is_connected_ = true;
+}
+
+cl_context Context::handle() const {
+    connect();
+    return context_.get();
+}
+
+cl_command_queue Context::service_queue() const {
+    connect();
+    return service_queue_.get();
+}
 
 Context::~Context() {
     const std::lock_guard lock(ordinals_mutex);
@@ -99,12 +117,29 @@ std::unique_ptr<DeviceBuild> Context::build(const Source& source,
     return std::make_unique<OpenclBuild>(shared_from_this(), source, analyzed, cache, reproducible);
 }
 
-void Context::check_source(const Source& source, bool links) const {
-    if (!links) return void(compile_unit(*this, unprocessed_unit(source)));
-    const Program trial(shared_from_this(), source.text, join(source.compiler_options, " "), nullptr);
+std::unique_ptr<DeviceBuild> Context::build_as_written(const Source& source, const std::string& reason,
+                                                       const DiskCache& cache, std::string_view saved) const {
+    return std::make_unique<OpenclBuild>(shared_from_this(), source, reason, cache, saved);
+}
+
+/// PoCL generates a kernel's machine code at its first launch, or else when the program's binary is asked
+/// for.
+void Context::compile_fully(const std::string& text, const std::vector<std::string>& options) const {
+    Program(shared_from_this(), text, join(options, " "), nullptr).binary();
+}
+
+std::string Context::check_source(const Source& source, bool links) const {
+    if (!links) return log_of(*this, compile_unit(*this, unprocessed_unit(source)).get());
+    return Program(shared_from_this(), source.text, join(source.compiler_options, " "), nullptr).log();
 }
 
 HostMemory Context::allocate_pinned(Bytes size) const {
+    try {
+        connect();
+    } catch (const Error&) {
+        return nullptr;
+    }
+    const PreferredNumaNode near_the_card(numa_node_);
     cl_int status = CL_SUCCESS;
     cl_mem buffer = create_host_buffer(*this, size, status);
     if (status != CL_SUCCESS) return nullptr;
@@ -117,7 +152,7 @@ HostMemory Context::allocate_pinned(Bytes size) const {
     return {static_cast<std::byte*>(mapped), [self = shared_from_this(), buffer](std::byte* memory) {
                 self->api().clEnqueueUnmapMemObject(self->service_queue(), buffer, memory, 0, nullptr,
                                                     nullptr);
-                self->api().clFinish(self->service_queue());
+                finish(self->api(), self->service_queue());
                 self->api().clReleaseMemObject(buffer);
             }};
 }

@@ -1,11 +1,13 @@
-/// An open OpenCL device. Each device has a `cl_context` of its own, from which its queues, buffers
-/// and builds come.
+/// An OpenCL device in use. Each has a `cl_context` of its own, from which its queues, buffers and builds
+/// come. That is created when it is first needed.
 #pragma once
 
 #include "base/memory.hpp"
 #include "providers/opencl/selection.hpp"
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 
 namespace chorus::opencl {
 
@@ -16,25 +18,30 @@ public:
     Context& operator=(const Context&) = delete;
     ~Context() override;
 
+    void connect() const override;
     Link measure_link() const override;
     std::unique_ptr<Device> make_device(const DeviceTraits& traits, bool traced) const override;
     std::vector<ImageFormat> image_formats(ImageLayout::Kind kind, ImageAccess access) const override;
     std::unique_ptr<DeviceBuild> build(const Source& source,
                                        const std::shared_ptr<const AnalysisResult>& analyzed,
                                        const DiskCache& cache, bool reproducible) const override;
+    std::unique_ptr<DeviceBuild> build_as_written(const Source& source, const std::string& reason,
+                                                  const DiskCache& cache,
+                                                  std::string_view saved) const override;
+    void compile_fully(const std::string& text, const std::vector<std::string>& options) const override;
     MacroAnswers ask_macros(const std::vector<std::string>& names, const std::string& options,
                             const DiskCache& cache) const override;
-    void check_source(const Source& source, bool links) const override;
+    std::string check_source(const Source& source, bool links) const override;
 
     const SelectedDevice& device() const { return device_; }
     const Api& api() const { return device_.listed->platform.api; }
-    cl_context handle() const { return context_.get(); }
+    cl_context handle() const;
 
     /// The least number that no other open context of this process has.
     unsigned ordinal() const { return ordinal_; }
 
     /// For short, blocking housekeeping that must not wait behind kernels.
-    cl_command_queue service_queue() const { return service_queue_.get(); }
+    cl_command_queue service_queue() const;
 
     /// On NVIDIA, an event costs four times as much in a queue that can time it.
     Handle<cl_command_queue> create_queue(bool timed = false) const;
@@ -45,9 +52,13 @@ public:
 
 private:
     SelectedDevice device_;
-    Handle<cl_context> context_;
-    Handle<cl_command_queue> service_queue_;
     unsigned ordinal_;
+
+    mutable std::mutex connect_mutex_;
+    mutable std::atomic<bool> is_connected_ = false;
+    mutable Handle<cl_context> context_;
+    mutable Handle<cl_command_queue> service_queue_;
+    mutable std::optional<unsigned> numa_node_;
 };
 
 }  // namespace chorus::opencl

@@ -106,6 +106,18 @@ void Images::after_kernel(const Use& use, cl_command_queue queue, const Sequence
     Shadow& shadow = shadow_for(use);
     if (shadow.lines) copy_lines(shadow.image.get(), shadow.lines.get(), use.layout, queue, next);
     for_each_run_of_rows(use, use.touched.written, [&](Bytes offset, Sizes first, Sizes region) {
+        if (offset != 0 && !shadow.backing && context_.device().listed->quirks.misreads_image_offsets) {
+            const Bytes size = region[0] * region[1] * region[2] * use.layout.pixel_size;
+            const Handle<cl_mem> rows = context_.create_buffer(size);
+            next([&](auto... order) {
+                return context_.api().clEnqueueCopyImageToBuffer(queue, shadow.nearest(), rows.get(),
+                                                                 first.data(), region.data(), 0, order...);
+            });
+            return next([&](auto... order) {
+                return context_.api().clEnqueueCopyBuffer(queue, rows.get(), use.block.memory, 0, offset,
+                                                          size, order...);
+            });
+        }
         next([&](auto... order) {
             if (shadow.backing)
                 return context_.api().clEnqueueCopyBuffer(queue, shadow.backing.get(), use.block.memory, 0,

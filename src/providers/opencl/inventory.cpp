@@ -19,6 +19,7 @@ constexpr cl_device_info nvidia_pci_bus = 0x4008;
 constexpr cl_device_info nvidia_pci_slot = 0x4009;
 constexpr cl_device_info nvidia_pci_domain = 0x400A;
 constexpr cl_device_info amd_topology = 0x4037;
+constexpr cl_device_info amd_board_name = 0x4038;
 
 template <class Value>
 Value ask(const ListedDevice& device, cl_device_info what) {
@@ -72,7 +73,14 @@ ListedDevice describe(const Platform& platform, cl_device_id id) {
     const auto type = ask<cl_device_type>(device, CL_DEVICE_TYPE);
 
     DeviceInfo& info = device.info;
-    info.name = trim(ask<std::string>(device, CL_DEVICE_NAME));
+    device.driver_name = ask<std::string>(device, CL_DEVICE_NAME);
+    device.vendor_id = ask<cl_uint>(device, CL_DEVICE_VENDOR_ID);
+    info.name = trim(device.driver_name);
+    if (has_extension(device, "cl_amd_device_attribute_query")) {
+        if (const auto board = ask<std::string>(device, amd_board_name); !trim(board).empty())
+            info.name = fmt::format("{} ({})", trim(board), info.name);
+        device.lacks_pci_domain = !has_extension(device, "cl_khr_pci_bus_info");
+    }
     info.type = (type & CL_DEVICE_TYPE_CPU) != 0   ? "cpu"
                 : (type & CL_DEVICE_TYPE_GPU) != 0 ? "gpu"
                                                    : "accelerator";
@@ -89,7 +97,7 @@ ListedDevice describe(const Platform& platform, cl_device_id id) {
     info.largest_group = ask<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     info.fp64 = ask<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
 
-    device.quirks = quirks_of(info.platform, info.name, info.type == "cpu");
+    device.quirks = quirks_of(info.platform, device.driver_name, info.type == "cpu");
     info.in_place = device.quirks.host_memory_is_coherent;
     device.identity =
         fmt::format("{}|{}|{}|{}|{}|{}", info.platform, about_platform(CL_PLATFORM_VERSION), info.name,
@@ -136,10 +144,35 @@ void pin_workers(const std::vector<ListedDevice>& devices, const std::vector<Thr
     }
 }
 
-bool same_hardware(const DeviceInfo& a, const DeviceInfo& b) {
+bool has_address(const DeviceInfo& device) {
+    return !device.uuid.empty() || !device.pci_address.empty();
+}
+
+bool same_hardware(const ListedDevice& first, const ListedDevice& second) {
+    const DeviceInfo& a = first.info;
+    const DeviceInfo& b = second.info;
     if (a.platform == b.platform || a.type == "cpu") return false;  // partitions of a card share its address
-    return (!a.uuid.empty() && a.uuid == b.uuid) ||
-           (!a.pci_address.empty() && a.pci_address == b.pci_address);
+    if (!a.uuid.empty() && a.uuid == b.uuid) return true;
+    if (a.pci_address.empty() || b.pci_address.empty()) return false;
+    const auto compared = [&](std::string_view address) {
+        return first.lacks_pci_domain || second.lacks_pci_domain ? address.substr(address.find(':'))
+                                                                 : address;
+    };
+    return first.vendor_id == second.vendor_id && compared(a.pci_address) == compared(b.pci_address);
+}
+
+/// Some drivers give their cards no address. Such a card is taken to be listed already if the drivers that
+/// come before list at least as many cards of its maker as its own driver does.
+bool seems_listed(const ListedDevice& card, std::span<const ListedDevice> all,
+                  std::span<const ListedDevice> kept) {
+    if (card.info.type == "cpu" || has_address(card.info)) return false;
+    const auto count = [&](std::span<const ListedDevice> devices, bool of_own_driver) {
+        return std::ranges::count_if(devices, [&](const ListedDevice& other) {
+            return other.info.type == card.info.type && other.vendor_id == card.vendor_id &&
+                   (other.info.platform == card.info.platform) == of_own_driver;
+        });
+    };
+    return count(kept, false) >= count(all, true);
 }
 
 Inventory take_inventory(std::span<const Driver> drivers, std::vector<std::string> excluded) {
@@ -165,15 +198,18 @@ Inventory take_inventory(std::span<const Driver> drivers, std::vector<std::strin
         }
     }
 
-    // If two drivers list one card, the driver with known quirks sorts first, and is the one used.
+    // If two drivers list one card, the one that sorts first is used.
     const auto rank = [](const ListedDevice& device) {
-        return std::pair(device.info.type == "cpu", !device.quirks.shares_buffers);
+        const Quirks& quirks = device.quirks;
+        const bool is_cpu = device.info.type == "cpu";
+        return std::tuple(is_cpu, !quirks.shares_buffers, quirks.is_superseded,
+                          !is_cpu && !has_address(device.info), quirks.cannot_pin);
     };
     std::ranges::stable_sort(result.devices, {}, rank);
     std::vector<ListedDevice> distinct;
-    for (ListedDevice& device : result.devices) {
-        if (std::ranges::any_of(
-                distinct, [&](const ListedDevice& seen) { return same_hardware(seen.info, device.info); }))
+    for (ListedDevice device : result.devices) {
+        const auto is_same = [&](const ListedDevice& seen) { return same_hardware(seen, device); };
+        if (std::ranges::any_of(distinct, is_same) || seems_listed(device, result.devices, distinct))
             continue;
         device.info.index = static_cast<unsigned>(distinct.size());
         distinct.push_back(std::move(device));

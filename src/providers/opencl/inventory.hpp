@@ -17,7 +17,10 @@ struct ListedDevice {
     cl_device_id id = nullptr;
     DeviceInfo info;
     Quirks quirks;
-    std::string identity;  ///< All that a build depends on besides its source and options.
+    std::string driver_name;  ///< CL_DEVICE_NAME, which for AMD is only the chip's.
+    std::uint32_t vendor_id = 0;
+    bool lacks_pci_domain = false;  ///< The domain in `info.pci_address` is a guess.
+    std::string identity;           ///< All that a build depends on besides its source and options.
 };
 
 struct Inventory {

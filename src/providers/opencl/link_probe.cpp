@@ -26,7 +26,7 @@ public:
 
     Direction(const Direction&) = delete;
     Direction& operator=(const Direction&) = delete;
-    ~Direction() { api_.clFinish(queue_.get()); }
+    ~Direction() { finish(api_, queue_.get()); }
 
     void start(Bytes size, int commands = 1) const {
         const auto enqueue = [&](auto function) {
@@ -36,7 +36,6 @@ public:
             check(upload_ ? enqueue(api_.clEnqueueWriteBuffer) : enqueue(api_.clEnqueueReadBuffer),
                   "a first copy");
         }
-        api_.clFlush(queue_.get());
     }
 
     /// The best time of a few attempts, while `opposite`, if given, copies half as much the other way.
@@ -45,10 +44,15 @@ public:
         for (int attempt = 0; attempt < tuning::link_probe_attempts; ++attempt) {
             const Seconds begin = steady_now();
             start(size, commands);
-            if (opposite != nullptr) opposite->start(size / 2 + 1);
-            check(api_.clFinish(queue_.get()), "a first copy");
+            if (opposite != nullptr) {
+                api_.clFlush(queue_.get());
+                opposite->start(size / 2 + 1);
+                api_.clFlush(opposite->queue_.get());
+            }
+            check(opposite != nullptr ? finish(api_, queue_.get()) : api_.clFinish(queue_.get()),
+                  "a first copy");
             best = std::min(best, steady_now() - begin);
-            if (opposite != nullptr) api_.clFinish(opposite->queue_.get());
+            if (opposite != nullptr) finish(api_, opposite->queue_.get());
         }
         return best;
     }

@@ -7,21 +7,35 @@ namespace {
 /// Each answer is a byte that says whether the macro is defined, then its expansion, cut to fit.
 constexpr std::size_t answer_size = 256;
 
+/// The lines that define `name`, if it stands for a query of the compiler such as `__has_builtin(x)`.
+std::string query_definition(const std::string& name) {
+    for (const std::string_view query : compiler_queries) {
+        const std::string stem = query_macro(query, "");
+        if (!name.starts_with(stem)) continue;
+        return fmt::format(
+            "#define {0} 0\n#ifdef {1}\n#if {1}({2})\n#undef {0}\n#define {0} 1\n#endif\n#endif\n", name,
+            query, name.substr(stem.size()));
+    }
+    return {};
+}
+
+/// NVIDIA has no variadic macros before OpenCL C 2.0, so parentheses protect the commas of an expansion.
 std::string probe_source(const std::vector<std::string>& names) {
     std::string source = fmt::format(R"(
-#define __chorus_quote(...) #__VA_ARGS__
-#define __chorus_expansion(...) __chorus_quote(__VA_ARGS__)
+#define __chorus_quote(text) #text
+#define __chorus_expansion(text) __chorus_quote(text)
 void __chorus_answer(global char* out, constant char* text) {{
     out[0] = 1;
-    for (int i = 0; i < {} && text[i] != 0; ++i) out[i + 1] = text[i];
+    for (int i = 0; i < {} && text[i + 2] != 0; ++i) out[i + 1] = text[i + 1];
 }}
 kernel void __chorus_probe(global char* __chorus_out) {{
 )",
                                      answer_size - 2);
     for (std::size_t index = 0; index < names.size(); ++index) {
-        source +=
-            fmt::format("#ifdef {0}\n__chorus_answer(__chorus_out + {1}, __chorus_expansion({0}));\n#endif\n",
-                        names[index], index * answer_size);
+        source += query_definition(names[index]);
+        source += fmt::format(
+            "#ifdef {0}\n__chorus_answer(__chorus_out + {1}, __chorus_expansion(({0})));\n#endif\n",
+            names[index], index * answer_size);
     }
     return source + "}\n";
 }

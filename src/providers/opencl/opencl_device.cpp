@@ -32,11 +32,17 @@ void in_short_grids(const Grid& grid, const Visit& visit) {
 }  // namespace
 
 OpenclDevice::OpenclDevice(std::shared_ptr<const Context> context, const DeviceTraits& traits, bool traced)
-    : context_(std::move(context)), traits_(traits) {
+    : context_(std::move(context)), traits_(traits), traced_(traced) {
+    if (!traits_.is_deferred) create_queues();
+}
+
+void OpenclDevice::create_queues() {
+    std::deque<CommandQueue> queues;
     for (const Queue queue : {Queue::upload, Queue::compute, Queue::download}) {
         if (traits_.overlaps || queue == Queue::compute)
-            queues_.emplace_back(*context_, queue == Queue::compute, traced);
+            queues.emplace_back(*context_, queue == Queue::compute, traced_);
     }
+    queues_ = std::move(queues);
 }
 
 Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
@@ -46,8 +52,18 @@ Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
             context_->device().feeder_cores};
 }
 
+bool OpenclDevice::is_bounced(const Command& command) const {
+    const auto* const upload = std::get_if<command::Upload>(&command.action);
+    const auto* const download = std::get_if<command::Download>(&command.action);
+    return (upload != nullptr && traits_.memory.bounces(upload->size)) ||
+           (download != nullptr && traits_.memory.bounces(download->size));
+}
+
+/// The queue in which the command ends.
 CommandQueue& OpenclDevice::queue_of(const Command& command) {
-    return queues_[traits_.overlaps ? static_cast<std::size_t>(command.queue()) : 0];
+    if (!traits_.overlaps) return queues_.front();
+    const bool ends_with_a_copy = command.queue() == Queue::upload && is_bounced(command);
+    return queues_[static_cast<std::size_t>(ends_with_a_copy ? Queue::compute : command.queue())];
 }
 
 /// An event costs as much as a small launch. A command needs none if the next one goes to the same queue, and
@@ -69,6 +85,7 @@ bool OpenclDevice::submit(std::span<const Command> commands) {
     std::size_t next = 0;
     Seconds silence = 0;
     try {
+        if (queues_.empty() && failure_.empty()) create_queues();
         while (next < commands.size() && failure_.empty()) {
             const bool with_event = needs_event(commands, next, silence);
             carry_out_or_report(commands[next++], with_event);
@@ -109,31 +126,75 @@ void OpenclDevice::gather_waits(const Command& command, const CommandQueue& own)
     }
 }
 
-void OpenclDevice::carry_out(const Command& command, bool with_event) {
+/// Enqueues the copy after `waits_`. Its event is null unless it is asked for.
+Handle<cl_event> OpenclDevice::enqueue(cl_command_queue queue, const RowCopy& copy, bool with_event) {
     const Api& api = context_->api();
+    cl_event event = nullptr;
+    const auto call = [&](std::string_view name, auto function, auto... arguments) {
+        check(function(queue, arguments..., static_cast<cl_uint>(waits_.size()),
+                       waits_.empty() ? nullptr : waits_.data(), with_event ? &event : nullptr),
+              name);
+    };
+    const auto call_for_rows = [&](std::string_view name, auto function, Bytes size, std::uint64_t rows,
+                                   auto first, auto second, std::array<Bytes, 2> offsets,
+                                   std::array<Bytes, 2> pitches, auto... memory) {
+        const Sizes region{size / rows, rows, 1};
+        call(name, function, first, second, Sizes{offsets[0]}.data(), Sizes{offsets[1]}.data(), region.data(),
+             pitches[0], 0U, pitches[1], 0U, memory...);
+    };
+    constexpr cl_bool blocking = CL_FALSE;
+    const auto [from, to, size, rows] = copy;
+    if (to.host != nullptr) {
+        rows > 1
+            ? call_for_rows("a download", api.clEnqueueReadBufferRect, size, rows, from.buffer, blocking,
+                            {from.offset, 0}, {from.pitch, to.pitch}, to.host)
+            : call("a download", api.clEnqueueReadBuffer, from.buffer, blocking, from.offset, size, to.host);
+    } else if (from.host != nullptr) {
+        rows > 1
+            ? call_for_rows("an upload", api.clEnqueueWriteBufferRect, size, rows, to.buffer, blocking,
+                            {to.offset, 0}, {to.pitch, from.pitch}, from.host)
+            : call("an upload", api.clEnqueueWriteBuffer, to.buffer, blocking, to.offset, size, from.host);
+    } else {
+        rows > 1
+            ? call_for_rows("a copy", api.clEnqueueCopyBufferRect, size, rows, from.buffer, to.buffer,
+                            {from.offset, to.offset}, {from.pitch, to.pitch})
+            : call("a copy", api.clEnqueueCopyBuffer, from.buffer, to.buffer, from.offset, to.offset, size);
+    }
+    return {event, {api.clReleaseEvent}};
+}
+
+Handle<cl_event> OpenclDevice::transfer(const Command& command, const RowCopy& whole, bool with_event) {
+    cl_command_queue last_queue = queue_of(command).handle();
+    if (!is_bounced(command)) return enqueue(last_queue, whole, with_event);
+
+    const RowCopy::End bounce{bounce_buffers_.acquire(command.ticket, whole.size), nullptr, 0,
+                              whole.size / whole.rows};
+    CommandQueue& compute = queues_[static_cast<std::size_t>(Queue::compute)];
+    // Only its copy on the device can depend on a kernel, and the compute queue keeps those two in order.
+    gather_waits(command, compute);
+    cl_command_queue first_queue = whole.from.host != nullptr
+                                       ? queues_[static_cast<std::size_t>(Queue::upload)].handle()
+                                       : compute.handle();
+    const Handle<cl_event> first = enqueue(first_queue, {whole.from, bounce, whole.size, whole.rows}, true);
+    check(context_->api().clFlush(first_queue), "starting commands");
+    waits_.assign(1, first.get());
+    return enqueue(last_queue, {bounce, whole.to, whole.size, whole.rows}, with_event);
+}
+
+void OpenclDevice::carry_out(const Command& command, bool with_event) {
     CommandQueue& queue = queue_of(command);
     gather_waits(command, queue);
-
     CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
     if (!waits_.empty() && command.queue() == Queue::download) {
         const Seconds due = queues_[static_cast<std::size_t>(Queue::compute)].all_due();
         if (due > steady_now() + tuning::long_kernel) entry.not_before = due;
     }
-    const auto enqueue = [&](std::string_view action, auto function, auto... arguments) {
-        cl_event event = nullptr;
-        check(function(queue.handle(), arguments..., static_cast<cl_uint>(waits_.size()),
-                       waits_.empty() ? nullptr : waits_.data(), with_event ? &event : nullptr),
-              action);
-        entry.event = {event, {api.clReleaseEvent}};
+
+    const auto copy = [&](const auto& c, RowCopy::End from, RowCopy::End to) {
+        from.pitch = c.rows.from_pitch;
+        to.pitch = c.rows.to_pitch;
+        entry.event = transfer(command, {from, to, c.size, c.rows.count}, with_event);
     };
-    const auto enqueue_rectangle = [&](std::string_view action, auto function, const auto& copy, auto first,
-                                       auto second, std::array<Bytes, 2> offsets,
-                                       std::array<Bytes, 2> pitches, auto... memory) {
-        const Sizes region{copy.size / copy.rows.count, copy.rows.count, 1};
-        enqueue(action, function, first, second, Sizes{offsets[0]}.data(), Sizes{offsets[1]}.data(),
-                region.data(), pitches[0], 0U, pitches[1], 0U, memory...);
-    };
-    constexpr cl_bool blocking = CL_FALSE;
     std::visit(Overloaded{
                    [&](const command::Allocate& c) {
                        if (c.block >= blocks_.size()) blocks_.resize(c.block + 1);
@@ -147,32 +208,26 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
                        blocks_[c.block] = {};
                    },
                    [&](const command::Upload& c) {
-                       if (c.rows.count > 1)
-                           return enqueue_rectangle("an upload", api.clEnqueueWriteBufferRect, c,
-                                                    block(c.block), blocking, {c.offset, 0},
-                                                    {c.rows.to_pitch, c.rows.from_pitch}, c.from);
-                       enqueue("an upload", api.clEnqueueWriteBuffer, block(c.block), blocking, c.offset,
-                               c.size, c.from);
+                       // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the source is only read
+                       copy(c, {.host = const_cast<std::byte*>(c.from)},
+                            {.buffer = block(c.block), .offset = c.offset});
                    },
                    [&](const command::Download& c) {
-                       if (c.rows.count > 1)
-                           return enqueue_rectangle("a download", api.clEnqueueReadBufferRect, c,
-                                                    block(c.block), blocking, {c.offset, 0},
-                                                    {c.rows.from_pitch, c.rows.to_pitch}, c.to);
-                       enqueue("a download", api.clEnqueueReadBuffer, block(c.block), blocking, c.offset,
-                               c.size, c.to);
+                       copy(c, {.buffer = block(c.block), .offset = c.offset}, {.host = c.to});
                    },
                    [&](const command::Copy& c) {
-                       if (c.rows.count > 1)
-                           return enqueue_rectangle("a copy", api.clEnqueueCopyBufferRect, c, block(c.from),
-                                                    block(c.to), {c.from_offset, c.to_offset},
-                                                    {c.rows.from_pitch, c.rows.to_pitch});
-                       enqueue("a copy", api.clEnqueueCopyBuffer, block(c.from), block(c.to), c.from_offset,
-                               c.to_offset, c.size);
+                       copy(c, {.buffer = block(c.from), .offset = c.from_offset},
+                            {.buffer = block(c.to), .offset = c.to_offset});
                    },
                    [&](const command::Fill& c) {
-                       enqueue("a fill", api.clEnqueueFillBuffer, block(c.block), c.pattern.data(),
-                               c.pattern.size(), c.offset, c.size);
+                       const Api& api = context_->api();
+                       cl_event event = nullptr;
+                       check(api.clEnqueueFillBuffer(
+                                 queue.handle(), block(c.block), c.pattern.data(), c.pattern.size(), c.offset,
+                                 c.size, static_cast<cl_uint>(waits_.size()),
+                                 waits_.empty() ? nullptr : waits_.data(), with_event ? &event : nullptr),
+                             "a fill");
+                       entry.event = {event, {api.clReleaseEvent}};
                    },
                    [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
                },
@@ -229,7 +284,10 @@ Handle<cl_mem> OpenclDevice::sub_buffer_for(ByteRange range, const Binding& bind
 
 Images::Use OpenclDevice::image_use(const command::Run& run, const Operand& operand) const {
     const Binding& binding = run.bindings[*operand.slot];
-    return {{binding.block, block(binding.block), blocks_[binding.block].view_of, binding.base_offset},
+    // An integrated GPU keeps images in a layout of its own, even if the block is host memory.
+    std::byte* const view_of =
+        context_->device().info.type == "cpu" ? blocks_[binding.block].view_of : nullptr;
+    return {{binding.block, block(binding.block), view_of, binding.base_offset},
             operand.range.begin,
             *operand.image,
             run.footprint->touched(*operand.slot, run.slices)};
@@ -250,6 +308,11 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
         check(copy(0, nullptr, with_event ? &event : nullptr), "a copy out of an image");
         keep(event);
     };
+
+    // The host may have changed its own memory since such an image was last brought up to date.
+    for (const Binding& binding : run.bindings) {
+        if (binding.is_view && traits_.zero_copy_line > 1) images_.block_written(binding.block);
+    }
 
     Kernel& kernel = static_cast<Kernel&>(*run.kernel).fastest_for(run);
     std::vector<Handle<cl_mem>> parts;
@@ -299,11 +362,13 @@ void OpenclDevice::collect(std::vector<Completion>& completions) {
     std::ranges::move(finished_, std::back_inserter(completions));
     finished_.clear();
     for (CommandQueue& queue : queues_) queue.collect(completions);
+    if (!traits_.memory.shares_blocks) bounce_buffers_.release(completions);
     watch_queues();
 }
 
 void OpenclDevice::drain() noexcept {
     for (CommandQueue& queue : queues_) queue.drain();
+    bounce_buffers_.release_all();
     finished_.clear();
 }
 

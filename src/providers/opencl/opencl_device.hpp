@@ -1,8 +1,9 @@
 /// Runs commands on an OpenCL device. Where transfers can overlap with kernels, it has separate upload,
-/// compute and download queues, ordered by events.
+/// compute and download queues, ordered by events. A deferred device gets its queues with its first command.
 #pragma once
 
 #include "providers/device.hpp"
+#include "providers/opencl/bounce_buffers.hpp"
 #include "providers/opencl/command_queue.hpp"
 #include "providers/opencl/context.hpp"
 #include "providers/opencl/images.hpp"
@@ -35,10 +36,28 @@ private:
         std::uint64_t serial = 0;
     };
 
+    /// A copy of equal rows, from and to a buffer or the host.
+    struct RowCopy {
+        struct End {
+            cl_mem buffer = nullptr;
+            std::byte* host = nullptr;
+            Bytes offset = 0;
+            Bytes pitch = 0;
+        };
+        End from;
+        End to;
+        Bytes size;
+        std::uint64_t rows;
+    };
+
+    void create_queues();
+    bool is_bounced(const Command& command) const;
     CommandQueue& queue_of(const Command& command);
     bool needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence);
     void carry_out_or_report(const Command& command, bool with_event);
     void carry_out(const Command& command, bool with_event);
+    Handle<cl_event> enqueue(cl_command_queue queue, const RowCopy& copy, bool with_event);
+    Handle<cl_event> transfer(const Command& command, const RowCopy& whole, bool with_event);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
     Handle<cl_mem> sub_buffer_for(ByteRange range, const Binding& binding) const;
@@ -50,11 +69,13 @@ private:
 
     std::shared_ptr<const Context> context_;
     DeviceTraits traits_;
+    bool traced_;
     std::vector<Block> blocks_;
     std::uint64_t blocks_made_ = 0;
     Images images_{*context_};
     std::deque<CommandQueue> queues_;  ///< By Queue, or just one where nothing overlaps.
     std::vector<cl_event> waits_;
+    BounceBuffers bounce_buffers_{*context_};
     std::vector<Completion> finished_;  ///< Commands that never reach a queue.
     std::string failure_;               ///< One failed command can ruin a context, so none follows it.
 };

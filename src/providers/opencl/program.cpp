@@ -5,6 +5,7 @@
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "core/tuning.hpp"
+#include "providers/opencl/compiler_options.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -38,26 +39,17 @@ Handle<cl_program> program_of(const Context& context, const std::string& text) {
 
 void check_build(const Context& context, cl_program program, cl_int status) {
     if (status == CL_SUCCESS) return;
-    const auto log = program == nullptr ? std::string()
-                                        : query<std::string>(context.api().clGetProgramBuildInfo, program,
-                                                             context.device().id,
-                                                             cl_program_build_info{CL_PROGRAM_BUILD_LOG});
-    throw BuildError(trim(log).empty() ? error_name(status) : printable_lines(trim(log)));
-}
-
-/// Some drivers mix up the builds of two devices unless their options differ.
-std::string distinct(const Context& context, const std::string& options) {
-    if (!context.device().listed->quirks.needs_distinct_builds) return options;
-    return fmt::format("{} -D__chorus_device_{}", options, context.ordinal());
+    const std::string log = log_of(context, program);
+    throw BuildError(log.empty() ? error_name(status) : log);
 }
 
 }  // namespace
 
-std::string option_for_groups(const Context& context, std::uint64_t items) {
-    constexpr cl_device_info nvidia_registers_per_group = 0x4002;
-    const auto registers =
-        query<cl_uint>(context.api().clGetDeviceInfo, context.device().id, nvidia_registers_per_group);
-    return fmt::format("-cl-nv-maxrregcount={}", registers / items);
+std::string log_of(const Context& context, cl_program program) {
+    if (program == nullptr) return {};
+    return printable_lines(
+        trim(query<std::string>(context.api().clGetProgramBuildInfo, program, context.device().id,
+                                cl_program_build_info{CL_PROGRAM_BUILD_LOG})));
 }
 
 Unit unprocessed_unit(const Source& source) {
@@ -82,7 +74,7 @@ Handle<cl_program> compile_unit(const Context& context, const Unit& unit) {
     Handle<cl_program> program = program_of(context, unit.text);
     check_build(context, program.get(),
                 context.api().clCompileProgram(
-                    program.get(), 1, &context.device().id, distinct(context, unit.options).c_str(),
+                    program.get(), 1, &context.device().id, options_for(context, unit.options).c_str(),
                     static_cast<cl_uint>(headers.size()), headers.empty() ? nullptr : headers.data(),
                     headers.empty() ? nullptr : names.data(), nullptr, nullptr));
     return program;
@@ -108,6 +100,18 @@ Kernel::Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel,
     preferred_multiple = std::max<std::uint64_t>(1, ask(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));
 }
 
+std::optional<std::string> Kernel::ask_about_sub_groups(std::uint32_t query, std::span<const std::byte> input,
+                                                        Bytes room) const {
+    const auto ask = context_->api().clGetKernelSubGroupInfo;
+    std::string answer(room, '\0');
+    std::size_t size = 0;
+    if (ask == nullptr || ask(kernel_.get(), context_->device().id, query, input.size(), input.data(), room,
+                              answer.data(), &size) != CL_SUCCESS)
+        return std::nullopt;
+    answer.resize(std::min(size, room));
+    return answer;
+}
+
 void Kernel::set_original(std::shared_ptr<LateProgram> original, std::string name) {
     original_ = std::move(original);
     name_ = std::move(name);
@@ -123,7 +127,8 @@ Kernel& Kernel::fastest_for(const command::Run& run) {
         return *this;
     try {
         const Program* const program =
-            original_ && !original_kernel_ && ++whole_runs_ > tuning::runs_worth_a_build
+            original_ && !original_kernel_ &&
+                    (original_->is_built() || ++whole_runs_ > tuning::runs_worth_a_build)
                 ? original_->if_ready()
                 : nullptr;
         if (program != nullptr) original_kernel_ = program->kernel(name_, 0);
@@ -181,16 +186,21 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
                  const DiskCache* cache)
     : context_(std::move(context)) {
     const ListedDevice& listed = *context_->device().listed;
-    options = distinct(*context_, options);
-
+    options = options_for(*context_, options);
     if (listed.quirks.compiles_all_for_binary) cache = nullptr;
-
-    const std::string key = digest({"binary", listed.identity, options, text});
+    const std::string key = digest({"saved build", listed.identity, options, text});
     if (const auto stored = cache != nullptr ? cache->load(key) : std::nullopt;
         stored && load(*stored, options))
         return;
     compile(text, options);
-    if (cache != nullptr && cache->enabled()) cache->store(key, binary());
+    if (cache != nullptr && cache->enabled()) cache->store(key, saved({}));
+}
+
+std::optional<Program> Program::restore(std::shared_ptr<const Context> context, std::string_view saved,
+                                        const std::string& options) {
+    Program program(std::move(context));
+    if (!program.load(saved, options_for(*program.context_, options))) return std::nullopt;
+    return program;
 }
 
 Program::Program(std::shared_ptr<const Context> context, std::span<const Unit> units)
@@ -207,6 +217,14 @@ Program::Program(std::shared_ptr<const Context> context, std::span<const Unit> u
                           static_cast<cl_uint>(objects.size()), objects.data(), nullptr, nullptr, &status),
         {api.clReleaseProgram}};
     check_build(*context_, handle(), status);
+    log_ = log_of(*context_, handle());
+}
+
+LateProgram::LateProgram(std::shared_ptr<const Program> built)
+    : build_([built] { return built; }), is_built_(true) {
+    std::promise<std::shared_ptr<const Program>> promise;
+    promise.set_value(std::move(built));
+    program_ = promise.get_future();
 }
 
 void LateProgram::settle() {
@@ -219,11 +237,14 @@ const Program* LateProgram::if_ready() {
     const std::lock_guard lock(mutex_);
     if (!build_) return nullptr;
     if (!program_.valid()) program_ = std::async(std::launch::async, build_);
-    return program_.wait_for(std::chrono::seconds(0)) == std::future_status::ready ? &program_.get()
+    return program_.wait_for(std::chrono::seconds(0)) == std::future_status::ready ? program_.get().get()
                                                                                    : nullptr;
 }
 
-bool Program::load(const std::string& binary, const std::string& options) {
+bool Program::load(std::string_view saved, const std::string& options) try {
+    const SavedBuild build = decode_saved_build(saved);
+    const std::string& binary = build.binary;
+    log_ = build.log;
     const Api& api = context_->api();
     cl_device_id device = context_->device().id;
     const std::size_t size = binary.size();
@@ -234,6 +255,8 @@ bool Program::load(const std::string& binary, const std::string& options) {
         {api.clReleaseProgram}};
     return status == CL_SUCCESS &&
            api.clBuildProgram(handle(), 1, &device, options.c_str(), nullptr, nullptr) == CL_SUCCESS;
+} catch (const Error&) {
+    return false;  // another version of Chorus saved it
 }
 
 void Program::compile(const std::string& text, const std::string& options) {
@@ -241,6 +264,16 @@ void Program::compile(const std::string& text, const std::string& options) {
     check_build(*context_, handle(),
                 context_->api().clBuildProgram(handle(), 1, &context_->device().id, options.c_str(), nullptr,
                                                nullptr));
+    log_ = log_of(*context_, handle());
+}
+
+std::string Program::saved(std::vector<KernelSummary> kernels) const {
+    return encode(SavedBuild{binary(), log_, std::move(kernels)});
+}
+
+Bytes Program::variable_bytes() const {
+    return query<std::size_t>(context_->api().clGetProgramBuildInfo, handle(), context_->device().id,
+                              cl_program_build_info{CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE});
 }
 
 std::string Program::binary() const {
@@ -296,11 +329,15 @@ std::vector<KernelSummary> Program::summarize() const {
             parameter.is_const = (query<cl_ulong>(api.clGetKernelArgInfo, kernel.get(), index,
                                                   cl_kernel_arg_info{CL_KERNEL_ARG_TYPE_QUALIFIER}) &
                                   CL_KERNEL_ARG_TYPE_CONST) != 0;
-            if (parameter.kind != Parameter::Kind::image) continue;
-            parameter.image_type = parameter.type_name;
-            parameter.is_const = query<cl_uint>(api.clGetKernelArgInfo, kernel.get(), index,
-                                                cl_kernel_arg_info{CL_KERNEL_ARG_ACCESS_QUALIFIER}) ==
-                                 CL_KERNEL_ARG_ACCESS_READ_ONLY;
+            const auto access = query<cl_uint>(api.clGetKernelArgInfo, kernel.get(), index,
+                                               cl_kernel_arg_info{CL_KERNEL_ARG_ACCESS_QUALIFIER});
+            if (parameter.kind == Parameter::Kind::image) {
+                parameter.image_type = parameter.type_name;
+                parameter.is_const = access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
+            } else if (parameter.is_buffer() && !parameter.type_name.ends_with('*') &&
+                       access != CL_KERNEL_ARG_ACCESS_NONE) {
+                parameter.kind = Parameter::Kind::opaque;  // an image under another name, or a pipe
+            }
         }
     }
     return kernels;

@@ -27,8 +27,7 @@ struct Unit {
 
 Unit unprocessed_unit(const Source& source);
 
-/// For a driver that `understates_groups`: the option that makes every kernel fit groups of `items`.
-std::string option_for_groups(const Context& context, std::uint64_t items);
+std::string log_of(const Context& context, cl_program program);
 
 /// Throws BuildError with the log.
 Handle<cl_program> compile_unit(const Context& context, const Unit& unit);
@@ -38,6 +37,9 @@ class Kernel final : public DeviceKernel {
 public:
     /// `base_offset_count` is 0 for an original kernel, which has no chunk parameter.
     Kernel(std::shared_ptr<const Context> context, Handle<cl_kernel> kernel, std::size_t base_offset_count);
+
+    std::optional<std::string> ask_about_sub_groups(std::uint32_t query, std::span<const std::byte> input,
+                                                    Bytes room) const override;
 
     /// A rewritten kernel is a few percent slower on a card. So once this kernel has often run as a single
     /// chunk, `original` is built, and `fastest_for` returns its kernel of this name for such launches.
@@ -79,6 +81,9 @@ public:
     Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
             const DiskCache* cache);
     Program(std::shared_ptr<const Context> context, std::span<const Unit> units);
+    /// None if the driver does not take what `saved` gave.
+    static std::optional<Program> restore(std::shared_ptr<const Context> context, std::string_view saved,
+                                          const std::string& options);
 
     std::unique_ptr<Kernel> kernel(const std::string& name, std::size_t base_offset_count) const;
 
@@ -87,21 +92,32 @@ public:
     std::vector<KernelSummary> summarize() const;
 
     cl_program handle() const { return program_.get(); }
+    const std::string& log() const { return log_; }
+    Bytes variable_bytes() const;
+    std::string binary() const;
+    /// An encoded SavedBuild.
+    std::string saved(std::vector<KernelSummary> kernels) const;
 
 private:
-    bool load(const std::string& binary, const std::string& options);
+    explicit Program(std::shared_ptr<const Context> context) : context_(std::move(context)) {}
+    bool load(std::string_view saved, const std::string& options);
     void compile(const std::string& text, const std::string& options);
-    std::string binary() const;
     Handle<cl_kernel> create_kernel(const std::string& name) const;
 
     std::shared_ptr<const Context> context_;
     Handle<cl_program> program_;
+    std::string log_;
 };
 
 /// A program that is built in the background, from when it is first asked for.
 class LateProgram {
 public:
-    explicit LateProgram(std::function<Program()> build) : build_(std::move(build)) {}
+    using Build = std::function<std::shared_ptr<const Program>()>;
+    explicit LateProgram(Build build) : build_(std::move(build)) {}
+    explicit LateProgram(std::shared_ptr<const Program> built);
+
+    /// Whether the program was there from the start, so that asking for it costs nothing.
+    bool is_built() const { return is_built_; }
 
     /// Null until the build has finished. Throws if the build failed.
     const Program* if_ready();
@@ -109,9 +125,10 @@ public:
 private:
     void settle();
 
-    std::function<Program()> build_;
+    Build build_;
+    const bool is_built_ = false;
     std::mutex mutex_;
-    std::shared_future<Program> program_;
+    std::shared_future<std::shared_ptr<const Program>> program_;
     ExitGuard exit_guard_{[this] { settle(); }};
 };
 

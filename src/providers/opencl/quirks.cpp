@@ -1,5 +1,7 @@
 #include "providers/opencl/quirks.hpp"
 
+#include "core/tuning.hpp"
+
 #include <array>
 #include <cstdlib>
 #include <string>
@@ -22,14 +24,26 @@ constexpr Quirks pocl_threads{.host_memory_is_coherent = true,
                               .compiles_all_for_binary = true};
 constexpr Quirks pocl_other{.needs_distinct_builds = true, .compiles_all_for_binary = true};
 
-// Add a driver only after the tests have passed on it with its row in place. The first match counts.
+constexpr Quirks rusticl{.cannot_pin = true, .misreads_image_offsets = true};
+
+// Let a driver go past the specification only after the tests have passed on it with its row in place.
+// The first match counts.
 constexpr std::array known_drivers{
     // PoCL's single-threaded device runs commands inside the call that enqueues them.
     KnownDriver{"Portable Computing Language", "cpu-minimal", true, pocl_other},
     KnownDriver{"Portable Computing Language", "basic", true, pocl_other},
     KnownDriver{"Portable Computing Language", "", true, pocl_threads},
-    KnownDriver{"Portable Computing Language", "", false, {.compiles_all_for_binary = true}},
-    KnownDriver{"NVIDIA CUDA", "", false, {.shares_buffers = true, .understates_groups = true, .lanes = 128}},
+    KnownDriver{"Portable Computing Language",
+                "",
+                false,
+                {.compiles_all_for_binary = true, .pins_for_all_contexts = true}},
+    KnownDriver{"NVIDIA CUDA",
+                "",
+                false,
+                {.shares_buffers = true, .understates_groups = true, .pins_for_all_contexts = true}},
+    KnownDriver{"rusticl", "", false, rusticl},
+    KnownDriver{"rusticl", "", true, rusticl},
+    KnownDriver{"Clover", "", false, {.is_superseded = true}},
 };
 
 }  // namespace
@@ -41,6 +55,16 @@ Quirks quirks_of(std::string_view platform, std::string_view device, bool is_cpu
         }
     }
     return {};
+}
+
+unsigned lanes_per_unit(std::uint32_t vendor_id, std::string_view device) {
+    constexpr std::uint32_t nvidia = 0x10DE;
+    constexpr std::uint32_t amd = 0x1002;
+    constexpr std::uint32_t intel = 0x8086;
+    // From gfx1010 on, which is RDNA, ROCm counts a pair of compute units as one.
+    if (vendor_id == amd) return device.starts_with("gfx1") ? 128 : 64;
+    if (vendor_id == intel) return 8;
+    return vendor_id == nvidia ? 128 : tuning::unknown_card_lanes;
 }
 
 void suggest_cpu_threads(std::size_t count) {

@@ -2,6 +2,7 @@
 /// rely on the specification alone.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace chorus::opencl {
@@ -21,11 +22,20 @@ struct Quirks {
     bool compiles_all_for_binary = false;
     /// Every kernel reports a limit of 256 work-items a group, but the true limit depends on its registers.
     bool understates_groups = false;
-    /// Floating-point lanes per compute unit; 0 where unknown.
-    unsigned lanes = 0;
+    /// Host memory that one context has pinned is as fast from every other context.
+    bool pins_for_all_contexts = false;
+    /// No host memory is faster than any other.
+    bool cannot_pin = false;
+    /// clEnqueueCopyImageToBuffer may misread any offset but 0.
+    bool misreads_image_offsets = false;
+    /// The driver is being replaced by another, which is preferred for the cards that both list.
+    bool is_superseded = false;
 };
 
 Quirks quirks_of(std::string_view platform, std::string_view device, bool is_cpu);
+
+/// The floating-point lanes in one of a card's compute units, by its PCI vendor and its driver's name for it.
+unsigned lanes_per_unit(std::uint32_t vendor_id, std::string_view device);
 
 /// PoCL starts a thread for every core, even those outside the cpuset, and wakes them all for each command.
 /// This sets a better count. It has no effect if the user has set one, or if PoCL is loaded already.

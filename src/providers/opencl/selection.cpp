@@ -4,6 +4,8 @@
 #include "base/text.hpp"
 #include "core/tuning.hpp"
 #include "providers/opencl/context.hpp"
+#include "providers/opencl/describe.hpp"
+#include "providers/opencl/in_place_probe.hpp"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +16,7 @@ namespace chorus::opencl {
 namespace {
 
 SelectedDevice whole_device(const ListedDevice& listed) {
-    return {{listed.info, {}, {}, listed.info.name, listed.identity, {}, {}}, &listed, listed.id, {}};
+    return {{listed.info, {}, {}, listed.info.name, listed.identity, {}, {}}, &listed, listed.id};
 }
 
 /// Sub-devices are made once for each size, and never released: PoCL's queues do not retain theirs, and a
@@ -24,6 +26,8 @@ std::vector<cl_device_id> sub_device_ids(const ListedDevice& listed, unsigned un
     static auto& made = *new std::map<std::pair<cl_device_id, unsigned>, std::vector<cl_device_id>>;
     const std::lock_guard lock(mutex);
     if (const auto known = made.find({listed.id, units_each}); known != made.end()) return known->second;
+    if (listed.platform.api.clCreateSubDevices == nullptr)
+        fail("the driver of {} has no sub-devices. --clone opens a device several times", listed.info.name);
 
     const std::array<cl_device_partition_property, 3> equally{CL_DEVICE_PARTITION_EQUALLY, units_each, 0};
     std::vector<cl_device_id> ids(listed.info.compute_units);
@@ -65,37 +69,25 @@ std::vector<SelectedDevice> divide_cpu(const ListedDevice& listed, unsigned part
     }
 }
 
-Capabilities capabilities_of(const SelectedDevice& device) {
-    const auto ask = device.listed->platform.api.clGetDeviceInfo;
-    Capabilities found;
-#define CHORUS_CAPABILITY(field, what, Type, rule) \
-    found.field = query<Type>(ask, device.id, cl_device_info{what});
-#include "providers/capabilities.def"
-#undef CHORUS_CAPABILITY
-    auto sizes =
-        query<std::vector<std::size_t>>(ask, device.id, cl_device_info{CL_DEVICE_MAX_WORK_ITEM_SIZES});
-    sizes.resize(3, 1);
-    found.largest_group_sizes = {sizes[0], sizes[1], sizes[2]};
-    const auto extensions = query<std::string>(ask, device.id, cl_device_info{CL_DEVICE_EXTENSIONS});
-    for (const std::string_view name : split(extensions, ' ')) found.extensions.emplace(name);
-    found.runs_opencl_c = true;
-    return found;
+bool is_integrated_gpu(const SelectedDevice& device) {
+    return device.info.type != "cpu" &&
+           query<cl_bool>(device.listed->platform.api.clGetDeviceInfo, device.id,
+                          cl_device_info{CL_DEVICE_HOST_UNIFIED_MEMORY}) != CL_FALSE;
 }
 
 DeviceTraits traits_of(const SelectedDevice& device, const Options& options) {
-    const DeviceInfo& info = device.info;
-    const bool is_cpu = info.type == "cpu";
-    const unsigned known_lanes = device.listed->quirks.lanes;
-    const std::uint64_t lanes = known_lanes != 0 ? known_lanes
-                                : is_cpu         ? device.capabilities.native_float_lanes
-                                                 : tuning::unknown_card_lanes;
-    const bool is_discrete =
-        !is_cpu && query<cl_bool>(device.listed->platform.api.clGetDeviceInfo, device.id,
-                                  cl_device_info{CL_DEVICE_HOST_UNIFIED_MEMORY}) == CL_FALSE;
+    const ListedDevice& listed = *device.listed;
+    const bool is_cpu = device.info.type == "cpu";
+    const std::uint64_t lanes = is_cpu ? device.capabilities.native_float_lanes
+                                       : lanes_per_unit(listed.vendor_id, listed.driver_name);
     const double gigahertz = std::max(real(device.capabilities.clock_megahertz), 500.0) / 1e3;
-    DeviceTraits traits =
-        chorus::traits_of(info, is_discrete, std::max(real(lanes), 1.0) * gigahertz, options);
-    traits.memory.shares_blocks = device.listed->quirks.shares_buffers || !traits.overlaps;
+    const bool is_integrated = is_integrated_gpu(device);
+    DeviceTraits traits = chorus::traits_of(device.info, !is_cpu && !is_integrated,
+                                            std::max(real(lanes), 1.0) * gigahertz, options);
+    traits.memory.shares_blocks = listed.quirks.shares_buffers || !traits.overlaps;
+    traits.memory.needs_pinned = traits.memory.needs_pinned && !listed.quirks.cannot_pin;
+    traits.memory.refuses_foreign_pins = is_integrated;
+    if (is_integrated) traits.zero_copy_line = shared_cache_line;
     return traits;
 }
 
@@ -140,14 +132,20 @@ std::vector<SelectedDevice> choose_devices(const Options& options, const Provide
                 if (options.clone > 1)
                     device.info.name += fmt::format(" (clone {} of {})", clone, options.clone);
                 device.info.memory /= options.clone;
-                device.info.in_place =
-                    device.info.in_place && options.zero_copy && options.clone == 1 && options.deadline == 0;
-                device.capabilities = capabilities_of(device);
+                device.capabilities = capabilities_of(listed, device.id);
+                device.info.in_place = options.zero_copy && options.clone == 1 && options.deadline == 0 &&
+                                       (device.info.in_place || (is_integrated_gpu(device) &&
+                                                                 works_in_place(device, DiskCache(options))));
                 device.traits = traits_of(device, options);
+                device.shares_pinned_memory = listed.quirks.pins_for_all_contexts;
                 if (is_card(selection))
                     device.feeder_cores.assign(cores.end() - static_cast<std::ptrdiff_t>(kept_free),
                                                cores.end());
-                device.open = [device] { return std::make_shared<const Context>(device); };
+                device.make_context = [selected = device](const PhysicalDevice& self) {
+                    SelectedDevice chosen = selected;
+                    static_cast<PhysicalDevice&>(chosen) = self;  // which by now knows its role
+                    return std::make_shared<const Context>(std::move(chosen));
+                };
             }
         }
     }

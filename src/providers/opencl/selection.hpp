@@ -16,8 +16,6 @@ struct SelectedDevice : PhysicalDevice {
     const ListedDevice* listed = nullptr;
     cl_device_id id = nullptr;
 
-    std::vector<Core> feeder_cores;
-
     bool is_sub_device() const { return id != listed->id; }
 };
 

@@ -25,11 +25,19 @@ Api entry_points(cl_platform_id platform, Lookup lookup) {
             ? reinterpret_cast<PlatformLookup>(lookup("clIcdGetFunctionAddressForPlatformKHR"))
             : nullptr;
     Api api;
-#define CHORUS_FIND(name)                                                                                 \
-    api.name =                                                                                            \
-        by_name != nullptr ? reinterpret_cast<decltype(api.name)>(by_name(platform, #name)) : table.name; \
+#define CHORUS_FIND(name) \
+    api.name =            \
+        by_name != nullptr ? reinterpret_cast<decltype(api.name)>(by_name(platform, #name)) : table.name;
+#define CHORUS_REQUIRE(name) \
     if (api.name == nullptr) fail("it lacks {}, and Chorus needs OpenCL 1.2", #name);
     CHORUS_OPENCL_FUNCTIONS(CHORUS_FIND)
+    CHORUS_OPENCL_FUNCTIONS(CHORUS_REQUIRE)
+    CHORUS_FIND(clCreateSubDevices)
+    // An OpenCL 1.2 driver's table ends before the entries of later versions.
+    const auto version =
+        query<std::string>(api.clGetPlatformInfo, platform, cl_platform_info{CL_PLATFORM_VERSION});
+    if (version >= "OpenCL 2.1") CHORUS_FIND(clGetKernelSubGroupInfo)
+#undef CHORUS_REQUIRE
 #undef CHORUS_FIND
     return api;
 }

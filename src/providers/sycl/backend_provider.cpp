@@ -104,8 +104,8 @@ std::vector<PhysicalDevice> BackendProvider::enumerate(const Options& options, c
         if (backends_.size() > 1) info.name += fmt::format(" (queue {})", index + 1);
         info.in_place = info.in_place && options.zero_copy && options.deadline == 0;
         device.traits = traits_of(info, info.type != "cpu", facts.lanes_times_gigahertz, options);
-        device.open = [backend = backends_[index], device] {
-            return std::make_shared<const BackendContext>(backend, device);
+        device.make_context = [backend = backends_[index]](const PhysicalDevice& self) {
+            return std::make_shared<const BackendContext>(backend, self);
         };
         if (!keeps || keeps(info)) devices.push_back(std::move(device));
     }

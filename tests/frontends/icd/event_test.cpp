@@ -27,6 +27,44 @@ TEST_F(Events, AUserEventHoldsBackAWriteAndAllThatFollows) {
     EXPECT_EQ(status_of([&] { gate.setStatus(CL_COMPLETE); }), CL_INVALID_OPERATION);
 }
 
+TEST_F(Events, ALaunchIsRunningBetweenItsPredecessorsEndAndItsOwn) {
+    const cl::Program program =
+        built("kernel void spin(global uint* v) { for (int i = 0; i < 1 << 24; ++i) *v = *v * *v + i; }");
+    const cl::Buffer value = buffer_of({1});
+    // A busy host can miss any one launch.
+    bool was_seen = false;
+    for (int attempt = 0; attempt < 100 && !was_seen; ++attempt) {
+        std::array<cl::Event, 2> events;
+        for (cl::Event& event : events) queue.enqueueTask(kernel(program, "spin", value), nullptr, &event);
+        for (cl_int state = CL_QUEUED; state > CL_COMPLETE; std::this_thread::yield()) {
+            state = state_of(events[1]);
+            if (state == CL_RUNNING) {
+                ASSERT_EQ(state_of(events[0]), CL_COMPLETE);
+                was_seen = true;
+            }
+        }
+    }
+    EXPECT_TRUE(was_seen);
+}
+
+TEST_F(Events, ALaunchWithNoGlobalSizeDoesNothing) {
+    const cl::Buffer values = buffer_of({4});
+    cl_event event = nullptr;
+    ASSERT_EQ(clEnqueueNDRangeKernel(queue(), kernel(common_program(), "add", values, 1)(), 1, nullptr,
+                                     nullptr, nullptr, 0, nullptr, &event),
+              CL_SUCCESS);
+    cl::Event(event).wait();
+    EXPECT_EQ(contents(values), Ints{4});
+}
+
+TEST_F(Events, AQueueNamesTheDeviceThatItWasGiven) {
+    for (const cl_device_type type : {cl_device_type{CL_DEVICE_TYPE_ALL}, cl_device_type{0xFF}}) {
+        cl_device_id found = nullptr;
+        ASSERT_EQ(clGetDeviceIDs(cl::Platform::getDefault()(), type, 1, &found, nullptr), CL_SUCCESS);
+        EXPECT_EQ(cl::CommandQueue(context, cl::Device(found)).getInfo<CL_QUEUE_DEVICE>()(), found);
+    }
+}
+
 TEST_F(Events, AFailedUserEventCancelsWhatWaitsForIt) {
     const cl::Buffer values = buffer_of(counting(count));
     cl::UserEvent gate(context);

@@ -65,6 +65,17 @@ TEST_F(Programs, UnitsAreLinkedThroughALibrary) {
               counting(count, 9));
 }
 
+TEST_F(Programs, WarningsReachTheLogEveryTime) {
+    const std::string source = "#warning narrow tiles\nkernel void k(global int* v) { *v == 1; }";
+    for (const char* options : {"", "", "-w"}) {
+        const cl::Program program(context, source);
+        program.build(options);
+        for (const char* warning : {"narrow tiles", "unused"})
+            EXPECT_EQ(log_of(program).find(warning) != std::string::npos, *options == '\0')
+                << log_of(program);
+    }
+}
+
 TEST_F(Programs, FaultsAreBlamedOnTheirCause) {
     const cl::Program program(context, std::string("\n\n") + numbers);
     EXPECT_EQ(status_of([&] { program.build(); }), CL_BUILD_PROGRAM_FAILURE);

@@ -1,0 +1,159 @@
+/// When an unmodified program is built, and for which devices. The tests say how long launches took, so none
+/// waits.
+#include "maker_fixture.hpp"
+#include "runtime/buffer_state.hpp"
+#include "runtime/tiered_program.hpp"
+
+namespace chorus::test {
+namespace {
+
+using detail::TieredProgram;
+
+class Tiers : public WithMakers {
+protected:
+    static constexpr std::size_t count = 4096;
+    static constexpr const char* adding = "kernel void k(global int* v) { v[get_global_id(0)] += 1; }";
+
+    void start(Options options) {
+        options.cache_dir = folder.path() / "cache";
+        runtime = std::make_shared<detail::RuntimeState>(options, default_providers(), nullptr,
+                                                         detail::RuntimeState::Client::unmodified_program);
+        values = std::make_shared<detail::BufferState>(runtime, detail::type_of<int>(), count, nullptr);
+    }
+
+    TieredProgram build(const std::string& text, const std::vector<std::string>& options = {}) const {
+        return {runtime, make_source(text, "<source>", options), TieredProgram::Origin::source};
+    }
+
+    std::shared_ptr<const LaunchSpec> launch(TieredProgram& program, const char* name = "k") const {
+        auto [kernel, request] = program.prepare(*program.kernel(name), {Range(count).local(16)}, [&] {
+            return Operands{{.range = {0, values->bytes()}, .buffer = values.get()}};
+        });
+        auto spec = request.spec;
+        runtime->engine().wait(*kernel->launch(std::move(request)));
+        return spec;
+    }
+
+    /// Counts a launch with these times, and launches until every build that it has made due is over.
+    std::shared_ptr<const LaunchSpec> after_losing(TieredProgram& program, Seconds busy,
+                                                   Seconds transfers) const {
+        runtime->engine().inspect(
+            [&] { program.account()->add(runtime->engine().devices(), busy, transfers); });
+        launch(program);
+        program.await_builds();
+        return launch(program);
+    }
+
+    int last_value() const {
+        runtime->engine().access(values->id, ByteRange{0, values->bytes()}, Access::read);
+        return reinterpret_cast<const int*>(values->memory)[count - 1];
+    }
+
+    const TemporaryFolder folder;
+    std::shared_ptr<detail::RuntimeState> runtime;
+    std::shared_ptr<detail::BufferState> values;
+};
+
+TEST_F(Tiers, AShortProgramIsBuiltOnceAndNeverOpensAMinorDevice) {
+    const ScopedVariable analyzer("CHORUS_ANALYZER", folder.script("analyzer", R"(touch "$0 ran")"));
+    const makers::Counts card = makers::counts_of("Green 0");
+    const makers::Counts cpu = makers::counts_of("Processor");
+    start({.devices = "green 0,processor"});
+    TieredProgram program = build(adding);
+    EXPECT_TRUE(after_losing(program, 0.1, 0.1)->is_provisional);
+    EXPECT_EQ(last_value(), 2);
+    EXPECT_EQ(makers::counts_of("Green 0").compilations, card.compilations + 1);
+    EXPECT_EQ(makers::counts_of("Processor").contexts, cpu.contexts);
+    EXPECT_FALSE(std::filesystem::exists(folder.path() / "analyzer ran"));
+}
+
+TEST_F(Tiers, EachIsBuiltOnceItsAbsenceHasCostEnough) {
+    start({.devices = "green 0,processor"});
+    TieredProgram program = build(adding, {"-cl-nv-verbose"});
+    const Seconds enough = 1e4;
+    runtime->engine().inspect([&] { program.account()->lost.by_not_rewriting = enough; });
+    const auto pipelined = after_losing(program, 0, 0);
+    EXPECT_EQ(pipelined->strategy, Strategy::disjoint);
+    EXPECT_THAT(pipelined->eligible, ElementsAre(0U));
+    EXPECT_THAT(after_losing(program, enough * 100, 0)->eligible, ElementsAre(0U, 1U));
+    EXPECT_EQ(program.account(), nullptr);
+    EXPECT_EQ(last_value(), 4);
+}
+
+TEST_F(Tiers, SeveralCardsGetTheirBuildAtOnce) {
+    start({.devices = "green,processor"});
+    TieredProgram program = build(adding);
+    program.await_builds();
+    EXPECT_THAT(launch(program)->eligible, ElementsAre(0U, 1U));
+}
+
+TEST_F(Tiers, ACompilerThatAbortsCostsOnlyItsDevice) {
+    start({.devices = "green 0,processor"});
+    TieredProgram program = build(fmt::format("constant int {} = 0; {}", makers::fatal_word, adding));
+    const auto spec = after_losing(program, 1e6, 0);
+    EXPECT_THAT(spec->eligible, ElementsAre(0U));
+    EXPECT_THAT(spec->notes, Contains(HasSubstr("did not survive a trial")));
+    EXPECT_EQ(last_value(), 2);
+}
+
+TEST_F(Tiers, AKernelThatSharesWithinGroupsStaysWithTheMakerThatTheProgramWasToldOf) {
+    for (const std::string identity : {"auto", "chorus"}) {
+        start({.devices = "green 0,processor", .split = Split::always, .named = {{"identity", identity}}});
+        TieredProgram program =
+            build(adding +
+                  std::string(
+                      "kernel void shares(global int* v) { local int s; s = 1; v[get_global_id(0)] = s; }"));
+        EXPECT_EQ(launch(program)->eligible.size(), 2U);
+        EXPECT_EQ(launch(program, "shares")->eligible.size(), identity == "auto" ? 1U : 2U);
+    }
+}
+
+TEST_F(Tiers, ALaunchThatDoesNotFitWaitsForItsAnalysis) {
+    start({.devices = "green 0", .memory_limit = count});
+    TieredProgram program = build(adding);
+    EXPECT_FALSE(launch(program)->whole);
+    EXPECT_EQ(last_value(), 1);
+}
+
+TEST_F(Tiers, ALaterTierIsBuiltFromTheHeadersThatTheFirstOneSaw) {
+    const chorus::TemporaryFolder headers("headers-");
+    replace_file(headers.path() / "amount.h", "#define AMOUNT 1\n");
+    start({.devices = "green 0"});
+    TieredProgram program =
+        build("#include <amount.h>\nkernel void k(global int* v) { v[get_global_id(0)] += AMOUNT; }",
+              {"-I", headers.path()});
+    replace_file(headers.path() / "amount.h", "#define AMOUNT 100\n");
+    EXPECT_FALSE(after_losing(program, 1e6, 1e6)->is_provisional);
+    EXPECT_EQ(last_value(), 2);
+}
+
+TEST_F(Tiers, AProgramsVariablesSurviveALaterTier) {
+    start({.devices = "red 0"});
+    TieredProgram program = build(
+        "global int calls; kernel void k(global int* v) { if (get_global_id(0) == 4095) v[4095] = ++calls; }",
+        {"-cl-std=CL2.0"});
+    after_losing(program, 1e6, 1e6);
+    EXPECT_EQ(last_value(), 2);
+}
+
+TEST_F(Tiers, ABinaryLoadsWithoutCompilingIfItsBuildWasSaved) {
+    start({.devices = "green 0"});
+    const TieredProgram original = build(adding);
+    original.save_build();
+    const unsigned before = makers::counts_of("Green 0").compilations;
+    TieredProgram loaded(runtime, original.source(), TieredProgram::Origin::binary);
+    launch(loaded);
+    EXPECT_EQ(last_value(), 1);
+    EXPECT_EQ(makers::counts_of("Green 0").compilations, before);
+}
+
+TEST_F(Tiers, OnlyASourceThatIsMeantForAMinorDeviceFallsToIt) {
+    start({.devices = "green 0,processor"});
+    const std::string refused = "#ifdef __NV_CL_C_VERSION\n#error no\n#endif\n" + std::string(adding);
+    EXPECT_THROW(build(refused), BuildError);
+    TieredProgram program = build("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + refused);
+    EXPECT_THAT(launch(program)->eligible, ElementsAre(1U));
+}
+
+}  // namespace
+}  // namespace chorus::test

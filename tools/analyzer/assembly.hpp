@@ -1,0 +1,12 @@
+/// Recognises inline assembly that only computes, in NVIDIA's PTX and AMD's GCN. A chunk of a launch gets the
+/// same results from such assembly as the whole launch does, so it is no obstacle to splitting.
+#pragma once
+
+#include <clang/AST/Stmt.h>
+
+namespace chorus::analyzer {
+
+/// True only if the statement is known to touch no memory, and not to ask where its group lies in the launch.
+bool only_computes(const clang::AsmStmt& statement);
+
+}  // namespace chorus::analyzer
