@@ -39,10 +39,10 @@ void Mover::touch(const Place& place, const Box& box, Mode mode) {
 
 /// Kernels, fills and copies within a memory take turns in one queue. So only a transfer, which has a queue
 /// of its own, can meet another command on an allocation that they may not share.
-void Mover::touch_for_transfer(const Place& place, const Box& box, Mode mode) {
+void Mover::touch_for_transfer(const Place& place, const Box& box, Mode mode, bool with_host) {
     if (place.window == nullptr || place.window->view) return touch(place, box, mode);
     const MemoryTraits& memory = topology_.memory(place.memory());
-    if (memory.shares_blocks || memory.bounces(box.size())) return touch(place, box, mode);
+    if (memory.shares_blocks || (with_host && memory.bounces(box.size()))) return touch(place, box, mode);
     schedule_.touch(blocks_[place.memory()][place.window->block].hazards, Schedule::everything, mode);
 }
 
@@ -120,8 +120,13 @@ void Mover::fill_window(const Place& place, const ByteSet& bytes, const Filled& 
 }
 
 void Mover::copy(const Place& from, const Box& taken, const Place& to, const Box& landing) {
-    touch_for_transfer(from, taken, Mode::read);
-    touch_for_transfer(to, landing, Mode::write);
+    if (from.memory() == to.memory()) {
+        touch(from, taken, Mode::read);
+        touch(to, landing, Mode::write);
+    } else {
+        touch_for_transfer(from, taken, Mode::read, to.window == nullptr);
+        touch_for_transfer(to, landing, Mode::write, from.window == nullptr);
+    }
     schedule_.add(
         Topology::device_of(to.window != nullptr ? to.memory() : from.memory()),
         step::Copy{locate(from, taken), locate(to, landing), taken.size(), from.id, to.id, landing});

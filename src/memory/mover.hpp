@@ -63,7 +63,7 @@ private:
         std::bitset<2 * segments_per_ring> pinned;  ///< By segment.
     };
 
-    void touch_for_transfer(const Place& place, const Box& box, Hazards::Mode mode);
+    void touch_for_transfer(const Place& place, const Box& box, Hazards::Mode mode, bool with_host = true);
     void fill_window(const Place& place, const ByteSet& bytes, const Filled& filled);
     void transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing);
     void fill(const Place& place, const Box& box, const Pattern& pattern);

@@ -73,14 +73,12 @@ TEST_F(Habits, ImagesAreWrittenInPartsOnRusticlAndOnAnIntegratedGpu) {
             const int2 at = (int2)(get_global_id(0), get_global_id(1));
             write_imageui(to, at, read_imageui(from, at));
         })");
-        const Buffer<unsigned> from(runtime, 64 * 64);
+        Buffer<unsigned> from(runtime, 64 * 64);
         const Buffer<unsigned> to(runtime, 64 * 64);
         for (const unsigned first : {0U, 5U}) {
-            const auto pixels = [&] {
-                const auto view = from.write();
-                std::iota(view.begin(), view.end(), first);
-                return std::vector(view.begin(), view.end());
-            }();
+            std::vector<unsigned> pixels(from.size());
+            std::iota(pixels.begin(), pixels.end(), first);
+            std::ranges::copy(pixels, from.edit().begin());
             const auto image = [](const Buffer<unsigned>& buffer) {
                 return Image(buffer, 64, 64, Channel::uint8);
             };

@@ -108,6 +108,16 @@ TEST_F(Tiers, AKernelThatSharesWithinGroupsStaysWithTheMakerThatTheProgramWasTol
     }
 }
 
+TEST_F(Tiers, ARenamedSamplerOrImageNeedsTheAnalyzerToBeRecognised) {
+    start({.devices = "green 0"});
+    for (const auto& [type, kind] :
+         {std::pair("sampler_t", Parameter::Kind::sampler), {"image2d_t", Parameter::Kind::image}}) {
+        TieredProgram program =
+            build(fmt::format("typedef {} Renamed; kernel void k(Renamed it) {{}}", type));
+        EXPECT_EQ(program.kernel("k")->first.summary().parameters.at(0).kind, kind);
+    }
+}
+
 TEST_F(Tiers, ALaunchThatDoesNotFitWaitsForItsAnalysis) {
     start({.devices = "green 0", .memory_limit = count});
     TieredProgram program = build(adding);

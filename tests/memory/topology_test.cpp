@@ -57,29 +57,31 @@ TEST(Peers, TheHostServesWhereThereIsNoLinkOrASlowerOne) {
 }
 
 TEST(Halos, TravelWhileKernelsRunEvenIfCommandsMayNotShareABlock) {
-    const auto step_time = [](bool shares_blocks, Bytes largest_bounced) {
-        const Bytes usual = std::exchange(tuning::largest_bounced, largest_bounced);
-        Spec spec = card();
-        spec.traits.memory.shares_blocks = shares_blocks;
-        spec.traits.link.upload_rate = spec.traits.link.download_rate = 1e9;
-        Rig rig(twins(2, spec), Rig::Mode::times_only, {.shares = {1, 1}});
-        constexpr std::uint64_t words = 1 << 24;
-        std::array buffers{rig.buffer(words), rig.buffer(words)};
-        Rig::Kernel kernel = rig.kernel(2e-3 / words * 2);
-        const auto steps = [&] {
-            for (int step = 0; step < 20; ++step, std::swap(buffers[0], buffers[1]))
-                rig.launch(kernel, line_of(words),
-                           {{buffers[0], Access::read, each().halo(1 << 17)},
-                            {buffers[1], Access::overwrite, each()}});
-        };
-        rig.time(steps);
-        const Seconds time = rig.time(steps) / 20;
-        tuning::largest_bounced = usual;
-        return time;
+    Spec spec = card();
+    spec.traits.memory.shares_blocks = false;
+    Rig rig(twins(2, spec), Rig::Mode::times_only, {.shares = {1, 1}});
+    constexpr std::uint64_t words = 1 << 24;
+    std::array buffers{rig.buffer(words), rig.buffer(words)};
+    Rig::Kernel kernel = rig.kernel(4 * millisecond / words);
+    const auto steps = [&] {
+        for (int step = 0; step < 20; ++step, std::swap(buffers[0], buffers[1]))
+            rig.launch(
+                kernel, line_of(words),
+                {{buffers[0], Access::read, each().halo(1 << 14)}, {buffers[1], Access::overwrite, each()}});
     };
-    const Seconds ideal = step_time(true, 0);
-    EXPECT_LT(step_time(false, tuning::largest_bounced), 1.05 * ideal);
-    EXPECT_GT(step_time(false, 0), 1.3 * ideal);
+    rig.time(steps);
+    rig.time(steps);
+
+    const auto& timeline = rig.device(0).timeline();
+    const auto beside_a_kernel = [&](Queue queue) {
+        return std::ranges::count_if(timeline, [&](const auto& copy) {
+            return copy.queue == queue && std::ranges::any_of(timeline, [&](const auto& run) {
+                       return run.queue == Queue::compute && run.start < copy.end && copy.start < run.end;
+                   });
+        });
+    };
+    EXPECT_GE(beside_a_kernel(Queue::download), 19);
+    EXPECT_GE(beside_a_kernel(Queue::upload), 19);
 }
 
 TEST(Pinning, MemoryThatIsPinnedForOneDriverIsStagedForAnother) {

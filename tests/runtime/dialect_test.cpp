@@ -15,6 +15,7 @@ TEST(Assembly, ThatOnlyComputesCostsNothing) {
     for (const char* statement :
          {R"(asm("prmt.b32 %0, %0, 0, 0x0123;" : "+r"(x));)", R"(__asm__ volatile("" ::: "memory");)",
           R"(asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 0; @p mov.u32 %0, %%laneid; }" : "+r"(x));)",
+          R"(float y; ulong z = x; asm("cvt.rn.f32.u64 %0, %1;" : "=f"(y) : "l"(z)); x = y;)",
           R"(asm("v_add3_u32 %0, %0, %0, %0" : "+v"(x));)"}) {
         const KernelSummary kernel = summary_with_body(statement);
         EXPECT_EQ(kernel.whole_reason + kernel.unread_reason, "") << statement;
@@ -27,7 +28,8 @@ TEST(Assembly, ThatMayTouchMemoryOrAskForItsGroupKeepsTheKernelWhole) {
          {R"(asm("ld.global.u32 %0, [%1];" : "=r"(x) : "l"(v));)",
           R"(asm("add.u32 %0, %0, 1; st.global.u32 [%0], %0;" : "+r"(x));)",
           R"(asm("mov.u32 %0, %%ctaid.x;" : "=r"(x));)", R"(asm("mov.u64 %0, %1;" : "=r"(x) : "l"(v));)",
-          R"(asm("v_mov_b32 %0, s6" : "=v"(x));)", R"(asm("exit;");)"})
+          R"(asm("v_mov_b32 %0, s6" : "=v"(x));)", R"(asm("mov.u32 %0, 1;" : "=m"(v[1]));)",
+          R"(asm("exit;");)"})
         EXPECT_THAT(summary_with_body(statement).whole_reason, HasSubstr("inline assembly")) << statement;
 }
 

@@ -140,7 +140,7 @@ TEST(Idioms, WhatCannotBeFollowedStaysWhole) {
         {"global int* both[] = {out, in}; both[i & 1][i] = 1;", whole, "a pointer that was read from memory"},
         {"out[i + ((size_t)out & 1023)] = 1;", whole, "a buffer's address as a number at k.cl:2"},
         {"printf(\"%d\", i);", whole, "calls printf"},
-        {"__asm__(\"\"); out[i] = 1;", whole, "inline assembly"},
+        {"__asm__(\"mfence\"); out[i] = 1;", whole, "inline assembly"},
     });
     expect_idioms({{"out[i] = 1;", whole, "-cl-opt-disable"}}, {"-cl-opt-disable"});
 }

@@ -198,8 +198,8 @@ TEST(Whole, SoDoesWhatOnlyTheDeviceCanReadOrHold) {
             .wait()
             .notes;
     };
-    EXPECT_THAT(notes("#if __has_builtin(__builtin_expect)\n#endif", "1", "CL1.2"),
-                Contains(HasSubstr("__has_builtin")));
+    EXPECT_THAT(notes("#if __has_warning(\"-Wall\")\n#endif", "1", "CL1.2"),
+                Contains(HasSubstr("__has_warning")));
     const std::string version = version_with_variables(runtime.devices().front());
     EXPECT_THAT(notes("global int n; global int* constant p = &n;", "atomic_inc(p)", version),
                 Contains(HasSubstr("program-scope variable n")));

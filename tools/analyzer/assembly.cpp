@@ -1,5 +1,7 @@
 #include "analyzer/assembly.hpp"
 
+#include "analyzer/outline.hpp"
+
 #include <clang/AST/Expr.h>
 #include <clang/Basic/Version.h>
 #include <llvm/ADT/StringExtras.h>
@@ -51,9 +53,27 @@ bool names_only_local_registers(llvm::StringRef text) {
 
 }  // namespace
 
+std::string with_plain_constraints(std::string text) {
+    if (text.find("asm") == std::string::npos) return text;
+    for (const TopLevelItem& item : outline_of(text)) {
+        for (std::size_t index = 0; index + 1 < item.tokens.size(); ++index) {
+            // Only in a list of operands does a parenthesis follow a string.
+            const llvm::StringRef token = item.tokens[index];
+            if (!token.starts_with("\"") || item.tokens[index + 1] != "(") continue;
+            const llvm::StringRef kind = token.trim('"').ltrim("=+&");
+            if (kind.size() == 1 && llvm::StringRef("acdfhlqsv").contains(kind))
+                text[static_cast<std::size_t>(kind.data() - text.data())] = 'r';
+        }
+    }
+    return text;
+}
+
 bool only_computes(const clang::AsmStmt& statement) {
     const auto* const assembly = llvm::dyn_cast<clang::GCCAsmStmt>(&statement);
     if (assembly == nullptr || assembly->isAsmGoto()) return false;
+    for (unsigned index = 0; index < assembly->getNumOutputs(); ++index) {
+        if (!llvm::StringRef(assembly->getOutputConstraint(index)).ends_with("r")) return false;
+    }
     for (const clang::Stmt* operand : assembly->children()) {
         if (llvm::cast<clang::Expr>(operand)->getType()->isPointerType()) return false;
     }

@@ -3,8 +3,13 @@
 #pragma once
 
 #include <clang/AST/Stmt.h>
+#include <string>
 
 namespace chorus::analyzer {
+
+/// The text with each operand that asks for a kind of register changed to ask for any, since the analyzer's
+/// target knows no vendor's kinds. Every token keeps its offset.
+std::string with_plain_constraints(std::string text);
 
 /// True only if the statement is known to touch no memory, and not to ask where its group lies in the launch.
 bool only_computes(const clang::AsmStmt& statement);

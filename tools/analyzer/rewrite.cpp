@@ -1,5 +1,6 @@
 #include "analyzer/rewrite.hpp"
 
+#include "analyzer/assembly.hpp"
 #include "analyzer/code_digest.hpp"
 #include "analyzer/frontend.hpp"
 #include "analyzer/read_kernels.hpp"
@@ -214,7 +215,7 @@ void rewrite(const AnalysisRequest& request, Analysis& analysis) {
     ReadableText source{analysis.original, &outline};
     const auto parse = [&](const std::string& version) {
         const Input input{"/program.cl",
-                          source.text,
+                          with_plain_constraints(source.text),
                           {version, "-w", "-fgnu-keywords", "-finclude-default-header",
                            "-fdeclare-opencl-builtins", "-isystem", "/include"},
                           headers};

@@ -72,18 +72,6 @@ TEST_F(AsTheMaker, RenamedTypesOfParametersAreUnderstood) {
     queue.enqueueTask(kernel(built("typedef uint uint32; kernel void k(global int* v, uint32 x) { *v = x; }"),
                              "k", out, 7));
     EXPECT_EQ(contents(out), Ints{7});
-
-    Ints pixels{1, 2, 3, 4};
-    const cl::Image2D image(context, CL_MEM_COPY_HOST_PTR, {CL_RGBA, CL_SIGNED_INT32}, 1, 1, 0,
-                            pixels.data());
-    const cl::Sampler sampler(context, CL_FALSE, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST);
-    for (const std::string names :
-         {"typedef image2d_t I;\n#define S sampler_t\n", "typedef sampler_t S;\n#define I image2d_t\n"}) {
-        const cl::Program program =
-            built(names + "kernel void k(global int* v, I i, S s) { *v += read_imagei(i, s, (int2)9).z; }");
-        queue.enqueueTask(kernel(program, "k", out, image, sampler));
-    }
-    EXPECT_EQ(contents(out), Ints{13});
 }
 
 TEST_F(UnderTheMakersName, NothingSaysChorus) {

@@ -1,11 +1,12 @@
 #include "makers_driver.hpp"
 
-#include "providers/cl_headers.hpp"
-
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_icd.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <deque>
 #include <map>
