@@ -29,12 +29,14 @@ Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
 
 }  // namespace
 
-DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin)
+DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin,
+                           Seconds yield_interval)
     : id_(id),
       device_(device),
       submit_capabilities_(device.submit_capabilities()),
       deliver_(std::move(deliver)),
-      may_spin_(may_spin) {
+      may_spin_(may_spin),
+      yield_interval_(yield_interval) {
     if (!threaded) return;
     thread_ = start_thread("chorus-worker", [this] {
         confine_thread(0, submit_capabilities_.feeder_cores);
@@ -188,11 +190,12 @@ void DeviceWorker::wait() {
         return device_.work_on_oldest(tuning::near_due) ? void() : signal.wait(0, 3 * tuning::near_due);
     }
     if (submit_capabilities_.signals) return signal.wait(0, due ? tuning::callback_patience : idle_sleep);
-    if (any_deferred_) return signal.wait(microsecond, 0);
-    if (!due) return signal.wait(may_spin_ ? tuning::idle_spin : 0, idle_sleep);
+    if (any_deferred_) return signal.wait(microsecond, 0, yield_interval_);
+    if (!due) return signal.wait(may_spin_ ? tuning::idle_spin : 0, idle_sleep, yield_interval_);
 
     const Seconds ahead = *due - steady_now();
-    if ((std::abs(ahead) < tuning::near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
+    if ((std::abs(ahead) < tuning::near_due && may_spin_) || is_awaited())
+        return signal.wait(microsecond, 0, yield_interval_);
     if (!idle_since_) idle_since_ = steady_now();
     signal.wait(0, poll_interval(ahead, steady_now() - *idle_since_, may_spin_));
 }

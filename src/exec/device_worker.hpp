@@ -25,7 +25,8 @@ using Deliver = std::function<void(const Delivery&)>;
 class DeviceWorker {
 public:
     /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits.
-    DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin);
+    DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin,
+                 Seconds yield_interval = 0);
     DeviceWorker(const DeviceWorker&) = delete;
     DeviceWorker& operator=(const DeviceWorker&) = delete;
     ~DeviceWorker() { stop(); }
@@ -69,6 +70,7 @@ private:
     const Device::SubmitCapabilities submit_capabilities_;
     const Deliver deliver_;
     const bool may_spin_;
+    const Seconds yield_interval_;
 
     std::mutex posted_mutex_;
     std::vector<Command> posted_;

@@ -36,7 +36,8 @@ Executor::Executor(std::span<Device* const> devices, const Planner& planner, Buf
       copy_pool_(simulation_ == nullptr ? settings.copy_threads : 0, deliver) {
     for (Device* device : devices) devices_.emplace_back(*device);
     for (DeviceId id = 0; id < devices.size(); ++id)
-        workers_.emplace_back(id, *devices[id], deliver, simulation_ == nullptr, settings.workers_may_spin);
+        workers_.emplace_back(id, *devices[id], deliver, simulation_ == nullptr, settings.workers_may_spin,
+                              settings.yield_interval);
 }
 
 void Executor::stop() {

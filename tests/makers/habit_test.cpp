@@ -88,6 +88,20 @@ TEST_F(Habits, ImagesAreWrittenInPartsOnRusticlAndOnAnIntegratedGpu) {
     }
 }
 
+TEST_F(Habits, AKernelIsBuiltAgainForLargeGroupsOnlyIfTheDriverRefusesThem) {
+    const Runtime runtime({.devices = "green 0", .cache = false});
+    for (const std::string_view name : {"amount", makers::greedy_word}) {
+        const Kernel add = kernel_of(
+            runtime,
+            fmt::format("kernel void k(global int* v, int {0}) {{ v[get_global_id(0)] += {0}; }}", name));
+        const unsigned before = makers::counts_of("Green 0").compilations;
+        const Buffer<int> values(runtime, 4096);
+        for (int launch = 0; launch < 2; ++launch) add(Range(4096).local(1024), values, 3);
+        EXPECT_THAT(contents(values), Each(6));
+        EXPECT_EQ(makers::counts_of("Green 0").compilations - before, name == "amount" ? 0U : 1U);
+    }
+}
+
 TEST_F(Habits, AMacroOfTheDeviceIsAskedForWithoutVariadicMacros) {
     const Runtime runtime({.devices = "green", .split = Split::always, .cache = false});
     const Kernel kernel = kernel_of(

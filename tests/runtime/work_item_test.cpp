@@ -227,6 +227,24 @@ TEST(Whole, AVariableAtProgramScopeIsTheSameInEveryLaunchOnACard) {
     EXPECT_EQ(total.read()[0], rounds * (64 + 512 + 1009));
 }
 
+TEST(Groups, TheLargestRunsAKernelThatWantsManyRegisters) {
+    const Runtime& runtime = clones();
+    const Kernel kernel = kernel_of(runtime, R"(kernel void k(global uint* v, uint rounds) {
+        uint x[120];
+        #pragma unroll
+        for (int i = 0; i < 120; ++i) x[i] = v[get_global_id(0)] + i;
+        for (uint round = 0; round < rounds; ++round) {
+            #pragma unroll
+            for (int i = 0; i < 120; ++i) x[i] = x[i] * x[(i + 1) % 120] + round;
+        }
+        v[get_global_id(0)] = x[0];
+    })");
+    const std::size_t group = std::min<std::size_t>(1024, runtime.devices().front().largest_group);
+    const Buffer<unsigned> values(runtime, 4 * group);
+    kernel(Range(4 * group).local(group), values, 2U);
+    EXPECT_THAT(contents(values), Each(1U));
+}
+
 TEST(Printing, KernelsThatShareNoBufferPrintInTheirOrder) {
     const Runtime& runtime = clones();
     const Program program = runtime.build(R"(

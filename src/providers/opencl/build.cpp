@@ -10,6 +10,20 @@
 
 namespace chorus::opencl {
 
+namespace {
+
+Program from_unprocessed(const std::shared_ptr<const Context>& context, const Source& source,
+                         const std::string& more_options) {
+    if (source.linked.empty() && source.headers.empty())
+        return {context, source.unprocessed_text(), source.unprocessed_options() + more_options, nullptr};
+    std::vector<Unit> units{unprocessed_unit(source)};
+    for (const Source& unit : source.linked) units.push_back(unprocessed_unit(unit));
+    for (Unit& unit : units) unit.options += more_options;
+    return {context, units};
+}
+
+}  // namespace
+
 OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& source,
                          std::shared_ptr<const AnalysisResult> analyzed, const DiskCache& cache,
                          bool reproducible)
@@ -115,16 +129,9 @@ void OpenclBuild::take_original_from(DeviceBuild& as_written) {
 }
 
 /// Bypasses the cache, since a driver's binary may lack the argument info.
-Program OpenclBuild::with_argument_info(const std::string& more_options) const {
-    if (analyzed_->analysis)
-        return {context_, analyzed_->analysis->original, options() + " -cl-kernel-arg-info" + more_options,
-                nullptr};
-    if (source_.linked.empty() && source_.headers.empty())
-        return {context_, source_.unprocessed_text(), source_.unprocessed_options() + more_options, nullptr};
-    std::vector<Unit> units{unprocessed_unit(source_)};
-    for (const Source& unit : source_.linked) units.push_back(unprocessed_unit(unit));
-    for (Unit& unit : units) unit.options += more_options;
-    return {context_, units};
+Program OpenclBuild::with_argument_info() const {
+    if (!analyzed_->analysis) return from_unprocessed(context_, source_, {});
+    return {context_, analyzed_->analysis->original, options() + " -cl-kernel-arg-info", nullptr};
 }
 
 Kernel& OpenclBuild::kernel_to_query(const std::string& name) {
@@ -189,29 +196,34 @@ std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool 
     if (kernel) return kernel;
     const std::optional<Analysis>& analysis = analyzed_->analysis;
     const Analysis* const rewritten_text = rewritten && rewritten_ && analysis ? &*analysis : nullptr;
-    // A kernel with program-scope variables must stay in its build, so it may fail as it would natively. One
-    // that requires a size of group was compiled to fit it.
-    const bool is_rebuilt =
-        !summary(name)->uses_program_variables && summary(name)->required_local == Sizes{};
-    const Program& program = is_rebuilt                  ? for_groups(items, rewritten_text)
-                             : rewritten_text != nullptr ? *rewritten_
-                                                         : original();
-    kernel = program.kernel(name, rewritten_text != nullptr ? rewritten_text->base_offset_count : 0);
-    kernel->limits.items = items;
-    return kernel;
+    const std::size_t base_offsets = rewritten_text != nullptr ? rewritten_text->base_offset_count : 0;
+    std::unique_ptr<Kernel> made =
+        (rewritten_text != nullptr ? *rewritten_ : original()).kernel(name, base_offsets);
+    made->limits.items = items;
+    // A kernel with program-scope variables must stay in its build, so it may fail as it would natively.
+    if (!summary(name)->uses_program_variables) {
+        made->set_rebuild([program = for_groups(items, rewritten_text != nullptr), name, base_offsets] {
+            return program->get().kernel(name, base_offsets);
+        });
+        // Under a deadline, a device that stops to compile would be taken for hung.
+        if (context_->device().traits.memory.always_staged) made->rebuild_for_groups();
+    }
+    return kernel = std::move(made);
 }
 
-const Program& OpenclBuild::for_groups(std::uint64_t items, const Analysis* rewritten_text) {
-    const std::pair key(rewritten_text != nullptr, items);
-    if (!for_large_groups_.contains(key)) {
-        const std::string option = ' ' + option_for_groups(*context_, items);
-        for_large_groups_.emplace(
-            key, !analyzed_->analysis
-                     ? with_argument_info(option)
-                     : Program(context_, rewritten_text != nullptr ? rewritten_text->rewritten : text(),
-                               options() + option, &cache_));
-    }
-    return for_large_groups_.at(key);
+/// A launch may need the result after this build is gone, so it keeps its own copy of the source.
+std::shared_ptr<LateProgram> OpenclBuild::for_groups(std::uint64_t items, bool rewritten) {
+    std::shared_ptr<LateProgram>& program = for_large_groups_[{rewritten, items}];
+    if (program) return program;
+    const std::string option = ' ' + option_for_groups(*context_, items);
+    return program = std::make_shared<LateProgram>([context = context_, source = source_,
+                                                    analyzed = analyzed_, cache = cache_, option, rewritten] {
+               const std::optional<Analysis>& analysis = analyzed->analysis;
+               return std::make_shared<const Program>(
+                   analysis ? Program(context, rewritten ? analysis->rewritten : analysis->original,
+                                      join(source.compiler_options, " ") + option, &cache)
+                            : from_unprocessed(context, source, option));
+           });
 }
 
 std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name, bool rewritten) {

@@ -39,11 +39,11 @@ private:
     std::string options() const;
     /// The kernel as it was written, from a build that can describe its parameters.
     Kernel& kernel_to_query(const std::string& name);
-    Program with_argument_info(const std::string& more_options = {}) const;
+    Program with_argument_info() const;
     std::shared_ptr<DeviceKernel> usual_kernel(const std::string& name, bool rewritten);
     const Program& original();
-    /// A build with few enough registers for groups of `items`. A null `rewritten_text` means the original.
-    const Program& for_groups(std::uint64_t items, const Analysis* rewritten_text);
+    /// A build with few enough registers for groups of `items`.
+    std::shared_ptr<LateProgram> for_groups(std::uint64_t items, bool rewritten);
 
     const std::shared_ptr<const Context> context_;
     const Source& source_;
@@ -59,7 +59,7 @@ private:
     std::map<std::string, std::unique_ptr<Kernel>> queried_;
     std::map<std::string, std::unique_ptr<Kernel>> for_trying_values_;
     std::map<std::tuple<std::string, bool, std::uint64_t>, std::shared_ptr<DeviceKernel>> created_;
-    std::map<std::pair<bool, std::uint64_t>, Program> for_large_groups_;
+    std::map<std::pair<bool, std::uint64_t>, std::shared_ptr<LateProgram>> for_large_groups_;
 };
 
 }  // namespace chorus::opencl

@@ -31,6 +31,10 @@ public:
     cl_command_queue handle() const { return queue_.get(); }
     void push(Entry entry);
 
+    /// The last command that is in flight here.
+    std::optional<Ticket> last() const {
+        return entries_.empty() ? std::nullopt : std::optional(entries_.back().ticket);
+    }
     /// The event that tells when this command is done, or null if it is not in flight here.
     cl_event event_for(Ticket ticket) const;
 

@@ -15,6 +15,12 @@ bool is_immediate(const Command& command) {
            std::holds_alternative<command::Release>(command.action);
 }
 
+Bytes transferred(const Command& command) {
+    const auto* const upload = std::get_if<command::Upload>(&command.action);
+    const auto* const download = std::get_if<command::Download>(&command.action);
+    return upload != nullptr ? upload->size : download != nullptr ? download->size : UINT64_MAX;
+}
+
 /// Cuts a long grid into several, so that the driver's own ids stay far below 2^31.
 template <class Visit>
 void in_short_grids(const Grid& grid, const Visit& visit) {
@@ -52,43 +58,55 @@ Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
             context_->device().feeder_cores};
 }
 
-bool OpenclDevice::is_bounced(const Command& command) const {
-    const auto* const upload = std::get_if<command::Upload>(&command.action);
-    const auto* const download = std::get_if<command::Download>(&command.action);
-    return (upload != nullptr && traits_.memory.bounces(upload->size)) ||
-           (download != nullptr && traits_.memory.bounces(download->size));
+/// `last_computed` is the command at the end of the compute queue, if any is in flight there.
+OpenclDevice::Route OpenclDevice::route_of(const Command& command, std::optional<Ticket> last_computed) {
+    if (!traits_.overlaps) return {&queues_.front()};
+    CommandQueue* const compute = &queue_for(Queue::compute);
+    if (command.queue() == Queue::compute) return {compute};
+
+    // A wait across queues takes longer than a small transfer. So such a transfer joins the kernels, unless
+    // it would have to wait there for one that it does not need.
+    const Bytes size = transferred(command);
+    if (size <= tuning::largest_in_line &&
+        (!last_computed || std::ranges::count(command.after, *last_computed) > 0))
+        return {compute};
+    const bool is_bounced = traits_.memory.bounces(size);
+    return {is_bounced && command.queue() == Queue::upload ? compute : &queue_for(command.queue()),
+            is_bounced};
 }
 
-/// The queue in which the command ends.
-CommandQueue& OpenclDevice::queue_of(const Command& command) {
-    if (!traits_.overlaps) return queues_.front();
-    const bool ends_with_a_copy = command.queue() == Queue::upload && is_bounced(command);
-    return queues_[static_cast<std::size_t>(ends_with_a_copy ? Queue::compute : command.queue())];
-}
+void OpenclDevice::plan_routes(std::span<const Command> commands) {
+    routes_.clear();
+    std::optional<Ticket> last_computed = traits_.overlaps ? queue_for(Queue::compute).last() : std::nullopt;
+    Seconds silence = 0;  // the expected time of the commands since the last event
+    for (std::size_t index = 0; index < commands.size(); ++index) {
+        const Command& command = commands[index];
+        const Route route = routes_.emplace_back(route_of(command, last_computed));
+        if (traits_.overlaps && route.queue == &queue_for(Queue::compute) && !is_immediate(command))
+            last_computed = command.ticket;
 
-/// An event costs as much as a small launch. A command needs none if the next one goes to the same queue, and
-/// nobody is kept waiting long. `silence` is the expected time of the commands since the last event.
-bool OpenclDevice::needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence) {
-    const Command& command = commands[index];
-    silence += command.expected;
-    if (!command.timed && !command.urgent && index + 1 < commands.size()) {
-        const Command& next = commands[index + 1];
-        if (!is_immediate(next) && &queue_of(next) == &queue_of(command) &&
-            silence + next.expected < tuning::most_work_per_event)
-            return false;
+        // An event costs as much as a small launch. A command needs none if the next one goes to the same
+        // queue, and nobody is kept waiting long.
+        silence += command.expected;
+        if (index == 0) continue;
+        const Command& previous = commands[index - 1];
+        routes_[index - 1].has_event = previous.timed || previous.urgent || is_immediate(command) ||
+                                       routes_[index - 1].queue != route.queue ||
+                                       silence >= tuning::most_work_per_event;
+        if (routes_[index - 1].has_event) silence = command.expected;
     }
-    silence = 0;
-    return true;
 }
 
 bool OpenclDevice::submit(std::span<const Command> commands) {
     std::size_t next = 0;
-    Seconds silence = 0;
     try {
-        if (queues_.empty() && failure_.empty()) create_queues();
+        if (failure_.empty()) {
+            if (queues_.empty()) create_queues();
+            plan_routes(commands);
+        }
         while (next < commands.size() && failure_.empty()) {
-            const bool with_event = needs_event(commands, next, silence);
-            carry_out_or_report(commands[next++], with_event);
+            const std::size_t index = next++;
+            carry_out_or_report(commands[index], routes_[index]);
         }
         for (CommandQueue& queue : queues_) queue.flush();
     } catch (const Error& error) {
@@ -102,15 +120,15 @@ bool OpenclDevice::submit(std::span<const Command> commands) {
 }
 
 /// Whether or not it throws, the command gets exactly one completion.
-void OpenclDevice::carry_out_or_report(const Command& command, bool with_event) {
+void OpenclDevice::carry_out_or_report(const Command& command, const Route& route) {
     try {
-        carry_out(command, with_event);
+        carry_out(command, route);
     } catch (const Error& error) {
         Completion& refused = finished_.emplace_back(Completion::of_skipped(command.ticket, error.what()));
         refused.skipped = !std::holds_alternative<command::Run>(command.action);  // may be partly enqueued
         throw;
     }
-    if (!waits_.empty()) queue_of(command).flush();  // so that it need not wait for the rest of the batch
+    if (!waits_.empty()) route.queue->flush();  // so that it need not wait for the rest of the batch
 }
 
 void OpenclDevice::gather_waits(const Command& command, const CommandQueue& own) {
@@ -163,37 +181,37 @@ Handle<cl_event> OpenclDevice::enqueue(cl_command_queue queue, const RowCopy& co
     return {event, {api.clReleaseEvent}};
 }
 
-Handle<cl_event> OpenclDevice::transfer(const Command& command, const RowCopy& whole, bool with_event) {
-    cl_command_queue last_queue = queue_of(command).handle();
-    if (!is_bounced(command)) return enqueue(last_queue, whole, with_event);
+Handle<cl_event> OpenclDevice::transfer(const Command& command, const RowCopy& whole, const Route& route) {
+    cl_command_queue last_queue = route.queue->handle();
+    if (!route.is_bounced) return enqueue(last_queue, whole, route.has_event);
 
     const RowCopy::End bounce{bounce_buffers_.acquire(command.ticket, whole.size), nullptr, 0,
                               whole.size / whole.rows};
-    CommandQueue& compute = queues_[static_cast<std::size_t>(Queue::compute)];
+    CommandQueue& compute = queue_for(Queue::compute);
     // Only its copy on the device can depend on a kernel, and the compute queue keeps those two in order.
     gather_waits(command, compute);
-    cl_command_queue first_queue = whole.from.host != nullptr
-                                       ? queues_[static_cast<std::size_t>(Queue::upload)].handle()
-                                       : compute.handle();
+    cl_command_queue first_queue =
+        whole.from.host != nullptr ? queue_for(Queue::upload).handle() : compute.handle();
     const Handle<cl_event> first = enqueue(first_queue, {whole.from, bounce, whole.size, whole.rows}, true);
     check(context_->api().clFlush(first_queue), "starting commands");
     waits_.assign(1, first.get());
-    return enqueue(last_queue, {bounce, whole.to, whole.size, whole.rows}, with_event);
+    return enqueue(last_queue, {bounce, whole.to, whole.size, whole.rows}, route.has_event);
 }
 
-void OpenclDevice::carry_out(const Command& command, bool with_event) {
-    CommandQueue& queue = queue_of(command);
+void OpenclDevice::carry_out(const Command& command, const Route& route) {
+    CommandQueue& queue = *route.queue;
+    const bool with_event = route.has_event;
     gather_waits(command, queue);
     CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
     if (!waits_.empty() && command.queue() == Queue::download) {
-        const Seconds due = queues_[static_cast<std::size_t>(Queue::compute)].all_due();
+        const Seconds due = queue_for(Queue::compute).all_due();
         if (due > steady_now() + tuning::long_kernel) entry.not_before = due;
     }
 
     const auto copy = [&](const auto& c, RowCopy::End from, RowCopy::End to) {
         from.pitch = c.rows.from_pitch;
         to.pitch = c.rows.to_pitch;
-        entry.event = transfer(command, {from, to, c.size, c.rows.count}, with_event);
+        entry.event = transfer(command, {from, to, c.size, c.rows.count}, route);
     };
     std::visit(Overloaded{
                    [&](const command::Allocate& c) {
@@ -229,7 +247,14 @@ void OpenclDevice::carry_out(const Command& command, bool with_event) {
                              "a fill");
                        entry.event = {event, {api.clReleaseEvent}};
                    },
-                   [&](const command::Run& c) { run(c, queue.handle(), with_event, entry); },
+                   [&](const command::Run& c) {
+                       try {
+                           run(c, queue.handle(), with_event, entry);
+                       } catch (const GroupTooLarge&) {
+                           if (!static_cast<Kernel&>(*c.kernel).rebuild_for_groups()) throw;
+                           run(c, queue.handle(), with_event, entry);
+                       }
+                   },
                },
                command.action);
 
@@ -342,9 +367,16 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
         }
     }
 
+    bool has_begun = false;
     const auto enqueue = [&](const Grid& grid) {
         cl_event event = nullptr;
-        kernel.enqueue(queue, run, grid, waits_, with_event ? &event : nullptr);
+        try {
+            kernel.enqueue(queue, run, grid, waits_, with_event ? &event : nullptr);
+        } catch (const GroupTooLarge& error) {
+            if (has_begun) fail("{}", error.what());  // so that no grid runs twice
+            throw;
+        }
+        has_begun = true;
         keep(event);
     };
     run.shape->for_each_grid(run.slices, [&](const Grid& grid) {

@@ -50,14 +50,20 @@ private:
         std::uint64_t rows;
     };
 
+    struct Route {
+        CommandQueue* queue;  ///< Where the command ends.
+        bool is_bounced = false;
+        bool has_event = true;
+    };
+
     void create_queues();
-    bool is_bounced(const Command& command) const;
-    CommandQueue& queue_of(const Command& command);
-    bool needs_event(std::span<const Command> commands, std::size_t index, Seconds& silence);
-    void carry_out_or_report(const Command& command, bool with_event);
-    void carry_out(const Command& command, bool with_event);
+    CommandQueue& queue_for(Queue kind) { return queues_[static_cast<std::size_t>(kind)]; }
+    Route route_of(const Command& command, std::optional<Ticket> last_computed);
+    void plan_routes(std::span<const Command> commands);
+    void carry_out_or_report(const Command& command, const Route& route);
+    void carry_out(const Command& command, const Route& route);
     Handle<cl_event> enqueue(cl_command_queue queue, const RowCopy& copy, bool with_event);
-    Handle<cl_event> transfer(const Command& command, const RowCopy& whole, bool with_event);
+    Handle<cl_event> transfer(const Command& command, const RowCopy& whole, const Route& route);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
     Handle<cl_mem> sub_buffer_for(ByteRange range, const Binding& binding) const;
@@ -75,6 +81,7 @@ private:
     Images images_{*context_};
     std::deque<CommandQueue> queues_;  ///< By Queue, or just one where nothing overlaps.
     std::vector<cl_event> waits_;
+    std::vector<Route> routes_;  ///< Of the commands that are being submitted.
     BounceBuffers bounce_buffers_{*context_};
     std::vector<Completion> finished_;  ///< Commands that never reach a queue.
     std::string failure_;               ///< One failed command can ruin a context, so none follows it.

@@ -117,7 +117,14 @@ void Kernel::set_original(std::shared_ptr<LateProgram> original, std::string nam
     name_ = std::move(name);
 }
 
+bool Kernel::rebuild_for_groups() {
+    if (!rebuild_) return false;
+    rebuilt_ = std::exchange(rebuild_, nullptr)();
+    return true;
+}
+
 Kernel& Kernel::fastest_for(const command::Run& run) {
+    if (rebuilt_) return *rebuilt_;
     const Shape& shape = *run.shape;
     const auto from_buffer_start = [](const Binding& binding) { return binding.base_offset == 0; };
     const auto from_start = [](const Operand& operand) { return operand.range.begin == 0; };
@@ -175,11 +182,13 @@ void Kernel::enqueue(cl_command_queue queue, const command::Run& run, const Grid
     }
     // Only an original kernel, which runs whole, gets the driver's offset.
     const bool with_offset = chunk_.empty() && run.shape->offset != Sizes{};
-    check(context_->api().clEnqueueNDRangeKernel(
-              queue, kernel_.get(), run.shape->dimensions, with_offset ? run.shape->offset.data() : nullptr,
-              grid.size.data(), grid.local.data(), static_cast<cl_uint>(after.size()),
-              after.empty() ? nullptr : after.data(), event),
-          "launching a kernel");
+    const cl_int status = context_->api().clEnqueueNDRangeKernel(
+        queue, kernel_.get(), run.shape->dimensions, with_offset ? run.shape->offset.data() : nullptr,
+        grid.size.data(), grid.local.data(), static_cast<cl_uint>(after.size()),
+        after.empty() ? nullptr : after.data(), event);
+    if (status == CL_OUT_OF_RESOURCES || status == CL_INVALID_WORK_GROUP_SIZE)
+        throw GroupTooLarge("launching a kernel failed with " + error_name(status));
+    check(status, "launching a kernel");
 }
 
 Program::Program(std::shared_ptr<const Context> context, const std::string& text, std::string options,
@@ -231,6 +240,13 @@ void LateProgram::settle() {
     const std::lock_guard lock(mutex_);
     if (program_.valid()) program_.wait();
     build_ = nullptr;
+}
+
+const Program& LateProgram::get() {
+    const std::lock_guard lock(mutex_);
+    if (!program_.valid() && !build_) fail("the process is exiting");
+    if (!program_.valid()) program_ = std::async(std::launch::deferred, build_);
+    return *program_.get();
 }
 
 const Program* LateProgram::if_ready() {

@@ -32,6 +32,12 @@ std::string log_of(const Context& context, cl_program program);
 /// Throws BuildError with the log.
 Handle<cl_program> compile_unit(const Context& context, const Unit& unit);
 
+/// The driver would not start a kernel, for want of resources such as registers. Nothing has run.
+class GroupTooLarge : public Error {
+public:
+    using Error::Error;
+};
+
 /// Setting arguments is not thread-safe, so only the device's `submit` may launch a kernel.
 class Kernel final : public DeviceKernel {
 public:
@@ -45,6 +51,12 @@ public:
     /// chunk, `original` is built, and `fastest_for` returns its kernel of this name for such launches.
     void set_original(std::shared_ptr<LateProgram> original, std::string name);
     Kernel& fastest_for(const command::Run& run);
+    /// A driver that `understates_groups` tells only at a launch whether a large group has enough registers.
+    /// If it has not, `rebuild` makes a kernel with fewer, and `fastest_for` returns that from then on.
+    void set_rebuild(std::function<std::unique_ptr<Kernel>()> rebuild) { rebuild_ = std::move(rebuild); }
+    /// False if there is no further build to try.
+    bool rebuild_for_groups();
+
     bool takes_base_offsets() const { return !chunk_.empty(); }
     cl_kernel handle() const { return kernel_.get(); }
 
@@ -72,6 +84,8 @@ private:
     std::string name_;
     unsigned whole_runs_ = 0;
     std::unique_ptr<Kernel> original_kernel_;
+    std::function<std::unique_ptr<Kernel>()> rebuild_;
+    std::unique_ptr<Kernel> rebuilt_;
 };
 
 /// A text, built for one device.
@@ -121,6 +135,8 @@ public:
 
     /// Null until the build has finished. Throws if the build failed.
     const Program* if_ready();
+    /// Waits for the build.
+    const Program& get();
 
 private:
     void settle();

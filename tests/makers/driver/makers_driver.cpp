@@ -134,6 +134,7 @@ std::optional<std::string> accepted_options(cl_program program, Device& device, 
     if (device.maker == Maker::rocm && has("-cl-std=CL3.0")) return std::nullopt;
     if (device.maker == Maker::nvidia) {
         if (has("-cl-std=CL1.") && source.find("__VA_ARGS__") != std::string::npos) return std::nullopt;
+        if (has("maxrregcount")) options += " -D__few_registers";
         options = std::regex_replace(options, std::regex("-cl-nv-(verbose|maxrregcount=[0-9]+)"), "") +
                   " -D__NV_CL_C_VERSION=120";
     }
@@ -254,11 +255,19 @@ void add_compiler(cl_icd_dispatch& table) {
         return real().clCreateProgramWithSource(context, 1, reinterpret_cast<const char**>(binaries), nullptr,
                                                 status);
     };
-    table.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, auto... rest) {
+    table.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                                      const std::size_t* offset, const std::size_t* global,
+                                      const std::size_t* local, auto... rest) {
         cl_program program = nullptr;
         real().clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(cl_program), &program, nullptr);
         abort_if_upset(program);
-        return real().clEnqueueNDRangeKernel(queue, kernel, rest...);
+        std::array<char, 1024> options{};
+        real().clGetProgramBuildInfo(program, real_device(), CL_PROGRAM_BUILD_OPTIONS, options.size() - 1,
+                                     options.data(), nullptr);
+        if (local[0] > 256 && source_of(program).find(greedy_word) != std::string::npos &&
+            std::strstr(options.data(), "__few_registers") == nullptr)
+            return CL_OUT_OF_RESOURCES;
+        return real().clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, rest...);
     };
 }
 

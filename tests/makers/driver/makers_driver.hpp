@@ -19,6 +19,8 @@
 namespace chorus::test::makers {
 
 inline constexpr const char* fatal_word = "upsets_the_processors_compiler";
+/// A source that holds this needs -cl-nv-maxrregcount for groups of over 256 work-items.
+inline constexpr const char* greedy_word = "takes_many_registers";
 
 struct Counts {
     unsigned contexts = 0;
