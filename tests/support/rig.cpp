@@ -57,7 +57,9 @@ Rig::Rig(std::vector<Spec> specs, Mode mode, Policy policy, const Host& host)
             std::make_shared<trace::TraceFile>(host.trace), facts,
             [clock] { return clock != nullptr ? clock->now() : steady_now(); });
     }
-    engine_.emplace(devices, Engine::Settings{std::move(policy), {2, false, clock, recorder_.get()}});
+    engine_.emplace(devices,
+                    Engine::Settings{std::move(policy),
+                                     {.copy_threads = 2, .simulation = clock, .recorder = recorder_.get()}});
 }
 
 BufferId Rig::buffer(std::uint64_t words, bool pinned) {
