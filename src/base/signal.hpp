@@ -11,18 +11,11 @@
 namespace chorus {
 
 /// Waking from sleep takes tens of microseconds, so a wait that may be short spins first. The spin yields,
-/// and so gives way to any thread with real work on the same core. But a yield is a system call, which in a
-/// sandbox takes as long as a launch. So where cores are free, a thread yields only once in `yield_interval`,
-/// counted across its spins.
+/// and so gives way to any thread with real work on the same core.
 template <class Condition>
-bool spin_until(Seconds limit, Condition condition, Seconds yield_interval = 0) {
-    thread_local Seconds last_yield = 0;
-    for (const Seconds end = steady_now() + limit; !condition();) {
-        const Seconds now = steady_now();
-        if (now >= end) return false;
-        if (now - last_yield < yield_interval) continue;
-        std::this_thread::yield();
-        last_yield = now;
+bool spin_until(Seconds limit, Condition condition) {
+    for (const Seconds end = steady_now() + limit; !condition(); std::this_thread::yield()) {
+        if (steady_now() >= end) return false;
     }
     return true;
 }
@@ -39,9 +32,9 @@ public:
     bool raised() const { return raised_; }
 
     /// Returns when the flag is raised or the time is up, and lowers the flag.
-    void wait(Seconds spin, Seconds sleep, Seconds yield_interval = 0) {
+    void wait(Seconds spin, Seconds sleep) {
         const auto raised = [&] { return this->raised(); };
-        if (!spin_until(spin, raised, yield_interval) && sleep > 0) {
+        if (!spin_until(spin, raised) && sleep > 0) {
             std::unique_lock lock(mutex_);
             sleeping_ = true;
             wake_.wait_for(lock, std::chrono::duration<Seconds>(sleep), raised);

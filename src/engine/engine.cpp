@@ -66,7 +66,6 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
     : simulation_(settings.execution.simulation),
       recorder_(settings.execution.recorder),
       caller_spin_(spin_of_callers(devices, settings)),
-      yield_interval_(settings.execution.yield_interval),
       own_work_(devices.size()),
       state_(devices, settings.policy, settings.execution, settings.log,
              [this](const Delivery& delivery) { deliver(delivery); }) {
@@ -370,7 +369,7 @@ void Engine::wait_until(Lock& lock, Condition condition) {
         if (!satisfied()) state_.executor().help_workers(true);
         return satisfied();
     };
-    while (!spin_until(caller_spin_, satisfied_with_help, yield_interval_)) {
+    while (!spin_until(caller_spin_, satisfied_with_help)) {
         lock.lock();
         waiter.should_spin = false;
         wake_.wait(lock, [&] { return satisfied() || waiter.should_spin; });

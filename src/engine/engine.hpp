@@ -150,7 +150,6 @@ private:
     Simulation* const simulation_;
     trace::Recorder* const recorder_;
     const Seconds caller_spin_;
-    const Seconds yield_interval_;
 
     std::mutex mutex_;
     std::condition_variable wake_;

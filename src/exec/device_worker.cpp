@@ -30,18 +30,20 @@ Seconds poll_interval(Seconds ahead, Seconds quiet, bool core_is_free) {
 }  // namespace
 
 DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin,
-                           Seconds yield_interval)
+                           bool is_alone)
     : id_(id),
       device_(device),
       submit_capabilities_(device.submit_capabilities()),
       deliver_(std::move(deliver)),
       may_spin_(may_spin),
-      yield_interval_(yield_interval) {
+      callers_drive_(threaded && may_spin && is_alone && submit_capabilities_.submits_promptly) {
     if (!threaded) return;
     thread_ = start_thread("chorus-worker", [this] {
         confine_thread(0, submit_capabilities_.feeder_cores);
         while (!stopping_) {
-            if (advance()) {
+            if (callers_drive_ && !any_posted_ && !any_deferred_ && steady_now() < driven_until_) {
+                device_.signal()->wait(tuning::quiet_worker, 0);
+            } else if (advance()) {
                 idle_since_.reset();
             } else {
                 wait();
@@ -61,8 +63,11 @@ void DeviceWorker::post(const Command& command) {
     posted_time_ = (posted_.empty() ? 0 : posted_time_) + command.expected;
     may_gather_ = (posted_.empty() || may_gather_) && !command.urgent &&
                   command.expected < tuning::short_command && posted_time_ < tuning::longest_gathered;
+    may_block_ = (!posted_.empty() && may_block_) ||
+                 std::holds_alternative<command::Allocate>(command.action) ||
+                 std::holds_alternative<command::Release>(command.action);
     posted_.push_back(command);
-    needs_kick_ = true;
+    any_posted_ = needs_kick_ = true;
 }
 
 void DeviceWorker::kick() {
@@ -74,7 +79,11 @@ void DeviceWorker::kick() {
 
 void DeviceWorker::flush() {
     if (!needs_kick_.exchange(false)) return;
-    if (!submit_capabilities_.submits_at_once) return device_.signal()->raise();
+    if (!submit_capabilities_.submits_at_once) {
+        if (callers_drive_ && !may_block_ && in_flight_ < tuning::most_in_flight_for_callers)
+            submit_as_caller();
+        return device_.signal()->raise();  // the worker collects, unless a caller comes to wait
+    }
 
     // Allocations and releases finish at once, in less time than waking the worker's thread takes, so
     // this thread delivers them. A delivery may submit more, so only the outermost call delivers, to
@@ -91,10 +100,27 @@ void DeviceWorker::flush() {
     is_delivering = false;
 }
 
+void DeviceWorker::submit_as_caller() {
+    std::unique_lock lock(device_mutex_, std::defer_lock);
+    driven_until_ = steady_now() + tuning::quiet_worker;
+    if (spin_until(tuning::quiet_worker, [&] { return lock.try_lock() || !any_posted_; }) && lock)
+        submit_posted();
+}
+
+void DeviceWorker::poll_as_caller() {
+    const Seconds now = steady_now();
+    if (any_posted_ || in_flight_ == 0 || now - worker_submitted_at_ < tuning::quiet_worker) return;
+    if (driven_until_ < now + tuning::quiet_worker / 2) driven_until_ = now + tuning::quiet_worker;
+    std::vector<Completion> completions;
+    if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) collect(completions);
+    deliver(completions);
+}
+
 DeviceWorker::Submitted DeviceWorker::submit_posted() {
     {
         const std::lock_guard lock(posted_mutex_);
         batch_.swap(posted_);
+        any_posted_ = false;
     }
     if (batch_.empty()) return Submitted::nothing;
     in_flight_ += batch_.size();
@@ -136,8 +162,12 @@ bool DeviceWorker::deliver(std::vector<Completion>& completions) {
 bool DeviceWorker::advance() {
     bool submitted = false;
     {
-        const std::lock_guard lock(device_mutex_);
+        // A worker that slept on the lock would cost its holder a system call.
+        std::unique_lock lock(device_mutex_, std::try_to_lock);
+        if (!lock && callers_drive_) return false;
+        if (!lock) lock.lock();
         submitted = submit_posted() != Submitted::nothing;
+        if (submitted && callers_drive_) worker_submitted_at_ = steady_now();
         collect(completions_);
     }
     if (any_deferred_ && !is_awaited()) deliver_deferred();
@@ -169,6 +199,7 @@ void DeviceWorker::deliver_deferred() {
 void DeviceWorker::help(bool is_waiting) {
     if (is_waiting && needs_kick_) flush();
     if (any_deferred_) deliver_deferred();
+    if (is_waiting && callers_drive_) poll_as_caller();
     if (!submit_capabilities_.signals && may_spin_)
         awaited_until_.store(steady_now() + tuning::near_due, std::memory_order_relaxed);
     if (!submit_capabilities_.signals || !submit_capabilities_.submits_at_once ||
@@ -180,22 +211,25 @@ void DeviceWorker::help(bool is_waiting) {
 }
 
 void DeviceWorker::wait() {
-    std::unique_lock lock(device_mutex_);
+    std::unique_lock lock(device_mutex_, std::try_to_lock);
+    if (!lock && callers_drive_) return device_.signal()->wait(microsecond, 0);
+    if (!lock) lock.lock();
     const std::optional<Seconds> due = device_.next_due();
     lock.unlock();
 
     Signal& signal = *device_.signal();
+    if (callers_drive_ && any_posted_ && !needs_kick_)
+        return;  // they were kicked while a caller held the device
     if (submit_capabilities_.waiter_computes && due) {
         // A wake-up costs more than a short command does, so a waiting caller collects short commands.
         return device_.work_on_oldest(tuning::near_due) ? void() : signal.wait(0, 3 * tuning::near_due);
     }
     if (submit_capabilities_.signals) return signal.wait(0, due ? tuning::callback_patience : idle_sleep);
-    if (any_deferred_) return signal.wait(microsecond, 0, yield_interval_);
-    if (!due) return signal.wait(may_spin_ ? tuning::idle_spin : 0, idle_sleep, yield_interval_);
+    if (any_deferred_) return signal.wait(microsecond, 0);
+    if (!due) return signal.wait(may_spin_ ? tuning::idle_spin : 0, idle_sleep);
 
     const Seconds ahead = *due - steady_now();
-    if ((std::abs(ahead) < tuning::near_due && may_spin_) || is_awaited())
-        return signal.wait(microsecond, 0, yield_interval_);
+    if ((std::abs(ahead) < tuning::near_due && may_spin_) || is_awaited()) return signal.wait(microsecond, 0);
     if (!idle_since_) idle_since_ = steady_now();
     signal.wait(0, poll_interval(ahead, steady_now() - *idle_since_, may_spin_));
 }

@@ -24,9 +24,10 @@ using Deliver = std::function<void(const Delivery&)>;
 
 class DeviceWorker {
 public:
-    /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits.
+    /// Without a thread, someone must call `advance`. `may_spin` says that a core is free for short waits,
+    /// and `is_alone` that no other device is in use.
     DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool threaded, bool may_spin,
-                 Seconds yield_interval = 0);
+                 bool is_alone = false);
     DeviceWorker(const DeviceWorker&) = delete;
     DeviceWorker& operator=(const DeviceWorker&) = delete;
     ~DeviceWorker() { stop(); }
@@ -54,6 +55,8 @@ private:
     enum class Submitted : std::uint8_t { nothing, all_in_flight, some_finished };
 
     void flush();
+    void submit_as_caller();
+    void poll_as_caller();
     // These three need `device_mutex_`.
     Submitted submit_posted();
     void drop_all();
@@ -70,13 +73,17 @@ private:
     const Device::SubmitCapabilities submit_capabilities_;
     const Deliver deliver_;
     const bool may_spin_;
-    const Seconds yield_interval_;
+    /// A program that waits after each launch would pay for two hand-overs between threads. So on a sole
+    /// device, callers submit while little is in flight, and poll while they wait.
+    const bool callers_drive_;
 
     std::mutex posted_mutex_;
     std::vector<Command> posted_;
     Seconds posted_time_ = 0;
     std::atomic<bool> may_gather_ = false;
     std::atomic<bool> needs_kick_ = false;
+    std::atomic<bool> any_posted_ = false;
+    std::atomic<bool> may_block_ = false;  ///< Submitting the posted commands may take long.
 
     std::mutex device_mutex_;  ///< Taken before `posted_mutex_`, so that commands stay in order.
     std::vector<Command> batch_;
@@ -91,6 +98,8 @@ private:
     /// that caller. With short kernels delivery is half of the worker's work, and submission needs all
     /// of its time.
     std::atomic<Seconds> awaited_until_ = 0;
+    std::atomic<Seconds> driven_until_ = 0;  ///< Until this time the worker leaves the device to a caller.
+    std::atomic<Seconds> worker_submitted_at_ = 0;
     std::vector<Completion> deferred_;  ///< Under `posted_mutex_`.
     std::atomic<bool> any_deferred_ = false;
     std::thread thread_;

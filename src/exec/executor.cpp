@@ -35,9 +35,10 @@ Executor::Executor(std::span<Device* const> devices, const Planner& planner, Buf
                                            : nullptr),
       copy_pool_(simulation_ == nullptr ? settings.copy_threads : 0, deliver) {
     for (Device* device : devices) devices_.emplace_back(*device);
+    const bool is_alone = std::ranges::count(planner.devices(), false, &DeviceTraits::is_deferred) == 1;
     for (DeviceId id = 0; id < devices.size(); ++id)
         workers_.emplace_back(id, *devices[id], deliver, simulation_ == nullptr, settings.workers_may_spin,
-                              settings.yield_interval);
+                              is_alone);
 }
 
 void Executor::stop() {

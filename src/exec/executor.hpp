@@ -45,7 +45,6 @@ public:
     struct Settings {
         unsigned copy_threads = 0;
         bool workers_may_spin = false;  ///< Some core is free, so a short wait need not sleep.
-        Seconds yield_interval = 0;     ///< For the spins of the workers and of waiting callers.
         Simulation* simulation = nullptr;
         trace::Recorder* recorder = nullptr;
     };

@@ -24,6 +24,8 @@ public:
         bool signals = false;              ///< The device raises its signal when there are completions.
         bool waiter_computes = false;      ///< The worker should wait in `work_on_oldest`.
         std::vector<Core> feeder_cores{};  ///< Cores kept free for the worker.
+        /// With little in flight, `submit` blocks only for allocations and releases.
+        bool submits_promptly = false;
     };
 
     virtual ~Device() = default;

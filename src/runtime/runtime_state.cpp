@@ -109,12 +109,6 @@ Engine::Settings RuntimeState::engine_settings(std::span<Device* const> devices)
     settings.log = log_;
     settings.callers_are_awaited = team_ != nullptr;
     settings.execution.workers_may_spin = cores > std::max(computing_cores, 1U);
-    const auto keeps_cores_busy = [](const PhysicalDevice& device) {
-        return device.info.type == "cpu" && !device.traits.is_deferred;
-    };
-    if (cores >= devices_.size() + tuning::cores_to_spare && !team_ &&
-        std::ranges::none_of(devices_, keeps_cores_busy))
-        settings.execution.yield_interval = tuning::yield_interval;
     settings.execution.copy_threads =
         options_.copy_threads != 0
             ? options_.copy_threads

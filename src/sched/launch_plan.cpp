@@ -10,14 +10,19 @@ namespace chorus {
 namespace {
 
 /// Timing a launch costs several microseconds. An odd interval also samples both turns of a ping-pong loop.
-std::uint64_t timing_interval(Seconds launch) {
-    return static_cast<std::uint64_t>(
-               std::clamp(tuning::timing_period / launch, 1.0, tuning::most_untimed_launches)) |
+std::uint64_t timing_interval(Seconds launch, unsigned rarity = 1) {
+    return static_cast<std::uint64_t>(std::clamp(rarity * tuning::timing_period / launch, 1.0,
+                                                 rarity * tuning::most_untimed_launches)) |
            1U;
 }
 
-bool is_to_be_timed(const KernelProfile& profile, const Placement& placement) {
+bool is_to_be_timed(const KernelProfile& profile, const Placement& placement, const LaunchView& launch) {
     const std::uint64_t launches = placement.confined ? profile.confined_launches : profile.launches;
+    // Such timings decide nothing. They only tell the worker when to look, and go into the report.
+    if (launch.has_one_build && launch.from_buffer_start) {
+        return placement.probing || launches <= tuning::first_timed_launches / 2 ||
+               launches % timing_interval(placement.predicted, tuning::idle_timing_factor) == 0;
+    }
     return placement.probing || launches <= tuning::first_timed_launches ||
            profile.history->rates[largest_share(placement.partition)].per_item.empty() ||
            (!profile.trial.empty() && profile.repeats % tuning::trial_timing_interval == 0) ||
@@ -40,7 +45,7 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& prof
       placement_(std::move(placement)),
       finished_(std::move(finished)),
       started_(now),
-      timed_(is_to_be_timed(profile, *placement_)),
+      timed_(is_to_be_timed(profile, *placement_, launch)),
       together_(launch.footprint->has_cross_slice_reads()),
       scheduler_(make_scheduler()) {}
 

@@ -21,6 +21,14 @@ Bytes transferred(const Command& command) {
     return upload != nullptr ? upload->size : download != nullptr ? download->size : UINT64_MAX;
 }
 
+SmallVector<std::byte, 16> widened_pattern(const command::Fill& fill) {
+    Bytes size = fill.pattern.size();
+    while (size < tuning::widest_fill && (fill.offset | fill.size) % (2 * size) == 0) size *= 2;
+    SmallVector<std::byte, 16> pattern(size);
+    fill_pattern(pattern.data(), size, fill.pattern, 0);
+    return pattern;
+}
+
 /// Cuts a long grid into several, so that the driver's own ids stay far below 2^31.
 template <class Visit>
 void in_short_grids(const Grid& grid, const Visit& visit) {
@@ -48,52 +56,66 @@ void OpenclDevice::create_queues() {
         if (traits_.overlaps || queue == Queue::compute)
             queues.emplace_back(*context_, queue == Queue::compute, traced_);
     }
+    if (traits_.overlaps && !traced_ && context_->device().listed->quirks.profiles_slowly)
+        queues.emplace_back(*context_, false, false);
     queues_ = std::move(queues);
+    compute_ = &timed_queue();
 }
 
 Device::SubmitCapabilities OpenclDevice::submit_capabilities() const {
     const bool lightweight = context_->device().listed->quirks.lightweight;
     // A deadline sets `always_staged`. Then the driver may hang, so only the device's worker may enter it.
-    return {lightweight && !traits_.memory.always_staged, lightweight, false,
-            context_->device().feeder_cores};
+    return {lightweight && !traits_.memory.always_staged, lightweight, false, context_->device().feeder_cores,
+            context_->device().listed->quirks.enqueues_promptly && !traits_.memory.always_staged};
+}
+
+/// Moves the kernels to the profiling queue for a timed one, and back once timing has become rare.
+void OpenclDevice::choose_compute_queue(const Command& command, bool is_idle) {
+    if (queues_.size() <= queue_count || !std::holds_alternative<command::Run>(command.action)) return;
+    untimed_runs_ = command.timed ? 0 : untimed_runs_ + 1;
+    if (command.timed) compute_ = &timed_queue();
+    if (untimed_runs_ >= (is_idle ? tuning::untimed_to_switch_idle : tuning::untimed_to_switch_busy))
+        compute_ = &queues_.back();
 }
 
 /// `last_computed` is the command at the end of the compute queue, if any is in flight there.
 OpenclDevice::Route OpenclDevice::route_of(const Command& command, std::optional<Ticket> last_computed) {
-    if (!traits_.overlaps) return {&queues_.front()};
-    CommandQueue* const compute = &queue_for(Queue::compute);
-    if (command.queue() == Queue::compute) return {compute};
+    CommandQueue* const before = compute_;
+    choose_compute_queue(command, !last_computed);
+    if (!traits_.overlaps || command.queue() == Queue::compute)
+        return {.queue = compute_, .follows = compute_ != before ? last_computed : std::nullopt};
 
     // A wait across queues takes longer than a small transfer. So such a transfer joins the kernels, unless
-    // it would have to wait there for one that it does not need.
+    // it would have to wait there for one that it does not need, or its event would be a slow one.
     const Bytes size = transferred(command);
-    if (size <= tuning::largest_in_line &&
+    const bool has_slow_events =
+        compute_ == &timed_queue() && context_->device().listed->quirks.profiles_slowly;
+    if (size <= tuning::largest_in_line && !has_slow_events &&
         (!last_computed || std::ranges::count(command.after, *last_computed) > 0))
-        return {compute};
+        return {compute_};
     const bool is_bounced = traits_.memory.bounces(size);
-    return {is_bounced && command.queue() == Queue::upload ? compute : &queue_for(command.queue()),
-            is_bounced};
+    return {.queue = is_bounced && command.queue() == Queue::upload ? compute_ : &queue_for(command.queue()),
+            .bounces_in = is_bounced ? compute_ : nullptr};
 }
 
 void OpenclDevice::plan_routes(std::span<const Command> commands) {
     routes_.clear();
-    std::optional<Ticket> last_computed = traits_.overlaps ? queue_for(Queue::compute).last() : std::nullopt;
+    std::optional<Ticket> last_computed = compute_->last();
     Seconds silence = 0;  // the expected time of the commands since the last event
     for (std::size_t index = 0; index < commands.size(); ++index) {
         const Command& command = commands[index];
         const Route route = routes_.emplace_back(route_of(command, last_computed));
-        if (traits_.overlaps && route.queue == &queue_for(Queue::compute) && !is_immediate(command))
-            last_computed = command.ticket;
+        if (route.queue == compute_ && !is_immediate(command)) last_computed = command.ticket;
 
         // An event costs as much as a small launch. A command needs none if the next one goes to the same
         // queue, and nobody is kept waiting long.
         silence += command.expected;
         if (index == 0) continue;
         const Command& previous = commands[index - 1];
-        routes_[index - 1].has_event = previous.timed || previous.urgent || is_immediate(command) ||
-                                       routes_[index - 1].queue != route.queue ||
-                                       silence >= tuning::most_work_per_event;
-        if (routes_[index - 1].has_event) silence = command.expected;
+        Route& earlier = routes_[index - 1];
+        earlier.has_event = previous.timed || previous.urgent || is_immediate(command) ||
+                            earlier.queue != route.queue || silence >= tuning::most_work_per_event;
+        if (earlier.has_event) silence = command.expected;
     }
 }
 
@@ -131,17 +153,18 @@ void OpenclDevice::carry_out_or_report(const Command& command, const Route& rout
     if (!waits_.empty()) route.queue->flush();  // so that it need not wait for the rest of the batch
 }
 
+void OpenclDevice::wait_for(Ticket ticket, const CommandQueue& own) {
+    for (CommandQueue& queue : queues_) {
+        cl_event event = &queue == &own ? nullptr : queue.event_for(ticket);
+        if (event == nullptr || std::ranges::find(waits_, event) != waits_.end()) continue;
+        queue.flush();  // or the wait might be for a command that never starts
+        waits_.push_back(event);
+    }
+}
+
 void OpenclDevice::gather_waits(const Command& command, const CommandQueue& own) {
     waits_.clear();
-    for (CommandQueue& queue : queues_) {
-        if (&queue == &own) continue;
-        for (const Ticket ticket : command.after) {
-            cl_event event = queue.event_for(ticket);
-            if (event == nullptr || std::ranges::find(waits_, event) != waits_.end()) continue;
-            queue.flush();  // or the wait might be for a command that never starts
-            waits_.push_back(event);
-        }
-    }
+    for (const Ticket ticket : command.after) wait_for(ticket, own);
 }
 
 /// Enqueues the copy after `waits_`. Its event is null unless it is asked for.
@@ -183,11 +206,11 @@ Handle<cl_event> OpenclDevice::enqueue(cl_command_queue queue, const RowCopy& co
 
 Handle<cl_event> OpenclDevice::transfer(const Command& command, const RowCopy& whole, const Route& route) {
     cl_command_queue last_queue = route.queue->handle();
-    if (!route.is_bounced) return enqueue(last_queue, whole, route.has_event);
+    if (route.bounces_in == nullptr) return enqueue(last_queue, whole, route.has_event);
 
     const RowCopy::End bounce{bounce_buffers_.acquire(command.ticket, whole.size), nullptr, 0,
                               whole.size / whole.rows};
-    CommandQueue& compute = queue_for(Queue::compute);
+    CommandQueue& compute = *route.bounces_in;
     // Only its copy on the device can depend on a kernel, and the compute queue keeps those two in order.
     gather_waits(command, compute);
     cl_command_queue first_queue =
@@ -202,9 +225,10 @@ void OpenclDevice::carry_out(const Command& command, const Route& route) {
     CommandQueue& queue = *route.queue;
     const bool with_event = route.has_event;
     gather_waits(command, queue);
+    if (route.follows) wait_for(*route.follows, queue);
     CommandQueue::Entry entry{command.ticket, command.expected, command.timed, command.urgent};
     if (!waits_.empty() && command.queue() == Queue::download) {
-        const Seconds due = queue_for(Queue::compute).all_due();
+        const Seconds due = compute_->all_due();
         if (due > steady_now() + tuning::long_kernel) entry.not_before = due;
     }
 
@@ -239,9 +263,10 @@ void OpenclDevice::carry_out(const Command& command, const Route& route) {
                    },
                    [&](const command::Fill& c) {
                        const Api& api = context_->api();
+                       const auto pattern = widened_pattern(c);
                        cl_event event = nullptr;
                        check(api.clEnqueueFillBuffer(
-                                 queue.handle(), block(c.block), c.pattern.data(), c.pattern.size(), c.offset,
+                                 queue.handle(), block(c.block), pattern.data(), pattern.size(), c.offset,
                                  c.size, static_cast<cl_uint>(waits_.size()),
                                  waits_.empty() ? nullptr : waits_.data(), with_event ? &event : nullptr),
                              "a fill");

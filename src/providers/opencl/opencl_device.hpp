@@ -51,19 +51,23 @@ private:
     };
 
     struct Route {
-        CommandQueue* queue;  ///< Where the command ends.
-        bool is_bounced = false;
+        CommandQueue* queue;                 ///< Where the command ends.
+        CommandQueue* bounces_in = nullptr;  ///< Where a bounced transfer copies between its two buffers.
+        std::optional<Ticket> follows{};     ///< The last command in the compute queue that is being left.
         bool has_event = true;
     };
 
     void create_queues();
     CommandQueue& queue_for(Queue kind) { return queues_[static_cast<std::size_t>(kind)]; }
+    CommandQueue& timed_queue() { return traits_.overlaps ? queue_for(Queue::compute) : queues_.front(); }
+    void choose_compute_queue(const Command& command, bool is_idle);
     Route route_of(const Command& command, std::optional<Ticket> last_computed);
     void plan_routes(std::span<const Command> commands);
     void carry_out_or_report(const Command& command, const Route& route);
     void carry_out(const Command& command, const Route& route);
     Handle<cl_event> enqueue(cl_command_queue queue, const RowCopy& copy, bool with_event);
     Handle<cl_event> transfer(const Command& command, const RowCopy& whole, const Route& route);
+    void wait_for(Ticket ticket, const CommandQueue& own);
     void gather_waits(const Command& command, const CommandQueue& own);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
     Handle<cl_mem> sub_buffer_for(ByteRange range, const Binding& binding) const;
@@ -79,7 +83,11 @@ private:
     std::vector<Block> blocks_;
     std::uint64_t blocks_made_ = 0;
     Images images_{*context_};
-    std::deque<CommandQueue> queues_;  ///< By Queue, or just one where nothing overlaps.
+    /// By Queue, or just one where nothing overlaps. Where profiling is slow, a last one takes turns with the
+    /// compute queue, and has the kernels while none is timed.
+    std::deque<CommandQueue> queues_;
+    CommandQueue* compute_ = nullptr;  ///< Whose turn it is.
+    unsigned untimed_runs_ = 0;
     std::vector<cl_event> waits_;
     std::vector<Route> routes_;  ///< Of the commands that are being submitted.
     BounceBuffers bounce_buffers_{*context_};

@@ -22,6 +22,10 @@ struct Quirks {
     bool compiles_all_for_binary = false;
     /// Every kernel reports a limit of 256 work-items a group, but the true limit depends on its registers.
     bool understates_groups = false;
+    /// An event takes several microseconds longer in a queue that can time it.
+    bool profiles_slowly = false;
+    /// On an idle device, enqueueing a kernel or a copy from pinned memory returns at once.
+    bool enqueues_promptly = false;
     /// Host memory that one context has pinned is as fast from every other context.
     bool pins_for_all_contexts = false;
     /// No host memory is faster than any other.
