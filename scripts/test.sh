@@ -115,11 +115,16 @@ stage_fetch() {
     scripts/test-install.sh --fetch
 }
 
+stage_makers() {
+    build test --target chorus-command chorus-analyze chorus-client-tests
+    scripts/test-makers.sh
+}
+
 stage_sycl() {
     scripts/test-sycl.sh
 }
 
-rest=(format install clients tidy asan asan-drivers tsan tsan-icd sycl fetch separate)
+rest=(format install clients tidy asan asan-drivers tsan tsan-icd sycl makers fetch separate)
 stages=("${@:-release}")
 [[ $* != --rest ]] || stages=("${rest[@]}")
 for stage in "${stages[@]}"; do

@@ -59,20 +59,19 @@ bool needs_a_minor_device(const RuntimeState& runtime, const Source& source) {
 
 }  // namespace
 
-bool keep_headers(RuntimeState& runtime, Source& unit) {
-    if (!unit.may_include()) return true;
+std::optional<std::string> keep_headers(RuntimeState& runtime, Source& unit) {
     for (DeviceId device = 0; device < runtime.devices().size(); ++device) {
         const auto& context = runtime.opened()[device].context;
         if (!context || !runtime.devices()[device].is_lead) continue;
         try {
             const Analysis analysis = preprocess(unit, runtime.devices()[device], runtime.cache(), context);
             read_headers(analysis.files, unit);
-            return analysis.preprocessor_errors.empty();
+            if (analysis.preprocessor_errors.empty()) return analysis.original;
         } catch (const Error&) {
-            return false;
+            continue;
         }
     }
-    return false;
+    return std::nullopt;
 }
 
 void TieredProgram::Account::add(std::span<const DeviceTraits> devices, Seconds busy, Seconds transfers) {
@@ -142,7 +141,7 @@ void TieredProgram::start_as_written(DeviceId device, Origin origin) {
     const auto prepare_next_tier = [&] {
         if (origin == Origin::source && as_given->may_include()) {
             Source complete = *as_given;
-            knows_headers = keep_headers(*runtime_, complete);
+            knows_headers = keep_headers(*runtime_, complete).has_value();
             source_ = std::make_shared<const Source>(std::move(complete));
         }
         if (has_several_leads && knows_headers) start(Tier::leads);

@@ -19,8 +19,8 @@
 namespace chorus::detail {
 
 /// Reads the headers that a unit includes into `unit.headers`, so that it no longer depends on their files.
-/// False if they could not be found out.
-bool keep_headers(RuntimeState& runtime, Source& unit);
+/// Returns the preprocessed text, or none if the preprocessor has failed.
+std::optional<std::string> keep_headers(RuntimeState& runtime, Source& unit);
 
 class TieredProgram {
 public:

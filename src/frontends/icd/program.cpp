@@ -129,8 +129,11 @@ cl_int Program::compile(const std::string& options, const Headers& headers) {
         for (const auto& [name, text] : headers)
             unit.headers.emplace(fmt::format("{}/{}", embedded_folder, name), text);
         Source as_compiled = with_offered_macros(unit);
-        detail::keep_headers(*Platform::get().runtime, as_compiled);
+        const auto preprocessed =
+            unit.may_include() ? detail::keep_headers(*Platform::get().runtime, as_compiled) : std::nullopt;
         unit.headers = as_compiled.headers;
+        // Drivers disagree on how to find a header that is given as a program, so they get none.
+        if (preprocessed) as_compiled = make_source(*preprocessed, unit.file_name, unit.compiler_options);
         try {
             build.log = check_on_any_device(as_compiled, false);
         } catch (const Error&) {

@@ -201,7 +201,8 @@ std::shared_ptr<DeviceKernel> OpenclBuild::kernel(const std::string& name, bool 
         (rewritten_text != nullptr ? *rewritten_ : original()).kernel(name, base_offsets);
     made->limits.items = items;
     // A kernel with program-scope variables must stay in its build, so it may fail as it would natively.
-    if (!summary(name)->uses_program_variables) {
+    if (!summary(name)->uses_program_variables &&
+        context_->device().capabilities.extensions.contains("cl_nv_compiler_options")) {
         made->set_rebuild([program = for_groups(items, rewritten_text != nullptr), name, base_offsets] {
             return program->get().kernel(name, base_offsets);
         });

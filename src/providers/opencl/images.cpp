@@ -64,7 +64,8 @@ Images::Shadow& Images::shadow_for(const Use& use) {
     const cl_mem_flags flags = CL_MEM_READ_WRITE | (host != nullptr ? CL_MEM_USE_HOST_PTR : 0);
     shadow.image = create("creating an image", api.clReleaseMemObject, api.clCreateImage, context_.handle(),
                           flags, &format, &description, static_cast<void*>(host));
-    if (use.layout.kind == ImageKind::line_array && host == nullptr) {
+    if (use.layout.kind == ImageKind::line_array && host == nullptr &&
+        context_.device().listed->quirks.cannot_copy_line_arrays) {
         description.image_type = CL_MEM_OBJECT_IMAGE2D;
         description.image_height = std::exchange(description.image_array_size, 0);
         shadow.lines = create("creating an image", api.clReleaseMemObject, api.clCreateImage,

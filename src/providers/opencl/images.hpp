@@ -45,7 +45,7 @@ private:
     struct Shadow {
         Handle<cl_mem> backing;  ///< The buffer behind a 1D buffer image.
         Handle<cl_mem> image;
-        Handle<cl_mem> lines;  ///< NVIDIA cannot copy a buffer to a 1D array, so copies go via this 2D image.
+        Handle<cl_mem> lines;  ///< A 2D image on the way, if the driver `cannot_copy_line_arrays`.
         ByteSet fresh;         ///< The buffer's bytes that are up to date in the shadow.
 
         cl_mem nearest() const { return lines ? lines.get() : image.get(); }

@@ -24,7 +24,7 @@ constexpr Quirks pocl_threads{.host_memory_is_coherent = true,
                               .compiles_all_for_binary = true};
 constexpr Quirks pocl_other{.needs_distinct_builds = true, .compiles_all_for_binary = true};
 
-constexpr Quirks rusticl{.cannot_pin = true, .misreads_image_offsets = true};
+constexpr Quirks rusticl{.understates_groups = true, .cannot_pin = true, .misreads_image_offsets = true};
 
 // Let a driver go past the specification only after the tests have passed on it with its row in place.
 // The first match counts.
@@ -44,10 +44,12 @@ constexpr std::array known_drivers{
                  .understates_groups = true,
                  .profiles_slowly = true,
                  .enqueues_promptly = true,
-                 .pins_for_all_contexts = true}},
+                 .pins_for_all_contexts = true,
+                 .cannot_copy_line_arrays = true}},
     KnownDriver{"rusticl", "", false, rusticl},
     KnownDriver{"rusticl", "", true, rusticl},
     KnownDriver{"Clover", "", false, {.is_superseded = true}},
+    KnownDriver{"Clover", "", true, {.is_superseded = true}},
 };
 
 }  // namespace

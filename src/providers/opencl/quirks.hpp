@@ -20,7 +20,7 @@ struct Quirks {
     bool needs_distinct_builds = false;
     /// Asking for a binary compiles every kernel, used or not. The driver has a cache of its own.
     bool compiles_all_for_binary = false;
-    /// Every kernel reports a limit of 256 work-items a group, but the true limit depends on its registers.
+    /// Kernels report a lower limit on their groups than the true one, which may depend on their registers.
     bool understates_groups = false;
     /// An event takes several microseconds longer in a queue that can time it.
     bool profiles_slowly = false;
@@ -32,6 +32,8 @@ struct Quirks {
     bool cannot_pin = false;
     /// clEnqueueCopyImageToBuffer may misread any offset but 0.
     bool misreads_image_offsets = false;
+    /// A buffer cannot be copied to or from an array of one-dimensional images.
+    bool cannot_copy_line_arrays = false;
     /// The driver is being replaced by another, which is preferred for the cards that both list.
     bool is_superseded = false;
 };

@@ -67,12 +67,18 @@ TEST_F(Programs, UnitsAreLinkedThroughALibrary) {
 
 TEST_F(Programs, WarningsReachTheLogEveryTime) {
     const std::string source = "#warning narrow tiles\nkernel void k(global int* v) { *v == 1; }";
+    // Which other warnings there are is up to the driver.
+    const bool is_pocl = cl::Platform::getDefault().getInfo<CL_PLATFORM_VENDOR>().starts_with("The pocl");
     for (const char* options : {"", "", "-w"}) {
         const cl::Program program(context, source);
         program.build(options);
-        for (const char* warning : {"narrow tiles", "unused"})
-            EXPECT_EQ(log_of(program).find(warning) != std::string::npos, *options == '\0')
-                << log_of(program);
+        const auto has = [&](const char* warning) {
+            return log_of(program).find(warning) != std::string::npos;
+        };
+        EXPECT_EQ(has("narrow tiles"), *options == '\0') << log_of(program);
+        if (is_pocl) {
+            EXPECT_EQ(has("unused"), *options == '\0') << log_of(program);
+        }
     }
 }
 
