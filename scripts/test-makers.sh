@@ -12,7 +12,7 @@ test_on() {
     echo "On $1"
     env -u OCL_ICD_FILENAMES "${@:2}" build/bin/chorus run --quiet --clone 2 --split always \
         build/bin/chorus-client-tests --gtest_brief=1
-    env -u OCL_ICD_FILENAMES "${@:2}" build/bin/chorus run --quiet \
+    env -u OCL_ICD_FILENAMES "${@:2}" build/bin/chorus run --quiet --no-zero-copy \
         build/bin/chorus-client-tests --gtest_brief=1 --gtest_filter='-*.Warnings*'  # Rusticl keeps none
 }
 

@@ -96,6 +96,7 @@ chorus_add_client_test(verifying Model.* CHORUS_CLONE=2 CHORUS_VERIFY=1)
 chorus_add_client_test(as-written * CHORUS_SPLIT=auto)
 set(makers CHORUS_VENDORS=$<TARGET_FILE:chorus_makers_driver>)
 chorus_add_client_test(rocm Model.* ${makers} CHORUS_DEVICES=red)
+chorus_add_client_test(rusticl Buffers.* ${makers} "CHORUS_DEVICES=rust 0" CHORUS_SPLIT=auto)
 chorus_add_client_test(nvidia Model.*:Events.* ${makers} "CHORUS_DEVICES=green 0" CHORUS_SPLIT=auto)
 chorus_add_client_test(intel Model.* ${makers} "CHORUS_DEVICES=blue 0,integrated")
 

@@ -56,7 +56,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directive
                                    compiler_options, macros, headers, task)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preprocessor_errors, original,
                                    warnings, parser_errors, rewritten, base_offset_count, kernels)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedBuild, binary, log, kernels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedBuild, binary, log, kernels, preprocessed)
 
 namespace {
 

@@ -66,6 +66,7 @@ struct SavedBuild {
     std::string binary;
     std::string log;
     std::vector<KernelSummary> kernels;
+    std::string preprocessed;
 };
 
 /// The encoding carries a version. Decoding throws on any other version, and on damage.

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <optional>
@@ -84,7 +85,13 @@ std::string run_filter(const std::filesystem::path& program, std::string_view in
     const std::string name = program.filename().string();
     if (!output && stop.stop_requested()) fail("{} was stopped", name);
     if (!output) throw TimeLimitError(fmt::format("{} took more than {} s", name, limit));
-    if (WIFSIGNALED(status)) fail("{} was ended by signal {}", name, WTERMSIG(status));
+    if (WIFSIGNALED(status)) {
+        const std::string message = fmt::format("{} was ended by signal {}", name, WTERMSIG(status));
+        if (std::ranges::count(std::array{SIGABRT, SIGSEGV, SIGILL, SIGBUS, SIGFPE, SIGTRAP},
+                               WTERMSIG(status)) > 0)
+            throw CrashError(message);
+        throw Error(message);
+    }
     if (WEXITSTATUS(status) != 0) fail("{} ended with status {}", name, WEXITSTATUS(status));
     return *output;
 }

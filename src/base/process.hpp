@@ -17,6 +17,12 @@ public:
     using Error::Error;
 };
 
+/// The program ended itself by a fault, such as an abort, and so would probably do it again.
+class CrashError : public Error {
+public:
+    using Error::Error;
+};
+
 /// Runs `program` with no shell, feeds it `input`, and returns its standard output.
 /// Its standard error is discarded. Throws if it cannot start, fails, or is still running after `limit`.
 /// A request to `stop` kills it, and throws too.

@@ -48,6 +48,9 @@ public:
 
     /// What `DeviceContext::build_as_written` can restore this build from. Empty if that would save no time.
     virtual std::string saved() const { return {}; }
+    /// For a build as written: the text to compile if it is ever built again, when its headers may have
+    /// changed.
+    virtual void keep_preprocessed(std::string /*text*/) {}
     /// Uses a build of the source as written for whole launches. Call it before any kernel is made.
     virtual void take_original_from(DeviceBuild& /*as_written*/) {}
 

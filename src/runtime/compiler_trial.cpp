@@ -36,10 +36,9 @@ void try_compiler_apart(const RuntimeState& runtime, const PhysicalDevice& devic
                 run_filter(command, request, trial_time_limit,
                            std::array<std::string, 2>{"doctor", std::string(try_build_flag)}, stop);
             const std::size_t mark = output.rfind(outcome_mark);
-            if (mark == std::string::npos) fail("it gave no answer");
+            if (mark == std::string::npos) fail("the trial of its compiler gave no answer");
             objection = output.substr(mark + outcome_mark.size());
-        } catch (const Error& error) {
-            if (stop.stop_requested()) throw;
+        } catch (const CrashError& error) {
             objection =
                 fmt::format("its compiler did not survive a trial in a child process ({})", error.what());
         }

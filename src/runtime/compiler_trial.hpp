@@ -11,7 +11,8 @@ namespace chorus::detail {
 /// The hidden flag of `chorus doctor` that makes it such a child.
 inline constexpr std::string_view try_build_flag = "--try-build";
 
-/// Throws, with the cause, unless the device's compiler survives the text. Both outcomes are cached.
+/// Throws, with the cause, unless the device's compiler survives the text. The compiler's own outcomes are
+/// cached.
 void try_compiler_apart(const RuntimeState& runtime, const PhysicalDevice& device, const std::string& text,
                         const std::vector<std::string>& options, const std::stop_token& stop);
 

@@ -180,6 +180,8 @@ LaunchRequest KernelState::prepare(const Invocation& call, Operands operands) {
         assign_slots(request);
         request.spec = spec_for(call, request);
         return request;
+    } catch (const BeyondLimits& error) {
+        throw BeyondLimits(fmt::format("cannot launch {}: {}", summary_.name, error.what()));
     } catch (const Error& error) {
         fail("cannot launch {}: {}", summary_.name, error.what());
     }

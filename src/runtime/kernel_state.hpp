@@ -25,7 +25,7 @@ public:
     ProgramState& program() const { return program_; }
     RuntimeState& runtime() const { return program_.runtime; }
 
-    /// From the first device that has the kernel.
+    /// From the first device that has the kernel, with the lead devices first.
     const KernelSummary& summary() const { return summary_; }
 
     /// Why a range cannot be run in batches, each a launch at its own offset. Empty if it can.

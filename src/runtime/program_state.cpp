@@ -43,12 +43,13 @@ void ProgramState::build_for(DeviceId device, const std::shared_ptr<const Analys
                              const std::stop_token& stop) {
     const PhysicalDevice& physical = runtime.devices()[device];
     const std::optional<Analysis>& analysis = analyzed->analysis;
-    if (physical.traits.is_deferred && analysis && analysis->preprocessor_errors.empty())
-        try_compiler_apart(runtime, physical,
-                           analysis->rewritten.empty() ? analysis->original : analysis->rewritten,
-                           source_->compiler_options, stop);
-    if (physical.traits.is_deferred && !analysis)
-        fail("its compiler cannot be tried, because {}", analyzed->failure);
+    if (physical.traits.is_deferred) {
+        if (!analysis) fail("its compiler cannot be tried, because {}", analyzed->failure);
+        if (!analysis->rewritten.empty())
+            try_compiler_apart(runtime, physical, analysis->rewritten, source_->compiler_options, stop);
+        if (!analysis->parser_errors.empty())
+            try_compiler_apart(runtime, physical, analysis->original, source_->compiler_options, stop);
+    }
     if (stop.stop_requested()) fail("the build was stopped");
     builds[device] = runtime.opened()[device].context->build(*source_, analyzed, runtime.cache(),
                                                              runtime.options().reproducible);
@@ -148,8 +149,13 @@ ProgramState::ProgramState(RuntimeState& owner, const BackendKernel& kernel,
     list_kernels();
 }
 
+/// A kernel's declaration is a lead device's, if any has the kernel.
 void ProgramState::list_kernels() {
-    for (const auto& build : builds) {
+    std::vector<DeviceId> order;
+    for (DeviceId device = 0; device < builds.size(); ++device) order.push_back(device);
+    std::ranges::stable_partition(order, [&](DeviceId device) { return runtime.devices()[device].is_lead; });
+    for (const DeviceId device : order) {
+        const auto& build = builds[device];
         if (!build) continue;
         for (const KernelSummary& summary : build->kernels()) {
             if (kernels_.contains(summary.name)) continue;

@@ -49,7 +49,11 @@ public:
         const Shape& shape = spec_.footprint->shape;
         if (spec_.whole && shape.uniform() && shape.suits_drivers() && !summary().uses_program_variables)
             load_kernels(false);
-        leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
+        try {
+            leave_out([&](const Candidate& candidate) { return over_limits(candidate, shape); });
+        } catch (const Error& error) {
+            throw BeyondLimits(error.what());
+        }
         leave_out([&](const Candidate& candidate) { return over_memory(candidate); });
 
         for (const std::size_t index : request_.first_arguments()) {
@@ -98,6 +102,8 @@ private:
                 continue;
             }
             candidates_.push_back({device, build, build->summary(spec_.name)});
+            if (lead_summary_ == nullptr && runtime_.devices()[device].is_lead)
+                lead_summary_ = candidates_.back().summary;
         }
         leave_out([](const Candidate& candidate) {
             return candidate.summary == nullptr ? "the source has no such kernel under its macros"
@@ -107,12 +113,14 @@ private:
             return std::pair(parameter.kind, parameter.kind == Parameter::Kind::value ? parameter.size : 0);
         };
         if (call_.typed) return;
-        // Untyped arguments were checked only against the first device's summary.
-        leave_out([&, &first = summary()](const Candidate& candidate) {
-            const bool alike =
-                std::ranges::equal(candidate.summary->parameters, first.parameters, {}, kinds, kinds);
-            return alike ? std::string() : "its macros give the kernel other parameters";
-        });
+        // Untyped arguments were checked only against one summary, which is a lead device's if any has the
+        // kernel.
+        leave_out(
+            [&, &first = lead_summary_ != nullptr ? *lead_summary_ : summary()](const Candidate& candidate) {
+                const bool alike =
+                    std::ranges::equal(candidate.summary->parameters, first.parameters, {}, kinds, kinds);
+                return alike ? std::string() : "its macros give the kernel other parameters";
+            });
     }
 
     /// Drops each device for which `objection` returns a reason. Throws if no device is left.
@@ -128,8 +136,9 @@ private:
             return true;
         });
         if (!candidates_.empty()) return;
-        if (std::ranges::count(reasons, reasons.front()) == std::ssize(program_.builds))
-            throw Error(reasons.front());
+        const auto built = std::ssize(program_.builds) -
+                           (program_.is_as_written ? std::ranges::count(program_.builds, nullptr) : 0);
+        if (std::ranges::count(reasons, reasons.front()) == built) throw Error(reasons.front());
         fail("no device can run it\n  {}", join(spec_.notes, "\n  "));
     }
 
@@ -138,12 +147,8 @@ private:
         if (!shares.empty() && shares[candidate.device] == 0) return "its share is zero";
         if (candidate.summary->uses_fp64 && !runtime_.infos()[candidate.device].fp64)
             return "the device has no double precision";
-        if (candidate.summary->shares_in_groups && runtime_.shows_maker() &&
-            !runtime_.devices()[candidate.device].is_akin_to(runtime_.lead()) && lead_has_the_kernel())
-            return fmt::format(
-                "the kernel's work-items may share data in ways that only {} allows. --identity chorus lifts "
-                "this rule",
-                runtime_.lead().model);
+        if (std::string objection = objection_to_minor_device(candidate); !objection.empty())
+            return objection;
         for (std::size_t index = 0; index < operands_.size(); ++index) {
             if (!operands_[index].image) continue;
             std::string objection = objection_to_image(candidate.device, *operands_[index].image,
@@ -153,14 +158,19 @@ private:
         return {};
     }
 
-    /// If the lead devices cannot build the kernel, then it was not written for them.
-    bool lead_has_the_kernel() const {
-        for (DeviceId device = 0; device < program_.builds.size(); ++device) {
-            const auto& build = program_.builds[device];
-            if (runtime_.devices()[device].is_lead && build && build->summary(spec_.name) != nullptr)
-                return true;
-        }
-        return false;
+    /// A program that was told of the lead devices' maker may have prepared its data for their kernel, and
+    /// may rely on their warps. But if they cannot build the kernel, then it was not written for them.
+    std::string objection_to_minor_device(const Candidate& candidate) const {
+        const PhysicalDevice& device = runtime_.devices()[candidate.device];
+        if (!runtime_.shows_maker() || device.is_lead || lead_summary_ == nullptr) return {};
+        if (candidate.summary->shares_in_groups && !device.is_akin_to(runtime_.lead()))
+            return fmt::format(
+                "the kernel's work-items may share data in ways that only {} allows. --identity chorus lifts "
+                "this rule",
+                runtime_.lead().model);
+        return candidate.summary->code_digest == lead_summary_->code_digest
+                   ? ""
+                   : "its macros give it a different kernel";
     }
 
     /// Devices that may run parts of one launch have the same text here.
@@ -426,6 +436,7 @@ private:
     std::set<DeviceId>&
         tried_;  ///< Devices of groups that were chosen over others, by this or an earlier attempt.
     std::vector<Candidate> candidates_;
+    const KernelSummary* lead_summary_ = nullptr;
 
     LaunchSpec spec_;
 };

@@ -21,6 +21,12 @@ struct Invocation {
     std::optional<DeviceId> meant_for{};               ///< The device to choose the local size for.
 };
 
+/// A call asks for larger groups, or more local or constant memory, than the devices say that they have.
+class BeyondLimits : public Error {
+public:
+    using Error::Error;
+};
+
 /// Null for an empty range. Throws, with each device's reason, if no device can run the call.
 std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::string& kernel,
                                              const Invocation& call, const LaunchRequest& request,

@@ -129,7 +129,7 @@ void TieredProgram::start_as_written(DeviceId device, Origin origin) {
         origin == Origin::binary ? runtime_->cache().load(key_of("saved build")).value_or("") : "";
     // A driver would read a header with a full path from the disk, where it may have changed since the binary
     // was made.
-    if (origin == Origin::binary && saved.empty() && !source_->headers.empty()) return;
+    if (origin == Origin::binary && saved.empty() && source_->may_include()) return;
 
     const std::shared_ptr<const Source> as_given = source_;
     const bool has_several_leads = std::ranges::count_if(runtime_->devices(), &PhysicalDevice::is_lead) > 1;
@@ -138,10 +138,12 @@ void TieredProgram::start_as_written(DeviceId device, Origin origin) {
         : has_several_leads             ? "the build for all devices was not ready yet"
                             : "the program had not run long enough to repay a build for a minor device";
     bool knows_headers = true;
+    std::optional<std::string> preprocessed;
     const auto prepare_next_tier = [&] {
         if (origin == Origin::source && as_given->may_include()) {
             Source complete = *as_given;
-            knows_headers = keep_headers(*runtime_, complete).has_value();
+            preprocessed = keep_headers(*runtime_, complete);
+            knows_headers = preprocessed.has_value();
             source_ = std::make_shared<const Source>(std::move(complete));
         }
         if (has_several_leads && knows_headers) start(Tier::leads);
@@ -161,6 +163,7 @@ void TieredProgram::start_as_written(DeviceId device, Origin origin) {
     in_parallel(2, [&](std::size_t index) { index == 0 ? build_as_written() : prepare_next_tier(); });
     if (!build || has_unclear_parameters(*build, *source_)) return;
 
+    if (preprocessed) build->keep_preprocessed(std::move(*preprocessed));
     tiers_.push_back(std::make_unique<ProgramState>(*runtime_, as_given, device, std::move(build)));
     is_final_ = !knows_headers;
     may_wait_ = has_several_leads;
@@ -313,7 +316,7 @@ std::pair<KernelState*, LaunchRequest> TieredProgram::prepare(Kernel& kernel, co
         KernelState* const state = kernel.current_;
         try {
             return attempt(state);
-        } catch (const Error&) {
+        } catch (const Error& error) {
             refuse_in_forked_child();
             // A rewritten kernel may need more registers, and so not take every group that the program was
             // promised.
@@ -323,6 +326,8 @@ std::pair<KernelState*, LaunchRequest> TieredProgram::prepare(Kernel& kernel, co
                 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the later tier's error says more
                 }
             }
+            // A tuner tries such launches on purpose, and natively is refused at once.
+            if (dynamic_cast<const BeyondLimits*>(&error) != nullptr && runtime_->shows_maker()) throw;
             const std::lock_guard lock(mutex_);
             if (kernel.current_ == state && !advance_now()) throw;
         }

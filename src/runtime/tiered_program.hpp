@@ -38,8 +38,8 @@ public:
 
     enum class Origin : std::uint8_t {
         source,  ///< Its headers are still on disk.
-        link,    ///< It holds its headers.
-        binary,  ///< It holds its headers, and an earlier run may have saved its build.
+        binary,  ///< It is a binary or compiled objects, and holds its headers. An earlier run may have saved
+                 ///< its build.
     };
 
     /// Builds the first tier. Throws BuildError if the source does not build.

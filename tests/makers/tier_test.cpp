@@ -25,8 +25,9 @@ protected:
         return {runtime, make_source(text, "<source>", options), TieredProgram::Origin::source};
     }
 
-    std::shared_ptr<const LaunchSpec> launch(TieredProgram& program, const char* name = "k") const {
-        auto [kernel, request] = program.prepare(*program.kernel(name), {Range(count).local(16)}, [&] {
+    std::shared_ptr<const LaunchSpec> launch(TieredProgram& program, const char* name = "k",
+                                             std::size_t group = 16) const {
+        auto [kernel, request] = program.prepare(*program.kernel(name), {Range(count).local(group)}, [&] {
             return Operands{{.range = {0, values->bytes()}, .buffer = values.get()}};
         });
         auto spec = request.spec;
@@ -89,11 +90,17 @@ TEST_F(Tiers, SeveralCardsGetTheirBuildAtOnce) {
 
 TEST_F(Tiers, ACompilerThatAbortsCostsOnlyItsDevice) {
     start({.devices = "green 0,processor"});
-    TieredProgram program = build(fmt::format("constant int {} = 0; {}", makers::fatal_word, adding));
-    const auto spec = after_losing(program, 1e6, 0);
-    EXPECT_THAT(spec->eligible, ElementsAre(0U));
-    EXPECT_THAT(spec->notes, Contains(HasSubstr("did not survive a trial")));
-    EXPECT_EQ(last_value(), 2);
+    // The second is in a function that the analyzer cannot read, and so leaves out of the rewritten text.
+    for (const char* place :
+         {"constant int {} = 0;",
+          "void f(void) {{\nint {};\n#ifdef "
+          "__x86_64__\n__builtin_ia32_pause();\n#else\n__builtin_arm_yield();\n#endif\n}}"}) {
+        TieredProgram program = build(fmt::format(fmt::runtime(place), makers::fatal_word) + adding);
+        const auto spec = after_losing(program, 1e6, 0);
+        EXPECT_THAT(spec->eligible, ElementsAre(0U));
+        EXPECT_THAT(spec->notes, Contains(HasSubstr("did not survive a trial")));
+    }
+    EXPECT_EQ(last_value(), 4);
 }
 
 TEST_F(Tiers, AKernelThatSharesWithinGroupsStaysWithTheMakerThatTheProgramWasToldOf) {
@@ -135,6 +142,36 @@ TEST_F(Tiers, ALaterTierIsBuiltFromTheHeadersThatTheFirstOneSaw) {
     replace_file(headers.path() / "amount.h", "#define AMOUNT 100\n");
     EXPECT_FALSE(after_losing(program, 1e6, 1e6)->is_provisional);
     EXPECT_EQ(last_value(), 2);
+}
+
+TEST_F(Tiers, SoIsABuildForLargeGroups) {
+    const chorus::TemporaryFolder headers("headers-");
+    const std::filesystem::path header = headers.path() / "amount.h";
+    replace_file(header, "#define AMOUNT 1\n");
+    start({.devices = "green 0"});
+    TieredProgram program = build(
+        fmt::format("#include \"{0}\"\nkernel void k(global int* {1}) {{ {1}[get_global_id(0)] += AMOUNT; }}",
+                    header.string(), makers::greedy_word));
+    replace_file(header, "#define AMOUNT 100\n");
+    launch(program, "k", 512);
+    EXPECT_EQ(last_value(), 1);
+}
+
+TEST_F(Tiers, AMinorDeviceNeverRunsAnotherKernelThanTheLeadWould) {
+    start({.devices = "green 0,processor", .split = Split::always});
+    TieredProgram program = build(
+        "#ifdef __NV_CL_C_VERSION\n#define AMOUNT 1\n#else\n#define AMOUNT 2\n#endif\n"
+        "kernel void k(global int* v) { v[get_global_id(0)] += AMOUNT; }");
+    EXPECT_THAT(launch(program)->eligible, ElementsAre(0U));
+}
+
+TEST_F(Tiers, ALaunchBeyondTheReportedLimitsIsRefusedWithNoFurtherBuild) {
+    const unsigned contexts = makers::counts_of("Processor").contexts;
+    start({.devices = "green 0,processor"});
+    TieredProgram program = build("kernel void k(local int* shared) {}");
+    const auto greedy = [&] { return Operands{{.local_size = gibibyte}}; };
+    EXPECT_ERROR(program.prepare(*program.kernel("k"), {Range(16).local(16)}, greedy), "local memory");
+    EXPECT_EQ(makers::counts_of("Processor").contexts, contexts);
 }
 
 TEST_F(Tiers, AProgramsVariablesSurviveALaterTier) {

@@ -115,6 +115,9 @@ TEST(Dialect, UnitsAreJoinedOnlyIfThatMeansWhatLinkingDoes) {
                  "redefinition");
     EXPECT_ERROR(analysis_with("#pragma OPENCL FP_CONTRACT OFF\n" + header + definition), "pragma");
     EXPECT_ERROR(analysis_with(header + definition, {"-cl-fast-relaxed-math"}), "different options");
+    EXPECT_ERROR(analysis_with(header + "static int __attribute__((overloadable)) f(int x) { return x; }" +
+                               definition),
+                 "overload");
 }
 
 }  // namespace

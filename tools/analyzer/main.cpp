@@ -22,7 +22,8 @@ int main(int argc, char** /*argv*/) {
         chorus::analyzer::preprocess(request, analysis);
         using enum chorus::AnalysisRequest::Task;
         if (request.task == join_and_analyze && !chorus::analyzer::join_units(analysis.original))
-            analysis.declined = "a pragma in one of its linked units would also act on the next";
+            analysis.declined =
+                "a pragma or an overload in one of its linked units would also act on another";
         if (request.task != only_preprocess && analysis.questions.empty() && analysis.declined.empty() &&
             analysis.preprocessor_errors.empty())
             chorus::analyzer::rewrite(request, analysis);

@@ -132,6 +132,8 @@ bool join_units(std::string& text) {
             of_earlier_units.merge(of_this_unit);
         } else if (item.is_directive()) {
             if (item.affects_what_follows() && item.has("pragma")) return false;
+        } else if (item.has("overloadable") || item.has("__overloadable__")) {
+            return false;  // it would compete for the calls of units that do not declare it
         } else if (of_earlier_units.contains(item.digest())) {
             if (may_be_repeated(item)) blank(text, item.begin, item.end);
         } else {

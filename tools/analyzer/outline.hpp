@@ -35,7 +35,8 @@ const TopLevelItem* item_at(const Outline& outline, std::size_t offset);
 void blank(std::string& text, std::size_t begin, std::size_t end);
 
 /// Makes one translation unit of several that `unit_separator` sets apart, by blanking the declarations that
-/// they repeat, such as those of a shared header. False if a pragma of one unit would leak into the next.
+/// they repeat, such as those of a shared header. False if a pragma or an overload of one unit would act on
+/// another.
 bool join_units(std::string& text);
 
 }  // namespace chorus::analyzer

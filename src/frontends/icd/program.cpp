@@ -154,7 +154,7 @@ cl_int Program::link(const std::string& options) {
                                (makes_library && word == "-enable-link-options");
             if (!known) throw OptionError(fmt::format("'{}' is not an option of the linker", word));
         }
-        if (!makes_library) return make_executable(build, detail::TieredProgram::Origin::link);
+        if (!makes_library) return make_executable(build, detail::TieredProgram::Origin::binary);
         build.contents.type = CL_PROGRAM_BINARY_TYPE_LIBRARY;
     });
 }

@@ -86,7 +86,9 @@ OpenclBuild::OpenclBuild(std::shared_ptr<const Context> context, const Source& s
         return;
     }
     original_ = std::make_shared<const Program>(std::move(*restored));
-    kernels_ = decode_saved_build(saved).kernels;
+    SavedBuild build = decode_saved_build(saved);
+    kernels_ = std::move(build.kernels);
+    preprocessed_ = std::move(build.preprocessed);
     log_ = original_->log();
 }
 
@@ -116,7 +118,7 @@ Bytes OpenclBuild::variable_bytes() const {
 std::string OpenclBuild::saved() const {
     const std::lock_guard lock(mutex_);
     return describes_itself_ && !context_->device().listed->quirks.compiles_all_for_binary
-               ? original_->saved(kernels_)
+               ? original_->saved(kernels_, preprocessed_)
                : "";
 }
 
@@ -130,8 +132,14 @@ void OpenclBuild::take_original_from(DeviceBuild& as_written) {
 
 /// Bypasses the cache, since a driver's binary may lack the argument info.
 Program OpenclBuild::with_argument_info() const {
-    if (!analyzed_->analysis) return from_unprocessed(context_, source_, {});
-    return {context_, analyzed_->analysis->original, options() + " -cl-kernel-arg-info", nullptr};
+    const std::string& text = self_contained_text(false);
+    if (text.empty()) return from_unprocessed(context_, source_, {});
+    return {context_, text, options() + " -cl-kernel-arg-info", nullptr};
+}
+
+const std::string& OpenclBuild::self_contained_text(bool rewritten) const {
+    const std::optional<Analysis>& analysis = analyzed_->analysis;
+    return !analysis ? preprocessed_ : rewritten ? analysis->rewritten : analysis->original;
 }
 
 Kernel& OpenclBuild::kernel_to_query(const std::string& name) {
@@ -217,14 +225,16 @@ std::shared_ptr<LateProgram> OpenclBuild::for_groups(std::uint64_t items, bool r
     std::shared_ptr<LateProgram>& program = for_large_groups_[{rewritten, items}];
     if (program) return program;
     const std::string option = ' ' + option_for_groups(*context_, items);
-    return program = std::make_shared<LateProgram>([context = context_, source = source_,
-                                                    analyzed = analyzed_, cache = cache_, option, rewritten] {
-               const std::optional<Analysis>& analysis = analyzed->analysis;
-               return std::make_shared<const Program>(
-                   analysis ? Program(context, rewritten ? analysis->rewritten : analysis->original,
-                                      join(source.compiler_options, " ") + option, &cache)
-                            : from_unprocessed(context, source, option));
-           });
+    const std::string& text = self_contained_text(rewritten);
+    LateProgram::Build build = [context = context_, text, options = options() + option, cache = cache_] {
+        return std::make_shared<const Program>(context, text, options, &cache);
+    };
+    if (text.empty()) {
+        build = [context = context_, source = source_, option] {
+            return std::make_shared<const Program>(from_unprocessed(context, source, option));
+        };
+    }
+    return program = std::make_shared<LateProgram>(std::move(build));
 }
 
 std::shared_ptr<DeviceKernel> OpenclBuild::usual_kernel(const std::string& name, bool rewritten) {

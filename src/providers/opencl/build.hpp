@@ -26,6 +26,7 @@ public:
     const std::string& text() const override;
     Bytes variable_bytes() const override;
     std::string saved() const override;
+    void keep_preprocessed(std::string text) override { preprocessed_ = std::move(text); }
     void take_original_from(DeviceBuild& as_written) override;
     bool has_original() override;
     std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,
@@ -36,6 +37,8 @@ public:
 
 private:
     void build_unanalyzed();
+    /// The text without includes, or else empty.
+    const std::string& self_contained_text(bool rewritten) const;
     std::string options() const;
     /// The kernel as it was written, from a build that can describe its parameters.
     Kernel& kernel_to_query(const std::string& name);
@@ -49,6 +52,7 @@ private:
     const Source& source_;
     const std::shared_ptr<const AnalysisResult> analyzed_;
     const DiskCache& cache_;
+    std::string preprocessed_;  ///< Of a build as written that includes headers.
     std::optional<Program> rewritten_;
     std::shared_ptr<LateProgram> late_original_;
 

@@ -90,7 +90,10 @@ OpenclDevice::Route OpenclDevice::route_of(const Command& command, std::optional
     const Bytes size = transferred(command);
     const bool has_slow_events =
         compute_ == &timed_queue() && context_->device().listed->quirks.profiles_slowly;
-    if (size <= tuning::largest_in_line && !has_slow_events &&
+    // A bounced upload reads the host without waiting for the compute queue, so nothing there may write to
+    // the host.
+    const bool may_join = traits_.memory.shares_blocks || command.queue() == Queue::upload;
+    if (size <= tuning::largest_in_line && may_join && !has_slow_events &&
         (!last_computed || std::ranges::count(command.after, *last_computed) > 0))
         return {compute_};
     const bool is_bounced = traits_.memory.bounces(size);

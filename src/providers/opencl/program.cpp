@@ -202,7 +202,7 @@ Program::Program(std::shared_ptr<const Context> context, const std::string& text
         stored && load(*stored, options))
         return;
     compile(text, options);
-    if (cache != nullptr && cache->enabled()) cache->store(key, saved({}));
+    if (cache != nullptr && cache->enabled()) cache->store(key, saved());
 }
 
 std::optional<Program> Program::restore(std::shared_ptr<const Context> context, std::string_view saved,
@@ -283,8 +283,8 @@ void Program::compile(const std::string& text, const std::string& options) {
     log_ = log_of(*context_, handle());
 }
 
-std::string Program::saved(std::vector<KernelSummary> kernels) const {
-    return encode(SavedBuild{binary(), log_, std::move(kernels)});
+std::string Program::saved(std::vector<KernelSummary> kernels, std::string preprocessed) const {
+    return encode(SavedBuild{binary(), log_, std::move(kernels), std::move(preprocessed)});
 }
 
 Bytes Program::variable_bytes() const {

@@ -110,7 +110,7 @@ public:
     Bytes variable_bytes() const;
     std::string binary() const;
     /// An encoded SavedBuild.
-    std::string saved(std::vector<KernelSummary> kernels) const;
+    std::string saved(std::vector<KernelSummary> kernels = {}, std::string preprocessed = {}) const;
 
 private:
     explicit Program(std::shared_ptr<const Context> context) : context_(std::move(context)) {}

@@ -76,10 +76,30 @@ TEST_F(Buffers, AnArrayThatLiesPartlyUnderALentBufferIsTransferredInOrder) {
     }
 }
 
+TEST_F(Buffers, ALargeWriteWaitsForASmallReadIntoItsSource) {
+    const cl::Program program = built(R"(kernel void slowly(global int* v) {
+        uint x = v[0];
+        for (int i = 0; i < 1 << 22; ++i) x = x * x + i;
+        v[1] = x;
+        v[0] += 1;
+    })");
+    Ints host(64 * 1024);
+    const cl::Buffer small = buffer_of({0, 0});
+    const cl::Buffer large = buffer_of(host);
+    for (int round = 1; round < 5; ++round) {
+        queue.enqueueTask(kernel(program, "slowly", small));
+        queue.enqueueReadBuffer(small, CL_FALSE, 0, sizeof(int), host.data());
+        queue.enqueueWriteBuffer(large, CL_FALSE, 0, std::span(host).size_bytes(), host.data());
+        EXPECT_EQ(contents(large).front(), round);
+    }
+}
+
 TEST_F(Buffers, UnifiedMemoryIsReportedOnlyWhereCopiesCanBeSkipped) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets variables
-    const bool has_copies =
-        std::getenv("CHORUS_CLONE") != nullptr || device.getInfo<CL_DEVICE_TYPE>() != CL_DEVICE_TYPE_CPU;
+    // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets variables
+    const bool has_copies = std::getenv("CHORUS_CLONE") != nullptr ||
+                            std::getenv("CHORUS_NO_ZERO_COPY") != nullptr ||
+                            device.getInfo<CL_DEVICE_TYPE>() != CL_DEVICE_TYPE_CPU;
+    // NOLINTEND(concurrency-mt-unsafe)
     ASSERT_EQ(device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>(), !has_copies);
     if (has_copies) return;
     Ints memory(count + 1);
