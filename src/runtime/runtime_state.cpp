@@ -78,7 +78,7 @@ bool RuntimeState::compiles_in_tiers() const {
     return client_ == Client::unmodified_program && options_.split != Split::always &&
            options_.shares.empty() && !options_.reproducible && !options_.verify &&
            !options_.keep_host_copy && options_.deadline == 0 && options_.piece_size == 0 &&
-           options_.slice_time == Options().slice_time;
+           options_.slice_time == Options().slice_time && !environment("CHORUS_SLICE_TIME");
 }
 
 std::vector<PhysicalDevice> RuntimeState::find_devices(const Providers& providers) const {

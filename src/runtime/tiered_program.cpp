@@ -225,17 +225,18 @@ TieredProgram::Kernel* TieredProgram::kernel(std::string_view name) {
     return found == kernels_.end() ? nullptr : &found->second;
 }
 
-/// A launch that starts on one card cannot be spread later, and may be long. So launches wait a little for
-/// the build that lets all cards share them, within a budget for the whole process.
+/// A launch that starts on one card cannot be spread later, and may be long. So it waits for the build that
+/// lets all cards share it. That costs a short program little, since its exit would have to wait for the
+/// compiler anyway.
 void TieredProgram::await_several_leads() {
-    static std::atomic<Seconds> waited = 0;
+    static std::atomic<Seconds> waited_beyond_builds = 0;
     const Seconds began = steady_now();
-    const Seconds budget =
+    const Seconds for_builds = tuning::builds_worth_awaiting * build_time_;
+    const Seconds allowance =
         tuning::least_build_patience + tuning::build_patience * (began - runtime_->created());
-    if (budget <= waited) return;
     const trace::Scope scope(runtime_->engine().recorder(), trace::Activity::build, source_->file_name);
-    pending_->wait_for(budget - waited);
-    waited += steady_now() - began;
+    pending_->wait_for(for_builds + std::max(0.0, allowance - waited_beyond_builds));
+    waited_beyond_builds += std::max(0.0, steady_now() - began - for_builds);
 }
 
 /// Waits for the pending build. False if it has failed, which leaves the kernels where they are.
@@ -267,8 +268,11 @@ bool TieredProgram::install_pending() {
     return true;
 }
 
-void TieredProgram::advance() {
-    if (pending_ && std::exchange(may_wait_, false)) await_several_leads();
+void TieredProgram::advance(const Range& range) {
+    const Sizes& size = range.global_size();
+    const bool fills_the_cards =
+        real(size[0]) * real(size[1]) * real(size[2]) > real(runtime_->lead().traits.busy_items);
+    if (pending_ && fills_the_cards && std::exchange(may_wait_, false)) await_several_leads();
     if (pending_ && pending_->is_done()) install_pending();
     if (!account_->is_due.exchange(false)) return;
 
@@ -303,7 +307,7 @@ std::pair<KernelState*, LaunchRequest> TieredProgram::prepare(Kernel& kernel, co
                                                               absl::FunctionRef<Operands()> operands) {
     if (!is_final_ && (has_pending_ || account_->is_due)) {
         refuse_in_forked_child();
-        if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) advance();
+        if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) advance(call.range);
     }
     const auto attempt = [&](KernelState* state) -> std::pair<KernelState*, LaunchRequest> {
         LaunchRequest request = state->prepare(call, operands());

@@ -89,7 +89,7 @@ private:
 
     // These need `mutex_`.
     void start(Tier tier);
-    void advance();
+    void advance(const Range& range);
     void await_several_leads();
     bool install_pending();
     bool advance_now();
@@ -108,7 +108,7 @@ private:
     Tier tier_ = Tier::as_written;  ///< Of the last attempt, which may be pending or have failed.
     std::shared_ptr<BackgroundBuild> pending_;
     Seconds build_time_ = 0;  ///< Of the first tier.
-    bool may_wait_ = false;   ///< The next launch may wait a little for the pending build.
+    bool may_wait_ = false;   ///< The next large launch may wait for the pending build.
 };
 
 }  // namespace chorus::detail
