@@ -33,14 +33,14 @@ add_test(NAME chorus-compatibility-tests COMMAND chorus-compatibility-tests --gt
 
 # Drivers are listed once in a process, so the one that fails on demand needs a program of its own.
 add_library(chorus_faulty_driver SHARED faults/driver/faulty_driver.cpp)
-target_include_directories(chorus_faulty_driver PUBLIC faults/driver)
+target_include_directories(chorus_faulty_driver PUBLIC faults/driver PRIVATE .)
 target_link_libraries(chorus_faulty_driver PRIVATE chorus_headers)
 chorus_add_tests(chorus-fault-tests faults/*.cpp)
 target_link_libraries(chorus-fault-tests PRIVATE chorus_faulty_driver)
 target_compile_definitions(chorus-fault-tests PRIVATE CHORUS_FAULTY_DRIVER="$<TARGET_FILE:chorus_faulty_driver>")
 
 add_library(chorus_makers_driver SHARED makers/driver/makers_driver.cpp)
-target_include_directories(chorus_makers_driver PUBLIC makers/driver)
+target_include_directories(chorus_makers_driver PUBLIC makers/driver PRIVATE .)
 target_link_libraries(chorus_makers_driver PRIVATE chorus_headers)
 target_compile_options(chorus_makers_driver PRIVATE -O0)
 chorus_add_tests(chorus-maker-tests makers/*.cpp)

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 
-#include <bit>
+#include <algorithm>
 
 namespace chorus {
 namespace {
@@ -40,9 +40,8 @@ Parameter parameter_of_type(const std::string& type_name) {
         const std::string_view suffix = element.substr(named.name.size());
         const auto width = suffix.empty() ? 1 : parse_number<Bytes>(suffix);
         // A name such as "uint32" is a typedef of the program's, and no vector.
-        if (!width ||
-            !(suffix.empty() || *width == 3 || (*width >= 2 && *width <= 16 && std::has_single_bit(*width))))
-            continue;
+        constexpr std::array<Bytes, 5> vector_widths{2, 3, 4, 8, 16};
+        if (!width || (!suffix.empty() && std::ranges::count(vector_widths, *width) == 0)) continue;
         parameter.scalar = named.scalar;
         parameter.scalar_size = named.size;
         parameter.size = named.size * (*width == 3 ? 4 : *width);

@@ -80,7 +80,9 @@ void DeviceWorker::kick() {
 void DeviceWorker::flush() {
     if (!needs_kick_.exchange(false)) return;
     if (!submit_capabilities_.submits_at_once) {
-        if (callers_drive_ && !may_block_ && in_flight_ < tuning::most_in_flight_for_callers)
+        // Once a burst of commands has reached the worker it stays there, since the worker can batch them.
+        if (callers_drive_ && !may_block_ && !worker_has_burst_ &&
+            in_flight_ < tuning::most_in_flight_for_callers)
             submit_as_caller();
         return device_.signal()->raise();  // the worker collects, unless a caller comes to wait
     }
@@ -109,6 +111,7 @@ void DeviceWorker::submit_as_caller() {
 
 void DeviceWorker::poll_as_caller() {
     const Seconds now = steady_now();
+    if (worker_has_burst_) worker_has_burst_ = false;
     if (any_posted_ || in_flight_ == 0 || now - worker_submitted_at_ < tuning::quiet_worker) return;
     if (driven_until_ < now + tuning::quiet_worker / 2) driven_until_ = now + tuning::quiet_worker;
     std::vector<Completion> completions;
@@ -167,7 +170,10 @@ bool DeviceWorker::advance() {
         if (!lock && callers_drive_) return false;
         if (!lock) lock.lock();
         submitted = submit_posted() != Submitted::nothing;
-        if (submitted && callers_drive_) worker_submitted_at_ = steady_now();
+        if (submitted && callers_drive_) {
+            worker_submitted_at_ = steady_now();
+            worker_has_burst_ = true;
+        }
         collect(completions_);
     }
     if (any_deferred_ && !is_awaited()) deliver_deferred();

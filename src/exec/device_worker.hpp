@@ -100,7 +100,8 @@ private:
     std::atomic<Seconds> awaited_until_ = 0;
     std::atomic<Seconds> driven_until_ = 0;  ///< Until this time the worker leaves the device to a caller.
     std::atomic<Seconds> worker_submitted_at_ = 0;
-    std::vector<Completion> deferred_;  ///< Under `posted_mutex_`.
+    std::atomic<bool> worker_has_burst_ = false;  ///< It has submitted since a caller last waited.
+    std::vector<Completion> deferred_;            ///< Under `posted_mutex_`.
     std::atomic<bool> any_deferred_ = false;
     std::thread thread_;
 };

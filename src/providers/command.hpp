@@ -115,6 +115,13 @@ struct Command {
     bool timed = false;   ///< Only for kernels.
     bool urgent = false;  ///< Others are likely to wait for its completion.
 
+    /// The size of an upload or a download.
+    std::optional<Bytes> host_transfer() const {
+        if (const auto* upload = std::get_if<command::Upload>(&action)) return upload->size;
+        const auto* const download = std::get_if<command::Download>(&action);
+        return download != nullptr ? std::optional(download->size) : std::nullopt;
+    }
+
     Queue queue() const {
         const auto* const copy = std::get_if<command::Copy>(&action);
         if (std::holds_alternative<command::Upload>(action) ||

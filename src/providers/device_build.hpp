@@ -50,7 +50,7 @@ public:
     virtual std::string saved() const { return {}; }
     /// For a build as written: the text to compile if it is ever built again, when its headers may have
     /// changed.
-    virtual void keep_preprocessed(std::string /*text*/) {}
+    virtual void keep_preprocessed(const std::string& /*text*/) {}
     /// Uses a build of the source as written for whole launches. Call it before any kernel is made.
     virtual void take_original_from(DeviceBuild& /*as_written*/) {}
 

@@ -163,7 +163,7 @@ void TieredProgram::start_as_written(DeviceId device, Origin origin) {
     in_parallel(2, [&](std::size_t index) { index == 0 ? build_as_written() : prepare_next_tier(); });
     if (!build || has_unclear_parameters(*build, *source_)) return;
 
-    if (preprocessed) build->keep_preprocessed(std::move(*preprocessed));
+    if (preprocessed) build->keep_preprocessed(*preprocessed);
     tiers_.push_back(std::make_unique<ProgramState>(*runtime_, as_given, device, std::move(build)));
     is_final_ = !knows_headers;
     may_wait_ = has_several_leads;

@@ -22,13 +22,6 @@ void copy_rows(const std::byte* from, std::byte* to, Bytes size, const command::
         std::copy_n(from + row * rows.from_pitch, size / rows.count, to + row * rows.to_pitch);
 }
 
-/// The size of a command that crosses the link, or else 0.
-Bytes transferred(const Command& command) {
-    if (const auto* upload = std::get_if<command::Upload>(&command.action)) return upload->size;
-    const auto* const download = std::get_if<command::Download>(&command.action);
-    return download != nullptr ? download->size : 0;
-}
-
 /// Each block that a command uses, and whether it writes there.
 std::vector<std::pair<BlockId, bool>> blocks_of(const Command& command) {
     std::vector<std::pair<BlockId, bool>> used;
@@ -101,7 +94,7 @@ Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
 }
 
 bool SimulatedDevice::is_bounced(const Command& command) const {
-    return transferred(command) > 0 && spec_.traits.memory.bounces(transferred(command));
+    return spec_.traits.memory.bounces(command.host_transfer().value_or(UINT64_MAX));
 }
 
 void SimulatedDevice::check_sharing(const Command& command, Seconds start, Seconds end) const {
@@ -112,38 +105,38 @@ void SimulatedDevice::check_sharing(const Command& command, Seconds start, Secon
     }
 }
 
-bool SimulatedDevice::submit(std::span<const Command> commands) {
+Span SimulatedDevice::enqueue(const Command& command, Seconds stall) {
     const Link& link = spec_.traits.link;
+    Seconds& free_at =
+        free_at_.at(static_cast<std::size_t>(spec_.traits.overlaps ? command.queue() : Queue::compute));
+    Seconds start = std::max(now() + link.round_trip - link.command, free_at);
+    for (const auto& [ends, earlier] : pending_) {
+        if (std::ranges::find(command.after, earlier.command.ticket) != command.after.end())
+            start = std::max(start, ends);
+    }
+    // A bounced transfer takes its turn among the kernels on the side of its block.
+    Seconds& compute_free_at = free_at_.at(static_cast<std::size_t>(Queue::compute));
+    if (is_bounced(command) && command.queue() == Queue::download) start = std::max(start, compute_free_at);
+    start += link.command;
+    if (std::holds_alternative<command::Run>(command.action)) start += std::exchange(spec_.compile_time, 0);
+    Seconds end = free_at = start + duration(command, start) + stall;
+    if (is_bounced(command) && command.queue() == Queue::upload)
+        end = compute_free_at = std::max(end, compute_free_at);
+    check_sharing(command, start, end);
+    return {start, end};
+}
+
+bool SimulatedDevice::submit(std::span<const Command> commands) {
     for (const Command& command : commands) {
         const Seconds stall = ++commands_ == spec_.stalling_command ? spec_.stall : 0;
         if (spec_.refuses && spec_.failing_command > 0 && commands_ >= spec_.failing_command) {
             refused_.push_back(Completion::of_skipped(command.ticket, "a simulated refusal"));
             continue;
         }
-        Seconds start = now();
-        Seconds end = start;
-        if (!std::holds_alternative<command::Allocate>(command.action) &&
-            !std::holds_alternative<command::Release>(command.action)) {
-            Seconds& free_at = free_at_.at(
-                static_cast<std::size_t>(spec_.traits.overlaps ? command.queue() : Queue::compute));
-            start = std::max(start + link.round_trip - link.command, free_at);
-            for (const auto& [ends, earlier] : pending_) {
-                if (std::ranges::find(command.after, earlier.command.ticket) != command.after.end()) {
-                    start = std::max(start, ends);
-                }
-            }
-            // A bounced transfer takes its turn among the kernels on the side of its block.
-            Seconds& compute_free_at = free_at_.at(static_cast<std::size_t>(Queue::compute));
-            if (is_bounced(command) && command.queue() == Queue::download)
-                start = std::max(start, compute_free_at);
-            start += link.command;
-            if (std::holds_alternative<command::Run>(command.action))
-                start += std::exchange(spec_.compile_time, 0);
-            end = free_at = start + duration(command, start) + stall;
-            if (is_bounced(command) && command.queue() == Queue::upload)
-                end = compute_free_at = std::max(end, compute_free_at);
-            check_sharing(command, start, end);
-        }
+        const bool is_immediate = std::holds_alternative<command::Allocate>(command.action) ||
+                                  std::holds_alternative<command::Release>(command.action);
+        const Seconds submitted = now();
+        const auto [start, end] = is_immediate ? Span{submitted, submitted} : enqueue(command, stall);
         pending_.emplace(end, Pending{command, start, end, commands_ == spec_.failing_command});
         if (clock_ != nullptr) clock_->wake_at(end);
     }

@@ -104,6 +104,7 @@ private:
     };
 
     Seconds now() const { return clock_ != nullptr ? clock_->now() : steady_now(); }
+    Span enqueue(const Command& command, Seconds stall);
     bool is_bounced(const Command& command) const;
     void check_sharing(const Command& command, Seconds start, Seconds end) const;
     Seconds duration(const Command& command, Seconds start);

@@ -26,7 +26,7 @@ public:
     const std::string& text() const override;
     Bytes variable_bytes() const override;
     std::string saved() const override;
-    void keep_preprocessed(std::string text) override { preprocessed_ = std::move(text); }
+    void keep_preprocessed(const std::string& text) override { preprocessed_ = text; }
     void take_original_from(DeviceBuild& as_written) override;
     bool has_original() override;
     std::shared_ptr<DeviceKernel> kernel(const std::string& name, bool rewritten,

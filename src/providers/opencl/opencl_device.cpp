@@ -15,12 +15,6 @@ bool is_immediate(const Command& command) {
            std::holds_alternative<command::Release>(command.action);
 }
 
-Bytes transferred(const Command& command) {
-    const auto* const upload = std::get_if<command::Upload>(&command.action);
-    const auto* const download = std::get_if<command::Download>(&command.action);
-    return upload != nullptr ? upload->size : download != nullptr ? download->size : UINT64_MAX;
-}
-
 SmallVector<std::byte, 16> widened_pattern(const command::Fill& fill) {
     Bytes size = fill.pattern.size();
     while (size < tuning::widest_fill && (fill.offset | fill.size) % (2 * size) == 0) size *= 2;
@@ -87,7 +81,7 @@ OpenclDevice::Route OpenclDevice::route_of(const Command& command, std::optional
 
     // A wait across queues takes longer than a small transfer. So such a transfer joins the kernels, unless
     // it would have to wait there for one that it does not need, or its event would be a slow one.
-    const Bytes size = transferred(command);
+    const Bytes size = command.host_transfer().value_or(UINT64_MAX);
     const bool has_slow_events =
         compute_ == &timed_queue() && context_->device().listed->quirks.profiles_slowly;
     // A bounced upload reads the host without waiting for the compute queue, so nothing there may write to
@@ -346,40 +340,30 @@ Images::Use OpenclDevice::image_use(const command::Run& run, const Operand& oper
             run.footprint->touched(*operand.slot, run.slices)};
 }
 
-void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool with_event,
-                       CommandQueue::Entry& entry) {
-    const auto keep = [&](cl_event event) {
-        if (entry.event) entry.earlier_events.push_back(std::move(entry.event));
-        entry.event = {event, {context_->api().clReleaseEvent}};
-    };
+/// Also enqueues the copies that bring the kernel's images up to date.
+OpenclDevice::BoundObjects OpenclDevice::set_arguments(Kernel& kernel, const command::Run& run,
+                                                       cl_command_queue queue) {
     const auto copy_in = [&](const Images::Enqueue& copy) {
         check(copy(static_cast<cl_uint>(waits_.size()), waits_.empty() ? nullptr : waits_.data(), nullptr),
               "a copy into an image");
     };
-    const auto copy_out = [&](const Images::Enqueue& copy) {
-        cl_event event = nullptr;
-        check(copy(0, nullptr, with_event ? &event : nullptr), "a copy out of an image");
-        keep(event);
-    };
-
     // The host may have changed its own memory since such an image was last brought up to date.
     for (const Binding& binding : run.bindings) {
         if (binding.is_view && traits_.zero_copy_line > 1) images_.block_written(binding.block);
     }
 
-    Kernel& kernel = static_cast<Kernel&>(*run.kernel).fastest_for(run);
-    std::vector<Handle<cl_mem>> parts;
-    std::vector<Images::Use> images;
+    BoundObjects bound;
     for (std::size_t index = 0; index < run.operands.size(); ++index) {
         const Operand& operand = run.operands[index];
         if (operand.image) {
             kernel.update_object(
-                index, images_.before_kernel(images.emplace_back(image_use(run, operand)), queue, copy_in));
+                index,
+                images_.before_kernel(bound.images.emplace_back(image_use(run, operand)), queue, copy_in));
         } else if (operand.slot) {
             const Binding& binding = run.bindings[*operand.slot];
             if (Handle<cl_mem> part =
                     kernel.takes_base_offsets() ? nullptr : sub_buffer_for(operand.range, binding)) {
-                kernel.update_object(index, parts.emplace_back(std::move(part)).get());
+                kernel.update_object(index, bound.sub_buffers.emplace_back(std::move(part)).get());
             } else {
                 kernel.update_object(index, block(binding.block),
                                      binding.block == no_block ? 0 : blocks_[binding.block].serial);
@@ -394,6 +378,23 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
             kernel.update_value(index, operand.value);
         }
     }
+    return bound;
+}
+
+void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool with_event,
+                       CommandQueue::Entry& entry) {
+    const auto keep = [&](cl_event event) {
+        if (entry.event) entry.earlier_events.push_back(std::move(entry.event));
+        entry.event = {event, {context_->api().clReleaseEvent}};
+    };
+    const auto copy_out = [&](const Images::Enqueue& copy) {
+        cl_event event = nullptr;
+        check(copy(0, nullptr, with_event ? &event : nullptr), "a copy out of an image");
+        keep(event);
+    };
+
+    Kernel& kernel = static_cast<Kernel&>(*run.kernel).fastest_for(run);
+    const BoundObjects bound = set_arguments(kernel, run, queue);
 
     bool has_begun = false;
     const auto enqueue = [&](const Grid& grid) {
@@ -410,7 +411,7 @@ void OpenclDevice::run(const command::Run& run, cl_command_queue queue, bool wit
     run.shape->for_each_grid(run.slices, [&](const Grid& grid) {
         kernel.takes_base_offsets() ? in_short_grids(grid, enqueue) : enqueue(grid);
     });
-    for (const Images::Use& image : images) images_.after_kernel(image, queue, copy_out);
+    for (const Images::Use& image : bound.images) images_.after_kernel(image, queue, copy_out);
 }
 
 void OpenclDevice::watch_queues() {

@@ -7,6 +7,7 @@
 #include "providers/opencl/command_queue.hpp"
 #include "providers/opencl/context.hpp"
 #include "providers/opencl/images.hpp"
+#include "providers/opencl/program.hpp"
 
 #include <deque>
 #include <memory>
@@ -50,6 +51,12 @@ private:
         std::uint64_t rows;
     };
 
+    /// What a kernel's arguments refer to, other than whole blocks.
+    struct BoundObjects {
+        std::vector<Handle<cl_mem>> sub_buffers;
+        std::vector<Images::Use> images;
+    };
+
     struct Route {
         CommandQueue* queue;                 ///< Where the command ends.
         CommandQueue* bounces_in = nullptr;  ///< Where a bounced transfer copies between its two buffers.
@@ -69,6 +76,7 @@ private:
     Handle<cl_event> transfer(const Command& command, const RowCopy& whole, const Route& route);
     void wait_for(Ticket ticket, const CommandQueue& own);
     void gather_waits(const Command& command, const CommandQueue& own);
+    BoundObjects set_arguments(Kernel& kernel, const command::Run& run, cl_command_queue queue);
     void run(const command::Run& run, cl_command_queue queue, bool with_event, CommandQueue::Entry& entry);
     Handle<cl_mem> sub_buffer_for(ByteRange range, const Binding& binding) const;
     Images::Use image_use(const command::Run& run, const Operand& operand) const;

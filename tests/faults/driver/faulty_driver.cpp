@@ -1,9 +1,6 @@
 #include "faulty_driver.hpp"
 
-#include "providers/opencl/api.hpp"
-
-#include <CL/cl_icd.h>
-#include <dlfcn.h>
+#include "support/wrapped_pocl.hpp"
 
 #include <array>
 #include <atomic>
@@ -33,25 +30,9 @@ bool strikes(bool may_hang = true) {
     return kind == Fault::fails;
 }
 
-cl_platform_id real_platform() {
-    static auto* const platform = [] {
-        using Lookup = void* (*)(const char*);
-        const auto lookup = reinterpret_cast<Lookup>(
-            ::dlsym(::dlopen("libpocl.so.2", RTLD_LAZY), "clGetExtensionFunctionAddress"));
-        cl_platform_id found = nullptr;
-        reinterpret_cast<decltype(&clGetPlatformIDs)>(lookup("clIcdGetPlatformIDsKHR"))(1, &found, nullptr);
-        return found;
-    }();
-    return platform;
-}
-
-const cl_icd_dispatch& real() {
-    return **reinterpret_cast<const cl_icd_dispatch* const*>(real_platform());
-}
-
 template <auto slot, class... Arguments>
 cl_int fallible(Arguments... arguments) {
-    return strikes() ? CL_OUT_OF_RESOURCES : (real().*slot)(arguments...);
+    return strikes() ? CL_OUT_OF_RESOURCES : (pocl().*slot)(arguments...);
 }
 
 template <auto... slots>
@@ -61,29 +42,29 @@ void make_fallible(cl_icd_dispatch& table) {
 
 /// Chorus calls through its platform's table, so every handle but the platform's can stay PoCL's own.
 cl_icd_dispatch make_table(bool as_card) {
-    cl_icd_dispatch table = real();
+    cl_icd_dispatch table = pocl();
     table.clGetPlatformInfo = [](cl_platform_id, auto... rest) {
-        return real().clGetPlatformInfo(real_platform(), rest...);
+        return pocl().clGetPlatformInfo(pocl_platform(), rest...);
     };
     table.clGetDeviceIDs = [](cl_platform_id, auto... rest) {
-        return real().clGetDeviceIDs(real_platform(), rest...);
+        return pocl().clGetDeviceIDs(pocl_platform(), rest...);
     };
     table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id, const char*) -> void* {
         return nullptr;
     };
     table.clCreateContext = [](const cl_context_properties*, auto... rest) {
-        return real().clCreateContext(nullptr, rest...);
+        return pocl().clCreateContext(nullptr, rest...);
     };
     table.clCreateBuffer = [](cl_context context, cl_mem_flags flags, std::size_t size, void* host,
                               cl_int* status) {
         *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
         return strikes((flags & CL_MEM_ALLOC_HOST_PTR) == 0)
                    ? nullptr
-                   : real().clCreateBuffer(context, flags, size, host, status);
+                   : pocl().clCreateBuffer(context, flags, size, host, status);
     };
     table.clGetEventInfo = [](cl_event event, cl_event_info what, std::size_t room, void* value,
                               std::size_t* size) {
-        const cl_int status = real().clGetEventInfo(event, what, room, value, size);
+        const cl_int status = pocl().clGetEventInfo(event, what, room, value, size);
         if (*static_cast<cl_int*>(value) == CL_COMPLETE && strikes())
             *static_cast<cl_int*>(value) = CL_OUT_OF_RESOURCES;
         return status;
@@ -102,7 +83,7 @@ cl_icd_dispatch make_table(bool as_card) {
     table.clGetEventProfilingInfo = [](cl_event event, cl_profiling_info what, std::size_t room, void* value,
                                        std::size_t* size) {
         static std::atomic<unsigned> stamps = 0;
-        const cl_int status = real().clGetEventProfilingInfo(event, what, room, value, size);
+        const cl_int status = pocl().clGetEventProfilingInfo(event, what, room, value, size);
         if (const unsigned period = misdating_period;
             period > 0 && what == CL_PROFILING_COMMAND_START && stamps++ % period == 0)
             *static_cast<cl_ulong*>(value) -= 5'000'000'000;
@@ -110,7 +91,7 @@ cl_icd_dispatch make_table(bool as_card) {
     };
     table.clGetProgramInfo = [](cl_program program, cl_program_info what, auto... rest) {
         if (what == CL_PROGRAM_BINARY_SIZES) ++binaries;
-        return real().clGetProgramInfo(program, what, rest...);
+        return pocl().clGetProgramInfo(program, what, rest...);
     };
     make_fallible<&Table::clEnqueueReadBuffer, &Table::clEnqueueCopyBuffer, &Table::clEnqueueWriteBufferRect,
                   &Table::clEnqueueReadBufferRect, &Table::clEnqueueFillBuffer, &Table::clSetKernelArg,
@@ -118,7 +99,7 @@ cl_icd_dispatch make_table(bool as_card) {
     if (!as_card) return table;
     table.clGetDeviceInfo = [](cl_device_id device, cl_device_info what, std::size_t room, void* value,
                                std::size_t* size) {
-        const cl_int status = real().clGetDeviceInfo(device, what, room, value, size);
+        const cl_int status = pocl().clGetDeviceInfo(device, what, room, value, size);
         if (what == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
         if (what == CL_DEVICE_HOST_UNIFIED_MEMORY) *static_cast<cl_bool*>(value) = CL_FALSE;
         return status;

@@ -12,7 +12,7 @@ constexpr cl_device_info nvidia_warp_size = 0x4003;
 
 class Identity : public Client {
 protected:
-    std::string of_platform(cl_platform_info what) const {
+    static std::string of_platform(cl_platform_info what) {
         std::string answer;
         cl::Platform::getDefault().getInfo(what, &answer);
         return answer;

@@ -1,8 +1,7 @@
 #include "makers_driver.hpp"
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_icd.h>
-#include <dlfcn.h>
+#include "support/wrapped_pocl.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -54,26 +53,10 @@ State& state() {
     return only;
 }
 
-cl_platform_id real_platform() {
-    static auto* const platform = [] {
-        using Lookup = void* (*)(const char*);
-        const auto lookup = reinterpret_cast<Lookup>(
-            ::dlsym(::dlopen("libpocl.so.2", RTLD_LAZY), "clGetExtensionFunctionAddress"));
-        cl_platform_id found = nullptr;
-        reinterpret_cast<decltype(&clGetPlatformIDs)>(lookup("clIcdGetPlatformIDsKHR"))(1, &found, nullptr);
-        return found;
-    }();
-    return platform;
-}
-
-const cl_icd_dispatch& real() {
-    return **reinterpret_cast<const cl_icd_dispatch* const*>(real_platform());
-}
-
-const cl_device_id& real_device() {
+const cl_device_id& pocl_device() {
     static auto* const device = [] {
         cl_device_id found = nullptr;
-        real().clGetDeviceIDs(real_platform(), CL_DEVICE_TYPE_CPU, 1, &found, nullptr);
+        pocl().clGetDeviceIDs(pocl_platform(), CL_DEVICE_TYPE_CPU, 1, &found, nullptr);
         return found;
     }();
     return device;
@@ -90,7 +73,7 @@ Device& owner_of(cl_context context) {
 
 cl_context context_of(cl_command_queue queue) {
     cl_context context = nullptr;
-    real().clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr);
+    pocl().clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr);
     return context;
 }
 
@@ -117,9 +100,9 @@ cl_int deliver(const std::optional<std::string>& answer, std::size_t room, void*
 
 std::string source_of(cl_program program) {
     std::size_t size = 0;
-    real().clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, nullptr, &size);
+    pocl().clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, nullptr, &size);
     std::string source(size, '\0');
-    real().clGetProgramInfo(program, CL_PROGRAM_SOURCE, size, source.data(), nullptr);
+    pocl().clGetProgramInfo(program, CL_PROGRAM_SOURCE, size, source.data(), nullptr);
     return source;
 }
 
@@ -146,7 +129,7 @@ std::optional<std::string> accepted_options(cl_program program, Device& device, 
 
 void abort_if_upset(cl_program program) {
     cl_context context = nullptr;
-    real().clGetProgramInfo(program, CL_PROGRAM_CONTEXT, sizeof(cl_context), &context, nullptr);
+    pocl().clGetProgramInfo(program, CL_PROGRAM_CONTEXT, sizeof(cl_context), &context, nullptr);
     if (owner_of(context).maker == Maker::cpu && source_of(program).find(fatal_word) != std::string::npos)
         std::abort();
 }
@@ -156,8 +139,8 @@ bool reaches(cl_context context, const void* memory) {
     Device& device = owner_of(context);
     const std::lock_guard lock(state().mutex);
     const bool is_foreign = std::ranges::any_of(state().pinned, [&](const auto& entry) {
-        const auto& [begin, size, pinner] = entry.second;
-        return pinner != context && memory >= begin && memory < begin + size;
+        const Pinned& pinned = entry.second;
+        return pinned.context != context && memory >= pinned.begin && memory < pinned.begin + pinned.size;
     });
     if (is_foreign && device.maker != Maker::nvidia) ++device.counts.slow_copies;
     return !is_foreign || device.maker != Maker::intel;
@@ -173,7 +156,7 @@ void add_queries(cl_icd_dispatch& table) {
     table.clGetPlatformInfo = [](cl_platform_id platform, cl_platform_info what, auto... rest) {
         const Answers& answers = reinterpret_cast<const Platform*>(platform)->answers;
         return answers.contains(what) ? deliver(answers.at(what), rest...)
-                                      : real().clGetPlatformInfo(real_platform(), what, rest...);
+                                      : pocl().clGetPlatformInfo(pocl_platform(), what, rest...);
     };
     table.clGetDeviceIDs = [](cl_platform_id platform, cl_device_type, cl_uint room, cl_device_id* devices,
                               cl_uint* count) {
@@ -189,7 +172,7 @@ void add_queries(cl_icd_dispatch& table) {
     table.clGetDeviceInfo = [](cl_device_id device, cl_device_info what, auto... rest) {
         const Answers& answers = device_of(device).answers;
         if (answers.contains(what)) return deliver(answers.at(what), rest...);
-        return what >= 0x2000 ? CL_INVALID_VALUE : real().clGetDeviceInfo(real_device(), what, rest...);
+        return what >= 0x2000 ? CL_INVALID_VALUE : pocl().clGetDeviceInfo(pocl_device(), what, rest...);
     };
     table.clGetExtensionFunctionAddressForPlatform = [](cl_platform_id, const char*) -> void* {
         return nullptr;
@@ -197,20 +180,20 @@ void add_queries(cl_icd_dispatch& table) {
     table.clCreateSubDevices = nullptr;
     table.clCreateContext = [](const cl_context_properties*, cl_uint, const cl_device_id* devices,
                                auto... rest) {
-        cl_context context = real().clCreateContext(nullptr, 1, &real_device(), rest...);
+        cl_context context = pocl().clCreateContext(nullptr, 1, &pocl_device(), rest...);
         count(device_of(*devices), &Counts::contexts);
         const std::lock_guard lock(state().mutex);
         state().owners[context] = &device_of(*devices);
         return context;
     };
     table.clCreateCommandQueue = [](cl_context context, cl_device_id, auto... rest) {
-        return real().clCreateCommandQueue(context, real_device(), rest...);
+        return pocl().clCreateCommandQueue(context, pocl_device(), rest...);
     };
     table.clGetKernelWorkGroupInfo = [](cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what,
                                         auto... rest) {
         return device_of(device).maker == Maker::nvidia && what == CL_KERNEL_WORK_GROUP_SIZE
                    ? deliver(bytes(std::size_t{256}), rest...)
-                   : real().clGetKernelWorkGroupInfo(kernel, real_device(), what, rest...);
+                   : pocl().clGetKernelWorkGroupInfo(kernel, pocl_device(), what, rest...);
     };
     table.clGetKernelSubGroupInfo = [](cl_kernel, cl_device_id, cl_kernel_sub_group_info what,
                                        std::size_t input_size, const void* input, auto... rest) {
@@ -225,25 +208,25 @@ void add_compiler(cl_icd_dispatch& table) {
     table.clBuildProgram = [](cl_program program, cl_uint, const cl_device_id* devices, const char* options,
                               auto... rest) {
         const auto accepted = accepted_options(program, device_of(*devices), options);
-        return accepted ? real().clBuildProgram(program, 1, &real_device(), accepted->c_str(), rest...)
+        return accepted ? pocl().clBuildProgram(program, 1, &pocl_device(), accepted->c_str(), rest...)
                         : CL_BUILD_PROGRAM_FAILURE;
     };
     table.clCompileProgram = [](cl_program program, cl_uint, const cl_device_id* devices, const char* options,
                                 auto... rest) {
         const auto accepted = accepted_options(program, device_of(*devices), options);
-        return accepted ? real().clCompileProgram(program, 1, &real_device(), accepted->c_str(), rest...)
+        return accepted ? pocl().clCompileProgram(program, 1, &pocl_device(), accepted->c_str(), rest...)
                         : CL_COMPILE_PROGRAM_FAILURE;
     };
     table.clLinkProgram = [](cl_context context, cl_uint, const cl_device_id*, auto... rest) {
-        return real().clLinkProgram(context, 1, &real_device(), rest...);
+        return pocl().clLinkProgram(context, 1, &pocl_device(), rest...);
     };
     table.clGetProgramBuildInfo = [](cl_program program, cl_device_id, auto... rest) {
-        return real().clGetProgramBuildInfo(program, real_device(), rest...);
+        return pocl().clGetProgramBuildInfo(program, pocl_device(), rest...);
     };
     table.clGetProgramInfo = [](cl_program program, cl_program_info what, std::size_t room, void* value,
                                 std::size_t* size) {
         if (what != CL_PROGRAM_BINARY_SIZES && what != CL_PROGRAM_BINARIES)
-            return real().clGetProgramInfo(program, what, room, value, size);
+            return pocl().clGetProgramInfo(program, what, room, value, size);
         abort_if_upset(program);
         const std::string binary = std::string(binary_mark) + source_of(program);
         if (what == CL_PROGRAM_BINARY_SIZES) return deliver(bytes(binary.size()), room, value, size);
@@ -252,22 +235,22 @@ void add_compiler(cl_icd_dispatch& table) {
     };
     table.clCreateProgramWithBinary = [](cl_context context, cl_uint, const cl_device_id*, const std::size_t*,
                                          const unsigned char** binaries, cl_int*, cl_int* status) {
-        return real().clCreateProgramWithSource(context, 1, reinterpret_cast<const char**>(binaries), nullptr,
+        return pocl().clCreateProgramWithSource(context, 1, reinterpret_cast<const char**>(binaries), nullptr,
                                                 status);
     };
     table.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                                       const std::size_t* offset, const std::size_t* global,
                                       const std::size_t* local, auto... rest) {
         cl_program program = nullptr;
-        real().clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(cl_program), &program, nullptr);
+        pocl().clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof(cl_program), &program, nullptr);
         abort_if_upset(program);
         std::array<char, 1024> options{};
-        real().clGetProgramBuildInfo(program, real_device(), CL_PROGRAM_BUILD_OPTIONS, options.size() - 1,
+        pocl().clGetProgramBuildInfo(program, pocl_device(), CL_PROGRAM_BUILD_OPTIONS, options.size() - 1,
                                      options.data(), nullptr);
         if (local[0] > 256 && source_of(program).find(greedy_word) != std::string::npos &&
             std::strstr(options.data(), "__few_registers") == nullptr)
             return CL_OUT_OF_RESOURCES;
-        return real().clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, rest...);
+        return pocl().clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, rest...);
     };
 }
 
@@ -280,11 +263,11 @@ void add_memory(cl_icd_dispatch& table) {
             if ((reinterpret_cast<std::uintptr_t>(host) | size) % 64 != 0)
                 flags ^= CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR;
         }
-        return real().clCreateBuffer(context, flags, size, host, status);
+        return pocl().clCreateBuffer(context, flags, size, host, status);
     };
     table.clEnqueueMapBuffer = [](cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags,
                                   std::size_t offset, std::size_t size, auto... rest) {
-        void* const mapped = real().clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, rest...);
+        void* const mapped = pocl().clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, rest...);
         const std::lock_guard lock(state().mutex);
         state().pinned[buffer] = {static_cast<const std::byte*>(mapped), size, context_of(queue)};
         return mapped;
@@ -292,13 +275,13 @@ void add_memory(cl_icd_dispatch& table) {
     table.clEnqueueUnmapMemObject = [](cl_command_queue queue, cl_mem buffer, auto... rest) {
         const std::lock_guard lock(state().mutex);
         state().pinned.erase(buffer);
-        return real().clEnqueueUnmapMemObject(queue, buffer, rest...);
+        return pocl().clEnqueueUnmapMemObject(queue, buffer, rest...);
     };
     const auto if_reachable = []<auto slot>() {
         return [](cl_command_queue queue, cl_mem buffer, cl_bool blocks, std::size_t offset, std::size_t size,
                   auto* host, auto... rest) {
             return reaches(context_of(queue), host)
-                       ? (real().*slot)(queue, buffer, blocks, offset, size, host, rest...)
+                       ? (pocl().*slot)(queue, buffer, blocks, offset, size, host, rest...)
                        : CL_OUT_OF_RESOURCES;
         };
     };
@@ -309,18 +292,18 @@ void add_memory(cl_icd_dispatch& table) {
                                           std::size_t offset, auto... rest) {
         std::size_t pixel_size = 1;
         if (owner_of(context_of(queue)).maker == Maker::rusticl)
-            real().clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE, sizeof pixel_size, &pixel_size, nullptr);
-        return real().clEnqueueCopyImageToBuffer(queue, image, buffer, origin, region, offset * pixel_size,
+            pocl().clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE, sizeof pixel_size, &pixel_size, nullptr);
+        return pocl().clEnqueueCopyImageToBuffer(queue, image, buffer, origin, region, offset * pixel_size,
                                                  rest...);
     };
     table.clFinish = [](cl_command_queue queue) {
         return owner_of(context_of(queue)).maker == Maker::rusticl && was_flushed(queue, false)
                    ? CL_SUCCESS
-                   : real().clFinish(queue);
+                   : pocl().clFinish(queue);
     };
     table.clFlush = [](cl_command_queue queue) {
         was_flushed(queue, true);
-        return real().clFlush(queue);
+        return pocl().clFlush(queue);
     };
 }
 
@@ -351,7 +334,7 @@ void add_card(const std::string& name, cl_uint vendor_id, cl_uint units, const s
 }
 
 void add_all_devices() {
-    static cl_icd_dispatch table = real();
+    static cl_icd_dispatch table = pocl();
     add_queries(table);
     add_compiler(table);
     add_memory(table);
