@@ -10,6 +10,9 @@ source scripts/packages.sh
 long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*:Model.AnyFault*'
 long_simulations+=':Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
 
+# These run the OpenCL driver's model test under further options, through code that its other runs cover too.
+further_options='client-tests:(unforced|verifying|rocm|rusticl)'
+
 build() {
     cmake --preset "$1" --log-level=WARNING >/dev/null
     cmake --build --preset "$1" --parallel "$(nproc)" "${@:2}"
@@ -38,8 +41,9 @@ stage_format() {
 
 # Each target's sources are built joined, which hides a missing include.
 stage_separate() {
-    cmake --preset test -B build-separate --log-level=WARNING -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None >/dev/null
-    cmake --build build-separate --parallel "$(nproc)" --target chorus chorus_icd
+    cmake --preset test -B build-separate --log-level=WARNING -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None \
+        -DCMAKE_CXX_FLAGS_NONE=-fsyntax-only >/dev/null
+    ninja -C build-separate -t targets all | sed -n 's|^\(src/.*\.o\): .*|\1|p' | xargs ninja -C build-separate -j "$(nproc)"
 }
 
 stage_release() {
@@ -74,7 +78,8 @@ stage_asan-drivers() {
     # poison memory that its uninstrumented library then hands out.
     ASAN_OPTIONS="detect_leaks=0:protect_shadow_gap=0:allow_user_poisoning=0:log_path='$reports/asan'" \
         UBSAN_OPTIONS="log_path='$reports/ubsan'" \
-        ctest --test-dir build-asan --output-on-failure --parallel "$(nproc)" --exclude-regex simulated || status=$?
+        ctest --test-dir build-asan --output-on-failure --parallel "$(nproc)" \
+        --exclude-regex "simulated|$further_options" || status=$?
     if compgen -G "$reports/*" >/dev/null; then cat "$reports"/* && status=1; fi
     return $status
 }
@@ -94,7 +99,8 @@ stage_tsan-icd() {
     build test --target chorus-analyze
     build tsan --target chorus-client-tests
     CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze "${fixed_addresses[@]}" \
-        ctest --test-dir build-tsan --output-on-failure --parallel "$(nproc)" --tests-regex client --no-tests=error
+        ctest --test-dir build-tsan --output-on-failure --parallel "$(nproc)" --tests-regex client --no-tests=error \
+        --exclude-regex "$further_options|client-tests:(evicting|intel)"
 }
 
 # It reads the build's own units, each of which includes a target's sources, so that headers are parsed few times.

@@ -158,17 +158,27 @@ private:
         return {};
     }
 
+    bool any_lead_works() const {
+        for (DeviceId device = 0; device < runtime_.devices().size(); ++device) {
+            if (runtime_.devices()[device].is_lead && runtime_.opened()[device].context &&
+                !runtime_.engine().has_failed(device))
+                return true;
+        }
+        return false;
+    }
+
     /// A program that was told of the lead devices' maker may have prepared its data for their kernel, and
-    /// may rely on their warps. But if they cannot build the kernel, then it was not written for them.
+    /// may rely on their warps. But if they refuse the kernel, then it was not written for them.
     std::string objection_to_minor_device(const Candidate& candidate) const {
         const PhysicalDevice& device = runtime_.devices()[candidate.device];
-        if (!runtime_.shows_maker() || device.is_lead || lead_summary_ == nullptr) return {};
+        if (!runtime_.shows_maker() || device.is_lead || (lead_summary_ == nullptr && any_lead_works()))
+            return {};
         if (candidate.summary->shares_in_groups && !device.is_akin_to(runtime_.lead()))
             return fmt::format(
                 "the kernel's work-items may share data in ways that only {} allows. --identity chorus lifts "
                 "this rule",
                 runtime_.lead().model);
-        return candidate.summary->code_digest == lead_summary_->code_digest
+        return lead_summary_ == nullptr || candidate.summary->code_digest == lead_summary_->code_digest
                    ? ""
                    : "its macros give it a different kernel";
     }
@@ -433,8 +443,8 @@ private:
     std::span<const Operand> operands_;
     const LaunchRequest& request_;
     const std::optional<NegotiatedLimits>& negotiated_;
-    std::set<DeviceId>&
-        tried_;  ///< Devices of groups that were chosen over others, by this or an earlier attempt.
+    /// The devices of groups that were chosen over others, by this or an earlier attempt.
+    std::set<DeviceId>& tried_;
     std::vector<Candidate> candidates_;
     const KernelSummary* lead_summary_ = nullptr;
 
@@ -447,8 +457,7 @@ std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::s
                                              const Invocation& call, const LaunchRequest& request,
                                              const std::optional<NegotiatedLimits>& negotiated) {
     const trace::Scope scope(program.runtime.engine().recorder(), trace::Activity::build, kernel);
-    // If the strongest group of devices that agree cannot run the launch, as for want of memory, the next
-    // may.
+    // If the strongest group of devices that agree lacks the memory, the next group may have it.
     std::set<DeviceId> tried;
     std::exception_ptr first_error;
     for (;;) {

@@ -115,6 +115,22 @@ TEST_F(Tiers, AKernelThatSharesWithinGroupsStaysWithTheMakerThatTheProgramWasTol
     }
 }
 
+TEST_F(Tiers, WhenTheCardFailsOnlyKernelsThatNeedNoWarpsGoOnElsewhere) {
+    start({.devices = "green 0,processor"});
+    TieredProgram program =
+        build(adding + std::string("kernel void shares(global int* v) { barrier(CLK_GLOBAL_MEM_FENCE); }"));
+    // Its variable ties this kernel to a build with too many registers for large groups, so the card refuses
+    // it.
+    TieredProgram fatal =
+        build(fmt::format("global int {0}; kernel void k(global int* v) {{ {0} = 1; }}", makers::greedy_word),
+              {"-cl-std=CL2.0"});
+    EXPECT_THROW(launch(fatal, "k", 512), Error);
+    values = std::make_shared<detail::BufferState>(runtime, detail::type_of<int>(), count, nullptr);
+    EXPECT_THAT(launch(program)->eligible, ElementsAre(1U));
+    EXPECT_EQ(last_value(), 1);
+    EXPECT_ERROR(launch(program, "shares"), "may share data");
+}
+
 TEST_F(Tiers, ARenamedSamplerOrImageNeedsTheAnalyzerToBeRecognised) {
     start({.devices = "green 0"});
     for (const auto& [type, kind] :
