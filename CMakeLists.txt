@@ -57,6 +57,8 @@ endif()
 if(CHORUS_BUILD_PROGRAMS)
     add_subdirectory(examples)
     add_subdirectory(bench)
+endif()
+if(CHORUS_BUILD_PROGRAMS OR CHORUS_BUILD_TESTS)  # the tests need it as the child that tries a compiler
     add_subdirectory(tools/chorus)
 endif()
 add_subdirectory(packaging)

@@ -121,10 +121,10 @@ std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds n
     const Seconds time_left = slices_ahead / total_speed - free_in(worker, now);
 
     // The more chunks a device can afford, the smaller the fraction of the remaining time that each takes.
-    const double part =
-        std::clamp(tuning::affordable_chunks_per_step * real(worker.affordable) / (real(total_) * share),
-                   tuning::least_part_of_rest,
-                   even_ ? tuning::most_part_of_even_rest : tuning::most_part_of_uneven_rest);
+    const double affordable_part =
+        tuning::affordable_chunks_per_step * real(worker.affordable) / (real(total_) * share);
+    const double part = std::min(std::max(affordable_part, tuning::least_part_of_rest),
+                                 even_ ? tuning::most_part_of_even_rest : tuning::most_part_of_uneven_rest);
     const Seconds longest =
         worker.longest > 0 ? std::min(worker.longest, tuning::longest_chunk) : tuning::longest_chunk;
     double slices = std::min(time_left * part, longest) / cost;
