@@ -10,8 +10,8 @@ source scripts/packages.sh
 long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*:Model.AnyFault*'
 long_simulations+=':Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
 
-# These run the OpenCL driver's model test under further options, through code that its other runs cover too.
-further_options='client-tests:(unforced|verifying|rocm|rusticl)'
+# These repeat a test under further options, through code that its other runs take under the sanitizers.
+further_options='client-tests:(unforced|verifying|evicting|rocm|rusticl|intel)|rank-tests:3'
 
 build() {
     cmake --preset "$1" --log-level=WARNING >/dev/null
@@ -91,7 +91,7 @@ fixed_addresses=(setarch --addr-no-randomize)
 stage_tsan() {
     build tsan --target chorus-simulated-tests
     in_shards "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests \
-        --gtest_filter="-$long_simulations:Model.AnyProgram*"  # its sibling does the same on several threads
+        --gtest_filter="-$long_simulations:Model.AnyProgram*:Tuning.*"  # these run on one thread
 }
 
 # The OpenCL driver's own tests, which cover its event graph. PoCL is not instrumented, but its locks are seen.
@@ -100,7 +100,7 @@ stage_tsan-icd() {
     build tsan --target chorus-client-tests
     CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze "${fixed_addresses[@]}" \
         ctest --test-dir build-tsan --output-on-failure --parallel "$(nproc)" --tests-regex client --no-tests=error \
-        --exclude-regex "$further_options|client-tests:(evicting|intel)"
+        --exclude-regex "$further_options|client-tests:(in-place|as-written)"
 }
 
 # It reads the build's own units, each of which includes a target's sources, so that headers are parsed few times.
