@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs Chorus outside the checkout: from a moved prefix and from the packages, and with --fetch also in a project
+# Runs Chorus outside the checkout: from a moved prefix and from the packages, or with --fetch in a project
 # that fetches and builds the last commit. The test preset must have been built.
 set -euo pipefail
 
@@ -15,6 +15,14 @@ consume() {
     cmake --build "$1" --target consumer >/dev/null
     "$1/consumer"
 }
+
+if [[ ${1-} == --fetch ]]; then
+    echo "Trying FetchContent"
+    git init --quiet --bare origin.git
+    git -C "$root" push --quiet "$work/origin.git" HEAD:refs/heads/main
+    consume fetched "-DCHORUS_URL=file://$work/origin.git"
+    exit
+fi
 
 try_prefix() {
     echo "Trying $1"
@@ -67,10 +75,4 @@ try_prefix "$work/unpacked/usr"
 needs=$(dpkg-deb --field packages/choruscl_*.deb Depends)
 [[ $needs == *libclang-cpp* && $needs == *opencl-icd* && $needs != *mpi* ]]
 
-if [[ ${1-} == --fetch ]]; then
-    echo "Trying FetchContent"
-    git init --quiet --bare origin.git
-    git -C "$root" push --quiet "$work/origin.git" HEAD:refs/heads/main
-    consume fetched "-DCHORUS_URL=file://$work/origin.git"
-fi
 echo "Chorus works where it is installed."

@@ -43,7 +43,8 @@ stage_format() {
 stage_separate() {
     cmake --preset test -B build-separate --log-level=WARNING -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None \
         -DCMAKE_CXX_FLAGS_NONE=-fsyntax-only >/dev/null
-    ninja -C build-separate -t targets all | sed -n 's|^\(src/.*\.o\): .*|\1|p' | xargs ninja -C build-separate -j "$(nproc)"
+    ninja -C build-separate -t targets all | sed -n 's|^\(src/.*\.o\): .*|\1|p' |
+        xargs ninja -C build-separate -k 0 -j "$(nproc)"
 }
 
 stage_release() {
@@ -117,7 +118,6 @@ stage_tidy() {
 }
 
 stage_fetch() {
-    build test
     scripts/test-install.sh --fetch
 }
 

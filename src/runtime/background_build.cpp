@@ -1,5 +1,6 @@
 #include "runtime/background_build.hpp"
 
+#include "base/error.hpp"
 #include "base/threads.hpp"
 #include "core/tuning.hpp"
 
