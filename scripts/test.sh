@@ -39,12 +39,15 @@ stage_format() {
     $tools/mypy --strict --ignore-missing-imports --cache-dir=build/mypy examples scripts
 }
 
-# Each target's sources are built joined, which hides a missing include.
+# Each target's sources are built joined, which hides a missing include of Chorus's own headers. The libraries' headers
+# are precompiled here, since parsing them for each source would take five minutes.
 stage_separate() {
-    cmake --preset test -B build-separate --log-level=WARNING -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=None \
-        -DCMAKE_CXX_FLAGS_NONE=-fsyntax-only >/dev/null
-    ninja -C build-separate -t targets all | sed -n 's|^\(src/.*\.o\): .*|\1|p' |
-        xargs ninja -C build-separate -k 0 -j "$(nproc)"
+    local flags=(-std=c++20 -DFMT_SHARED -Iinclude -Isrc '-DCHORUS_VERSION=""')
+    cmake --preset test --log-level=WARNING >/dev/null
+    printf '#include <%s>\n' bits/stdc++.h absl/container/inlined_vector.h fmt/format.h nlohmann/json.hpp |
+        clang++-16 "${flags[@]}" -fpch-instantiate-templates -x c++-header - -o build/libraries.pch
+    find src -name '*.cpp' -not -path '*/mpi/*' -print0 | xargs -0 -P "$(nproc)" -n 8 clang++-16 "${flags[@]}" \
+        -Ibuild/src/embedded/chorus_runtime -include-pch build/libraries.pch -fsyntax-only
 }
 
 stage_release() {

@@ -1,6 +1,7 @@
 #include "runtime/tiered_program.hpp"
 
 #include "base/clock.hpp"
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/fork.hpp"
 #include "base/hash.hpp"
