@@ -8,7 +8,7 @@ source scripts/packages.sh
 
 # These only repeat, many thousand times and on one thread, what other tests do under the sanitizers.
 long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*:Model.AnyFault*'
-long_simulations+=':Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
+long_simulations+=':Tuning.AStencil*:Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
 
 # These repeat a test under further options, through code that its other runs take under the sanitizers.
 further_options='client-tests:(unforced|verifying|evicting|rocm|rusticl|intel)|rank-tests:3'
@@ -40,7 +40,7 @@ stage_format() {
 }
 
 # Each target's sources are built joined, which hides a missing include of Chorus's own headers. The libraries' headers
-# are precompiled here, since parsing them for each source would take five minutes.
+# are precompiled here, since parsing them for each source would take most of the time.
 stage_separate() {
     local flags=(-std=c++20 -DFMT_SHARED -Iinclude -Isrc '-DCHORUS_VERSION=""')
     cmake --preset test --log-level=WARNING >/dev/null
@@ -95,7 +95,7 @@ fixed_addresses=(setarch --addr-no-randomize)
 stage_tsan() {
     build tsan --target chorus-simulated-tests
     in_shards "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests \
-        --gtest_filter="-$long_simulations:Model.AnyProgram*:Tuning.*"  # these run on one thread
+        --gtest_filter="-$long_simulations:Model.AnyProgram*"  # its sibling does the same on several threads
 }
 
 # The OpenCL driver's own tests, which cover its event graph. PoCL is not instrumented, but its locks are seen.
