@@ -128,7 +128,7 @@ TEST_F(Tiers, WhenTheCardFailsOnlyKernelsThatNeedNoWarpsGoOnElsewhere) {
     values = std::make_shared<detail::BufferState>(runtime, detail::type_of<int>(), count, nullptr);
     EXPECT_THAT(launch(program)->eligible, ElementsAre(1U));
     EXPECT_EQ(last_value(), 1);
-    EXPECT_ERROR(launch(program, "shares"), "may share data");
+    EXPECT_ERROR(launch(program, "shares"), "no device is left to run shares");
 }
 
 TEST_F(Tiers, ARenamedSamplerOrImageNeedsTheAnalyzerToBeRecognised) {
