@@ -12,8 +12,11 @@
 namespace chorus {
 
 struct MemoryLink {
-    double rate = 0;      ///< Bytes per second.
-    bool direct = false;  ///< Otherwise a copy takes two steps, through the host's memory.
+    double rate = 0;  ///< Bytes per second.
+    /// A copy is one step. Otherwise it takes two, and lands in the buffer's host memory between them.
+    bool direct = false;
+    /// The one step passes through pinned memory of the receiving device, a segment at most.
+    bool is_relayed = false;
 };
 
 class Topology {
@@ -30,11 +33,15 @@ public:
         }
     }
 
-    /// Allows direct copies from one memory to another, if those are faster than going through the host.
+    /// Allows copies from one memory straight to another, if those are faster than going through the host.
     void add_peer_link(MemoryId from, MemoryId to, double rate) {
-        if (rate > links_[from][to].rate && devices_[device_of(from)].may_be_joined() &&
-            devices_[device_of(to)].may_be_joined())
-            links_[from][to] = {rate, true};
+        if (rate > links_[from][to].rate && may_be_linked(from, to)) links_[from][to] = {rate, true};
+    }
+
+    /// Allows relayed copies between two memories that have no better link.
+    void add_relay(MemoryId from, MemoryId to) {
+        MemoryLink& link = links_[from][to];
+        if (!link.direct && may_be_linked(from, to)) link.direct = link.is_relayed = true;
     }
 
     static MemoryId memory_of(DeviceId device) { return device + 1U; }
@@ -60,6 +67,10 @@ public:
     }
 
 private:
+    bool may_be_linked(MemoryId from, MemoryId to) const {
+        return devices_[device_of(from)].may_be_joined() && devices_[device_of(to)].may_be_joined();
+    }
+
     std::vector<DeviceTraits> devices_;
     std::vector<std::vector<MemoryLink>> links_;
 };

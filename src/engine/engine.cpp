@@ -69,6 +69,10 @@ Engine::Engine(std::span<Device* const> devices, const Settings& settings)
 
       state_(devices, settings.policy, settings.execution, settings.accounting, settings.log,
              [this](const Delivery& delivery) { deliver(delivery); }) {
+    state_.start_planned = [this](Task& task) {
+        dispatch_steps(task);
+        state_.executor().start_early();
+    };
     if (policy().deadline > 0 && !is_simulated())
         watchdog_.emplace("chorus-watchdog", policy().deadline / tuning::watches_per_deadline,
                           [this] { watch_devices(); });

@@ -9,9 +9,11 @@ Topology topology_of(std::span<Device* const> devices) {
     Topology topology(std::move(traits));
     for (DeviceId from = 0; from < devices.size(); ++from) {
         for (DeviceId to = 0; to < devices.size(); ++to) {
-            if (from != to)
-                topology.add_peer_link(Topology::memory_of(from), Topology::memory_of(to),
-                                       devices[to]->peer_rate(*devices[from]));
+            if (from == to) continue;
+            const MemoryId source = Topology::memory_of(from);
+            const MemoryId target = Topology::memory_of(to);
+            topology.add_peer_link(source, target, devices[to]->peer_rate(*devices[from]));
+            if (devices[to]->can_relay(*devices[from])) topology.add_relay(source, target);
         }
     }
     return topology;

@@ -11,6 +11,8 @@
 
 namespace chorus {
 
+class Task;
+
 class EngineState {
 public:
     EngineState(std::span<Device* const> devices, Policy policy, const Executor::Settings& execution,
@@ -50,6 +52,10 @@ public:
     /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
+
+    /// Starts the steps that a task has planned so far, so that they run while it plans more. The engine sets
+    /// it.
+    std::function<void(Task&)> start_planned;
 
     /// Destroying an object may be slow or enter a driver, so the engine does it after unlocking.
     template <class Object>

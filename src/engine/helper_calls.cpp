@@ -9,6 +9,11 @@ BufferId add_temporary(EngineState& state, Task& task, Bytes size, const Pattern
     return task.temporaries.emplace_back(state.add_buffer({allocate_pageable(size)}, size, fill));
 }
 
+BufferId add_device_temporary(EngineState& state, Task& task, Bytes size) {
+    task.temporaries.reserve(task.temporaries.size() + 1);
+    return task.temporaries.emplace_back(state.add_buffer({reserve_pages(size)}, size, nullptr));
+}
+
 HelperCalls::Planned::Planned(const EngineState& state, Call call, DeviceKernel* kernel)
     : helper_(call.helper), kernel_(kernel) {
     const std::uint64_t groups =

@@ -43,6 +43,9 @@ private:
 
 /// A buffer that lasts until the task is planned. Throws if the host has no memory for it.
 BufferId add_temporary(EngineState& state, Task& task, Bytes size, const Pattern& fill = nullptr);
+/// The same for a buffer of which the host will touch little. It gets small pages, since clearing a huge one
+/// takes longer than many a launch.
+BufferId add_device_temporary(EngineState& state, Task& task, Bytes size);
 
 class HelperCalls {
 public:

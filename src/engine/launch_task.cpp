@@ -369,7 +369,10 @@ bool LaunchTask::plan(Seconds now) {
     if (!plan_) begin(now);
     if (awaits_changes_ && unfinished_steps > 0) return false;
     if (!awaits_changes_ || !settle_changes(now)) {
-        plan_->assign(now);
+        plan_->assign(now, [&] {
+            chunks_.resize(plan_->chunk_count());
+            state_.start_planned(*this);
+        });
         chunks_.resize(plan_->chunk_count());
         if (plan_->open()) return false;
         awaits_changes_ = merger_ && merger_->find_changes();

@@ -45,7 +45,7 @@ Merger::Merger(EngineState& state, Task& task, HelperCalls& helpers, const Launc
       changes_(launch.view.footprint->uses.size() * devices.size()),
       joined_lists_(launch.view.footprint->uses.size()) {
     const auto add_list = [&](std::uint64_t room) {
-        const BufferId list = add_temporary(state_, task_, list_bytes(room).end);
+        const BufferId list = add_device_temporary(state_, task_, list_bytes(room).end);
         state_.planner().set_purpose(list, Purpose::private_copy);
         return list;
     };
@@ -108,10 +108,10 @@ PrivateCopies Merger::make_copies(std::span<const DeviceId> devices) {
             shares.emplace_back(PrivateCopies::Share{own, {buffers.begin(), buffers.end()}});
         for (Slot slot = 0; slot < buffers.size(); ++slot) {
             if (!footprint.has_private_copies(slot)) continue;
-            share.buffers[slot] =
-                origins[slot] == kept
-                    ? launch_.partials[slot]->by_device[own].value()
-                    : add_temporary(state_, task_, state_.planner().directory(buffers[slot]).size);
+            const Bytes size = state_.planner().directory(buffers[slot]).size;
+            share.buffers[slot] = origins[slot] == kept     ? launch_.partials[slot]->by_device[own].value()
+                                  : origins[slot] == device ? add_device_temporary(state_, task_, size)
+                                                            : add_temporary(state_, task_, size);
             state_.planner().set_purpose(share.buffers[slot], Purpose::private_copy);
         }
     }

@@ -45,6 +45,12 @@ public:
     /// can be batched.
     void kick();
 
+    /// Has the worker's thread submit the queued commands, if that is its job. This too may be done under a
+    /// lock.
+    void wake() {
+        if (any_posted_ && !submit_capabilities_.submits_at_once) device_.signal()->raise();
+    }
+
     /// Submits what is queued and delivers what has finished. False if there was nothing to do.
     bool advance();
 

@@ -85,6 +85,11 @@ void Executor::kick() {
     for (DeviceWorker& worker : workers_) worker.kick();
 }
 
+void Executor::start_early() {
+    while (StepGraph::Node* ready = graph_->next_ready()) start(*ready);
+    for (DeviceWorker& worker : workers_) worker.wake();
+}
+
 void Executor::help_workers(bool is_waiting) {
     for (DeviceWorker& worker : workers_) worker.help(is_waiting);
 }
@@ -290,7 +295,10 @@ Command Executor::copy_command(const Step& step, const step::Copy& copy) {
         const Device* const peer =
             from.memory == to.memory ? nullptr : devices_[Topology::device_of(from.memory)].device;
         command.action =
-            command::Copy{from.block(), from.offset, to.block(), to.offset, copy.size, rows, peer};
+            command::Copy{from.block(), from.offset,
+                          to.block(),   to.offset,
+                          copy.size,    rows,
+                          peer,         planner_.topology().link(from.memory, to.memory).is_relayed};
     }
     return command;
 }

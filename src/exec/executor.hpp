@@ -100,6 +100,9 @@ public:
     /// Starts the ready steps, and returns a finished step or null. The node is valid until the next `add`.
     const StepGraph::Node* advance_to_next_finished();
 
+    /// Starts the ready steps, and has the workers' threads submit them while this thread keeps the lock.
+    void start_early();
+
     // These three may enter a driver, so no lock may be held.
     /// Sends off what was started.
     void kick();

@@ -124,7 +124,8 @@ void BlockTable::make_spare(BlockId id) {
         for (const BlockId spare : spares_) total += blocks_[spare].held();
         return total;
     };
-    while (spares_.size() > tuning::most_spares || spare_bytes() > tuning::most_spare_bytes)
+    while (spares_.size() > tuning::most_spares ||
+           spare_bytes() > std::max(tuning::most_spare_bytes, used_ / 2))
         release(spares_.front());
 }
 

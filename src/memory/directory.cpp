@@ -50,6 +50,13 @@ ByteSet Directory::absent_from(MemoryId memory, ByteSet bytes) const {
     return without_fills(std::move(bytes));
 }
 
+bool Directory::has_in(MemoryId memory, const ByteSet& bytes) const {
+    const auto is_there = [&](const Window& window) { return window.memory == memory; };
+    if (fills.empty() && std::ranges::count_if(windows, is_there) == 1)
+        return std::ranges::find_if(windows, is_there)->current.contains(bytes);
+    return absent_from(memory, bytes).empty();
+}
+
 ByteSet Directory::absent_from_host(ByteSet bytes) const {
     bytes.remove(on_host);
     return without_fills(std::move(bytes));

@@ -83,6 +83,8 @@ struct Directory {
     /// Those of `bytes` that would have to cross a link to `memory`.
     ByteSet absent_from(MemoryId memory, ByteSet bytes) const;
     ByteSet absent_from_host(ByteSet bytes) const;
+    /// Whether none of `bytes` is absent from `memory`.
+    bool has_in(MemoryId memory, const ByteSet& bytes) const;
 
     /// Whether each place holds `range` in a few ranges at most, and no fill pattern covers any of it.
     bool is_unfragmented(ByteRange range) const;

@@ -94,7 +94,10 @@ void Mover::to_window(const Place& place, const ByteSet& bytes) {
     for (const Filled& filled : buffer.fills) fill_window(place, bytes, filled);
     const auto copy_from = [&](Window& other, const ByteSet& wanted) {
         const ByteSet held = (wanted - window.current) & other.current;
-        for (const Box& box : held.boxes()) copy({place.id, buffer, &other}, box, place, box);
+        const Place from{place.id, buffer, &other};
+        const bool is_relayed = topology_.link(other.memory, window.memory).is_relayed;
+        for (const Box& box : held.boxes())
+            is_relayed ? transfer_in_parts(from, box, place, box, false) : copy(from, box, place, box);
         window.current.add(held);
     };
     for (Window& other : buffer.windows) {
@@ -175,7 +178,7 @@ void Mover::transfer(const Place& from, const Box& taken, const Place& to, const
 
 void Mover::transfer_in_parts(const Place& from, const Box& taken, const Place& to, const Box& landing,
                               bool staged) {
-    const Bytes largest = staged
+    const Bytes largest = staged || topology_.link(from.memory(), to.memory()).is_relayed
                               ? std::clamp(std::bit_floor(taken.size() / tuning::copies_per_staged_transfer),
                                            tuning::smallest_staged_copy, tuning::staging_segment)
                               : tuning::largest_direct_copy;

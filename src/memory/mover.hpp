@@ -1,8 +1,8 @@
 /// Turns "make these bytes current there" into steps, moving each byte over a link at most once.
 ///
 /// A window takes each byte from the cheapest source: a fill pattern, another window in the same memory, the
-/// host, or a peer over a direct link. Where there is no such link, the bytes go through the host's copy,
-/// which then serves every other memory that asks.
+/// host, or a peer over a direct or relayed link. Where there is no such link, the bytes go through the
+/// host's copy, which then serves every other memory that asks.
 #pragma once
 
 #include "core/topology.hpp"

@@ -91,6 +91,7 @@ struct Copy {
     Bytes size;
     Rows rows{};
     const Device* peer = nullptr;  ///< The device that has the block `from`, if it is another.
+    bool is_relayed = false;       ///< As `MemoryLink` has it.
 };
 
 struct Fill {

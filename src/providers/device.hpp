@@ -38,6 +38,10 @@ public:
     /// to `join`.
     virtual double peer_rate(const Device& /*source*/) const { return 0; }
 
+    /// Whether it can take a copy from that device through pinned memory of its own, as one command. The two
+    /// must be able to `join`.
+    virtual bool can_relay(const Device& /*source*/) const { return false; }
+
     /// Joins a device to this one, if the two can wait for each other's commands with no help from the host.
     /// All commands for either then go to this device's `submit`, in the order of their planning, and only
     /// this device collects.

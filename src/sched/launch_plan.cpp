@@ -23,9 +23,11 @@ bool is_to_be_timed(const KernelProfile& profile, const Placement& placement, co
         return placement.probing || launches <= tuning::first_timed_launches / 2 ||
                launches % timing_interval(placement.predicted, tuning::idle_timing_factor) == 0;
     }
+    // Each chunk is timed by itself, and a share has about two.
+    const auto chunks = static_cast<unsigned>(2 * participants(placement.partition) - 1);
     return placement.probing || launches <= tuning::first_timed_launches ||
            !profile.model->rates[largest_share(placement.partition)].is_trusted() ||
-           launches % timing_interval(placement.predicted) == 0;
+           launches % timing_interval(placement.predicted, chunks) == 0;
 }
 
 std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
@@ -129,7 +131,7 @@ bool LaunchPlan::waits_for_measurement(const Share& share) const {
            std::ranges::any_of(shares_, being_measured);
 }
 
-void LaunchPlan::assign(Seconds now) {
+void LaunchPlan::assign(Seconds now, absl::FunctionRef<void()> start_planned) {
     std::vector<PlannedChunk> chunks;
     const auto assign_one = [&](std::size_t index) {
         auto slices = waits_for_measurement(shares_[index]) ? std::nullopt : scheduler_.offer(index, now);
@@ -143,6 +145,7 @@ void LaunchPlan::assign(Seconds now) {
         shares_[index].last_run = chunk.run;
         send_results_back(chunk);
         if (shares_[index].borders_first) send_halo_ahead(chunk.slices, shares_[index]);
+        if (shares_.size() > 1) start_planned();
         return true;
     };
 
@@ -154,7 +157,10 @@ void LaunchPlan::assign(Seconds now) {
         }
         // Bytes that another device needs are downloaded before other kernels, or they would queue behind a
         // long one.
-        for (const Share& share : shares_) planner_.send_halos_to_host(share.device, launch_, share.owned);
+        for (const Share& share : shares_) {
+            if (share.lacks_bytes && placement_->workload.peer_rate == 0)
+                planner_.send_halos_to_host(share.device, launch_, share.owned);
+        }
     }
     // Round-robin, so that all borders are planned before any interior.
     for (bool assigned = true; assigned && scheduler_.open();) {
@@ -302,16 +308,19 @@ bool LaunchPlan::lacks_bytes(DeviceId device, SliceRange slices) const {
     return std::ranges::any_of(launch_.footprint->uses, [&](const Use& use) {
         const Directory& buffer = planner_.directory(launch_.buffers[use.slot]);
         return use.access != Access::overwrite &&
-               !buffer.absent_from(Topology::memory_of(device), use.extent.bytes(slices)).empty();
+               !buffer.has_in(Topology::memory_of(device), use.extent.hull(slices)) &&
+               !buffer.has_in(Topology::memory_of(device), use.extent.bytes(slices));
     });
 }
 
 /// A kernel's own halo shows what the next launch will want only if that is the same kernel. Guessing is
-/// still best where halos cannot arrive while an interior runs.
+/// still best where halos cannot arrive while an interior runs. Halos that go from peer to peer are never
+/// sent ahead.
 bool LaunchPlan::predicts_halos(const DeviceTraits& device) const {
     return placement_->workload.border > 0 &&
-           (profile_.follows_itself || launch_.footprint->shape.is_part() || !device.overlaps ||
-            device.zero_copy || !device.memory.shares_blocks);
+           ((profile_.follows_itself && placement_->workload.peer_rate == 0) ||
+            launch_.footprint->shape.is_part() || !device.overlaps || device.zero_copy ||
+            !device.memory.shares_blocks);
 }
 
 /// Where the last launch has not sent its borders ahead, this one runs its interior first, while its halos
@@ -321,16 +330,16 @@ void LaunchPlan::defer_borders(const Share& share, ChunkScheduler::WorkerConfig&
     const DeviceTraits& device = planner_.devices()[share.device];
     const LaunchFootprint& footprint = *launch_.footprint;
     const SliceRange own = share.owned;
-    if (shares_.size() < 2 || adaptive_ || together_ || share.streams || predicts_halos(device) ||
-        !device.overlaps || device.zero_copy || !finished_.empty() || footprint.has_private_copies() ||
-        footprint.is_scattered() ||
+    if (shares_.size() < 2 || !share.lacks_bytes || adaptive_ || together_ || share.streams ||
+        predicts_halos(device) || !device.overlaps || device.zero_copy || !finished_.empty() ||
+        footprint.has_private_copies() || footprint.is_scattered() ||
         compute * real(own.size()) < tuning::launches_to_send_borders * device.link.command)
         return;
     const auto interior_lacks = [&](std::uint64_t border) {
         return lacks_bytes(share.device, {own.begin + border, own.end - border});
     };
     const std::uint64_t widest = own.size() / (2 * tuning::borders_per_share);
-    if (widest == 0 || !interior_lacks(0) || interior_lacks(widest)) return;
+    if (widest == 0 || interior_lacks(widest)) return;
     std::uint64_t border = 1;
     while (border < widest && interior_lacks(border))
         border = std::min(widest, tuning::border_growth * border);
@@ -347,6 +356,7 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
     config.own = share.owned;
     config.most = slices_that_fit(share);
     const Seconds compute = placement_->per_item[share.device] * workload.items_per_slice;
+    share.lacks_bytes = !device.zero_copy && lacks_bytes(share.device, share.owned);
     defer_borders(share, config, compute);
     share.borders_last = config.borders_last;
     if (!launch_.from_buffer_start && !config.borders_last &&
@@ -479,19 +489,21 @@ std::uint64_t LaunchPlan::slices_per_chunk(const Share& share) const {
     double up = 0;
     double down = 0;
     for (const Use& use : launch_.footprint->uses) {
-        if (needs_private_copy(use.access)) continue;
+        const bool uploads = share.lacks_bytes && use.access != Access::overwrite;
+        // On a kernel's first launch the request for its results may come too late, so assume one.
+        const bool wanted = !wanted_.empty() && !wanted_[use.slot].empty();
+        const bool downloads =
+            use.access != Access::read && (wanted || share.streams || profile_.launches == 1);
+        if (needs_private_copy(use.access) || (!uploads && !downloads)) continue;
         if (use.extent.hull(share.owned) == use.extent.hull({share.owned.begin, share.owned.begin + 1}))
             continue;  // no cut divides it
         const ByteSet bytes = use.extent.bytes(share.owned);
-        if (use.access != Access::overwrite) {
+        if (uploads) {
             up += real(planner_.directory(launch_.buffers[use.slot])
                            .absent_from(Topology::memory_of(share.device), bytes)
                            .size());
         }
-        // On a kernel's first launch the request for its results may come too late, so assume one.
-        const bool wanted = !wanted_.empty() && !wanted_[use.slot].empty();
-        if (use.access != Access::read && (wanted || share.streams || profile_.launches == 1))
-            down += real(bytes.size());
+        if (downloads) down += real(bytes.size());
     }
     if (up + down == 0) return UINT64_MAX;
 

@@ -9,6 +9,7 @@
 
 #include <chorus/launch.hpp>
 
+#include <absl/functional/function_ref.h>
 #include <optional>
 #include <vector>
 
@@ -26,6 +27,7 @@ public:
         /// results of the others go back at once to make room.
         bool streams = false;
         SliceRange resident{};
+        bool lacks_bytes = false;  ///< Some bytes must cross a link before it can run.
         bool pipelined = false;
         bool borders_first = false;
         bool borders_last = false;
@@ -65,8 +67,9 @@ public:
     /// Whether other devices, or the chunk scheduler, wait for this chunk's kernel to end.
     bool urgent(std::uint32_t chunk) const;
 
-    /// Plans every chunk that a device can take now.
-    void assign(Seconds now);
+    /// Plans every chunk that a device can take now. Planning a split takes long enough to leave devices
+    /// idle, so it calls `start_planned` after each chunk.
+    void assign(Seconds now, absl::FunctionRef<void()> start_planned);
     bool open() const { return scheduler_.open(); }
     std::size_t chunk_count() const { return chunks_.size(); }
 

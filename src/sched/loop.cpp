@@ -38,7 +38,12 @@ Seconds Loop::price(const Choice& next) const {
 /// benefit of the doubt once a trial is affordable. A timing expires in the same way.
 Seconds Loop::expected(const Choice& choice, Seconds current) const {
     const PerformanceModel::Timing& timing = timing_of(choice);
-    if (&timing == &timing_of(*choice_)) return current * predicted(choice) / predicted(*choice_);
+    if (&timing == &timing_of(*choice_)) {
+        const double ratio = predicted(choice) / predicted(*choice_);
+        // An idle device's timings are stale, so one of the same class only seems a little faster.
+        return choice.device && ratio * tuning::outlier_factor > 1 ? current * std::max(ratio, 1.0)
+                                                                   : current * ratio;
+    }
     const Seconds unexplained = choice_->device ? std::max(0.0, current - predicted(*choice_)) : 0;
     const Seconds modelled = predicted(choice) + (choice.device ? 0 : unexplained);
     const Seconds likely = timing.is_trusted() ? timing.mean * lead_.items : modelled;

@@ -142,6 +142,7 @@ TEST(Memory, TheAdviceOnAStridedLaunchCountsWholePages) {
 TEST(Memory, PlanesPoolOverDevicesThatHoldOnlyTheirPages) {
     constexpr std::size_t cells = 1 << 17;
     Options options = apart(4);
+    options.devices = "cpu";  // a card's pages are larger than this limit
     options.shares.assign(4, 1);
     options.memory_limit = mebibyte;
     const Runtime runtime(options);

@@ -10,6 +10,15 @@
 
 namespace chorus::cuda {
 
+namespace {
+
+const command::Copy* relayed_copy(const Command& command) {
+    const auto* const copy = std::get_if<command::Copy>(&command.action);
+    return copy != nullptr && copy->is_relayed ? copy : nullptr;
+}
+
+}  // namespace
+
 CudaDevice::CudaDevice(std::shared_ptr<const Card> card, Settings settings)
     : card_(std::move(card)), settings_(std::move(settings)) {
     if (!settings_.traits.is_deferred) open();
@@ -38,6 +47,10 @@ double CudaDevice::peer_rate(const Device& source) const {
     return peer != nullptr && traits().may_be_joined() && peer->traits().may_be_joined()
                ? card_->peer_rate(*peer->card_)
                : 0;
+}
+
+bool CudaDevice::can_relay(const Device& source) const {
+    return dynamic_cast<const CudaDevice*>(&source) != nullptr;
 }
 
 bool CudaDevice::join(Device& other) {
@@ -76,7 +89,7 @@ Stream& CudaDevice::stream_for(const Command& command, bool is_joined) {
     const bool joins_kernels = !is_joined &&
                                command.host_transfer().value_or(UINT64_MAX) <= tuning::largest_in_line &&
                                (!last || std::ranges::count(command.after, *last) > 0);
-    return joins_kernels ? compute() : streams_[static_cast<std::size_t>(command.queue())];
+    return joins_kernels ? compute() : stream_of(command.queue());
 }
 
 void CudaDevice::carry_out_at_once(const Command& command) {
@@ -109,7 +122,8 @@ void CudaDevice::copy(StreamHandle stream, End from, End to, Bytes size, const c
     }
 }
 
-void CudaDevice::carry_out(const Command& command, Stream& stream, StreamEntry& entry) {
+void CudaDevice::carry_out(const Command& command, const std::byte* relayed, Stream& stream,
+                           StreamEntry& entry) {
     std::visit(Overloaded{
                    [&](const command::Upload& c) {
                        copy(stream.handle(), {nullptr, address_of(c.from)}, in_block(c.block, c.offset),
@@ -120,6 +134,10 @@ void CudaDevice::carry_out(const Command& command, Stream& stream, StreamEntry& 
                             c.rows);
                    },
                    [&](const command::Copy& c) {
+                       if (c.is_relayed)
+                           return copy(stream.handle(), {nullptr, address_of(relayed)},
+                                       in_block(c.to, c.to_offset), c.size,
+                                       {c.rows.count, c.size / c.rows.count, c.rows.to_pitch});
                        const CudaDevice& source =
                            c.peer != nullptr ? static_cast<const CudaDevice&>(*c.peer) : *this;
                        copy(stream.handle(), source.in_block(c.from, c.from_offset),
@@ -138,7 +156,76 @@ void CudaDevice::carry_out(const Command& command, Stream& stream, StreamEntry& 
                command.action);
 }
 
-void CudaDevice::enqueue(CudaDevice& device, const Command& command) {
+/// False if no wait was needed.
+bool CudaDevice::wait_for_predecessors(const Command& command, Stream& stream) {
+    bool waits = false;
+    for (const Ticket ticket : command.after) {
+        const Submitted* const earlier = ticket.slot < submitted_.size() ? &submitted_[ticket.slot] : nullptr;
+        if (earlier != nullptr && earlier->ticket == ticket && earlier->stream != nullptr &&
+            stream.wait_for(*earlier->stream, earlier->position))
+            waits = true;
+    }
+    return waits;
+}
+
+/// The pieces of a halo share their waits and their event. This counts the relayed copies at the front that
+/// can.
+std::size_t CudaDevice::count_relayed_together(std::span<const Command> commands) const {
+    const command::Copy* const first = relayed_copy(commands.front());
+    if (first == nullptr) return 0;
+    Bytes size = 0;
+    std::size_t count = 0;
+    for (const Command& command : commands) {
+        const command::Copy* const copy = relayed_copy(command);
+        const auto is_needed = [&](const Command& earlier) {
+            return std::ranges::count(command.after, earlier.ticket) > 0;
+        };
+        if (copy == nullptr || copy->peer != first->peer || command.device != commands.front().device ||
+            failed_predecessor(command) != nullptr || std::ranges::any_of(commands.first(count), is_needed))
+            break;
+        size += copy->size;
+        if (count > 0 && size > tuning::smallest_staged_copy) break;
+        ++count;
+    }
+    return count;
+}
+
+/// Returns where the copies' bytes will lie, one after another, for the device's next uploads. Null if one of
+/// the two devices has failed.
+std::byte* CudaDevice::download_for_relay(CudaDevice& device, std::span<const Command> commands) {
+    CudaDevice& source = **std::ranges::find(joined_, relayed_copy(commands.front())->peer);
+    Stream& download = source.stream_of(Queue::download);
+    Stream& upload = device.stream_of(Queue::upload);
+    Bytes size = 0;
+    for (const Command& command : commands) size += relayed_copy(command)->size;
+    CudaDevice* at_fault = &source;
+    try {
+        const Context::Scope scope(*source.context_);
+        std::byte* const start = device.relay_.take(size, *device.card_, download, upload);
+        if (start == nullptr) {
+            note_failure(device, "there is no pinned memory for a copy between cards");
+            return nullptr;
+        }
+        Address next = address_of(start);
+        for (const Command& command : commands) {
+            const command::Copy& c = *relayed_copy(command);
+            wait_for_predecessors(command, download);
+            copy(download.handle(), source.in_block(c.from, c.from_offset),
+                 {nullptr, std::exchange(next, next + c.size)}, c.size,
+                 {c.rows.count, c.rows.from_pitch, c.size / c.rows.count});
+        }
+        const EventHandle downloaded = download.mark();
+        at_fault = &device;
+        upload.follow(downloaded);
+        return start;
+    } catch (const Error& error) {
+        note_failure(*at_fault, error.what());
+        return nullptr;
+    }
+}
+
+/// The download of a relayed copy has waited for its predecessors already.
+void CudaDevice::enqueue(CudaDevice& device, const Command& command, const std::byte* relayed) {
     if (!device.launcher_) device.open();
     if (command.is_immediate()) {
         device.carry_out_at_once(command);
@@ -150,16 +237,10 @@ void CudaDevice::enqueue(CudaDevice& device, const Command& command) {
     Stream& stream = device.stream_for(command, is_joined);
     // Another device may come to wait for any command, and must not have to wait much longer for its event.
     stream.prepare(command, is_joined ? tuning::short_command : tuning::most_work_per_event);
-    bool waits = false;
-    for (const Ticket ticket : command.after) {
-        const Submitted* const earlier = ticket.slot < submitted_.size() ? &submitted_[ticket.slot] : nullptr;
-        if (earlier != nullptr && earlier->ticket == ticket && earlier->stream != nullptr &&
-            stream.wait_for(*earlier->stream, earlier->position))
-            waits = true;
-    }
+    const bool waits = relayed == nullptr && wait_for_predecessors(command, stream);
     StreamEntry entry = stream.begin(command);
     if (waits && command.queue() == Queue::download) entry.not_before = device.compute().end_if_distant();
-    device.carry_out(command, stream, entry);
+    device.carry_out(command, relayed, stream, entry);
     device.launcher_->note(command);
     submitted_[command.ticket.slot] = {command.ticket, &stream, stream.next_position()};
     stream.push(std::move(entry));
@@ -185,13 +266,13 @@ void CudaDevice::note_failure(CudaDevice& device, const std::string& error) {
 }
 
 /// Whether or not it fails, the command gets exactly one completion.
-void CudaDevice::submit(CudaDevice& device, const Command& command) {
+void CudaDevice::submit(CudaDevice& device, const Command& command, const std::byte* relayed) {
     if (command.ticket.slot >= submitted_.size()) submitted_.resize(command.ticket.slot + 1U);
     submitted_[command.ticket.slot] = {command.ticket};
     const CudaDevice* failed = device.failure_.empty() ? failed_predecessor(command) : &device;
     bool may_have_begun = false;
     try {
-        if (failed == nullptr) return enqueue(device, command);
+        if (failed == nullptr) return enqueue(device, command, relayed);
     } catch (const Error& error) {
         note_failure(device, error.what());
         failed = &device;
@@ -205,8 +286,19 @@ void CudaDevice::submit(CudaDevice& device, const Command& command) {
 }
 
 bool CudaDevice::submit(std::span<const Command> commands) {
-    for (const Command& command : commands)
-        submit(command.device != nullptr ? static_cast<CudaDevice&>(*command.device) : *this, command);
+    while (!commands.empty()) {
+        CudaDevice& device =
+            commands.front().device != nullptr ? static_cast<CudaDevice&>(*commands.front().device) : *this;
+        const std::size_t together = device.failure_.empty() ? count_relayed_together(commands) : 0;
+        const std::byte* relayed =
+            together > 0 ? download_for_relay(device, commands.first(together)) : nullptr;
+        const std::size_t count = std::max<std::size_t>(together, 1);
+        for (const Command& command : commands.first(count)) {
+            submit(device, command, relayed);
+            if (relayed != nullptr) relayed += relayed_copy(command)->size;
+        }
+        commands = commands.subspan(count);
+    }
     for (CudaDevice* device : joined_) {
         try {
             for (Stream& stream : device->streams_) stream.flush();

@@ -5,6 +5,7 @@
 
 #include "providers/cuda/block.hpp"
 #include "providers/cuda/launcher.hpp"
+#include "providers/cuda/relay.hpp"
 #include "providers/device.hpp"
 
 namespace chorus::cuda {
@@ -26,6 +27,7 @@ public:
     DeviceTraits traits() const override { return settings_.traits; }
     SubmitCapabilities submit_capabilities() const override;
     double peer_rate(const Device& source) const override;
+    bool can_relay(const Device& source) const override;
     bool join(Device& other) override;
     bool submit(std::span<const Command> commands) override;
     void collect(std::vector<Completion>& completions) override;
@@ -44,17 +46,23 @@ private:
     };
 
     // These work on all joined devices.
-    void submit(CudaDevice& device, const Command& command);
-    void enqueue(CudaDevice& device, const Command& command);
+    std::size_t count_relayed_together(std::span<const Command> commands) const;
+    std::byte* download_for_relay(CudaDevice& device, std::span<const Command> commands);
+    void submit(CudaDevice& device, const Command& command, const std::byte* relayed);
+    void enqueue(CudaDevice& device, const Command& command, const std::byte* relayed);
+    bool wait_for_predecessors(const Command& command, Stream& stream);
     const CudaDevice* failed_predecessor(const Command& command) const;
     void note_failure(CudaDevice& device, const std::string& error);
 
     // These work on this device alone.
     void open();
-    Stream& compute() { return streams_[streams_.size() > 1 ? static_cast<std::size_t>(Queue::compute) : 0]; }
+    Stream& stream_of(Queue queue) {
+        return streams_[streams_.size() > 1 ? static_cast<std::size_t>(queue) : 0];
+    }
+    Stream& compute() { return stream_of(Queue::compute); }
     Stream& least_busy_kernel_stream();
     Stream& stream_for(const Command& command, bool is_joined);
-    void carry_out(const Command& command, Stream& stream, StreamEntry& entry);
+    void carry_out(const Command& command, const std::byte* relayed, Stream& stream, StreamEntry& entry);
     void carry_out_at_once(const Command& command);
     Address address(BlockId block) const { return block == no_block ? 0 : blocks_[block]->address(); }
 
@@ -74,6 +82,7 @@ private:
     /// By Queue and then more for kernels, or just one where nothing overlaps.
     std::deque<Stream> streams_;
 
+    Relay relay_;
     std::optional<Launcher> launcher_;
     /// A graph's nodes run on the whole card, which a part must not. Joined devices put events between their
     /// kernels.

@@ -71,6 +71,17 @@ bool Stream::wait_for(Stream& other, Position position) {
     return true;
 }
 
+EventHandle Stream::mark() {
+    Owned<EventHandle> event = record(false);
+    return spare_events_[0].emplace_back(std::move(event)).get();
+}
+
+void Stream::follow(EventHandle mark) {
+    flush();
+    const Context::Scope scope(*context_);
+    check(api().cuStreamWaitEvent(handle(), mark, 0), "waiting for a copy");
+}
+
 StreamEntry Stream::begin(const Command& command) {
     StreamEntry entry(command);
     entry.is_stamped = traced_ || command.may_overlap;

@@ -51,6 +51,8 @@ public:
         return stream_.get();
     }
     GraphReplayer& replayer() { return replayer_; }
+    /// Of the oldest command that has not been collected.
+    Position first_position() const { return first_; }
     Position next_position() const { return first_ + entries_.size(); }
 
     // A command is enqueued by these calls in turn, with the driver's own before `push`. The stream's context
@@ -61,8 +63,15 @@ public:
     void prepare(const Command& command, Seconds patience);
     /// False if no wait was needed.
     bool wait_for(Stream& other, Position position);
+
     StreamEntry begin(const Command& command);
     void push(StreamEntry entry);
+
+    /// An event behind all that is on the stream, also behind calls that are no command of its own. It is
+    /// valid until the stream is next used, and a wait for it does not depend on it afterwards. The context
+    /// must be current.
+    EventHandle mark();
+    void follow(EventHandle mark);
 
     /// Gives the last command an event.
     void flush();

@@ -232,6 +232,10 @@ std::unique_ptr<Kernel> Program::opencl_kernel(const std::string& name, std::siz
 }
 
 std::vector<std::string> Program::kernel_names() const {
+    // NVIDIA's driver crashes if it is asked for the names in a program that has no kernel.
+    if (query<std::size_t>(context_->api().clGetProgramInfo, program_.get(),
+                           cl_program_info{CL_PROGRAM_NUM_KERNELS}) == 0)
+        return {};
     const auto list = query<std::string>(context_->api().clGetProgramInfo, program_.get(),
                                          cl_program_info{CL_PROGRAM_KERNEL_NAMES});
     std::vector<std::string> names;

@@ -82,6 +82,12 @@ TEST_F(Programs, WarningsReachTheLogEveryTime) {
     }
 }
 
+TEST_F(Programs, OneWithNoKernelBuilds) {
+    const cl::Program program(context, "int twice(int x) { return 2 * x; }");
+    program.build();
+    EXPECT_EQ(program.getInfo<CL_PROGRAM_NUM_KERNELS>(), 0U);
+}
+
 TEST_F(Programs, FaultsAreBlamedOnTheirCause) {
     const cl::Program program(context, std::string("\n\n") + numbers);
     EXPECT_EQ(status_of([&] { program.build(); }), CL_BUILD_PROGRAM_FAILURE);
