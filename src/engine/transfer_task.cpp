@@ -29,19 +29,20 @@ bool TransferTask::plan(Seconds /*now*/) {
     Planner& planner = state_.planner();
     Usage& usage = state_.balancer().usage();
     const bool on_host = state_.policy().keep_host_copy;
+    const bool may_guess = !on_host && !state_.executor().any_device_failed();
     for (const CopyRegion& region : transfer_.regions) {
         // These bytes are copied once for any device, so a card is charged only its link's extra time.
         const auto charged = static_cast<Bytes>(real(region.from.size()) * state_.link_surcharge());
         switch (transfer_.kind) {
             case Transfer::Kind::copy:
                 if (on_host) planner.write_back(region.source, ByteSet(region.from));
-                on_host ? planner.copy_on_host(region) : planner.copy(region);
+                on_host ? planner.copy_on_host(region) : planner.copy(region, may_guess);
                 if (region.from == region.to && region.to.size() == planner.directory(region.target).size)
                     usage.copied(region.source, region.target);
                 break;
             case Transfer::Kind::write:
                 usage.host_wrote(region.target, charged);
-                planner.copy_from_program(region, !on_host && !state_.executor().any_device_failed());
+                planner.copy_from_program(region, may_guess);
                 break;
             case Transfer::Kind::read:
                 usage.host_read(region.source, charged);

@@ -52,8 +52,7 @@ Bytes Demand::shadow_bytes(DeviceId device, const LaunchView& launch, Slot slot)
     return traits.memory.copies_images && !traits.zero_copy ? launch.image_bytes(slot) : 0;
 }
 
-ByteRange Demand::span(const LaunchView& launch, Slot slot, SliceRange slices) const {
-    const ByteRange hull = launch.footprint->hull(slot, slices);
+ByteRange Demand::span(const LaunchView& launch, Slot slot, ByteRange hull) const {
     // A kernel may look at a pointer that it never follows, so even an untouched buffer gets a byte.
     if (hull.empty()) return {0, std::min<Bytes>(1, buffers_[launch.buffers[slot]].size)};
     return launch.from_buffer_start ? ByteRange{0, hull.end} : hull;
@@ -61,13 +60,15 @@ ByteRange Demand::span(const LaunchView& launch, Slot slot, SliceRange slices) c
 
 bool Demand::is_short_of_memory(DeviceId device, const LaunchView& launch) const {
     Bytes total = total_bytes_;
-    for (Slot slot = 0; slot < launch.buffers.size(); ++slot) total += shadow_bytes(device, launch, slot);
+    for (Slot slot = 0; launch.storage != nullptr && slot < launch.storage->images.size(); ++slot)
+        total += shadow_bytes(device, launch, slot);
     return total > topology_.devices()[device].memory.capacity;
 }
 
-Coverage Demand::needed(DeviceId device, const LaunchView& launch, Slot slot, SliceRange slices) const {
+Coverage Demand::needed(DeviceId device, const LaunchView& launch, Slot slot, SliceRange slices,
+                        ByteRange hull) const {
     const MemoryTraits& memory = topology_.devices()[device].memory;
-    Coverage dense{span(launch, slot, slices)};
+    Coverage dense{span(launch, slot, hull)};
     if (memory.page == 0 || !is_short_of_memory(device, launch) || shadow_bytes(device, launch, slot) > 0 ||
         ByteSet(dense.range).pages(memory.page).size() > memory.largest_block)
         return dense;
@@ -87,19 +88,27 @@ Coverage Demand::wished(DeviceId device, const LaunchView& launch, Slot slot, Sl
     return whole ? Coverage{{0, buffer.size}} : needed(device, launch, slot, reach);
 }
 
+bool Demand::surely_fits(DeviceId device, const LaunchView& launch) const {
+    const MemoryTraits& memory = topology_.devices()[device].memory;
+    return has_ample_memory(Topology::memory_of(device)) && total_bytes_ <= memory.largest_block &&
+           (launch.storage == nullptr || (total_bytes_ <= launch.storage->widest_span &&
+                                          std::ranges::none_of(launch.storage->images, std::identity())));
+}
+
 std::optional<Bytes> Demand::memory_needed(DeviceId device, const LaunchView& launch,
                                            SliceRange slices) const {
     const DeviceTraits& traits = topology_.devices()[device];
     Bytes total = 0;
     for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
-        const Bytes width = window_around(span(launch, slot, slices)).size();
+        const ByteRange hull = launch.footprint->hull(slot, slices);
+        const Bytes width = window_around(span(launch, slot, hull)).size();
         const bool is_view = is_zero_copy(device, launch, slot);
         if (launch.storage != nullptr && width > launch.storage->widest_span) return std::nullopt;
         if (width > traits.memory.largest_block && !(is_view && traits.memory.reaches_host))
             return std::nullopt;
         // A chunk that writes parts of cache lines needs a copy after all.
         if (!is_view || traits.zero_copy_line > 1)
-            total += needed(device, launch, slot, slices).size() + shadow_bytes(device, launch, slot);
+            total += needed(device, launch, slot, slices, hull).size() + shadow_bytes(device, launch, slot);
     }
     if (total > traits.memory.capacity) return std::nullopt;
     return total;

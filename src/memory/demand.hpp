@@ -28,10 +28,18 @@ public:
     Bytes shadow_bytes(DeviceId device, const LaunchView& launch, Slot slot) const;
 
     /// What a window must cover for these slices. It is sparse where memory is short and that takes less.
-    Coverage needed(DeviceId device, const LaunchView& launch, Slot slot, SliceRange slices) const;
+    Coverage needed(DeviceId device, const LaunchView& launch, Slot slot, SliceRange slices) const {
+        return needed(device, launch, slot, slices, launch.footprint->hull(slot, slices));
+    }
+    /// The same for a caller that has the hull of those slices.
+    Coverage needed(DeviceId device, const LaunchView& launch, Slot slot, SliceRange slices,
+                    ByteRange hull) const;
     /// What a new window covers if there is room, so that all of `reach` finds it.
     Coverage wished(DeviceId device, const LaunchView& launch, Slot slot, SliceRange reach) const;
 
+    /// A quick test that the device has room for any part of the launch, twice over. If it fails, ask
+    /// `memory_needed`.
+    bool surely_fits(DeviceId device, const LaunchView& launch) const;
     /// The device memory that these slices need, or none if they cannot fit.
     std::optional<Bytes> memory_needed(DeviceId device, const LaunchView& launch, SliceRange slices) const;
 
@@ -43,7 +51,7 @@ public:
     Bytes reuse_distance(const LaunchView& launch) const;
 
 private:
-    ByteRange span(const LaunchView& launch, Slot slot, SliceRange slices) const;
+    ByteRange span(const LaunchView& launch, Slot slot, ByteRange hull) const;
     bool is_short_of_memory(DeviceId device, const LaunchView& launch) const;
     std::vector<Bytes> excess_of(DeviceId device, const LaunchView& launch, SliceRange slices,
                                  bool is_sample) const;

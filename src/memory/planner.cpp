@@ -246,41 +246,35 @@ void Planner::prefetch(DeviceId device, const LaunchView& launch, Slot slot, Sli
     mover_.to_window({id, buffers_[id], request.window}, request.window->backed(bytes));
 }
 
-void Planner::touch_all(const Place& place, const ByteSet& bytes, Hazards::Mode mode) {
-    const auto boxes = bytes.boxes();
-    if (boxes.size() > tuning::most_ordered_boxes) return mover_.touch(place, bytes.hull(), mode);
-    for (const Box& box : boxes) mover_.touch(place, box, mode);
-}
-
 void Planner::gather(const PlannedChunk& chunk) {
     const LaunchView& launch = chunk.launch;
     const MemoryId memory = Topology::memory_of(chunk.device);
     const bool own_windows = chunk.pipelined && !topology_.memory(memory).shares_blocks;
     const std::size_t first = requests_.size();
     for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
-        Coverage needed = demand_.needed(chunk.device, launch, slot, chunk.slices);
+        const SlotFootprint& own = (*chunk.footprint)[slot];
+        Coverage needed = demand_.needed(chunk.device, launch, slot, chunk.slices, own.hull);
         Coverage wished = own_windows ? needed : demand_.wished(chunk.device, launch, slot, chunk.reach);
-        touched_.push_back(launch.footprint->touched(slot, chunk.slices));
-        requests_.push_back(
-            {launch.buffers[slot], std::move(needed), std::move(wished),
-             demand_.is_zero_copy(chunk.device, launch, slot) &&
-                 has_whole_lines(touched_.back().written, devices()[chunk.device].zero_copy_line),
-             demand_.shadow_bytes(chunk.device, launch, slot), chunk.is_transient});
+        requests_.push_back({launch.buffers[slot], std::move(needed), std::move(wished),
+                             demand_.is_zero_copy(chunk.device, launch, slot) &&
+                                 has_whole_lines(own.touched.written, devices()[chunk.device].zero_copy_line),
+                             demand_.shadow_bytes(chunk.device, launch, slot), chunk.is_transient});
     }
     residency_.provide(memory, std::span(requests_).subspan(first));
     for (std::size_t i = first; i < requests_.size(); ++i) {
         const Residency::Request& request = requests_[i];
         if (request.window == nullptr) continue;
-        mover_.to_window({request.id, buffers_[request.id], request.window}, touched_[i].needed);
+        const ByteSet& needed = (*chunk.footprint)[i - first].touched.needed;
+        mover_.to_window({request.id, buffers_[request.id], request.window}, needed);
         Forecast::needed(buffers_[request.id].forecast,
-                         {request.zero_copy ? host_memory : memory, touched_[i].needed.hull()});
+                         {request.zero_copy ? host_memory : memory, needed.hull()});
     }
 }
 
 void Planner::run(std::span<PlannedChunk> chunks) {
     requests_.clear();
-    touched_.clear();
-    for (const PlannedChunk& chunk : chunks) {
+    for (PlannedChunk& chunk : chunks) {
+        if (!chunk.footprint) chunk.footprint = footprint_of_chunk(*chunk.launch.footprint, chunk.slices);
         schedule_.serve_chunk(chunk.number);
         gather(chunk);
     }
@@ -289,15 +283,15 @@ void Planner::run(std::span<PlannedChunk> chunks) {
     std::size_t next = 0;
     for (PlannedChunk& chunk : chunks) {
         step::Run run{chunk.slices, SmallVector<Binding>(slots), chunk.helper, chunk.is_replica};
-        for (Binding& binding : run.bindings) {
-            const Residency::Request& request = requests_[next];
-            const Touched& touched = touched_[next++];
+        for (Slot slot = 0; slot < slots; ++slot) {
+            const Residency::Request& request = requests_[next++];
+            const auto& [hull, touched, reads, writes] = (*chunk.footprint)[slot];
             if (request.window == nullptr) continue;
             const Place place{request.id, buffers_[request.id], request.window};
-            binding = {request.window->block, request.window->range.begin, request.window->view};
+            run.bindings[slot] = {request.window->block, request.window->range.begin, request.window->view};
 
-            touch_all(place, touched.written, Hazards::Mode::write);
-            if (touched.needed != touched.written) touch_all(place, touched.needed, Hazards::Mode::read);
+            for (const Box& box : writes) mover_.touch(place, box, Hazards::Mode::write);
+            for (const Box& box : reads) mover_.touch(place, box, Hazards::Mode::read);
             if (chunk.is_replica && !touched.written.empty()) {
                 place.buffer.replicated(touched.written, *request.window, schedule_.task());
             } else if (!touched.written.empty()) {
@@ -317,7 +311,7 @@ void Planner::run(std::span<PlannedChunk> chunks) {
     schedule_.serve_chunk(Step::no_chunk);
 }
 
-void Planner::copy(const CopyRegion& region) {
+void Planner::copy(const CopyRegion& region, bool may_guess) {
     Directory& from = buffers_[region.source];
     if (region.from.rows > 1) return copy_rows(region);
 
@@ -338,8 +332,30 @@ void Planner::copy(const CopyRegion& region) {
         untried.remove(part);
         if (copy_on_device(*holder, part_from(region, part))) rest.remove(part);
     }
+    if (may_guess && !rest.empty()) copy_where_needed(region, rest);
     mover_.to_host(region.source, from, rest);
     for (const Box& box : rest.boxes()) copy_on_host(part_from(region, box));
+}
+
+/// The source then stays on those devices, so a program that starts each round from a copy of it uploads it
+/// only once.
+void Planner::copy_where_needed(const CopyRegion& region, ByteSet& rest) {
+    Directory& from = buffers_[region.source];
+    Directory& to = buffers_[region.target];
+    const Forecast::Needs* const needs = forecast_.written(to.forecast, to.size);
+    if (needs == nullptr || region.source == region.target || from.sharing != HostSharing::none ||
+        to.sharing != HostSharing::none)
+        return;
+    for (const auto& [memory, wanted] : *needs) {
+        const ByteRange landing = wanted & region.to.first;
+        if (landing.empty() || memory == host_memory || !demand_.has_ample_memory(memory) ||
+            std::max(from.size, to.size) > topology_.memory(memory).largest_block)
+            continue;
+        for (const ByteRange part : rest& origin_of(region, landing).first) {
+            copy_in(memory, part_from(region, part));
+            rest.remove(part);
+        }
+    }
 }
 
 /// Rows that several devices hold are cut where the holders meet, so that each device copies its own.
@@ -392,6 +408,16 @@ bool Planner::copy_on_device(const Window& holder, const CopyRegion& region) {
         size > topology_.memory(memory).capacity - blocks_[memory][holder.block].held()) {
         return false;
     }
+    copy_in(memory, region);
+    return true;
+}
+
+/// The memory must have room for both ends.
+void Planner::copy_in(MemoryId memory, const CopyRegion& region) {
+    Directory& to = buffers_[region.target];
+    const ByteRange taken = region.from.hull();
+    const ByteRange landing = region.to.hull();
+    const ByteSet written = landing_of(region.to);
     std::array requests{
         Residency::Request{region.source, {taken}, {taken}},
         Residency::Request{
@@ -400,10 +426,9 @@ bool Planner::copy_on_device(const Window& holder, const CopyRegion& region) {
     const Place source{region.source, buffers_[region.source], requests[0].window};
     mover_.to_window(source, ByteSet(region.from));
     const Place target{region.target, to, requests[1].window};
-    if (writes_gaps) mover_.to_window(target, written);
+    if (written.size() > region.to.size()) mover_.to_window(target, written);
     mover_.copy(source, region.from, target, region.to);
     to.written(written, target.window->current);
-    return true;
 }
 
 void Planner::duplicate(BufferId source, const ByteSet& bytes, BufferId target) {

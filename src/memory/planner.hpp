@@ -2,6 +2,7 @@
 /// carry it out, and assumes that the steps of all earlier calls will be carried out too.
 #pragma once
 
+#include "memory/chunk_footprint.hpp"
 #include "memory/copy_region.hpp"
 #include "memory/demand.hpp"
 #include "memory/directory.hpp"
@@ -34,6 +35,7 @@ struct PlannedChunk {
     Ticket run{};  ///< In: the Run step that this chunk must follow. Out: its own Run step.
     const LaunchDetails* helper = nullptr;  ///< These two are as in `step::Run`.
     bool is_replica = false;
+    std::shared_ptr<const ChunkFootprint> footprint{};  ///< The planner works it out if it is null.
 };
 
 class Planner {
@@ -81,7 +83,8 @@ public:
     void order_host_uses(std::span<const BufferRange> ranges);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
-    void copy(const CopyRegion& region);
+    /// If it `may_guess`, bytes that only the host has are copied where the target is likely to be needed.
+    void copy(const CopyRegion& region, bool may_guess = false);
     /// The source must be on the host.
     void copy_on_host(const CopyRegion& region);
     /// Copies from the source's host memory, whatever that holds, to where the bytes are likely to be needed.
@@ -143,11 +146,12 @@ private:
     void copy_rows(const CopyRegion& region);
     void copy_rows_to_host(const CopyRegion& region);
     bool copy_on_device(const Window& holder, const CopyRegion& region);
+    void copy_in(MemoryId memory, const CopyRegion& region);
+    void copy_where_needed(const CopyRegion& region, ByteSet& rest);
     void copy_rows_from_program(const CopyRegion& region);
     void fetch_rows(const CopyRegion& region);
     Forecast::Needs likely_needs(BufferId id);
 
-    void touch_all(const Place& place, const ByteSet& bytes, Hazards::Mode mode);
     void gather(const PlannedChunk& chunk);
 
     const Topology topology_;
@@ -164,7 +168,6 @@ private:
 
     // For each chunk and slot of the current `run`. Kept between calls to spare allocations.
     std::vector<Residency::Request> requests_;
-    std::vector<Touched> touched_;
 };
 
 }  // namespace chorus

@@ -92,6 +92,9 @@ public:
             placement->workload = split;
             placement->predicted = split_time;
         }
+        if (!site_.chunks || !site_.chunks->are_of(placement->footprint.get()))
+            site_.chunks = std::make_shared<ChunkFootprints>(placement->footprint, devices_.size());
+        placement->chunks = site_.chunks;
         if (is_splittable() && !placement->fixed) add_probes(*placement);
         // A split loop must learn what each of its kernels costs before it runs far ahead.
         placement->probing |=

@@ -3,6 +3,7 @@
 /// those.
 #pragma once
 
+#include "memory/chunk_footprint.hpp"
 #include "sched/loop.hpp"
 #include "sched/usage.hpp"
 
@@ -28,6 +29,7 @@ struct Policy {
 /// Where a launch runs.
 struct Placement {
     std::shared_ptr<const LaunchFootprint> footprint;  ///< The cut that `partition` counts slices of.
+    std::shared_ptr<ChunkFootprints> chunks;           ///< Of `footprint`. Null if the launch is confined.
     std::vector<DeviceId> eligible;
     std::shared_ptr<Loop> loop;
     std::shared_ptr<const Loop::Choice> choice;
@@ -58,6 +60,7 @@ struct KernelProfile {
         SmallVector<bool> rewritten;
         Alignment alignment;
         std::shared_ptr<const Placement> placement{};
+        std::shared_ptr<ChunkFootprints> chunks{};  ///< They outlast a placement.
         std::uint64_t launches = 0;
         std::uint64_t repeats = 0;  ///< Launches that have reused `placement`.
     };

@@ -120,7 +120,10 @@ PlannedChunk LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now)
             share.pipelined,
             share.streams && !in_reach,
             static_cast<std::uint32_t>(chunks_.size() - 1),
-            chunks_overlap(share.device) ? Ticket() : share.last_run};
+            chunks_overlap(share.device) ? Ticket() : share.last_run,
+            nullptr,
+            false,
+            footprint_of(slices)};
 }
 
 bool LaunchPlan::waits_for_measurement(const Share& share) const {
@@ -304,13 +307,19 @@ void LaunchPlan::configure_static_chunks(Share& share, ChunkScheduler::WorkerCon
     }
 }
 
+/// A speculating launch has a footprint of its own, and the chunks of an adaptive one seldom recur.
+std::shared_ptr<const ChunkFootprint> LaunchPlan::footprint_of(SliceRange slices) const {
+    const bool are_kept = placement_->chunks && placement_->chunks->are_of(launch_.footprint) && !adaptive_;
+    return are_kept ? placement_->chunks->of(slices) : footprint_of_chunk(*launch_.footprint, slices);
+}
+
 bool LaunchPlan::lacks_bytes(DeviceId device, SliceRange slices) const {
-    return std::ranges::any_of(launch_.footprint->uses, [&](const Use& use) {
-        const Directory& buffer = planner_.directory(launch_.buffers[use.slot]);
-        return use.access != Access::overwrite &&
-               !buffer.has_in(Topology::memory_of(device), use.extent.hull(slices)) &&
-               !buffer.has_in(Topology::memory_of(device), use.extent.bytes(slices));
-    });
+    const std::shared_ptr<const ChunkFootprint> footprint = footprint_of(slices);
+    for (Slot slot = 0; slot < launch_.buffers.size(); ++slot) {
+        const Directory& buffer = planner_.directory(launch_.buffers[slot]);
+        if (!buffer.has_in(Topology::memory_of(device), (*footprint)[slot].touched.needed)) return true;
+    }
+    return false;
 }
 
 /// A kernel's own halo shows what the next launch will want only if that is the same kernel. Guessing is
@@ -356,7 +365,9 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
     config.own = share.owned;
     config.most = slices_that_fit(share);
     const Seconds compute = placement_->per_item[share.device] * workload.items_per_slice;
-    share.lacks_bytes = !device.zero_copy && lacks_bytes(share.device, share.owned);
+    // Where the launch is not cut to its data, it is not worth finding out.
+    share.lacks_bytes = launch_.from_buffer_start || device.zero_copy || placement_->confined ||
+                        launch_.footprint->is_scattered() || lacks_bytes(share.device, share.owned);
     defer_borders(share, config, compute);
     share.borders_last = config.borders_last;
     if (!launch_.from_buffer_start && !config.borders_last &&
@@ -422,6 +433,10 @@ std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
         shares_.size() == 1 ? 0 : divide_up(owned.size(), tuning::window_margin_divisor);
     const SliceRange wide = SliceRange{saturating_subtract(owned.begin, margin), owned.end + margin} &
                             launch_.footprint->shape.whole();
+    if (planner_.demand().surely_fits(share.device, launch_)) {
+        share.reach = wide;
+        return UINT64_MAX;
+    }
     const Bytes memory = planner_.devices()[share.device].memory.capacity;
     if (const auto bytes = needed(wide); bytes && (margin == 0 || *bytes <= memory / 2)) {
         share.reach = wide;

@@ -27,7 +27,7 @@ public:
         /// results of the others go back at once to make room.
         bool streams = false;
         SliceRange resident{};
-        bool lacks_bytes = false;  ///< Some bytes must cross a link before it can run.
+        bool lacks_bytes = false;  ///< Some bytes may have to cross a link before it can run.
         bool pipelined = false;
         bool borders_first = false;
         bool borders_last = false;
@@ -97,6 +97,7 @@ private:
     std::optional<bool> went_as_expected() const;
     bool needs_time_bound(const Share& share, std::optional<Seconds> per_slice, std::uint64_t busy) const;
     void configure_static_chunks(Share& share, ChunkScheduler::WorkerConfig& config, Seconds compute) const;
+    std::shared_ptr<const ChunkFootprint> footprint_of(SliceRange slices) const;
     bool lacks_bytes(DeviceId device, SliceRange slices) const;
     bool predicts_halos(const DeviceTraits& device) const;
     void defer_borders(const Share& share, ChunkScheduler::WorkerConfig& config, Seconds compute) const;

@@ -131,6 +131,8 @@ void Loop::end_step() {
     } else if (!stays_alone && !is_on_trial_ &&
                rental_.is_due(current, expected(best, current), price(best) + tuning::least_move_price)) {
         is_on_trial_ = best.device && predicted(best) >= current;
+        best.time_before = current;
+        best.time_expected = expected(best, current);
         timing_of(best) = {{}, lead_.model->spent};
         choose(std::move(best));
     }
@@ -148,11 +150,16 @@ void Loop::learn(const PerformanceModel& model, double items, Seconds elapsed) {
     if (sample_) {
         ++sample_->launches;
         sample_->elapsed += elapsed;
+        sample_->longest = std::max(sample_->longest, elapsed);
     }
     if (++finished_ < period() || !is_led_by(model)) return;  // the first step moves the data
     if (sample_) {
         sample_->lead_items += items;
-        if (sample_->launches < period() || sample_->elapsed < tuning::shortest_sample) return;
+        const Seconds of_bursts =
+            in_flight == 0 ? 0
+                           : std::min(tuning::bursts_per_sample * sample_->longest, 2 * tuning::look_ahead);
+        if (sample_->launches < period() || sample_->elapsed < std::max(tuning::shortest_sample, of_bursts))
+            return;
         PerformanceModel::Timing& timing = timing_of(*choice_);
         const unsigned count = timing.count;
         timing.add_timing(sample_->elapsed / sample_->lead_items);

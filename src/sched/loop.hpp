@@ -20,6 +20,9 @@ public:
     struct Choice {
         std::vector<double> weights;  ///< By device, adding up to 1. On one device: those of the best split.
         std::optional<DeviceId> device;  ///< None for a split.
+        // Of a step, when this choice replaced another.
+        Seconds time_before = 0;
+        Seconds time_expected = 0;
     };
 
     struct Launch {
@@ -75,6 +78,7 @@ private:
         std::uint64_t launches = 0;
         double lead_items = 0;
         Seconds elapsed = 0;
+        Seconds longest = 0;  ///< Between two launches' ends.
     };
 
     std::uint64_t period() const { return std::max<std::uint64_t>({1, period_, last_period_}); }
