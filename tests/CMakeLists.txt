@@ -109,6 +109,8 @@ set(makers CHORUS_VENDORS=$<TARGET_FILE:chorus_makers_driver>)
 chorus_add_client_test(rocm Model.*:Images.*  ${makers} CHORUS_DEVICES=red)
 chorus_add_client_test(rusticl Buffers.* ${makers} "CHORUS_DEVICES=rust 0" CHORUS_SPLIT=auto)
 chorus_add_client_test(nvidia Model.*:Events.* ${makers} "CHORUS_DEVICES=green 0" CHORUS_SPLIT=auto)
+chorus_add_client_test(too-large Images.ALargeOne* CHORUS_VENDOR_LIBRARIES=$<TARGET_FILE:chorus_makers_driver>
+                       "CHORUS_DEVICES=green 0,cpu" CHORUS_SPLIT=auto CHORUS_MEMORY_LIMIT=256K)
 chorus_add_client_test(intel Model.* ${makers} "CHORUS_DEVICES=blue 0,integrated")
 chorus_add_client_test(cuda Model.*:Images.*:*Unaligned* ${makers} "CHORUS_DEVICES=green 0/2,green 1" CHORUS_PROVIDER=cuda LD_LIBRARY_PATH=$<TARGET_FILE_DIR:chorus_cuda_stand_in>)
 

@@ -92,7 +92,8 @@ bool Demand::surely_fits(DeviceId device, const LaunchView& launch) const {
     const MemoryTraits& memory = topology_.devices()[device].memory;
     return has_ample_memory(Topology::memory_of(device)) && total_bytes_ <= memory.largest_block &&
            (launch.storage == nullptr || (total_bytes_ <= launch.storage->widest_span &&
-                                          std::ranges::none_of(launch.storage->images, std::identity())));
+                                          std::ranges::none_of(launch.storage->images, std::identity()) &&
+                                          std::ranges::none_of(launch.storage->is_on_host, std::identity())));
 }
 
 std::optional<Bytes> Demand::memory_needed(DeviceId device, const LaunchView& launch,

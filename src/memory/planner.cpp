@@ -246,9 +246,13 @@ void Planner::prefetch(DeviceId device, const LaunchView& launch, Slot slot, Sli
     mover_.to_window({id, buffers_[id], request.window}, request.window->backed(bytes));
 }
 
-void Planner::gather(const PlannedChunk& chunk) {
+/// Appends a request with its window for each slot.
+void Planner::find_windows(const PlannedChunk& chunk) {
     const LaunchView& launch = chunk.launch;
     const MemoryId memory = Topology::memory_of(chunk.device);
+    if (!devices()[chunk.device].zero_copy && demand_.surely_fits(chunk.device, launch) &&
+        residency_.find_whole_windows(memory, launch.buffers, requests_))
+        return;
     const bool own_windows = chunk.pipelined && !topology_.memory(memory).shares_blocks;
     const std::size_t first = requests_.size();
     for (Slot slot = 0; slot < launch.buffers.size(); ++slot) {
@@ -261,6 +265,12 @@ void Planner::gather(const PlannedChunk& chunk) {
                              demand_.shadow_bytes(chunk.device, launch, slot), chunk.is_transient});
     }
     residency_.provide(memory, std::span(requests_).subspan(first));
+}
+
+void Planner::gather(const PlannedChunk& chunk) {
+    const MemoryId memory = Topology::memory_of(chunk.device);
+    const std::size_t first = requests_.size();
+    find_windows(chunk);
     for (std::size_t i = first; i < requests_.size(); ++i) {
         const Residency::Request& request = requests_[i];
         if (request.window == nullptr) continue;
@@ -299,7 +309,7 @@ void Planner::run(std::span<PlannedChunk> chunks) {
                                      request.zero_copy ? place.buffer.on_host : request.window->current);
             }
             if (touched.needed.empty() && touched.written.empty()) {
-                mover_.touch(place, request.needed.range,
+                mover_.touch(place, hull.empty() ? ByteRange{0, 1} : hull,
                              Hazards::Mode::read);  // the block must outlive the step
             }
         }

@@ -152,6 +152,7 @@ private:
     void fetch_rows(const CopyRegion& region);
     Forecast::Needs likely_needs(BufferId id);
 
+    void find_windows(const PlannedChunk& chunk);
     void gather(const PlannedChunk& chunk);
 
     const Topology topology_;

@@ -72,6 +72,29 @@ void Residency::provide(MemoryId memory, std::span<Request> requests) {
     }
 }
 
+bool Residency::find_whole_windows(MemoryId memory, std::span<const BufferId> buffers,
+                                   std::vector<Request>& requests) {
+    SmallVector<Window*, 32> found;
+    for (const BufferId id : buffers) {
+        Directory& buffer = buffers_[id];
+        const auto window = std::ranges::find(buffer.windows, memory, &Window::memory);
+        if (std::ranges::count(buffer.windows, memory, &Window::memory) != 1 || window->view ||
+            window->is_sparse() || window->range != ByteRange{0, buffer.size})
+            return false;
+        found.push_back(&*window);
+    }
+    BlockTable& blocks = blocks_[memory];
+    blocks.begin_chunk();
+    for (std::size_t index = 0; index < found.size(); ++index) {
+        blocks.use(found[index]->block);
+        blocks[found[index]->block].is_transient = false;
+        Request& request = requests.emplace_back();
+        request.id = buffers[index];
+        request.window = found[index];
+    }
+    return true;
+}
+
 /// Kernels of one loop have different halos, so a sparse window that has most of the pages gains the rest.
 Window* Residency::find(MemoryId memory, const Request& request) {
     const Coverage& needed = request.needed;

@@ -32,6 +32,11 @@ public:
     /// Gives every request a window at once. What they need must fit the memory together.
     void provide(MemoryId memory, std::span<Request> requests);
 
+    /// The quick way for the usual case: gives a request for each buffer its one window in the memory, if
+    /// those all hold their whole buffers. Otherwise it appends nothing, and returns false.
+    bool find_whole_windows(MemoryId memory, std::span<const BufferId> buffers,
+                            std::vector<Request>& requests);
+
 private:
     Window* find(MemoryId memory, const Request& request);
     Window& add_view(MemoryId memory, const Request& request);

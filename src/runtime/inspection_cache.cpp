@@ -28,6 +28,7 @@ InspectionCache::Sighting InspectionCache::note_launch(const Key& key, bool is_e
 void InspectionCache::store(const Key& key, std::shared_ptr<const LaunchSpec> spec) {
     const std::lock_guard lock(mutex_);
     find(key).spec = std::move(spec);
+    has_any_ = true;
     debt_ = std::min(debt_ + tuning::launches_per_inspection,
                      2 * tuning::unearned_inspections * tuning::launches_per_inspection);
 }

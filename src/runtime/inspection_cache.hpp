@@ -4,6 +4,7 @@
 
 #include "engine/launch_request.hpp"
 
+#include <atomic>
 #include <list>
 #include <mutex>
 
@@ -24,6 +25,8 @@ public:
 
     void store(const Key& key, std::shared_ptr<const LaunchSpec> spec);
 
+    bool has_any() const { return has_any_; }
+
 private:
     struct Entry {
         Key key;
@@ -33,6 +36,7 @@ private:
 
     Entry& find(const Key& key);
 
+    std::atomic<bool> has_any_ = false;
     std::mutex mutex_;
     std::list<Entry> entries_;  ///< The most recently used first.
     int debt_ = 0;              ///< The launches that the inspections so far have cost, less their reuses.

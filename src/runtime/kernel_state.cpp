@@ -88,7 +88,7 @@ KernelState::KernelState(ProgramState& program, const KernelSummary& summary)
 bool KernelState::make_signature(const Invocation& call, std::span<const Operand> operands,
                                  bool with_values) {
     const auto add = [&](const auto& words) {
-        signature_.insert(signature_.end(), words.begin(), words.end());
+        for (const std::uint64_t word : words) signature_.push_back(word);
     };
     const auto add_words = [&](auto... words) { add(std::array{static_cast<std::uint64_t>(words)...}); };
     signature_.assign(1, call.range.dimensions());
@@ -224,6 +224,7 @@ std::shared_ptr<const LaunchSpec> KernelState::inspected_spec(const Invocation& 
     const bool is_needed = proved.inspection == LaunchSpec::Inspection::needed;
     const bool is_eager =
         is_needed || splits_at_once(runtime().options()) || devices_to_predict(runtime().options()) > 0;
+    if (!is_eager && !inspections_.has_any() && !has_run_long_enough(proved)) return request.spec;
     const KernelSummary& kernel = *program_.builds[proved.eligible.front()]->summary(summary_.name);
 
     std::unique_lock lock(mutex_);

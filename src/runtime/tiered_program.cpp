@@ -394,6 +394,22 @@ std::pair<KernelState*, LaunchRequest> TieredProgram::prepare(Kernel& kernel, co
     }
 }
 
+KernelState& TieredProgram::inspect(Kernel& kernel, KernelState& prepared_in, const Invocation& call,
+                                    LaunchRequest& request) {
+    for (KernelState* state = &prepared_in;;) {
+        try {
+            request.spec = state->inspected_spec(call, request);
+            return *state;
+        } catch (const Error&) {
+            if (const std::lock_guard lock(mutex_); kernel.current_ == state && !advance_now()) throw;
+            auto [later, again] = prepare(kernel, call, [&] { return request.operands; });
+            if (later == state) throw;
+            state = later;
+            request.spec = std::move(again.spec);
+        }
+    }
+}
+
 void TieredProgram::await_builds() {
     const std::lock_guard lock(mutex_);
     if (pending_) install_pending();

@@ -59,6 +59,11 @@ public:
     std::pair<KernelState*, LaunchRequest> prepare(Kernel& kernel, const Invocation& call,
                                                    absl::FunctionRef<Operands()> operands);
 
+    /// Gives a prepared launch its inspected spec. One that fits no device of its tier even then is prepared
+    /// again in a later tier. Returns the kernel that it ends up with.
+    KernelState& inspect(Kernel& kernel, KernelState& prepared_in, const Invocation& call,
+                         LaunchRequest& request);
+
     /// What the finished launches lost. It outlives the program, and is guarded by the engine's lock.
     struct Account {
         ForgoneGain lost;

@@ -47,7 +47,7 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& prof
       finished_(std::move(finished)),
       started_(now),
       timed_(is_to_be_timed(profile, *placement_, launch)),
-      together_(launch.footprint->has_cross_slice_reads()),
+      together_(!launch.from_buffer_start && launch.footprint->has_cross_slice_reads()),
       scheduler_(make_scheduler()) {}
 
 ChunkScheduler LaunchPlan::make_scheduler() {

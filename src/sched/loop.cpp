@@ -98,7 +98,9 @@ void Loop::end_step() {
         is_on_trial_ = false;
     }
     PerformanceModel::Timing& timing = timing_of(*choice_);
-    const Seconds current = timing.is_trusted() ? timing.mean * lead_.items : predicted(*choice_);
+    // A stall must not move the data, so a quicker timing counts before the next one has borne it out.
+    const Seconds per_item = timing.outlier > 0 ? std::min(timing.mean, timing.outlier) : timing.mean;
+    const Seconds current = timing.is_trusted() ? per_item * lead_.items : predicted(*choice_);
     Choice best{step_.level(must_split_), std::nullopt};
     if (choice_->device) equalize_within_classes(best.weights);
     // A split must gain clearly.

@@ -87,13 +87,14 @@ void launch_and_check(const Kernel& kernel, const detail::KernelState& state, co
 /// An inspection must see what earlier commands have written, so it waits until the launch is issued.
 void inspect_and_launch(Kernel& kernel, detail::KernelState& state, const detail::Invocation& call,
                         LaunchRequest& request, std::unique_ptr<Observer> observer) {
+    const detail::KernelState* inspected = nullptr;
     try {
-        request.spec = state.inspected_spec(call, request);
+        inspected = &kernel.executable->inspect(kernel.state, state, call, request);
     } catch (const Error& error) {
         return the_engine().refuse(std::move(request), error.what(), std::move(observer));
     }
     if (detail::needs_checking(state.runtime().options(), *request.spec))
-        return launch_and_check(kernel, state, request, *observer);
+        return launch_and_check(kernel, *inspected, request, *observer);
     the_engine().launch(std::move(request), std::move(observer));
 }
 

@@ -53,6 +53,30 @@ TEST_F(Images, KernelsPassThemBackAndForth) {
         ASSERT_EQ(found[index], std::min(index / side + 6, side - 1) * side + index % side) << index;
 }
 
+/// Under a memory limit, only an inspection shows that no card can take this launch.
+TEST_F(Images, ALargeOneIsReadWhereATableSays) {
+    constexpr std::size_t large = 512;
+    const cl::Program gather = built(R"(
+        kernel void gather(read_only image2d_t from, global const int* rows, global int* found) {
+            const int row = rows[get_global_id(0)];
+            found[row] = read_imagei(from, (int2)(3, row % 512)).x;
+        })");
+    Ints values = counting(large * large);
+    Ints rows(count);
+    Ints expected(count);
+    for (std::size_t index = 0; index < count; ++index) {
+        rows[index] = static_cast<int>(index * 37 % count);
+        expected[index] = static_cast<int>(index % large * large + 3);
+    }
+    const cl::Image2D image(context, CL_MEM_COPY_HOST_PTR, format, large, large, 0, values.data());
+    const cl::Buffer table(context, rows.begin(), rows.end(), true);
+    const cl::Buffer results(context, 0, count * sizeof(int));
+    queue.enqueueNDRangeKernel(kernel(gather, "gather", image, table, results), cl::NullRange, {count}, {64});
+    Ints found(count);
+    cl::copy(queue, results, found.begin(), found.end());
+    EXPECT_EQ(found, expected);
+}
+
 TEST_F(Images, UnwrittenPixelsAndTheProgramsPaddingStay) {
     constexpr std::size_t pitch = side + 3;
     Ints memory(pitch * side, 7);
