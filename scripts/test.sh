@@ -11,7 +11,7 @@ long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*:Model.
 long_simulations+=':Tuning.AStencil*:Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
 
 # These repeat a test under further options, through code that its other runs take under the sanitizers.
-further_options='client-tests:(unforced|verifying|evicting|rocm|rusticl|intel)|rank-tests:3'
+further_options='client-tests:(in-place|unforced|verifying|evicting|rocm|rusticl|intel|too-large)|rank-tests:3'
 
 build() {
     cmake --preset "$1" --log-level=WARNING >/dev/null
@@ -104,7 +104,7 @@ stage_tsan-icd() {
     build tsan --target chorus-client-tests
     CHORUS_ANALYZER=$PWD/build/bin/chorus-analyze "${fixed_addresses[@]}" \
         ctest --test-dir build-tsan --output-on-failure --parallel "$(nproc)" --tests-regex client --no-tests=error \
-        --exclude-regex "$further_options|client-tests:(in-place|as-written)"
+        --exclude-regex "$further_options|client-tests:as-written"
 }
 
 # It reads the build's own units, each of which includes a target's sources, so that headers are parsed few times.
@@ -121,7 +121,7 @@ stage_tidy() {
 }
 
 stage_fetch() {
-    scripts/test-install.sh --fetch
+    CXX=clang++-16 scripts/test-install.sh --fetch
 }
 
 stage_makers() {

@@ -1,5 +1,6 @@
 #include "analysis/inference.hpp"
 
+#include <numeric>
 #include "analysis/inference/buffer_uses.hpp"
 #include "core/tuning.hpp"
 
@@ -109,28 +110,31 @@ Inference assume_the_worst(const Call& call, const Shape& shape) {
     return result;
 }
 
-/// Whether the inspector notes an access that the proof could not follow, and that has made a large footprint
-/// loose.
-bool gains_by_inspection(const AccessProgram& program, const inference::Touches& touches,
-                         std::span<const Use> uses, const Shape& shape) {
+/// The bytes that an inspection might save, where it notes an access that the proof could not follow, and
+/// that has made a large footprint loose.
+Bytes loose_bytes(const AccessProgram& program, const inference::Touches& touches, std::span<const Use> uses,
+                  const Shape& shape) {
     const auto is_inspectable = [&](const inference::Touch& touch) {
         return touch.reach.unknown_reason != UnknownReason::none &&
                std::ranges::count(program.inspector.sites, touch.access - program.accesses.data()) > 0;
     };
-    const auto is_loose = [&](const Use& use) {
+    if (std::ranges::none_of(touches, is_inspectable)) return 0;
+    Bytes total = 0;
+    for (const Use& use : uses) {
         const Bytes whole = use.extent.size(shape.whole());
-        const Bytes halves =
-            use.extent.size({0, shape.slices() / 2}) + use.extent.size({shape.slices() / 2, shape.slices()});
-        return whole >= tuning::least_inspected &&
-               (use.access == Access::merge || real(halves) > (1 + tuning::loose_overlap) * real(whole));
-    };
-    return std::ranges::any_of(touches, is_inspectable) && std::ranges::any_of(uses, is_loose);
+        if (whole >= tuning::least_inspected &&
+            (use.access == Access::merge ||
+             real(use.shared_by_halves(shape)) > tuning::loose_overlap * real(whole)))
+            total += whole;
+    }
+    return total;
 }
 
 Inference infer_uses(const Call& call, const Shape& shape, inference::Evaluator& evaluator, bool speculates) {
     Inference result{{shape, {}}, {}};
     std::vector<Use>& uses = result.footprint.uses;
     uses.reserve(call.buffers.size() + 1);
+    Bytes loose = 0;
     inference::Touches touches;
     for (const BufferArgument& buffer : call.buffers) {
         if (std::ranges::find(call.buffers, buffer.slot, &BufferArgument::slot) != &buffer) continue;
@@ -145,9 +149,15 @@ Inference infer_uses(const Call& call, const Shape& shape, inference::Evaluator&
         const std::size_t first = uses.size();
         if (const auto finding = add_uses(touches, buffer, arguments, speculates, result.footprint))
             result.findings.push_back(*finding);
-        if (gains_by_inspection(*call.program, touches, std::span(uses).subspan(first), shape))
-            result.gains_by_inspection = true;
+        loose += loose_bytes(*call.program, touches, std::span(uses).subspan(first), shape);
     }
+
+    const auto add_size = [&](Bytes sum, const Use& use) {
+        return saturating_add(sum, use.extent.size(shape.whole()));
+    };
+    result.gains_by_inspection =
+        loose > 0 &&
+        loose >= std::accumulate(uses.begin(), uses.end(), Bytes{0}, add_size) / tuning::loose_part;
 
     const Print* printed = nullptr;
     for (const Print& print : call.program->prints) {

@@ -75,6 +75,12 @@ bool LaunchFootprint::has_private_copies() const {
     return std::ranges::any_of(uses, needs_private_copy, &Use::access);
 }
 
+Bytes Use::shared_by_halves(const Shape& shape) const {
+    const std::uint64_t half = shape.slices() / 2;
+    return saturating_subtract(extent.size({0, half}) + extent.size({half, shape.slices()}),
+                               extent.size(shape.whole()));
+}
+
 bool Use::is_scattered() const {
     return extent.irregular() && extent.rows() > tuning::most_plain_boxes;
 }

@@ -69,6 +69,9 @@ struct Use {
     /// The extent in whole elements, as far as that is writable. One of many rows is taken as its hull.
     ByteSet elements(SliceRange slices) const;
 
+    /// About how many bytes both halves of the launch touch.
+    Bytes shared_by_halves(const Shape& shape) const;
+
     bool is_scattered() const;
     bool may_blend() const { return access == Access::merge && merging.widest_store > merging.element; }
 

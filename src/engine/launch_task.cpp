@@ -160,8 +160,9 @@ std::shared_ptr<const Placement> LaunchTask::place() {
     if (state_.log().enabled() && (!before || before->partition != placement.partition || before->probing)) {
         std::vector<std::string> shares;
         for (const std::uint64_t slices : placement.partition) shares.push_back(std::to_string(slices));
-        if (const Loop::Choice& choice = *placement.choice;
-            before && before->choice != placement.choice && choice.time_before > 0)
+        if (const Loop::Choice& choice = *placement.choice; before && before->choice != placement.choice &&
+                                                            choice.time_before > 0 &&
+                                                            placement.loop->is_led_by(*spec.profile->model))
             state_.log()("{}: a step of its loop took {:.3g} ms, and may take {:.3g} ms from now on",
                          spec.name, choice.time_before / millisecond, choice.time_expected / millisecond);
         const Shape& shape = placement.footprint->shape;

@@ -21,8 +21,8 @@ struct PendingCommand {
         : ticket(command.ticket), expected(command.expected), timed(command.timed), urgent(command.urgent) {}
 };
 
-/// An `Entry` is a PendingCommand with an `event`, which may be null. Once a queue is flushed, its last entry
-/// has one.
+/// An `Entry` is a PendingCommand with an `event`, which may be null. Once a queue is flushed, some entry has
+/// one.
 template <class Entry>
 class PendingCommands {
 public:
@@ -61,7 +61,9 @@ protected:
             ahead += entries_[index + 1].expected;
             if (ahead > tuning::longest_unreported || entries_[index].urgent) break;
         }
-        while (!entries_[index].event) ++index;
+        const auto has_event = [&](std::size_t at) { return static_cast<bool>(entries_[at].event); };
+        while (!has_event(index) && index + 1 < entries_.size()) ++index;
+        while (!has_event(index) && index > 0) --index;
         return index;
     }
 

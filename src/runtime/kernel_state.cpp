@@ -48,6 +48,18 @@ std::vector<DeviceId> inspecting_devices(const ProgramState& program, const Kern
     return devices;
 }
 
+/// Inspected slices are thick, which makes halos wide and fits other kernels badly. So they must save
+/// something.
+bool is_tighter(const LaunchSpec& inspected, const LaunchSpec& proved) {
+    const auto shared = [](const LaunchFootprint& footprint) {
+        Bytes total = 0;
+        for (const Use& use : footprint.uses) total += use.shared_by_halves(footprint.shape);
+        return real(total);
+    };
+    return inspected.strategy < proved.strategy ||
+           shared(*inspected.footprint) < (1 - tuning::loose_overlap) * shared(*proved.footprint);
+}
+
 Range with_local_size(const Range& range, const Sizes& local) {
     if (range.dimensions() == 1) return range.local(local[0]);
     return range.dimensions() == 2 ? range.local(local[0], local[1])
@@ -265,7 +277,8 @@ std::shared_ptr<const LaunchSpec> KernelState::inspected_spec(const Invocation& 
         if (is_needed) fail("cannot launch {}: {}", summary_.name, error.what());
     }
     // The inspected slices are thicker, which may not fit or may overlap where the proof's did not.
-    if (!is_needed && (!spec || sets.by_access.empty() || spec->strategy > proved.strategy))
+    if (!is_needed && (!spec || sets.by_access.empty() || spec->strategy > proved.strategy ||
+                       (!is_eager && !is_tighter(*spec, proved))))
         spec = request.spec;
     inspections_.store(key, spec);
     return spec;

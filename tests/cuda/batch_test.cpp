@@ -100,6 +100,26 @@ TEST_F(Graphs, GiveWayToPlainLaunchesOnAPartOrIfTheDriverRefuses) {
 
 using Batches = WithMakers;
 
+TEST_F(Batches, ThoseBehindAPendingEventShareTheNext) {
+    constexpr std::size_t count = 10;
+    constexpr BlockId block{0U};
+    constexpr std::array pattern{std::byte{7}};
+    const PhysicalDevice card = enumerate_devices({.devices = "green 0"}).front();
+    const std::unique_ptr<Device> device = card.open()->make_device(card.traits, false);
+    run_and_wait(*device, std::array<Command::Action, 1>{command::Allocate{block, count, nullptr}});
+
+    TicketBook tickets;
+    std::array<Command, count> commands{};
+    const unsigned before = stand_in::counts().events_recorded;
+    for (std::size_t index = 0; index < count; ++index) {
+        commands.at(index) = {tickets.issue(), command::Fill{block, index, 1, pattern}};
+        device->submit({&commands.at(index), 1});
+    }
+    for (std::vector<Completion> completions; completions.size() < count; device->collect(completions))
+        EXPECT_TRUE(device->next_due());
+    EXPECT_EQ(stand_in::counts().events_recorded - before, 2U);
+}
+
 /// A lattice's halo has a piece in each of several planes.
 TEST_F(Batches, ThePiecesOfAHaloShareOneEventAndOneWait) {
     constexpr Bytes pieces = 5;

@@ -165,6 +165,33 @@ TEST_F(Cuda, CopiesDirectlyOnlyWhereThatIsAllowedAndRight) {
     run_stencil(Runtime(on("green")), 4);
 }
 
+/// Each device needs more than the relay holds, so the senders must wait for its room.
+TEST_F(Cuda, DevicesThatAreNoPeersRelayWhatTheyExchange) {
+    const Override segment(tuning::staging_segment, 16 * kibibyte);
+    const Override piece(tuning::smallest_staged_copy, 4 * kibibyte);
+    const Override ring(tuning::relay_segments, 2);
+    constexpr std::size_t side = 256;
+    const Runtime runtime(on("green 0/2,green 1", {{"no-peer-copies", "1"}}));
+    const Kernel transpose = kernel_of(runtime, R"(kernel void k(global const int* from, global int* to) {
+        const int x = get_global_id(0), y = get_global_id(1);
+        to[y * 256 + x] = from[x * 256 + y] + from[(255 - y) * 256 + x];
+    })");
+    std::vector expected = counting<int>(side * side);
+    std::array memory{expected, expected};
+    std::array grids{Buffer<int>::wrap(runtime, memory[0]), Buffer<int>::wrap(runtime, memory[1])};
+    for (int step = 0; step < 8; ++step, std::swap(grids[0], grids[1])) {
+        transpose(Range(side, side).local(8, 8), grids[0], grids[1]);
+        const std::vector before = expected;
+        for (std::size_t index = 0; index < side * side; ++index)
+            expected[index] = before[index % side * side + index / side] +
+                              before[(side - 1 - index / side) * side + index % side];
+    }
+    runtime.wait();
+    EXPECT_EQ(memory[0], counting<int>(side * side));  // nothing has landed in the host's copy
+    EXPECT_EQ(contents(grids[0]), expected);
+    EXPECT_EQ(grown(&stand_in::Counts::peer_bytes), 0U);
+}
+
 TEST_F(Cuda, MemoryThatKeepsTravellingIsPinnedInPlaceUntilItIsGivenBack) {
     const auto add_on_host_and_card = [](int rounds) {
         const Runtime runtime(on("green 0"));
@@ -292,11 +319,14 @@ TEST_F(Cuda, ACardThatFailsLeavesItsWorkToTheOther) {
 }
 
 TEST_F(Cuda, HalosFromAFailedCardAreNeverTakenForResults) {
-    const Runtime runtime(on("green"));
-    run_stencil(runtime, 1);
-    stand_in::set_habits({.failing_launch = 3});
-    EXPECT_ERROR(run_stencil(runtime, 8), "Green 1 failed");
-    EXPECT_EQ(devices_used(run_stencil(runtime, 2)), 1U);
+    for (const bool has_peers : {true, false}) {
+        stand_in::set_habits({.has_peers = has_peers});
+        const Runtime runtime(on("green"));
+        run_stencil(runtime, 1);
+        stand_in::set_habits({.failing_launch = 3});
+        EXPECT_ERROR(run_stencil(runtime, 8), "Green 1 failed");
+        EXPECT_EQ(devices_used(run_stencil(runtime, 2)), 1U);
+    }
 }
 
 }  // namespace

@@ -62,6 +62,34 @@ TEST_F(Transfers, GoWhereTheLastLaunchNeededThemEvenInANewBuffer) {
     }
 }
 
+TEST_F(Transfers, ABufferThatEachRoundStartsFromACopyOfIsUploadedOnce) {
+    Rig rig(twins(2, card()), Rig::Mode::with_data, {.shares = {1, 1}});
+    Rig::Kernel kernel = rig.kernel(1e-9);
+    const BufferId start = rig.buffer(words, false);
+    write(rig, start);
+    for (const Bytes uploaded : {size, size, Bytes{0}}) {
+        const BufferId copy = rig.buffer(words, false);
+        rig.time([&] {
+            rig.engine().copy(start, {0, size}, copy, 0);
+            rig.launch(kernel, line_of(words), {{copy, Access::read, each()}});
+        });
+        EXPECT_EQ(rig.moved(0, Queue::upload) + rig.moved(1, Queue::upload), uploaded);
+        EXPECT_TRUE(std::ranges::equal(rig.host(copy, Access::read), memory));
+    }
+}
+
+TEST(Spares, HoldAsMuchAsTheLiveBuffersDoAndLittleOnceThoseHaveGone) {
+    constexpr std::uint64_t words = gibibyte / 2;
+    Rig rig({card(1, 64 * gibibyte)}, Rig::Mode::times_only);
+    Rig::Kernel kernel = rig.kernel(1e-12);
+    const std::array buffers{rig.buffer(words), rig.buffer(words)};
+    for (const BufferId id : buffers) rig.run(kernel, line_of(words, 256), {{id, Access::overwrite, each()}});
+    rig.time([&] { rig.engine().remove_buffer(buffers[0]); });
+    EXPECT_EQ(rig.engine().device_memory_in_use(), 4 * gibibyte);
+    rig.time([&] { rig.engine().remove_buffer(buffers[1]); });
+    EXPECT_EQ(rig.engine().device_memory_in_use(), 0U);
+}
+
 TEST_F(Transfers, NarrowRowsGoStraightToTheCardsThatHoldThemAndBack) {
     Rig rig(twins(2, card()), Rig::Mode::with_data, {.shares = {1, 1}});
     const BufferId buffer = rig.buffer(words, false);

@@ -212,6 +212,23 @@ TEST(Inspection, OutlastsChangesToDataThatOnlyIndexesSmallTables) {
     }
 }
 
+TEST(Inspection, IsNotWorthItForATableThatIsTinyBesideTheRest) {
+    for (const Bytes part : {Bytes{100}, Bytes{2}}) {
+        const Override threshold(tuning::loose_part, part);
+        const Kernel look_up =
+            kernel_of(clones(),
+                      "kernel void k(global const int* at, global const int* table, global int* found) {"
+                      " found[get_global_id(0)] = table[at[get_global_id(0)]]; }");
+        const Buffer<int> at(clones(), std::vector(row_count, 5));
+        const Buffer<int> table(clones(), counting<int>(8192));
+        const Buffer<int> found(clones(), row_count);
+        EXPECT_EQ(
+            was_inspected(look_up(Range(row_count).local(part == 2 ? 32 : 64), at, table, found).wait()),
+            part == 100);
+        EXPECT_THAT(contents(found), Each(5));
+    }
+}
+
 TEST(Inspection, IsKeyedByTheTermsThatAddressesUse) {
     const Kernel kernel = kernel_of(equal_clones(), R"(kernel void k(global int* cells, ulong time) {
         const uint id = get_global_id(0);

@@ -301,7 +301,7 @@ bool CudaDevice::submit(std::span<const Command> commands) {
     }
     for (CudaDevice* device : joined_) {
         try {
-            for (Stream& stream : device->streams_) stream.flush();
+            for (Stream& stream : device->streams_) stream.end_batch();
         } catch (const Error& error) {
             note_failure(*device, error.what());
         }
@@ -312,8 +312,12 @@ bool CudaDevice::submit(std::span<const Command> commands) {
 void CudaDevice::collect(std::vector<Completion>& completions) {
     for (CudaDevice* device : joined_) {
         for (Stream& stream : device->streams_) {
-            if (const std::string error = stream.collect(finished_); !error.empty())
-                note_failure(*device, error);
+            try {
+                if (const std::string error = stream.collect(finished_); !error.empty())
+                    note_failure(*device, error);
+            } catch (const Error& error) {
+                note_failure(*device, error.what());
+            }
         }
     }
     std::ranges::move(finished_, std::back_inserter(completions));

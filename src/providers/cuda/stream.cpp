@@ -49,6 +49,18 @@ void Stream::flush() {
     silence_ = 0;
 }
 
+bool Stream::has_pending_event() const {
+    return std::ranges::any_of(entries_,
+                               [](const StreamEntry& entry) { return static_cast<bool>(entry.event); });
+}
+
+void Stream::end_batch() {
+    if (entries_.empty() || entries_.back().event) return;
+    if (is_silence_urgent_ || !has_pending_event()) return flush();
+    const Context::Scope scope(*context_);
+    replayer_.flush();
+}
+
 void Stream::prepare(const Command& command, Seconds patience) {
     if (silence_ + command.expected >= (is_silence_urgent_ ? tuning::short_command : patience)) flush();
 }
@@ -114,6 +126,7 @@ std::string Stream::collect(std::vector<Completion>& completions) {
     if (entries_.empty()) return {};
     const Context::Scope scope(*context_);
     for (;;) {
+        if (!has_pending_event()) flush();
         const auto last = std::ranges::find_if(
             entries_, [](const StreamEntry& entry) { return static_cast<bool>(entry.event); });
         const Status status =

@@ -75,6 +75,9 @@ public:
 
     /// Gives the last command an event.
     void flush();
+    /// Call at the end of a batch. An event between two kernels keeps the second waiting a little. So while
+    /// an earlier event is pending, the last command gets none until that has been collected.
+    void end_batch();
 
     /// Returns when the command has ended, which `collect` must still report.
     void await(Position position);
@@ -92,6 +95,7 @@ private:
     /// must not have been collected.
     Position first_with_event(Position position);
     EventHandle event_at(Position position) const { return entries_[position - first_].event.get(); }
+    bool has_pending_event() const;
     void read_times(StreamEntry& entry, Completion& completion);
 
     Context::Pointer context_;
