@@ -281,6 +281,23 @@ void Planner::gather(const PlannedChunk& chunk) {
     }
 }
 
+/// Orders the next step by what it touches in a window, and notes what it writes there.
+void Planner::record_use(const Place& place, const SlotFootprint& footprint, bool is_replica) {
+    const auto& [hull, touched, reads, writes] = footprint;
+    for (const Box& box : writes) mover_.touch(place, box, Hazards::Mode::write);
+    for (const Box& box : reads) mover_.touch(place, box, Hazards::Mode::read);
+    Window& window = *place.window;
+    if (touched.written.empty()) {
+        // The block must outlive the step, even if that touches none of it.
+        if (touched.needed.empty())
+            mover_.touch(place, hull.empty() ? ByteRange{0, 1} : hull, Hazards::Mode::read);
+    } else if (is_replica) {
+        place.buffer.replicated(touched.written, window, schedule_.task());
+    } else {
+        place.buffer.written(touched.written, window.view ? place.buffer.on_host : window.current);
+    }
+}
+
 void Planner::run(std::span<PlannedChunk> chunks) {
     requests_.clear();
     for (PlannedChunk& chunk : chunks) {
@@ -295,23 +312,10 @@ void Planner::run(std::span<PlannedChunk> chunks) {
         step::Run run{chunk.slices, SmallVector<Binding>(slots), chunk.helper, chunk.is_replica};
         for (Slot slot = 0; slot < slots; ++slot) {
             const Residency::Request& request = requests_[next++];
-            const auto& [hull, touched, reads, writes] = (*chunk.footprint)[slot];
             if (request.window == nullptr) continue;
-            const Place place{request.id, buffers_[request.id], request.window};
             run.bindings[slot] = {request.window->block, request.window->range.begin, request.window->view};
-
-            for (const Box& box : writes) mover_.touch(place, box, Hazards::Mode::write);
-            for (const Box& box : reads) mover_.touch(place, box, Hazards::Mode::read);
-            if (chunk.is_replica && !touched.written.empty()) {
-                place.buffer.replicated(touched.written, *request.window, schedule_.task());
-            } else if (!touched.written.empty()) {
-                place.buffer.written(touched.written,
-                                     request.zero_copy ? place.buffer.on_host : request.window->current);
-            }
-            if (touched.needed.empty() && touched.written.empty()) {
-                mover_.touch(place, hull.empty() ? ByteRange{0, 1} : hull,
-                             Hazards::Mode::read);  // the block must outlive the step
-            }
+            record_use({request.id, buffers_[request.id], request.window}, (*chunk.footprint)[slot],
+                       chunk.is_replica);
         }
         schedule_.follow(chunk.run);
         schedule_.serve_chunk(chunk.number);

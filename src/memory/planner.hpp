@@ -154,6 +154,7 @@ private:
 
     void find_windows(const PlannedChunk& chunk);
     void gather(const PlannedChunk& chunk);
+    void record_use(const Place& place, const SlotFootprint& footprint, bool is_replica);
 
     const Topology topology_;
     Schedule schedule_;

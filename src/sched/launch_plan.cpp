@@ -134,6 +134,15 @@ bool LaunchPlan::waits_for_measurement(const Share& share) const {
            std::ranges::any_of(shares_, being_measured);
 }
 
+/// Bytes that another device needs are downloaded before other kernels, or they would queue behind a long
+/// one.
+void LaunchPlan::send_halos_to_host() {
+    if (placement_->workload.peer_rate > 0) return;
+    for (const Share& share : shares_) {
+        if (share.lacks_bytes) planner_.send_halos_to_host(share.device, launch_, share.owned);
+    }
+}
+
 void LaunchPlan::assign(Seconds now, absl::FunctionRef<void()> start_planned) {
     std::vector<PlannedChunk> chunks;
     const auto assign_one = [&](std::size_t index) {
@@ -158,12 +167,7 @@ void LaunchPlan::assign(Seconds now, absl::FunctionRef<void()> start_planned) {
             if (shares_[index].borders_last && planner_.devices()[shares_[index].device].memory.shares_blocks)
                 assign_one(index);
         }
-        // Bytes that another device needs are downloaded before other kernels, or they would queue behind a
-        // long one.
-        for (const Share& share : shares_) {
-            if (share.lacks_bytes && placement_->workload.peer_rate == 0)
-                planner_.send_halos_to_host(share.device, launch_, share.owned);
-        }
+        send_halos_to_host();
     }
     // Round-robin, so that all borders are planned before any interior.
     for (bool assigned = true; assigned && scheduler_.open();) {

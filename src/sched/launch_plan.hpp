@@ -110,6 +110,7 @@ private:
 
     bool skip_finished(std::size_t index, SliceRange& slices);
     PlannedChunk take(std::size_t index, SliceRange slices, Seconds now);
+    void send_halos_to_host();
     void send_results_back(const PlannedChunk& chunk);
     void send_halo_ahead(SliceRange slices, const Share& share);
 

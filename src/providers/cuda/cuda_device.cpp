@@ -78,15 +78,15 @@ Stream& CudaDevice::least_busy_kernel_stream() {
 }
 
 /// A wait across streams takes longer than a small transfer. So such a transfer joins the kernels, unless it
-/// would have to wait there for one that it does not need. Between joined devices it is a halo, which must
-/// not hold up the next kernel.
+/// would have to wait there for one that it does not need, or for a copy engine that other transfers keep
+/// busy. Between joined devices it is a halo, which must not hold up the next kernel.
 Stream& CudaDevice::stream_for(const Command& command, bool is_joined) {
     if (streams_.size() == 1) return compute();
     if (const auto* run = std::get_if<command::Run>(&command.action))
         return command.may_overlap && Launcher::may_use_any_stream(*run) ? least_busy_kernel_stream()
                                                                          : compute();
     const std::optional<Ticket> last = compute().last();
-    const bool joins_kernels = !is_joined &&
+    const bool joins_kernels = !is_joined && stream_of(command.queue()).size() == 0 &&
                                command.host_transfer().value_or(UINT64_MAX) <= tuning::largest_in_line &&
                                (!last || std::ranges::count(command.after, *last) > 0);
     return joins_kernels ? compute() : stream_of(command.queue());
@@ -214,7 +214,7 @@ std::byte* CudaDevice::download_for_relay(CudaDevice& device, std::span<const Co
                  {nullptr, std::exchange(next, next + c.size)}, c.size,
                  {c.rows.count, c.rows.from_pitch, c.size / c.rows.count});
         }
-        const EventHandle downloaded = download.mark();
+        EventHandle downloaded = download.mark();
         at_fault = &device;
         upload.follow(downloaded);
         return start;
