@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Draws `chorus bench --json`, from standard input, as an SVG on standard output."""
+"""Draws `chorus bench --json`, or a page's first table, from standard input as an SVG on standard output."""
 
+import itertools
 import json
 import math
 import sys
@@ -11,7 +12,7 @@ LEFT, PER_DOUBLING, ROW, TOP = 330, 90, 20, 50
 
 
 def position(speed: float) -> float:
-    return LEFT + PER_DOUBLING * (1 + math.log2(speed))
+    return LEFT + PER_DOUBLING * (2 + math.log2(speed))
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
@@ -21,7 +22,7 @@ def text(x: float, y: float, words: str, anchor: str = "start") -> str:
 def draw(title: str, bars: list[tuple[str, float]]) -> str:
     bottom = TOP + ROW * len(bars)
     parts = [text(10, 20, title)]
-    for speed in (0.5, 1, 2, 4, 8, 16):
+    for speed in (0.25, 0.5, 1, 2, 4, 8, 16):
         parts.append(f'<path d="M{position(speed):.0f} {TOP - 5}V{bottom}" stroke="#ccc"/>')
         parts.append(text(position(speed), TOP - 10, f"{speed}x", "middle"))
     for index, (label, speed) in enumerate(bars):
@@ -37,17 +38,28 @@ def draw(title: str, bars: list[tuple[str, float]]) -> str:
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>', *parts, "</svg>"])
 
 
-def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit("Usage: chorus bench --json | plot.py TITLE >speed.svg")
-    jobs = [json.loads(line) for line in sys.stdin if line.strip()]
-    bars = [
+def bars_of_jobs(lines: list[str]) -> list[tuple[str, float]]:
+    jobs = [json.loads(line) for line in lines if line.strip()]
+    return [
         (f"{job['job']} against {rival.replace('_', ' ')}", job[f"speedup_over_{rival}"])
         for job in jobs
         for rival in RIVALS
         if f"speedup_over_{rival}" in job and (rival != "best_single" or len(job["devices"]) > 1)
     ]
-    print(draw(sys.argv[1], bars))
+
+
+def bars_of_table(lines: list[str]) -> list[tuple[str, float]]:
+    from_table = itertools.dropwhile(lambda line: not line.startswith("|"), lines)
+    table = itertools.takewhile(lambda line: line.startswith("|"), from_table)
+    heads, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table)
+    return [(f"{row[0]}: {head}", float(cell)) for row in rows for head, cell in zip(heads[1:], row[1:], strict=True)]
+
+
+def main() -> None:
+    if len(sys.argv) < 2 or sys.argv[2:] not in ([], ["--table"]):
+        sys.exit("Usage: chorus bench --json | plot.py TITLE >speed.svg, or plot.py TITLE --table <PAGE.md >speed.svg")
+    bars_of = bars_of_table if sys.argv[2:] else bars_of_jobs
+    print(draw(sys.argv[1], bars_of(sys.stdin.readlines())))
 
 
 if __name__ == "__main__":
