@@ -119,6 +119,10 @@ void BlockTable::make_spare(BlockId id) {
     }
     blocks_[id].owner.reset();
     spares_.push_back(id);
+    trim_spares();
+}
+
+void BlockTable::trim_spares() {
     const auto spare_bytes = [&] {
         Bytes total = 0;
         for (const BlockId spare : spares_) total += blocks_[spare].held();

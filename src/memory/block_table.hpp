@@ -56,6 +56,8 @@ public:
     /// oldest data first, so transient blocks go before the least recently used.
     BlockId victim() const;
     void make_spare(BlockId id);
+    /// Releases the oldest spares, if they hold more than the live blocks warrant.
+    void trim_spares();
     Ticket release(BlockId id);
 
     /// The memory's device has failed, so nothing is ever allocated or released again.

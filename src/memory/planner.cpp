@@ -94,6 +94,7 @@ void Planner::remove_buffer(BufferId id) {
                                                  last_uses);
             blocks.make_spare(window.block);
         }
+        blocks.trim_spares();
     }
     for (const Ticket ticket : last_uses) schedule_.follow(ticket);
     schedule_.touch(buffer.host_hazards, Schedule::everything, Hazards::Mode::write);
@@ -352,14 +353,16 @@ void Planner::copy(const CopyRegion& region, bool may_guess) {
 }
 
 /// The source then stays on those devices, so a program that starts each round from a copy of it uploads it
-/// only once.
+/// only once. A source that the program has a pointer into is left alone: staging buffers are often written
+/// while mapped.
 void Planner::copy_where_needed(const CopyRegion& region, ByteSet& rest) {
-    Directory& from = buffers_[region.source];
+    const Directory& from = buffers_[region.source];
     Directory& to = buffers_[region.target];
-    const Forecast::Needs* const needs = forecast_.written(to.forecast, to.size);
-    if (needs == nullptr || region.source == region.target || from.sharing != HostSharing::none ||
+    if (!from.is_hidden || region.from.size() != from.size || region.source == region.target ||
         to.sharing != HostSharing::none)
         return;
+    const Forecast::Needs* const needs = forecast_.written(to.forecast, to.size);
+    if (needs == nullptr) return;
     for (const auto& [memory, wanted] : *needs) {
         const ByteRange landing = wanted & region.to.first;
         if (landing.empty() || memory == host_memory || !demand_.has_ample_memory(memory) ||

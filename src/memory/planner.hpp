@@ -83,7 +83,8 @@ public:
     void order_host_uses(std::span<const BufferRange> ranges);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
-    /// If it `may_guess`, bytes that only the host has are copied where the target is likely to be needed.
+    /// If it `may_guess`, a whole buffer that only the host has is copied where the target is likely to be
+    /// needed.
     void copy(const CopyRegion& region, bool may_guess = false);
     /// The source must be on the host.
     void copy_on_host(const CopyRegion& region);

@@ -192,6 +192,13 @@ TEST_F(Cuda, DevicesThatAreNoPeersRelayWhatTheyExchange) {
     EXPECT_EQ(grown(&stand_in::Counts::peer_bytes), 0U);
 }
 
+TEST_F(Cuda, ARelayThatGetsNoPinnedMemoryIsOnlySlower) {
+    const Runtime runtime(on("green", {{"no-peer-copies", "1"}}));
+    run_stencil(runtime, 1);
+    stand_in::set_habits({.refuses_to_pin = true});
+    EXPECT_EQ(devices_used(run_stencil(runtime, 6)), 2U);
+}
+
 TEST_F(Cuda, MemoryThatKeepsTravellingIsPinnedInPlaceUntilItIsGivenBack) {
     const auto add_on_host_and_card = [](int rounds) {
         const Runtime runtime(on("green 0"));

@@ -66,6 +66,7 @@ TEST_F(Transfers, ABufferThatEachRoundStartsFromACopyOfIsUploadedOnce) {
     Rig rig(twins(2, card()), Rig::Mode::with_data, {.shares = {1, 1}});
     Rig::Kernel kernel = rig.kernel(1e-9);
     const BufferId start = rig.buffer(words, false);
+    rig.engine().hide_from_host(start);
     write(rig, start);
     for (const Bytes uploaded : {size, size, Bytes{0}}) {
         const BufferId copy = rig.buffer(words, false);

@@ -202,10 +202,6 @@ std::byte* CudaDevice::download_for_relay(CudaDevice& device, std::span<const Co
     try {
         const Context::Scope scope(*source.context_);
         std::byte* const start = device.relay_.take(size, *device.card_, download, upload);
-        if (start == nullptr) {
-            note_failure(device, "there is no pinned memory for a copy between cards");
-            return nullptr;
-        }
         Address next = address_of(start);
         for (const Command& command : commands) {
             const command::Copy& c = *relayed_copy(command);
@@ -262,6 +258,10 @@ const CudaDevice* CudaDevice::failed_predecessor(const Command& command) const {
 
 void CudaDevice::note_failure(CudaDevice& device, const std::string& error) {
     device.failure_ = error;
+    // A relayed copy's download may still be reading a block, which may be freed once the copy has failed.
+    for (CudaDevice* source : joined_) {
+        if (source != &device && source->launcher_) source->stream_of(Queue::download).synchronize();
+    }
     for (Stream& stream : device.streams_) stream.abandon(error, finished_);
 }
 

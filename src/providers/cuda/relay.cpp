@@ -9,7 +9,9 @@ std::byte* Relay::take(Bytes size, const Card& card, Stream& download, Stream& u
                                                  segments_.front().read_before > upload.first_position());
         if (HostMemory more = grows ? card.allocate_pinned(tuning::staging_segment) : nullptr)
             segments_.push_front({std::move(more)});
-        if (segments_.empty()) return nullptr;
+        // CUDA finishes with pageable memory before a copy's call returns, so that is as right, and only
+        // slower.
+        if (segments_.empty()) segments_.push_front({allocate_pageable(tuning::staging_segment)});
         std::ranges::rotate(segments_, segments_.begin() + 1);
         used_ = 0;
     }

@@ -11,8 +11,7 @@ namespace chorus::cuda {
 class Relay {
 public:
     /// Room for the next uploads, which must be enqueued before this is called again. `download` is made to
-    /// wait for the uploads that had the room before, so its context must be current. Null if no memory can
-    /// be pinned.
+    /// wait for the uploads that had the room before, so its context must be current.
     std::byte* take(Bytes size, const Card& card, Stream& download, Stream& upload);
 
 private:

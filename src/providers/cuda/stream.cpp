@@ -155,10 +155,14 @@ void Stream::abandon(const std::string& error, std::vector<Completion>& completi
     drain();
 }
 
-void Stream::drain() noexcept {  // NOLINT(bugprone-exception-escape): the driver is loaded by now
+void Stream::synchronize() noexcept {  // NOLINT(bugprone-exception-escape): the driver is loaded by now
     const Context::Scope scope(*context_);
-    replayer_.drop_held();
     api().cuStreamSynchronize(stream_.get());
+}
+
+void Stream::drain() noexcept {  // NOLINT(bugprone-exception-escape): the driver is loaded by now
+    replayer_.drop_held();
+    synchronize();
     first_ += entries_.size();
     entries_.clear();
     silence_ = 0;

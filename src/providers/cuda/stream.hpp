@@ -88,6 +88,8 @@ public:
     /// For when a call has failed: waits for the commands in flight, and reports them as failed.
     void abandon(const std::string& error, std::vector<Completion>& completions);
     void drain() noexcept;
+    /// Waits for what has been put on the stream. `collect` must still report its commands.
+    void synchronize() noexcept;
 
 private:
     Owned<EventHandle> record(bool is_timed);

@@ -380,6 +380,7 @@ void add_memory(Api& table) {
         return allocate(Allocation::Kind::device, size, *address);
     };
     table.cuMemHostAlloc = [](void** memory, std::size_t size, unsigned) {
+        if (const std::lock_guard lock(state().mutex); state().habits.refuses_to_pin) return out_of_memory;
         Address address = 0;
         const Status status = allocate(Allocation::Kind::pinned, size, address);
         *memory = at(address);

@@ -15,6 +15,7 @@ struct Habits {
     bool corrupts_peer_copies = false;  ///< Between different cards.
     bool refuses_modules = false;
     bool refuses_to_register = false;
+    bool refuses_to_pin = false;
     bool refuses_graphs = false;
     bool loses_offsets = false;  ///< Kernels get no global offset, as if NVIDIA had changed its registers.
     int capability = 9;

@@ -116,6 +116,24 @@ TEST_F(Buffers, UnifiedMemoryIsReportedOnlyWhereCopiesCanBeSkipped) {
     }
 }
 
+/// The specification leaves this undefined, but it is a common way to use pinned memory.
+TEST_F(Buffers, EachCopyFromAStagingBufferThatStaysMappedTakesItsLatestBytes) {
+    constexpr std::size_t size = count * sizeof(int);
+    const cl::Program program = built("kernel void next(global int* x) { x[get_global_id(0)] += 1; }");
+    const cl::Buffer staging(context, CL_MEM_ALLOC_HOST_PTR, size);
+    const cl::Buffer work(context, 0, size);
+    auto* const mapped = static_cast<int*>(queue.enqueueMapBuffer(staging, CL_TRUE, CL_MAP_WRITE, 0, size));
+    for (int round = 0; round < 6; ++round) {
+        std::fill_n(mapped, count, 10 * round);
+        queue.enqueueCopyBuffer(staging, work, 0, 0, size);
+        queue.enqueueNDRangeKernel(kernel(program, "next", work), cl::NullRange, {count}, {64});
+        Ints found(count);
+        queue.enqueueReadBuffer(work, CL_TRUE, 0, size, found.data());
+        ASSERT_EQ(found, Ints(count, 10 * round + 1));
+    }
+    queue.enqueueUnmapMemObject(staging, mapped);
+}
+
 TEST_F(Buffers, ANullBufferIsANullPointer) {
     const cl::Buffer to(context, 0, bytes);
     queue.enqueueNDRangeKernel(kernel(common_program(), "reverse", cl::Buffer(), to), cl::NullRange, count);
