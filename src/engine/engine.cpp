@@ -23,6 +23,34 @@ Seconds spin_of_callers(std::span<Device* const> devices, const Engine::Settings
     return std::ranges::any_of(devices, worker_computes) ? tuning::short_spin : tuning::long_spin;
 }
 
+/// Lives while a thread destroys what an engine's last task has left. That may unload a module, which an
+/// exiting process must wait for as it does for the task. The count is the process's, since the engine may go
+/// meanwhile.
+class Disposal {
+public:
+    explicit Disposal(bool counts) : counts_(counts) {
+        if (counts_) ++count();
+    }
+    Disposal(const Disposal&) = delete;
+    Disposal& operator=(const Disposal&) = delete;
+    ~Disposal() {
+        if (counts_) --count();
+    }
+
+    /// The wait is bounded, because a destructor may call the program, and that may be what exits.
+    static void await_all() {
+        spin_until(tuning::disposal_patience, [] { return count() == 0; });
+    }
+
+private:
+    static std::atomic<unsigned>& count() {
+        static constinit std::atomic<unsigned> under_way = 0;
+        return under_way;
+    }
+
+    const bool counts_;
+};
+
 void wait_for_memory() {
     std::this_thread::sleep_for(std::chrono::duration<Seconds>(tuning::memory_retry_interval));
 }
@@ -96,6 +124,14 @@ void Engine::settle() {
         state_.log()("{}", error.what());  // callers that needed the results already got the error
     }
     if (recorder_ != nullptr) write_trace();
+}
+
+/// Destroying what the work has left can remove buffers, which is work too.
+void Engine::settle_for_exit() {
+    for (int round = 0; round < 2; ++round) {
+        settle();
+        Disposal::await_all();
+    }
 }
 
 void Engine::write_trace() try {
@@ -560,6 +596,7 @@ void Engine::advance(Lock& lock) {
         }
     }
 
+    const Disposal disposal(graph_.unfinished().empty());
     const TaskGraph::Ended ended = graph_.take_ended();
     const auto garbage = state_.take_garbage();
     lock.unlock();

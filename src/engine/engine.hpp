@@ -161,6 +161,7 @@ private:
     bool watch_devices();
     bool advance_simulation();
     void trace_idle_time();
+    void settle_for_exit();
     void write_trace();
 
     bool guarded(absl::FunctionRef<void()> action);
@@ -199,7 +200,7 @@ private:
     std::optional<Ticker> tiling_timer_;  ///< From when a launch is first held.
     std::optional<Ticker> watchdog_;
     std::optional<Ticker> trace_writer_;
-    std::optional<ExitGuard> exit_guard_{std::in_place, [this] { settle(); }};
+    std::optional<ExitGuard> exit_guard_{std::in_place, [this] { settle_for_exit(); }};
 };
 
 }  // namespace chorus

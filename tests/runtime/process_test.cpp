@@ -1,10 +1,35 @@
 #include "support/drivers.hpp"
+#include "support/rig.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <iostream>
+#include <latch>
+
 namespace chorus::test {
 namespace {
+
+TEST(Process, AnExitWaitsForAThreadThatIsFreeingWhatWorkHasLeft) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    const auto exit_while_freeing = [] {
+        Rig& rig = *new Rig({processor()}, Rig::Mode::threaded);
+        static std::latch is_freeing(1);
+        static std::array<std::byte, 64> bytes;
+        const BufferId id = rig.engine().add_buffer(
+            {HostMemory(bytes.data(),
+                        [](std::byte*) {
+                            is_freeing.count_down();
+                            std::this_thread::sleep_for(std::chrono::milliseconds(50));
+                            std::cerr << "freed\n";
+                        })},
+            bytes.size(), nullptr);
+        std::thread([&rig, id] { rig.engine().remove_buffer(id); }).detach();
+        is_freeing.wait();
+        std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+    };
+    EXPECT_EXIT(exit_while_freeing(), testing::ExitedWithCode(0), "freed");
+}
 
 TEST(Process, AForkedChildGetsAnErrorAndTheParentGoesOn) {
     const Buffer<std::uint64_t> ids(in_place(), 1024);
