@@ -54,7 +54,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type_name, kind, scalar, siz
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSummary, name, parameters, required_local, observes_groups,
                                    asks_of_launch, uses_fp64, uses_sub_groups, prints, uses_program_variables,
                                    alignment, whole_reason, accesses, unread_reason, shares_in_groups,
-                                   is_rewritten, code_digest)
+                                   may_rely_on_warps, is_rewritten, code_digest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AnalysisRequest, source, file_name, directives, include_folders,
                                    compiler_options, macros, headers, task)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, questions, files, declined, preprocessor_errors, original,
@@ -63,7 +63,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedBuild, binary, log, kernels, preprocesse
 
 namespace {
 
-constexpr int protocol_version = 10;
+constexpr int protocol_version = 11;
 
 // MessagePack rather than JSON text, because sources and paths need not be UTF-8.
 std::string pack(nlohmann::json message) {

@@ -50,6 +50,7 @@ struct KernelSummary {
     std::array<std::uint64_t, 3> required_local{};  ///< Zeros without `reqd_work_group_size`.
     bool observes_groups = true;                    ///< Its result may depend on the local size.
     bool shares_in_groups = true;                   ///< The work-items of a group may exchange data.
+    bool may_rely_on_warps = true;                  ///< They may do so with no barrier in between.
     std::string asks_of_launch;  ///< A function it calls whose result depends on the launch's bounds.
     bool uses_fp64 = false;
     bool uses_sub_groups = false;

@@ -40,6 +40,23 @@ TEST(Dialect, SharingWithinAGroupIsNoticed) {
         EXPECT_TRUE(summary_with_body(body).shares_in_groups) << body;
 }
 
+TEST(Dialect, OnlySharingWithoutABarrierMayRelyOnWarps) {
+    const auto may_rely = [](const std::string& body) {
+        return summary_with_body("local uint s[64]; const int i = get_local_id(0); " + body)
+            .may_rely_on_warps;
+    };
+    for (const char* body : {"s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[63 - i];",
+                             "for (int k = 0; k < v[9]; ++k) { s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = "
+                             "s[k]; barrier(CLK_LOCAL_MEM_FENCE); }"})
+        EXPECT_FALSE(may_rely(body)) << body;
+    for (const char* body :
+         {"s[i] = x; x = s[i ^ 1];", "s[i] = x; if (v[9]) barrier(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];",
+          "for (int k = 0; k < v[9]; ++k) { s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[k]; }",
+          "s[i] = x; mem_fence(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];", "s[i] = x; x = vload2(i / 2, s).x;",
+          "x += ((volatile global uint*)v)[0];"})
+        EXPECT_TRUE(may_rely(body)) << body;
+}
+
 /// PoCL's compiler targets this machine's CPU, and the analyzer's does not.
 constexpr std::string_view with_a_native_builtin = R"(
     int twice(int x) { return 2 * x; }

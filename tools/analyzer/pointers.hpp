@@ -12,6 +12,7 @@ namespace chorus::analyzer {
 inline constexpr unsigned private_space = 0;
 inline constexpr unsigned constant_space = 2;
 inline constexpr unsigned local_space = 3;
+inline constexpr unsigned generic_space = 4;
 
 /// What a pointer may point into.
 struct Roots {

@@ -163,6 +163,7 @@ private:
         return unreadable_.contains(sources.getFileOffset(sources.getFileLoc(body.getBeginLoc())));
     }
 
+    void note_lockstep() { summary_.shares_in_groups = summary_.may_rely_on_warps = true; }
     void note_sharing() { summary_.shares_in_groups = summary_.observes_groups = true; }
 
     void keep_whole(const clang::Stmt& statement, const std::string& what) {
@@ -214,7 +215,7 @@ private:
         if (mentions("sub_group")) summary_.uses_sub_groups = true;
         if (mentions("group") || mentions("local")) summary_.observes_groups = true;
         if (mentions("barrier") || mentions("sub_group") || mentions("work_group")) note_sharing();
-        if (mentions("fence")) summary_.shares_in_groups = true;
+        if (mentions("fence") || mentions("sub_group")) note_lockstep();
     }
 
     void note(const clang::Stmt& statement) {
@@ -224,12 +225,13 @@ private:
             load != nullptr && load->getCastKind() == clang::CK_LValueToRValue) {
             const QualType type = load->getSubExpr()->getType();
             if (type.isVolatileQualified() && type.getAddressSpace() != LangAS::opencl_private)
-                summary_.shares_in_groups = true;
+                note_lockstep();
         }
         if (const auto* assembly = dyn_cast<clang::AsmStmt>(&statement)) {
             if (!only_computes(*assembly) && !is_atomic_sum(*assembly))
                 keep_whole(statement, "has inline assembly that may touch memory");
             note_sharing();  // it may exchange values within a warp
+            note_lockstep();
         }
 
         if (const auto* call = dyn_cast<clang::CallExpr>(&statement)) {
@@ -292,7 +294,7 @@ std::vector<KernelSummary> summarize_kernels(clang::ASTContext& context,
 
         KernelSummary& summary = kernels.emplace_back();
         summary.name = function->getNameAsString();
-        summary.observes_groups = summary.shares_in_groups = false;
+        summary.observes_groups = summary.shares_in_groups = summary.may_rely_on_warps = false;
         summary.alignment = 1;
         for (const clang::ParmVarDecl* parameter : function->parameters()) {
             summary.parameters.push_back(describe_parameter(context, *parameter));
