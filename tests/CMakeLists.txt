@@ -112,6 +112,8 @@ chorus_add_client_test(nvidia Model.*:Events.* ${makers} "CHORUS_DEVICES=green 0
 chorus_add_client_test(too-large Images.ALargeOne* CHORUS_VENDOR_LIBRARIES=$<TARGET_FILE:chorus_makers_driver>
                        "CHORUS_DEVICES=green 0,cpu" CHORUS_SPLIT=auto CHORUS_MEMORY_LIMIT=256K)
 chorus_add_client_test(intel Model.* ${makers} "CHORUS_DEVICES=blue 0,integrated")
+chorus_add_client_test(cuda-graphs Events.ALongRun* ${makers} "CHORUS_DEVICES=green 0" CHORUS_PROVIDER=cuda CHORUS_SPLIT=auto
+                       LD_LIBRARY_PATH=$<TARGET_FILE_DIR:chorus_cuda_stand_in>)
 chorus_add_client_test(cuda Model.*:Images.*:*Unaligned* ${makers} "CHORUS_DEVICES=green 0/2,green 1" CHORUS_PROVIDER=cuda
                        CHORUS_NO_PEER_COPIES=1 LD_LIBRARY_PATH=$<TARGET_FILE_DIR:chorus_cuda_stand_in>)
 

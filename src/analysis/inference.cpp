@@ -205,7 +205,8 @@ bool is_strided(const Use& use) {
 /// The launch with a work-item for each round of its grid-stride loop. Any size would give the same result,
 /// so the number of rounds need only be estimated. Rounds that one work-item ran in order come to lie in
 /// different groups, and so no group may touch what another writes.
-std::optional<Shape> unrolled(const Call& call, const LaunchFootprint& given) {
+std::optional<Shape> unrolled(const Call& call, const LaunchFootprint& given,
+                              std::uint64_t most_group_items) {
     const Shape& shape = given.shape;
     const auto written = std::ranges::find_if(given.uses, is_strided);
     if (!call.program->is_grid_stride_map || shape.dimensions != 1 || !shape.uniform() ||
@@ -215,17 +216,22 @@ std::optional<Shape> unrolled(const Call& call, const LaunchFootprint& given) {
     if (sweep.step == 0) return std::nullopt;
     const std::uint64_t groups = saturating_multiply(
         divide_up(sweep.hull(shape.whole()).size(), sweep.pace()), shape.groups_per_slice);
-    if (groups <= shape.groups(0) || saturating_multiply(groups, shape.local[0]) > INT32_MAX)
+    if (groups <= shape.groups(0) ||
+        saturating_multiply(groups, shape.local[0]) > INT32_MAX - tuning::unrolled_group_items)
         return std::nullopt;
 
+    // A group that is no larger than the given launch never holds two rounds of one work-item.
+    const std::uint64_t joined = std::max<std::uint64_t>(
+        1, std::min({most_group_items, tuning::unrolled_group_items, shape.global[0]}) / shape.local[0]);
     Shape result = shape;
-    result.global[0] = groups * shape.local[0];
+    result.local[0] *= joined;
+    result.global[0] = round_up(groups, joined) * shape.local[0];
     result.groups_per_slice = 1;
     result.given_items = shape.items();
     const Inference by_group = infer(call, result);
     if (by_group.strategy() != Strategy::disjoint || by_group.footprint.has_cross_slice_reads())
         return std::nullopt;
-    result.groups_per_slice = divide_up(groups, shape.groups(0));
+    result.groups_per_slice = divide_up(result.groups(0), shape.groups(0));
     return result;
 }
 
@@ -289,7 +295,8 @@ Inference infer_best_cut(const Call& call, const Shape& shape) {
     return std::move(best).value();
 }
 
-std::vector<LaunchFootprint> infer_other_cuts(const Call& call, const LaunchFootprint& best) {
+std::vector<LaunchFootprint> infer_other_cuts(const Call& call, const LaunchFootprint& best,
+                                              std::uint64_t most_group_items) {
     std::vector<LaunchFootprint> cuts;
     const auto offer = [&](const Shape& cut) {
         Inference other = infer(call, cut);
@@ -302,7 +309,7 @@ std::vector<LaunchFootprint> infer_other_cuts(const Call& call, const LaunchFoot
             std::ranges::equal(other.footprint.uses, best.uses, stands_in))
             cuts.push_back(std::move(other.footprint));
     };
-    if (const std::optional<Shape> cut = unrolled(call, best)) offer(*cut);
+    if (const std::optional<Shape> cut = unrolled(call, best, most_group_items)) offer(*cut);
     for (unsigned axis = best.shape.dimensions; axis-- > 0;) {
         Shape cut = best.shape;
         cut.chosen_axis = axis;

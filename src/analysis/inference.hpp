@@ -91,7 +91,8 @@ Inference infer(const Call& call, const Shape& shape);
 Inference infer_best_cut(const Call& call, const Shape& shape);
 
 /// The cuts that can stand in for `best`, unrolled or along other axes: they treat each buffer alike, and
-/// reach no further.
-std::vector<LaunchFootprint> infer_other_cuts(const Call& call, const LaunchFootprint& best);
+/// reach no further. An unrolled one may have groups of up to `most_group_items`.
+std::vector<LaunchFootprint> infer_other_cuts(const Call& call, const LaunchFootprint& best,
+                                              std::uint64_t most_group_items);
 
 }  // namespace chorus

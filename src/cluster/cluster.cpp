@@ -170,7 +170,7 @@ std::shared_ptr<const Cluster::Sharing> Cluster::sharing_of(const std::shared_pt
     const std::uint64_t digest =
         mix(digest_of(division), std::array{shape.offset, is_shared ? shape.local : Sizes{}});
     const bool is_timed = is_shared && balancer_.is_worth_timing(shape.slices());
-    if (recent_.size() == tuning::sharings_kept) recent_.pop_back();
+    if (recent_.size() == tuning::calls_kept) recent_.pop_back();
     return recent_.emplace_front(std::make_shared<const Sharing>(Sharing{
         spec, std::move(own),
         std::make_shared<const std::string>(

@@ -87,7 +87,7 @@ struct Run {
     SliceRange slices;
     SmallVector<Binding> bindings;          ///< By slot.
     const LaunchDetails* helper = nullptr;  ///< A kernel of Chorus's own that runs in place of the task's.
-    bool is_replica = false;                ///< It only gives slot 0 bytes whose value is settled elsewhere.
+    bool is_replica = false;                ///< It only writes bytes whose value is settled elsewhere.
 };
 
 /// Merges the devices' private copies into the buffer itself, on the host.

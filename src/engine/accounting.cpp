@@ -26,7 +26,8 @@ void account(const StepGraph::Node& node, std::span<DeviceWork> work) {
     } else if (const auto* run = std::get_if<step::Run>(&node.step.action)) {
         const LaunchDetails& launch = launch_of(node);
         if (launch.is_helper()) return;
-        work[node.step.device].work_items += launch.footprint().shape.items(run->slices);
+        if (!run->is_replica)
+            work[node.step.device].work_items += launch.footprint().shape.items(run->slices);
         work[node.step.device].busy_seconds +=
             node.completion.seconds ? *node.completion.seconds : launch.command(node.step, *run).expected;
     }

@@ -45,6 +45,7 @@ public:
 
     void submitted() noexcept override {
         tells_issuer_ = has_task_ = true;
+        if (engine_.replay_) event_->replay_ = engine_.replays_;
         if (ready_ != nullptr) engine_.graph_.issued(*event_, *ready_);
     }
 
@@ -274,10 +275,25 @@ std::shared_ptr<LaunchTask> Engine::launch(LaunchRequest request, std::unique_pt
     // A caller that is far ahead must wait, which it does for a launch that is not held.
     if (graph_.unfinished().size() < tuning::most_unfinished && tiler_.suits(*task)) {
         hold(lock, task);
+    } else if (may_replay(task->request())) {
+        hold_for_replay(lock, task);
     } else {
         submit(lock, task, false, tuning::most_unfinished);
     }
     return task;
+}
+
+bool Engine::replay_with_last(const EventQueue& queue, LaunchRequest& request) {
+    std::shared_ptr<LaunchTask> task;  // an exception must not destroy it under the lock
+    const Lock lock(mutex_);
+    const EventNode* const last = queue.barrier_.get();
+    if (!replay_ || last == nullptr || last->replay_ != replays_ || !last->issued_ || last->has_failed() ||
+        !replay_->has_room_for(request) || !may_replay(request))
+        return false;
+    task = std::allocate_shared<LaunchTask>(PoolAllocator<LaunchTask>(), state_, std::move(request));
+    replay_->add(task);
+    note_submitted(*task);
+    return true;
 }
 
 LaunchReport Engine::wait(const LaunchTask& launch) {
@@ -354,7 +370,7 @@ void Engine::wait_for_all() {
 
 void Engine::wait_for(Condition condition) {
     Lock lock(mutex_);
-    if (!tiler_.is_empty() && !condition()) start_held(lock);
+    if (holds_any() && !condition()) start_held(lock);
     wait_until(lock, condition);
 }
 
@@ -421,20 +437,53 @@ void Engine::note_submitted(Task& task) {
 void Engine::hold(Lock& lock, const std::shared_ptr<LaunchTask>& launch) {
     if (!tiling_timer_ && !is_simulated())
         tiling_timer_.emplace("chorus-tiler", tuning::tiling_tick, [this] { release_held_if_due(); });
-    if (!tiler_.continues_chain(*launch)) release_held();
+    if (replay_ || !tiler_.continues_chain(*launch)) release_held();
     tiler_.hold(launch, now());
     note_submitted(*launch);
     advance(lock);
 }
 
+/// Holding a launch back costs nothing while the device has other work. After a failure, each launch must be
+/// checked for lost bytes by itself.
+bool Engine::may_replay(const LaunchRequest& request) {
+    const std::size_t unfinished = graph_.unfinished().size();
+    return (replay_ || unfinished >= tuning::tasks_before_replay) && unfinished < tuning::most_in_flight &&
+           recorder_ == nullptr && tiler_.is_empty() && !recovery_.has_seen_failure() &&
+           ReplayTask::suits(state_, request);
+}
+
+void Engine::hold_for_replay(Lock& lock, const std::shared_ptr<LaunchTask>& launch) {
+    if (replay_ && replay_->has_room_for(launch->request())) {
+        replay_->add(launch);
+        return note_submitted(*launch);
+    }
+    auto next = std::make_shared<ReplayTask>(state_, launch->request().spec->eligible.front());
+    next->add(launch);
+    release_replay();
+    replay_ = std::move(next);
+    ++replays_;
+    note_submitted(*launch);
+    advance(lock);
+}
+
+void Engine::release_replay() {
+    if (replay_) append_and_link(replay_);
+    replay_ = nullptr;
+}
+
+void Engine::flush() {
+    if (Lock lock(mutex_); replay_) start_held(lock);
+}
+
 /// Call before a new task is appended. The caller must `advance` afterwards.
 void Engine::release_held() {
+    release_replay();
     if (tiler_.is_empty()) return;
     for (auto& tasks = tiler_.release(); !tasks.empty(); tasks.pop_front()) append_and_link(tasks.front());
 }
 
 void Engine::start_held(Lock& lock) {
-    if (tiler_.is_empty()) return;
+    if (!holds_any()) return;
     release_held();
     advance(lock);
     lock.lock();
@@ -524,7 +573,6 @@ bool Engine::watch_devices() {
     return any_work;
 }
 
-/// False if nothing more will ever happen.
 bool Engine::advance_simulation() {
     if (state_.executor().advance_workers()) return true;
     if (policy().deadline == 0 || now() < next_watch_) return simulation_->advance();
@@ -594,6 +642,8 @@ void Engine::make_progress(Lock& lock, Seconds now) {
             plan(task, now);
         } else if (Task* task = graph_.next_ready()) {
             plan(*task, now);
+        } else if (replay_ && graph_.unfinished().empty()) {
+            release_replay();
         } else {
             return;
         }

@@ -13,6 +13,7 @@
 #include "base/ticker.hpp"
 #include "engine/launch_task.hpp"
 #include "engine/recovery.hpp"
+#include "engine/replay_task.hpp"
 #include "engine/tiler.hpp"
 #include "engine/transfer_task.hpp"
 
@@ -43,6 +44,8 @@ public:
     ~Engine();
 
     bool is_simulated() const { return simulation_ != nullptr; }
+    /// Lets simulated devices go on without a wait. False if nothing more will ever happen.
+    bool advance_simulation();
     Seconds now() const { return state_.executor().now(); }
     std::span<const DeviceTraits> devices() const { return state_.devices(); }
     const Policy& policy() const { return state_.policy(); }
@@ -94,9 +97,15 @@ public:
     std::vector<Bytes> excess_demand(DeviceId device, const LaunchView& launch);
 
     std::shared_ptr<LaunchTask> launch(LaunchRequest request, std::unique_ptr<Observer> observer = {});
+    /// Spares a launch an event of its own, if it can be replayed together with the queue's last command.
+    /// That command's event then stands for both. The queue must be in order. On false, the request is
+    /// unchanged.
+    bool replay_with_last(const EventQueue& queue, LaunchRequest& request);
     /// For a launch that was accepted and cannot run. It fails in its turn, and what it was to write is lost.
     void refuse(LaunchRequest request, std::string cause, std::unique_ptr<Observer> observer);
     LaunchReport wait(const LaunchTask& launch);
+    /// Starts the launches that are held back for a replay.
+    void flush();
 
     /// Issues the work now, or else when its last user event is released. Null work makes a marker.
     void enqueue(const std::shared_ptr<EventNode>& event, const EventNode::Position& position,
@@ -150,6 +159,10 @@ private:
     void submit(Lock& lock, std::shared_ptr<Task> task, bool host_reads, std::size_t most_ahead);
     void note_submitted(Task& task);
     void hold(Lock& lock, const std::shared_ptr<LaunchTask>& launch);
+    bool may_replay(const LaunchRequest& request);
+    void hold_for_replay(Lock& lock, const std::shared_ptr<LaunchTask>& launch);
+    void release_replay();
+    bool holds_any() const { return replay_ || !tiler_.is_empty(); }
     void release_held();
     void start_held(Lock& lock);
     void release_held_if_due();
@@ -159,7 +172,7 @@ private:
     void wait_until(Lock& lock, Condition condition);
     void deliver(const Delivery& delivery);
     bool watch_devices();
-    bool advance_simulation();
+
     void trace_idle_time();
     void settle_for_exit();
     void write_trace();
@@ -196,6 +209,10 @@ private:
     TaskGraph graph_{state_.records(), policy().keep_host_copy};
     Recovery recovery_{state_, graph_};
     Tiler tiler_{state_};
+    /// Launches that are held back for a replay. They go at the latest when no task is left, and so need no
+    /// timer.
+    std::shared_ptr<ReplayTask> replay_;
+    std::uint64_t replays_ = 0;  ///< Counts them, this one included.
     Seconds last_finish_ = now();
     std::optional<Ticker> tiling_timer_;  ///< From when a launch is first held.
     std::optional<Ticker> watchdog_;

@@ -6,6 +6,7 @@
 #include "engine/accounting.hpp"
 #include "engine/host_copy_tracker.hpp"
 #include "exec/executor.hpp"
+#include "memory/joint_footprint.hpp"
 #include "memory/planner.hpp"
 #include "sched/balancer.hpp"
 
@@ -35,6 +36,8 @@ public:
     /// The most recently used comes first.
     std::list<GhostList>& ghost_lists() { return ghost_lists_; }
 
+    JointFootprints& joint_footprints() { return joint_footprints_; }
+
     /// Gives the buffer a version that no buffer has had before.
     void note_change(BufferId id) { records_[id].version = ++last_version_; }
 
@@ -52,6 +55,12 @@ public:
     /// Plans the buffer's end. Once those steps have finished, call `release_buffer`.
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
+
+    /// Host memory for a temporary that lives on a device. A loop sends the same few pages of it through the
+    /// host in each step, and would fault them in each time, so the latest mappings are used again.
+    HostMemory recycled_pages(Bytes size);
+    /// Call when much of such a temporary has reached the host.
+    void stop_recycling();
 
     /// Starts the steps that a task has planned so far, so that they run while it plans more. The engine sets
     /// it.
@@ -74,7 +83,9 @@ private:
     std::vector<BufferRecord> records_ = std::vector<BufferRecord>(1);  ///< By buffer.
     HostCopyTracker host_copies_{records_};
     std::list<GhostList> ghost_lists_;
+    JointFootprints joint_footprints_;
     std::uint64_t last_version_ = 0;
+    std::deque<std::pair<Bytes, HostMemory>> recycled_;
     std::vector<std::shared_ptr<const void>> garbage_;
     Executor executor_;  ///< Last, because its threads use all of the above.
 };

@@ -33,6 +33,7 @@ struct SpecCache {
 
     const trace::Label* label = nullptr;
     KernelStats* stats = nullptr;
+    std::shared_ptr<const ChunkFootprint> as_one_chunk;
 };
 
 /// The facts about a launch that stay the same when it is repeated with other buffers and values.
@@ -48,11 +49,13 @@ struct LaunchSpec {
     bool whole = false;  ///< The launch is one chunk, on windows with a base offset of 0.
     bool stateful =
         false;  ///< Some effects are in no footprint, so the first device runs all that have them.
-    bool has_one_build = false;   ///< The program is built for one device only.
-    bool is_provisional = false;  ///< The kernel runs as written, and has not been analysed yet.
-    bool needs_analysis = false;  ///< It runs as written, on a buffer whose elements an `int` cannot count.
-    bool may_print = false;       ///< As `Inference` has it.
-    bool is_helper = false;       ///< The kernel is Chorus's own.
+    bool has_one_build = false;     ///< The program is built for one device only.
+    bool is_provisional = false;    ///< The kernel runs as written, and has not been analysed yet.
+    bool needs_analysis = false;    ///< It runs as written, on a buffer whose elements an `int` cannot count.
+    bool may_print = false;         ///< As `Inference` has it.
+    bool may_be_replayed = false;   ///< It has one build, and its kernel may share a command.
+    bool is_deterministic = false;  ///< As `LaunchView` has it.
+    bool is_helper = false;         ///< The kernel is Chorus's own.
     /// Whether an inspection would tighten the footprint, and whether no device can run the launch until it
     /// has.
     enum class Inspection : std::uint8_t { useless, useful, needed } inspection = Inspection::useless;
@@ -101,8 +104,8 @@ struct LaunchRequest {
     SmallVector<std::size_t> first_arguments() const;
 
     LaunchView view() const {
-        return {spec->footprint.get(), buffers,       spec->alignment, spec->whole,
-                spec->has_one_build,   &spec->storage};
+        return {spec->footprint.get(), buffers,        spec->alignment,       spec->whole,
+                spec->has_one_build,   &spec->storage, spec->is_deterministic};
     }
 };
 

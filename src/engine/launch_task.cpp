@@ -46,6 +46,19 @@ void LaunchTask::add_part(const LaunchTask& part) {
     for (std::size_t device = 0; device < work_.size(); ++device) add(work_[device], part.work_[device]);
     slices_in_parts_ += part.request_.spec->footprint->shape.slices();
     if (slices_in_parts_ < cut_->shape.slices()) return;
+    report_.notes.emplace_back("it ran tile by tile, together with the launches next to it");
+    finish_unsubmitted();
+}
+
+void LaunchTask::finish_as_replayed(const std::string& failure, DeviceId device, const DeviceWork& work,
+                                    const Accounting::Costs& costs) {
+    error = failure;
+    work_[device] = work;
+    costs_ = costs;
+    finish_unsubmitted();
+}
+
+void LaunchTask::finish_unsubmitted() {
     report_.seconds = costs_.time.length();
     count();
     finished = true;
@@ -467,10 +480,7 @@ LaunchReport LaunchTask::report() const {
     report.devices.assign(work_.begin(), work_.end());
     const LaunchSpec& spec = *request_.spec;
     report.notes.insert(report.notes.begin(), spec.notes.begin(), spec.notes.end());
-    if (!plan_) {
-        report.notes.emplace_back("it ran tile by tile, together with the launches next to it");
-        return report;
-    }
+    if (!plan_) return report;
     const Placement& placement = plan_->placement();
     if (!spec.whole && !placement.fixed && placement.eligible.size() > 1 && placement.workload.slices > 1 &&
         std::ranges::count(work_, 0U, &DeviceWork::work_items) + 1 == std::ssize(work_)) {
@@ -489,8 +499,8 @@ Command LaunchTask::command(const Step& step, const step::Run& run) const {
                      &cut_->shape, request_.only.value_or(run.slices), run.bindings, &footprint()},
         {},
         plan_->expected_compute(step.device, run.slices),
-        plan_->timed() || request_.profiled,
-        plan_->urgent(step.chunk) || request_.profiled,
+        !run.is_replica && (plan_->timed() || request_.profiled),
+        (!run.is_replica && plan_->urgent(step.chunk)) || request_.profiled,
         plan_->chunks_overlap(step.device)};
 }
 

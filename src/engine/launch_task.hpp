@@ -25,6 +25,10 @@ public:
 
     const LaunchRequest& request() const { return request_; }
 
+    /// Ends a launch that was never submitted, because another task has run it.
+    void finish_as_replayed(const std::string& failure, DeviceId device, const DeviceWork& work,
+                            const Accounting::Costs& costs);
+
     Throttle* throttle() override;
     bool throttle_is_full() const override;
     bool has_side_effects() const override { return request_.spec->stateful; }
@@ -97,6 +101,7 @@ private:
     void note_traffic(const Step& step, const step::Copy& copy);
     void add_part(const LaunchTask& part);
     void count();
+    void finish_unsubmitted();
     void save_what_changes(const Placement& placement);
     std::vector<Effect> effects_on_partials() const;
     std::vector<Effect> effects_of(std::span<const SliceRange> chunks) const;

@@ -30,6 +30,8 @@ public:
     /// not be planned.
     bool admits(Task& task) { return (!any_failure_ && task.error.empty()) || check(task); }
 
+    bool has_seen_failure() const { return any_failure_; }
+
 private:
     std::vector<Task*> interrupted_tasks() const;
     void note_losses(const std::string& cause);

@@ -395,14 +395,15 @@ void Executor::poison_outputs(const StepGraph::Node& node) {
             [&](const step::Run& run) {
                 const LaunchDetails& launch = launch_of(node);
                 const auto ids = launch.buffers(node.step.device);
-                if (run.is_replica && has_failed(node.step.device) && !run.bindings.front().is_view) return;
-                if (run.is_replica) {
-                    Damage& damage = poison(ids.front());
-                    (run.bindings.front().is_view ? damage.on_host : damage.on_devices)
-                        .add(launch.footprint().touched(0, run.slices).written);
-                }
                 for (std::size_t slot = 0; slot < ids.size(); ++slot) {
-                    if (!launch.footprint().written_hull(slot).empty()) poison(ids[slot]);
+                    const bool is_view = run.bindings[slot].is_view;
+                    if (launch.footprint().written_hull(slot).empty() ||
+                        (run.is_replica && has_failed(node.step.device) && !is_view))
+                        continue;
+                    Damage& damage = poison(ids[slot]);
+                    if (run.is_replica)
+                        (is_view ? damage.on_host : damage.on_devices)
+                            .add(launch.footprint().touched(slot, run.slices).written);
                 }
             },
             [](const auto&) {},

@@ -25,7 +25,8 @@ struct LaunchView {
     bool from_buffer_start = false;     ///< The original kernel runs, so windows must start where buffers do.
     bool has_one_build = false;  ///< Only one device has a build of the kernel, so no other can take part.
     const Storage* storage = nullptr;
-    double merged_part = 1;  ///< The fraction of a private copy that is expected to cross a link.
+    bool is_deterministic = false;  ///< Devices of one class would all write the same bits.
+    double merged_part = 1;         ///< The fraction of a private copy that is expected to cross a link.
 
     ShadowSize images(Slot slot) const {
         return storage != nullptr && slot < storage->images.size() ? storage->images[slot] : ShadowSize();

@@ -42,6 +42,10 @@ struct DeviceKernel {
         return false;
     }
 
+    /// Whether a call of it may be one of several in a `command::Run`. It may wait like `why_slow`.
+    /// Thread-safe.
+    virtual bool may_share_a_command() const { return false; }
+
     /// The bytes of the answer to clGetKernelSubGroupInfo. None if the driver refuses. Thread-safe.
     virtual std::optional<std::string> ask_about_sub_groups(std::uint32_t /*query*/,
                                                             std::span<const std::byte> /*input*/,
@@ -115,6 +119,12 @@ struct Run {
     SliceRange slices;
     std::span<const Binding> bindings;
     const LaunchFootprint* footprint = nullptr;
+    const Run* next = nullptr;  ///< A call that follows this one within the same command.
+
+    /// Calls `visit` with this call, and with each that follows it.
+    void for_each(const auto& visit) const {
+        for (const Run* call = this; call != nullptr; call = call->next) visit(*call);
+    }
 };
 
 }  // namespace command

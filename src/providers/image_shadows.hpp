@@ -82,11 +82,13 @@ public:
                        [&](const command::Copy& c) { outdate(c.to, landing(c.to_offset, c.size, c.rows)); },
                        [&](const command::Fill& c) { outdate(c.block); },
                        [&](const command::Run& c) {
-                           for (const Operand& operand : c.operands) {
-                               if (operand.slot && !operand.image &&
-                                   !c.footprint->written_hull(*operand.slot).empty())
-                                   outdate(c.bindings[*operand.slot].block);
-                           }
+                           c.for_each([&](const command::Run& call) {
+                               for (const Operand& operand : call.operands) {
+                                   if (operand.slot && !operand.image &&
+                                       !call.footprint->written_hull(*operand.slot).empty())
+                                       outdate(call.bindings[*operand.slot].block);
+                               }
+                           });
                        },
                        [](const auto&) {},
                    },

@@ -215,7 +215,7 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
         recent_, [&](const Recent& known) { return spec && known.spec && *known.spec == *spec; });
     added.spec = spec = same != recent_.end() ? same->spec : spec;
     recent_.push_front(std::move(added));
-    if (recent_.size() > tuning::specs_kept) recent_.pop_back();
+    if (recent_.size() > tuning::calls_kept) recent_.pop_back();
     return spec;
 }
 

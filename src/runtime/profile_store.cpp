@@ -11,7 +11,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int model_version = 2;
+constexpr int model_version = 3;
 
 /// At most two samples are claimed: enough to be trusted, yet soon outvoted by new ones.
 json stored(const Estimate& estimate) {
@@ -42,7 +42,8 @@ std::string encode(const PerformanceModel& model) {
     json out{{"version", model_version},
              {"spent", model.spent},
              {"evenness", model.evenness},
-             {"stays_whole", model.loop_stays_whole},
+             {"period", model.last_loop.period},
+             {"is_split", model.last_loop.is_split},
              {"backoff", model.speculation.level()},
              {"rates", stored(model.rates)},
              {"loop_times", stored(model.loop_times)},
@@ -60,7 +61,8 @@ std::optional<PerformanceModel> decode_model(std::string_view text, std::size_t 
         PerformanceModel model(devices);
         model.spent = in.at("spent");
         model.evenness = in.at("evenness");
-        model.loop_stays_whole = in.at("stays_whole");
+        model.last_loop = {std::min(in.at("period").get<std::uint64_t>(), tuning::longest_step),
+                           in.at("is_split")};
         model.speculation = Backoff(in.at("backoff").get<unsigned>());
         restore(in.at("rates"), model.rates);
         restore(in.at("loop_times"), model.loop_times);

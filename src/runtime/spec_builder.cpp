@@ -16,11 +16,14 @@
 namespace chorus::detail {
 namespace {
 
+/// What a launch may fall back on, once it has fitted no device without. Each includes those before it.
+enum class Fallback : std::uint8_t { none, host_memory, another_maker };
+
 class SpecBuilder {
 public:
     SpecBuilder(ProgramState& program, const std::string& name, const Invocation& call,
                 const LaunchRequest& request, const std::optional<NegotiatedLimits>& negotiated,
-                std::set<DeviceId>& tried, bool may_use_host)
+                std::set<DeviceId>& tried, Fallback fallback)
         : program_(program),
           runtime_(program.runtime),
           call_(call),
@@ -28,7 +31,7 @@ public:
           request_(request),
           negotiated_(negotiated),
           tried_(tried),
-          may_use_host_(may_use_host) {
+          fallback_(fallback) {
         spec_.name = name;
         spec_.source = program.source();
         spec_.kernels.resize(program.builds.size());
@@ -75,6 +78,9 @@ public:
                 spec_.notes.push_back(
                     fmt::format("on {}, {}", runtime_.infos()[candidate.device].name, why_slow));
         }
+        spec_.is_deterministic = is_inferred_ && !spec_.stateful && !summary().may_rely_on_warps;
+        spec_.may_be_replayed =
+            spec_.has_one_build && spec_.kernels[spec_.eligible.front()]->may_share_a_command();
         offer_other_cuts();
         if (spec_.eligible.size() > 1 && uses_helpers())
             spec_.helpers = runtime_.helper_programs().common(spec_.eligible);
@@ -107,7 +113,12 @@ private:
 
     std::vector<LaunchFootprint> other_cuts() const {
         if (!has_a_free_cut()) return {};
-        return infer_other_cuts(OperandCall(summary(), operands_).call, *spec_.footprint);
+        std::uint64_t most_items = summary().required_local == Sizes{} ? UINT64_MAX : 0;
+        for (const Candidate& candidate : candidates_) {
+            const GroupLimits& limits = spec_.kernels[candidate.device]->limits;
+            most_items = std::min({most_items, limits.items, limits.sizes[0]});
+        }
+        return infer_other_cuts(OperandCall(summary(), operands_).call, *spec_.footprint, most_items);
     }
 
     void offer_other_cuts() {
@@ -231,7 +242,10 @@ private:
         const PhysicalDevice& device = runtime_.devices()[candidate.device];
         if (!runtime_.shows_maker() || device.is_lead || (lead_summary_ == nullptr && any_lead_works()))
             return {};
-        if (candidate.summary->shares_in_groups && !device.is_akin_to(runtime_.lead()))
+        const bool needs_maker =
+            candidate.summary->shares_in_groups &&
+            (fallback_ != Fallback::another_maker || candidate.summary->may_rely_on_warps);
+        if (needs_maker && !device.is_akin_to(runtime_.lead()))
             return fmt::format(
                 "the kernel's work-items may share data in ways that only {} allows. --identity chorus lifts "
                 "this rule",
@@ -523,7 +537,7 @@ private:
         if (is_inspectable_ && (!fits || candidates_.size() > 1 || devices_to_predict(options_) > 0))
             spec_.inspection = fits ? LaunchSpec::Inspection::useful : LaunchSpec::Inspection::needed;
         if (!fits && is_inspectable_) return;
-        if (!fits && may_use_host_) {
+        if (!fits && fallback_ >= Fallback::host_memory) {
             // Private copies of such buffers would only add to what the host must hold.
             if (spec_.footprint->has_private_copies()) keep_one_that_reaches_host();
             const std::string cause = objections[candidates_.front().device];
@@ -552,7 +566,7 @@ private:
     const std::optional<NegotiatedLimits>& negotiated_;
     /// The devices of groups that were chosen over others, by this or an earlier attempt.
     std::set<DeviceId>& tried_;
-    const bool may_use_host_;
+    const Fallback fallback_;
     std::vector<Candidate> candidates_;
     const KernelSummary* lead_summary_ = nullptr;
     bool is_inspectable_ = false;
@@ -569,14 +583,14 @@ std::shared_ptr<const LaunchSpec> build_spec(ProgramState& program, const std::s
                                              const std::optional<NegotiatedLimits>& negotiated) {
     const trace::Scope scope(program.runtime.engine().recorder(), trace::Activity::build, kernel);
     std::exception_ptr first_error;
-    for (const bool may_use_host : {false, true}) {
-        if (may_use_host && !(call.is_direct && call.is_last_resort)) break;
+    for (const Fallback fallback : {Fallback::none, Fallback::host_memory, Fallback::another_maker}) {
+        if (fallback != Fallback::none && !(call.is_direct && call.is_last_resort)) break;
         // If the strongest group of devices that agree lacks the memory, the next group may have it.
         std::set<DeviceId> tried;
         for (std::size_t tried_before = SIZE_MAX; tried.size() != tried_before;) {
             tried_before = tried.size();
             try {
-                return SpecBuilder(program, kernel, call, request, negotiated, tried, may_use_host).build();
+                return SpecBuilder(program, kernel, call, request, negotiated, tried, fallback).build();
             } catch (const Error&) {
                 if (!first_error) first_error = std::current_exception();
             }

@@ -25,10 +25,10 @@ public:
         frames_ = 0;
 
         if (with_help_ != help_won_) {
-            const bool help_wins = period(true) < period(false) * tuning::ab_margin;
+            const bool help_wins = period(true) < period(false);
             patience_ = help_wins == help_won_
                             ? std::min(tuning::ab_patience_growth * patience_, tuning::ab_most_patience)
-                            : tuning::ab_patience_after_change;
+                            : tuning::ab_first_patience;
             help_won_ = help_wins;
             rounds_ = 0;
         }

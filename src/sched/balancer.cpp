@@ -99,6 +99,7 @@ public:
         // A split loop must learn what each of its kernels costs before it runs far ahead.
         placement->probing |=
             !model_.is_measured() && !site_.choice->device && !placement->fixed && devices_.size() > 1;
+        placement->is_replicated = is_worth_replicating(*placement);
         return placement;
     }
 
@@ -122,6 +123,31 @@ private:
         // Another rank's launch is all that a share of a cluster's launch knows of its halos.
         if (cut.shape.is_part() && workload.border > 0) workload.exchanged = workload.needed.once;
         return workload;
+    }
+
+    /// Redundant computation in place of an all-gather. The inputs then go to every device, so they must not
+    /// change.
+    bool is_worth_replicating(const Placement& placement) const {
+        const LaunchFootprint& cut = *placement.footprint;
+        if (!launch_.profile.model->is_read_by_all || !launch_.view.is_deterministic || placement.probing ||
+            cut.shape.is_part() || launch_.view.from_buffer_start || launch_.eligible.size() == 1)
+            return false;
+        for (std::size_t index = 0; index < cut.uses.size(); ++index) {
+            const Use& use = cut.uses[index];
+            const bool is_constant = use.access == Access::read && cut.written_hull(use.slot).empty() &&
+                                     !site_.rewritten[use.slot] &&
+                                     model_.host_traffic[index].renewed.mean < 0.5;
+            if (!is_constant && use.access != Access::overwrite) return false;
+        }
+        const Workload& workload = placement.workload;
+        return std::ranges::all_of(launch_.eligible, [&](DeviceId device) {
+            return devices_[device].device_class == devices_[launch_.eligible.front()].device_class &&
+                   balancer_.planner_.demand().holds_all_buffers(Topology::memory_of(device)) &&
+
+                   per_item_[device] * real(cut.shape.items()) <
+                       CostModel::upload_seconds(devices_[device], workload,
+                                                 workload.written.of(workload.slices));
+        });
     }
 
     /// Only a launch's own cut is known to fit the devices slice by slice.
@@ -258,9 +284,9 @@ bool Balancer::may_split(const Launch& launch) {
            launch.eligible.size() > 1;
 }
 
-/// A new loop is split at once only if its first launch is large enough for all devices and no earlier run
-/// speaks against it. Its data then comes from the host, and so costs no more to spread than to send to one
-/// device.
+/// A new loop starts as its kernel's last loop ended. Without one, it is split if its first launch is large
+/// enough for all devices. Its data then comes from the host, and so costs no more to spread than to send to
+/// one device.
 std::shared_ptr<Loop> Balancer::make_loop(const Launch& launch) const {
     const std::span<const DeviceTraits> devices = planner_.devices();
     const PerformanceModel& model = *launch.profile.model;
@@ -275,9 +301,10 @@ std::shared_ptr<Loop> Balancer::make_loop(const Launch& launch) const {
     for (const DeviceId device : launch.eligible) efficient_items += devices[device].efficient_items;
     const Workload workload = Usage::workload(model, launch.view, {});
     const CostModel costs(devices, per_item, workload, {});
-    const bool splits = may_split(launch) && !model.loop_stays_whole &&
-                        launch.footprint->shape.items() >= efficient_items &&
-                        costs.private_copy_seconds(launch.eligible.size()) < tuning::unnoticed_copying;
+    const bool is_promising = launch.footprint->shape.items() >= efficient_items &&
+                              costs.private_copy_seconds(launch.eligible.size()) < tuning::unnoticed_copying;
+    const bool splits =
+        may_split(launch) && (model.last_loop.period > 0 ? model.last_loop.is_split : is_promising);
     Loop::Choice choice{std::move(weights), std::nullopt};
     if (!splits && !must_split)
         choice.device =
@@ -348,7 +375,7 @@ Site& Balancer::site_for(const Launch& launch, const std::shared_ptr<Loop>& loop
                (may_be_stale || (known.distributions == distributions && known.rewritten == rewritten));
     });
     if (site == profile.sites.end()) {
-        if (profile.sites.size() >= tuning::sites_kept) profile.sites.pop_back();
+        if (profile.sites.size() >= tuning::calls_kept) profile.sites.pop_back();
         site = profile.sites.insert(
             profile.sites.begin(),
             {launch.footprint, loop->choice(), launch.eligible, std::move(distributions), rewritten, {}});
@@ -361,7 +388,7 @@ Site& Balancer::site_for(const Launch& launch, const std::shared_ptr<Loop>& loop
     const Placement* const last = site->placement.get();
     if (!aligns && last != nullptr && last->loop == loop && profile.launches > tuning::first_timed_launches &&
         !last->probing && !last->shares_devices &&
-        real(++site->repeats) * last->predicted < tuning::decision_interval)
+        real(++site->repeats) * last->predicted < tuning::shortest_sample)
         return *site;
     site->placement = nullptr;  // so that an exception leaves none that is out of date
     Decision decision(*this, launch, loop, *site);
@@ -379,10 +406,9 @@ std::shared_ptr<const Placement> Balancer::place(const Launch& launch) {
 
     const bool recurs = profile.last && profile.last->loop == loop;
     profile.follows_itself = !recurs || profile.last_position + 1 == loop->launches();
-    // A kernel by itself may promise a gain that an earlier run has seen its loop lose.
-    const bool awaits_its_step = profile.model->loop_stays_whole && !recurs && !loop->has_recurred();
+
     if (!policy_.shares.empty() || planner_.devices().size() == 1 || launch.view.has_one_build ||
-        !profile.model->is_measured() || awaits_its_step) {
+        !profile.model->is_measured()) {
         loop->add_unknown();
     } else {
         for (std::size_t index = 0; index < launch.footprint->uses.size(); ++index) {
@@ -398,7 +424,6 @@ std::shared_ptr<const Placement> Balancer::place(const Launch& launch) {
         loop->add({site->placement->cost, profile.model, real(launch.footprint->shape.items()),
                    recurs ? loop->launches() - profile.last_position : 0});
         if (loop->choice() != site->choice) site = &site_for(launch, loop, rewritten);
-        if (loop->has_recurred()) profile.model->loop_stays_whole = loop->choice()->device.has_value();
     }
 
     const Placement& placement = *site->placement;
@@ -408,6 +433,11 @@ std::shared_ptr<const Placement> Balancer::place(const Launch& launch) {
         if (distribution != site->distributions[use.slot] || !usage_.home(id).distribution)
             usage_.distribute(id, distribution);
         if (usage_.home(id).loop != loop && joins_loop(*launch.footprint, use)) usage_.home(id).loop = loop;
+    }
+    for (const Use& use : placement.footprint->uses) {
+        if (use.access == Access::read && rewritten[use.slot] && participants(placement.partition) > 1 &&
+            !follows_partition(*placement.footprint, use))
+            usage_.read_by_all(launch.view.buffers[use.slot], use.extent.size({0, 1}));
     }
     usage_.launched(profile.model, launch.view);
     loop->load.resize(placement.partition.size());

@@ -43,6 +43,9 @@ struct Placement {
     /// Nothing is known of the kernel, so it starts on one device. The others steal if it turns out to be
     /// long.
     bool is_lazy = false;
+    /// Each device also computes the others' shares, which takes less time than receiving their results
+    /// would.
+    bool is_replicated = false;
     bool confined = false;        ///< The caller chose its device, and has other work to overlap it with.
     bool shares_devices = false;  ///< Another loop is running too.
 };

@@ -31,6 +31,20 @@ ChunkScheduler::ChunkScheduler(std::span<const WorkerConfig> configs, bool adapt
     unassigned_ = total_;
 }
 
+ChunkScheduler ChunkScheduler::for_long_job(std::span<const DeviceTraits> devices, std::uint64_t group,
+                                            Seconds slice_time) {
+    std::vector<WorkerConfig> configs(devices.size());
+    for (DeviceId device = 0; device < devices.size(); ++device) {
+        WorkerConfig& config = configs[device];
+        config.device_class = device;
+        config.busy = config.efficient = round_up(devices[device].least_items(group), group);
+        config.overhead = tuning::round_trips_per_batch * devices[device].link.round_trip;
+        config.usual =
+            slice_time > 0 ? tuning::batch_part_of_slice_time * slice_time : tuning::unbounded_batch;
+    }
+    return {configs, true, true};
+}
+
 Seconds ChunkScheduler::per_slice(const WorkerState& worker, Seconds compute) {
     return worker.overlaps ? std::max(compute, worker.transfer) : compute + worker.transfer;
 }
@@ -43,10 +57,8 @@ Seconds ChunkScheduler::duration(const WorkerState& worker, std::uint64_t slices
 
 Seconds ChunkScheduler::free_in(const WorkerState& worker, Seconds now) {
     if (worker.in_flight == 0) return 0;
-    // The longer an overdue chunk has taken, the longer it is likely to go on.
-    const Seconds running = now - worker.since;
-    return std::max(duration(worker, worker.slices_in_flight, per_slice(worker, worker.compute)) - running,
-                    running / tuning::overdue_divisor);
+    return time_to_finish(duration(worker, worker.slices_in_flight, per_slice(worker, worker.compute)),
+                          now - worker.since);
 }
 
 Seconds ChunkScheduler::done_in(const WorkerState& worker, Seconds now) {
@@ -112,17 +124,18 @@ bool ChunkScheduler::better_left_to_another(const WorkerState& worker, std::uint
     });
 }
 
-std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds now) const {
+std::uint64_t ChunkScheduler::smallest_size(const WorkerState& worker) const {
+    if (!adaptive_) return worker.shortest;
+    const std::uint64_t for_balance = total_ / (tuning::least_chunks_per_device * workers_.size());
+    if (!worker.chunks_overlap) return std::max(worker.busy, std::min(worker.efficient, for_balance));
     // Chunks that run at once shrink towards the end, until they fill the device only together.
-    const std::uint64_t filling = worker.chunks_overlap
-                                      ? (unassigned_ > 2 * workers_.size() * worker.depth * worker.efficient
-                                             ? worker.efficient
-                                             : worker.efficient / worker.depth)
-                                      : total_ / (tuning::least_chunks_per_device * workers_.size());
-    const std::uint64_t smallest = std::max(worker.busy, std::min(worker.efficient, filling));
-    if (worker.compute == 0)
-        return worker.in_flight > 0 ? 0 : worker.longest > 0 ? std::min(smallest, worker.shortest) : smallest;
+    const bool is_near_end = unassigned_ <= 2 * workers_.size() * worker.depth * worker.efficient;
+    return std::max(worker.busy, worker.efficient / (is_near_end ? worker.depth : 1));
+}
 
+std::uint64_t ChunkScheduler::guided_size(const WorkerState& worker, Seconds now) const {
+    const Seconds cost = per_slice(worker, worker.compute);
+    if (workers_.size() == 1) return whole_slices(worker.usual / cost);
     double total_speed = 0;
     double slices_ahead = real(unassigned_);
     for (const WorkerState& other : workers_) {
@@ -130,48 +143,57 @@ std::uint64_t ChunkScheduler::adaptive_size(const WorkerState& worker, Seconds n
         total_speed += its_speed;
         if (other.compute > 0) slices_ahead += free_in(other, now) * its_speed;
     }
-    const double share = speed(worker) / total_speed;
-    const Seconds cost = per_slice(worker, worker.compute);
     const Seconds time_left = slices_ahead / total_speed - free_in(worker, now);
+    const Seconds least = tuning::overheads_per_chunk * worker.overhead;
+    const double by_time = std::min(std::max(time_left / tuning::chunks_of_rest, least), worker.usual) / cost;
+    if (even_) return whole_slices(by_time);
 
-    // The more chunks a device can afford, the smaller the fraction of the remaining time that each takes.
-    const double affordable_part =
-        tuning::affordable_chunks_per_step * real(worker.affordable) / (real(total_) * share);
-    const double part = std::min(std::max(affordable_part, tuning::least_part_of_rest),
-                                 even_ ? tuning::most_part_of_even_rest : tuning::most_part_of_uneven_rest);
-    const Seconds longest =
-        worker.longest > 0 ? std::min(worker.longest, tuning::longest_chunk) : tuning::longest_chunk;
-    double slices = std::min(time_left * part, longest) / cost;
-    double least = (even_ ? tuning::overheads_per_even_chunk : tuning::overheads_per_uneven_chunk) *
-                   worker.overhead / cost;
-    if (!even_) {
-        // The next slices may cost far more than the last, so slice counts bound a chunk as well as times.
-        // They may also cost far less, so any chunk may turn out to be the last.
-        const double small_part =
-            std::min(real(total_) * share / tuning::uneven_chunks_per_share,
-                     real(total_) / total_speed / tuning::uneven_chunks_per_launch / cost);
-        slices = std::min({slices, small_part, real(unassigned_) * share / tuning::uneven_chunks_of_rest,
-                           tuning::uneven_growth * real(worker.assigned_from_share)});
-        least = std::max(std::min(least, real(total_) / real(tuning::finest_uneven_cut * workers_.size())),
-                         real(worker.affordable));
-    }
-    std::uint64_t size = std::max(smallest, round_down(whole_slices(std::max(slices, least)), worker.busy));
-    if (worker.longest > 0)
-        size = std::min(size, std::max(worker.shortest, whole_slices(worker.longest / worker.compute)));
-    const std::uint64_t wanted = std::min({size, worker.own.size(), worker.most});
-    return better_left_to_another(worker, wanted, now) ? 0 : size;
+    // The next slices may cost far more than the last, so counts of slices bound a chunk as well as times do.
+    const double share = speed(worker) / total_speed;
+    const double fine = real(total_) * share / tuning::uneven_chunks_per_share;
+    const double by_count = std::max(real(unassigned_) * share / tuning::chunks_of_rest, least / cost);
+    return whole_slices(
+        std::min({by_time, by_count, fine, std::max(least / cost, fine / speed(worker) / cost)}));
 }
 
-/// The size of a chunk that is bounded only by time, or 0 to wait for a timing. A work-item may take any
-/// time, so the first chunk just fills the device. A small chunk predicts little, so sizes grow by steps.
-std::uint64_t ChunkScheduler::bounded_size(const WorkerState& worker) {
-    if (worker.compute == 0) return worker.in_flight > 0 ? 0 : worker.shortest;
-    const std::uint64_t by_steps = std::max(
-        worker.efficient, saturating_multiply(worker.assigned_from_share, tuning::fastest_chunk_growth));
-    const std::uint64_t by_time =
-        std::max(worker.shortest, round_down(whole_slices(worker.longest / worker.compute), worker.busy));
-    if (worker.timed_chunks != 1 || worker.measured_before) return by_time;
-    return worker.in_flight > 1 ? 0 : std::min(by_steps, by_time);
+/// 0 means that the worker is to wait. A work-item may take any time, so an untimed worker's first chunk just
+/// fills the device. A small chunk predicts little, so sizes then grow by steps.
+std::uint64_t ChunkScheduler::next_size(const WorkerState& worker, Seconds now) const {
+    const bool is_bounded = worker.longest > 0;
+    if (!adaptive_ && !is_bounded) return worker.own.size();
+    const std::uint64_t smallest = smallest_size(worker);
+    if (worker.compute == 0 && worker.in_flight > 0) return 0;
+    if (worker.compute == 0) return is_bounded ? std::min(smallest, worker.shortest) : smallest;
+
+    std::uint64_t size = adaptive_ ? guided_size(worker, now) : UINT64_MAX;
+    size = std::max(smallest, round_down(size, worker.busy));
+    if (is_bounded)
+        size =
+            std::min(size, std::max(worker.shortest,
+                                    round_down(whole_slices(worker.longest / worker.compute), worker.busy)));
+    const std::uint64_t trusted = std::max(
+        {smallest, worker.efficient, saturating_multiply(worker.largest_timed, tuning::chunk_growth)});
+    if (!worker.measured_before && std::min({size, worker.own.size(), worker.most}) > trusted) {
+        if (worker.in_flight >= tuning::plain_depth) return 0;
+        size = round_down(trusted, worker.busy);
+    }
+    return adaptive_ && better_left_to_another(worker, std::min({size, worker.own.size(), worker.most}), now)
+               ? 0
+               : size;
+}
+
+std::uint64_t ChunkScheduler::take(std::size_t index, std::uint64_t left, Seconds now) {
+    WorkerState& worker = workers_[index];
+    total_ = unassigned_ = left;
+    worker.own = {0, left};
+    const std::uint64_t count = worker.in_flight < worker.depth ? std::min(left, next_size(worker, now)) : 0;
+    if (count > 0) assign(index, {0, count}, now);
+    worker.own = {};
+    return count;
+}
+
+void ChunkScheduler::drop(std::size_t index) {
+    workers_[index].compute = std::numeric_limits<float>::max();
 }
 
 std::optional<SliceRange> ChunkScheduler::offer(std::size_t index, Seconds now) {
@@ -187,21 +209,15 @@ std::optional<SliceRange> ChunkScheduler::offer(std::size_t index, Seconds now) 
     if (const std::uint64_t border = std::exchange(worker.upper_border, 0))
         return SliceRange{own.end - border, own.end};
 
-    std::uint64_t size = adaptive_            ? adaptive_size(worker, now)
-                         : worker.longest > 0 ? bounded_size(worker)
-                                              : own.size();
+    std::uint64_t size = next_size(worker, now);
     if (size == 0) return std::nullopt;
-    if (own.size() <
-        size + std::min(worker.efficient / (adaptive_ && worker.chunks_overlap ? 2 * worker.depth : 2),
-                        worker.longest > 0 ? size / tuning::remainder_divisor + 1 : UINT64_MAX))
-        size = own.size();  // a tiny remainder is not worth a chunk of its own
+    if (own.size() < size + std::min(worker.efficient / 2, size / 4 + 1))
+        size = own.size();  // a tiny remainder is not worth a chunk
     // The first chunk's upload and the last chunk's download overlap nothing, so those chunks are small.
-    if (worker.tapers && own.size() < 2 * worker.most &&
-        own.size() > std::max(2 * worker.efficient, worker.most / tuning::taper_divisor))
+    const std::uint64_t tapered = std::max(worker.efficient, worker.most / tuning::taper_divisor);
+    if (worker.tapers && own.size() < 2 * worker.most && own.size() > std::max(2 * worker.efficient, tapered))
         size = std::min(size, divide_up(own.size(), 2));
-    if (worker.tapers)
-        size = std::min(size, worker.assigned_from_share +
-                                  std::max(worker.efficient, worker.most / tuning::taper_divisor));
+    if (worker.tapers) size = std::min(size, worker.assigned_from_share + tapered);
     return SliceRange{own.begin, own.begin + std::min({size, own.size(), worker.most})};
 }
 
@@ -225,32 +241,35 @@ void ChunkScheduler::skip(std::size_t index, SliceRange slices) {
     unassigned_ -= slices.size();
 }
 
-void ChunkScheduler::finished(std::size_t index, SliceRange slices, std::optional<Seconds> compute,
+void ChunkScheduler::finished(std::size_t index, std::uint64_t slices, std::optional<Seconds> compute,
                               Seconds now) {
     WorkerState& worker = workers_[index];
     --in_flight_;
     --worker.in_flight;
-    worker.slices_in_flight -= slices.size();
+    worker.slices_in_flight -= slices;
     const Seconds on_host = now - std::exchange(worker.since, now);
     // Without usable stamps, the host's clock still bounds the time of a chunk that ran alone.
     if (!compute && worker.timed_chunks < 2 && worker.in_flight == 0 && (adaptive_ || worker.longest > 0))
         compute = on_host;
     if (!compute) return;
 
-    const double counted = real(std::max(slices.size(), worker.busy));
+    worker.largest_timed = std::max(worker.largest_timed, slices);
+    const double counted = real(std::max(slices, worker.busy));
     const Seconds latest =
         std::max(*compute + worker.previous_seconds, 1e-9) / (counted + worker.previous_slices);
     if (worker.chunks_overlap && worker.in_flight > 0)
         std::tie(worker.previous_slices, worker.previous_seconds) = std::pair(counted, *compute);
-    if (++worker.timed_chunks == 2 && worker.compute > tuning::compiling_slowdown * latest)
+    if (++worker.timed_chunks == 2 && !worker.measured_before &&
+        worker.compute > tuning::even_spread * latest)
         worker.timed_slices = worker.timed_seconds = worker.cost_squares = 0;  // the first chunk compiled
     worker.timed_slices += counted;
     worker.timed_seconds += latest * counted;
-    worker.compute = even_ ? (latest + worker.timed_seconds / worker.timed_slices) / 2 : latest;
+    worker.compute = latest;
 
     worker.cost_squares += latest * latest * counted;
     for (WorkerState& idle : workers_) {
-        if (!idle.has_assigned && idle.own.empty()) idle.compute = worker.compute * idle.guess / worker.guess;
+        if (!idle.has_assigned && idle.own.empty() && idle.guess > 0)
+            idle.compute = worker.compute * idle.guess / worker.guess;
     }
 }
 

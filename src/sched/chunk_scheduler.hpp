@@ -1,8 +1,11 @@
-/// Assigns one launch's slices to devices, chunk by chunk, as the devices ask for them.
+/// Assigns work to workers, chunk by chunk, as they ask for it: a launch's slices to devices, or a long job's
+/// ids to devices or ranks.
 ///
-/// Each device works upwards through its share. In adaptive mode, chunks shrink towards the end (guided
-/// self-scheduling), and a device that runs out steals the top of the share that would finish last. Work
-/// stealing covers speeds not yet known, uneven work, and a device that another process has slowed.
+/// In adaptive mode, chunks shrink towards the end (guided self-scheduling). In a launch, each device works
+/// upwards through its share, and one that runs out steals the top of the share that would finish last. Work
+/// stealing covers speeds not yet known, uneven work, and a device that another process has slowed. A long
+/// job has no shares. Its chunks all come from the low end of one range, so that the finished ids stay nearly
+/// contiguous.
 #pragma once
 
 #include "base/small_vector.hpp"
@@ -14,6 +17,12 @@
 
 namespace chorus {
 
+/// How much longer work will take that has run for this long. The longer overdue work has taken, the longer
+/// it is likely to go on.
+inline Seconds time_to_finish(Seconds expected, Seconds running) {
+    return std::max(expected - running, running / tuning::overdue_divisor);
+}
+
 class ChunkScheduler {
 public:
     struct WorkerConfig {
@@ -21,12 +30,12 @@ public:
         SliceRange own;
         std::uint64_t most = UINT64_MAX;  ///< Slices per chunk, as pipelining or memory dictate.
         std::uint64_t efficient = 1;      ///< Smaller chunks waste the device.
-        std::uint64_t affordable = 1;     ///< Uneven work is cut no finer.
-        std::uint64_t busy = 1;           ///< Smaller chunks take no less time.
-        std::uint64_t lower_border = 0;   ///< Slices at the ends of `own` that go first.
+
+        std::uint64_t busy = 1;          ///< Smaller chunks take no less time.
+        std::uint64_t lower_border = 0;  ///< Slices at the ends of `own` that go first.
         std::uint64_t upper_border = 0;
         bool tapers = false;
-        unsigned depth = 2;  ///< Chunks in flight.
+        unsigned depth = tuning::plain_depth;  ///< Chunks in flight.
 
         Seconds overhead = 0;  ///< Per chunk.
         Seconds compute = 0;   ///< Per slice, like those below. 0 if unknown.
@@ -37,18 +46,28 @@ public:
         bool overlaps = false;
         bool borders_last = false;    ///< The borders run after the rest, and not before it.
         bool chunks_overlap = false;  ///< Two kernels run at once, so only the sum of their times means much.
-        Seconds longest = 0;          ///< A chunk's kernel is to take no longer. 0: no bound.
-        std::uint64_t shortest = 0;   ///< That bound never cuts below this many slices, nor below `busy`.
+        Seconds usual = tuning::longest_chunk;  ///< The time of an adaptive chunk while the end is far.
+        Seconds longest = 0;                    ///< A chunk's kernel is to take no longer. 0: no bound.
+        std::uint64_t shortest = 0;  ///< That bound never cuts below this many slices, nor below `busy`.
     };
 
     ChunkScheduler(std::span<const WorkerConfig> configs, bool adaptive, bool even);
+
+    /// All chunks but the job's last are whole groups, and last about `slice_time` or less.
+    static ChunkScheduler for_long_job(std::span<const DeviceTraits> devices, std::uint64_t group,
+                                       Seconds slice_time);
+
+    /// For a long job: how many of the `left` ids this worker should take now. They count as assigned.
+    std::uint64_t take(std::size_t index, std::uint64_t left, Seconds now);
+    /// The others no longer count on this worker.
+    void drop(std::size_t index);
 
     /// The slices that worker `index` should take now. Follow with `assign` for all or the first few.
     std::optional<SliceRange> offer(std::size_t index, Seconds now);
     void assign(std::size_t index, SliceRange slices, Seconds now);
     /// Drops the first slices of an offer, which need not run.
     void skip(std::size_t index, SliceRange slices);
-    void finished(std::size_t index, SliceRange slices, std::optional<Seconds> compute, Seconds now);
+    void finished(std::size_t index, std::uint64_t slices, std::optional<Seconds> compute, Seconds now);
 
     bool open() const { return unassigned_ > 0; }
 
@@ -59,7 +78,8 @@ private:
     struct WorkerState : WorkerConfig {
         unsigned in_flight = 0;
         std::uint64_t slices_in_flight = 0;
-        Seconds since = 0;                      ///< When the device started its oldest chunk in flight.
+        Seconds since = 0;  ///< When the device started its oldest chunk in flight.
+        std::uint64_t largest_timed = 0;
         std::uint64_t assigned_from_share = 0;  ///< Since `own` was last replaced.
         bool has_assigned = false;
         bool measured_before = compute > 0;
@@ -82,8 +102,9 @@ private:
 
     bool steal(WorkerState& thief, Seconds now);
     bool better_left_to_another(const WorkerState& worker, std::uint64_t slices, Seconds now) const;
-    static std::uint64_t bounded_size(const WorkerState& worker);
-    std::uint64_t adaptive_size(const WorkerState& worker, Seconds now) const;
+    std::uint64_t smallest_size(const WorkerState& worker) const;
+    std::uint64_t guided_size(const WorkerState& worker, Seconds now) const;
+    std::uint64_t next_size(const WorkerState& worker, Seconds now) const;
 
     SmallVector<WorkerState, 2> workers_;
     bool adaptive_;

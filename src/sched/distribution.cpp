@@ -40,7 +40,7 @@ Partition divide_at_round_ids(std::span<const double> weights, const Shape& shap
     const std::uint64_t widest = shape.axis() == 0 ? tuning::widest_group : tuning::tallest_group;
     const std::uint64_t unit = std::bit_floor(
         std::min(widest / saturating_multiply(shape.local[shape.axis()], shape.groups_per_slice),
-                 smallest / tuning::rounding_divisor));
+                 static_cast<std::uint64_t>(real(smallest) * tuning::least_gain)));
     if (unit <= 1) return exact;
     Partition partition(exact.size());
     std::uint64_t given = 0;

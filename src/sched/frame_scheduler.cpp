@@ -1,6 +1,7 @@
 #include "sched/frame_scheduler.hpp"
 
 #include "core/tuning.hpp"
+#include "sched/chunk_scheduler.hpp"
 
 #include <cmath>
 #include <limits>
@@ -79,10 +80,9 @@ bool FrameScheduler::has_room(const WorkerState& worker) const {
 Seconds FrameScheduler::free_in(std::size_t index, Seconds now) const {
     const WorkerState& worker = workers_[index];
     if (worker.frames == 0) return worker.transfer;  // an idle device cannot overlap the transfer
-    // The longer an overdue frame has taken, the longer it is likely to go on.
-    const Seconds running = now - worker.since;
+
     const Seconds period = periods_[index];
-    return std::max(period - running, running / tuning::overdue_divisor) + real(worker.frames - 1) * period;
+    return time_to_finish(period, now - worker.since) + real(worker.frames - 1) * period;
 }
 
 std::optional<FrameScheduler::Assignment> FrameScheduler::by_shares(bool regardless) const {
@@ -169,7 +169,7 @@ std::size_t FrameScheduler::frames_wanted() const {
     const Seconds shortest = std::ranges::min(periods_);
     const auto useful = [&](std::size_t index) {
         return (workers_[index].share > 0 && !workers_[index].speed.dropped) ||
-               (!is_suspended(workers_[index]) && shortest / periods_[index] >= tuning::least_useful_rate);
+               (!is_suspended(workers_[index]) && shortest / periods_[index] >= tuning::least_gain);
     };
     Seconds reach = 0;
     for (std::size_t index = 0; index < workers_.size(); ++index) {

@@ -11,23 +11,9 @@ namespace {
 
 /// Timing a launch costs several microseconds. An odd interval also samples both turns of a ping-pong loop.
 std::uint64_t timing_interval(Seconds launch, unsigned rarity = 1) {
-    return static_cast<std::uint64_t>(std::clamp(rarity * tuning::timing_period / launch, 1.0,
+    return static_cast<std::uint64_t>(std::clamp(rarity * tuning::shortest_sample / launch, 1.0,
                                                  rarity * tuning::most_untimed_launches)) |
            1U;
-}
-
-bool is_to_be_timed(const KernelProfile& profile, const Placement& placement, const LaunchView& launch) {
-    const std::uint64_t launches = placement.confined ? profile.confined_launches : profile.launches;
-    // Such timings decide nothing. They only tell the worker when to look, and go into the report.
-    if (launch.has_one_build && launch.from_buffer_start) {
-        return placement.probing || launches <= tuning::first_timed_launches / 2 ||
-               launches % timing_interval(placement.predicted, tuning::idle_timing_factor) == 0;
-    }
-    // Each chunk is timed by itself, and a share has about two.
-    const auto chunks = static_cast<unsigned>(2 * participants(placement.partition) - 1);
-    return placement.probing || launches <= tuning::first_timed_launches ||
-           !profile.model->rates[largest_share(placement.partition)].is_trusted() ||
-           launches % timing_interval(placement.predicted, chunks) == 0;
 }
 
 std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
@@ -35,6 +21,19 @@ std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
 }
 
 }  // namespace
+
+bool LaunchPlan::is_to_be_timed(const PerformanceModel& model, const Placement& placement,
+                                const LaunchView& launch, std::uint64_t number) {
+    if (placement.probing || !model.rates[largest_share(placement.partition)].is_trusted()) return true;
+    // Such timings decide nothing. They only tell the worker when to look, and go into the report.
+    if (launch.has_one_build && launch.from_buffer_start)
+        return number <= tuning::first_timed_launches / 2 ||
+               number % timing_interval(placement.predicted, tuning::idle_timing_factor) == 0;
+    // Each chunk is timed by itself, and a share has about two.
+    const auto chunks = static_cast<unsigned>(2 * participants(placement.partition) - 1);
+    return number <= tuning::first_timed_launches ||
+           number % timing_interval(placement.predicted, chunks) == 0;
+}
 
 LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& profile, const LaunchView& launch,
                        std::shared_ptr<const Placement> placement, Seconds now,
@@ -46,7 +45,8 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& prof
       placement_(std::move(placement)),
       finished_(std::move(finished)),
       started_(now),
-      timed_(is_to_be_timed(profile, *placement_, launch)),
+      timed_(is_to_be_timed(*profile.model, *placement_, launch,
+                            placement_->confined ? profile.confined_launches : profile.launches)),
       together_(!launch.from_buffer_start && launch.footprint->has_cross_slice_reads()),
       scheduler_(make_scheduler()) {}
 
@@ -77,6 +77,7 @@ ChunkScheduler LaunchPlan::make_scheduler() {
         staging_takes_cores_ && placement_->probing && !placement_->is_lazy ? tuning::quiet_chunks : 0;
     SmallVector<ChunkScheduler::WorkerConfig> configs;
     for (Share& share : shares_) configs.push_back(make_config(share));
+    owes_replicas_ = placement_->is_replicated && finished_.empty();
     together_ = together_ && !cut_by_time_ && std::ranges::none_of(shares_, &Share::streams);
     return {configs, adaptive_, profile_.model->even() && !placement_->probing};
 }
@@ -176,6 +177,26 @@ void LaunchPlan::assign(Seconds now, absl::FunctionRef<void()> start_planned) {
     }
     if (!chunks.empty()) planner_.run(chunks);
     for (const PlannedChunk& chunk : chunks) send_results_back(chunk);
+    if (!scheduler_.open() && std::exchange(owes_replicas_, false)) plan_replicas();
+}
+
+/// The owners' results are in the directories by now, so the replicas only add to the memories that hold
+/// them.
+void LaunchPlan::plan_replicas() {
+    const SliceRange whole = launch_.footprint->shape.whole();
+    for (const DeviceId device : placement_->eligible) {
+        if (!planner_.demand().memory_needed(device, launch_, whole)) continue;
+        const SliceRange own = range_of(placement_->partition, device);
+        for (const SliceRange slices : {SliceRange{0, own.begin}, SliceRange{own.end, whole.end}}) {
+            PlannedChunk chunk{.launch = launch_,
+                               .device = device,
+                               .slices = slices,
+                               .reach = whole,
+                               .number = Step::no_chunk,
+                               .is_replica = true};
+            if (!slices.empty()) planner_.run({&chunk, 1});
+        }
+    }
 }
 
 void LaunchPlan::send_results_back(const PlannedChunk& chunk) {
@@ -255,7 +276,8 @@ Seconds LaunchPlan::cost_of_a_cut(DeviceId id) const {
 
 /// Ghost elements are exchanged for whole shares.
 bool LaunchPlan::may_adapt() const {
-    return !placement_->fixed && !together_ && !launch_.footprint->is_scattered();
+    return !placement_->fixed && !placement_->is_replicated && !together_ &&
+           !launch_.footprint->is_scattered();
 }
 
 bool LaunchPlan::worth_adapting() const {
@@ -289,7 +311,7 @@ bool LaunchPlan::needs_time_bound(const Share& share, std::optional<Seconds> per
     if (slice_time == 0 || launch_.from_buffer_start) return false;
     if (adaptive_) return true;
     if (together_ && shares_.size() > 1) return false;  // the chunks would wait for each other
-    return per_slice ? *per_slice * real(share.owned.size()) > slice_time / tuning::time_bound_margin
+    return per_slice ? *per_slice * real(share.owned.size()) > slice_time / tuning::even_spread
                      : share.owned.size() > busy;
 }
 
@@ -299,10 +321,10 @@ void LaunchPlan::configure_static_chunks(Share& share, ChunkScheduler::WorkerCon
     const Workload& workload = placement_->workload;
     // A confined launch plans all its chunks at once, so that launches keep their order on the device.
     config.depth = placement_->confined                     ? UINT_MAX
-                   : config.longest > 0 && !share.pipelined ? 2
+                   : config.longest > 0 && !share.pipelined ? tuning::plain_depth
                                                             : tuning::chunks_ahead;
     config.tapers = share.pipelined && !share.streams &&
-                    config.most < share.owned.size() / tuning::chunks_to_taper &&
+                    config.most < share.owned.size() / (2 * tuning::taper_divisor) &&
                     balancer_.policy().piece_size == 0;
     const Shape& shape = launch_.footprint->shape;
     const bool other_ranks_gain =
@@ -361,8 +383,7 @@ void LaunchPlan::defer_borders(const Share& share, ChunkScheduler::WorkerConfig&
     const std::uint64_t widest = own.size() / (2 * tuning::borders_per_share);
     if (widest == 0 || interior_lacks(widest)) return;
     std::uint64_t border = 1;
-    while (border < widest && interior_lacks(border))
-        border = std::min(widest, tuning::border_growth * border);
+    while (border < widest && interior_lacks(border)) border = std::min(widest, 2 * border);
     config.borders_last = true;
     config.lower_border = lacks_bytes(share.device, {own.begin, own.begin + border}) ? border : 0;
     config.upper_border = lacks_bytes(share.device, {own.end - border, own.end}) ? border : 0;
@@ -411,15 +432,11 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
                        CostModel::download_seconds(device, workload, downloaded.per_slice)};
 
     config.overlaps = device.overlaps;
-    config.depth = device.overlaps && links.sum() > compute / tuning::compute_to_hide_copies
-                       ? tuning::pipelined_depth
-                   : config.chunks_overlap ? tuning::overlapping_chunks
-                                           : 2;
+    if (config.chunks_overlap || (device.overlaps && links.sum() > 0))
+        config.depth = tuning::overlapping_depth;
     config.overhead = cost_of_a_cut(share.device);
     config.compute = measured ? compute : 0;
-    const double affordable = compute * real(share.owned.size()) / (tuning::cuts_per_chunk * config.overhead);
-    if (config.compute > 0)
-        config.affordable = static_cast<std::uint64_t>(real(share.owned.size()) / std::max(affordable, 2.0));
+
     config.transfer = device.overlaps ? links.longest() : links.sum();
     config.guess = compute;
     if (placement_->loop->launches() > 1) {
@@ -444,6 +461,11 @@ std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
         shares_.size() == 1 ? 0 : divide_up(owned.size(), tuning::window_margin_divisor);
     const SliceRange wide = SliceRange{saturating_subtract(owned.begin, margin), owned.end + margin} &
                             launch_.footprint->shape.whole();
+    if (const SliceRange whole = launch_.footprint->shape.whole();
+        placement_->is_replicated && needed(whole)) {
+        share.reach = whole;
+        return UINT64_MAX;
+    }
     if (planner_.demand().surely_fits(share.device, launch_)) {
         share.reach = wide;
         return UINT64_MAX;
@@ -558,7 +580,7 @@ void LaunchPlan::chunk_finished(std::uint32_t chunk, std::optional<Seconds> comp
         share.timed_items += counted_items(share.device, slices);
         share.compute += *compute;
     }
-    scheduler_.finished(index, slices, compute, now);
+    scheduler_.finished(index, slices.size(), compute, now);
 }
 
 /// Whether all static shares took a similar multiple of their expected times. None if that cannot be told.
@@ -566,7 +588,7 @@ std::optional<bool> LaunchPlan::went_as_expected() const {
     if (shares_.size() < 2 || !profile_.model->even()) return std::nullopt;
     SmallVector<double, 8> ratios;
     for (const Share& share : shares_) {
-        if (share.compute < tuning::round_trips_to_judge * planner_.devices()[share.device].link.round_trip)
+        if (share.compute < tuning::overheads_per_chunk * planner_.devices()[share.device].link.round_trip)
             return std::nullopt;
         ratios.push_back(share.compute / expected_compute(share.device, share.owned));
     }

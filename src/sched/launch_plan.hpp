@@ -47,6 +47,10 @@ public:
                std::shared_ptr<const Placement> placement, Seconds now,
                std::vector<SliceRange> finished = {});
 
+    /// Whether a kernel's launch of this number, counted from 1, is one of those that are timed.
+    static bool is_to_be_timed(const PerformanceModel& model, const Placement& placement,
+                               const LaunchView& launch, std::uint64_t number);
+
     const Placement& placement() const { return *placement_; }
     std::span<const Share> shares() const { return shares_; }
 
@@ -111,6 +115,7 @@ private:
     bool skip_finished(std::size_t index, SliceRange& slices);
     PlannedChunk take(std::size_t index, SliceRange slices, Seconds now);
     void send_halos_to_host();
+    void plan_replicas();
     void send_results_back(const PlannedChunk& chunk);
     void send_halo_ahead(SliceRange slices, const Share& share);
 
@@ -124,6 +129,7 @@ private:
     bool timed_;
     bool adaptive_ = false;
     bool cut_by_time_ = false;
+    bool owes_replicas_ = false;
 
     // Staging threads take a CPU device's cores for milliseconds at a time, so its timings say nothing then.
     // To measure it, the cards wait until it has finished a few chunks.

@@ -33,6 +33,19 @@ Seconds Loop::price(const Choice& next) const {
     return out + in;
 }
 
+/// Timings are of whole steps, so they say nothing of one that a heavy launch has cut short, or that has
+/// ended before all of its kernels were known.
+bool Loop::is_whole_step() const {
+    return 2 * (launches_ - step_began_) > std::max(period(), lead_.model->last_loop.period);
+}
+
+/// A stall must not move the data, so a quicker timing counts before the next one has borne it out.
+Seconds Loop::time_of_step() const {
+    const PerformanceModel::Timing& timing = timing_of(*choice_);
+    if (!timing.is_trusted() || !is_whole_step()) return predicted(*choice_);
+    return (timing.outlier > 0 ? std::min(timing.mean, timing.outlier) : timing.mean) * lead_.items;
+}
+
 /// A choice that has not been timed is expected to go as predicted, so a loop that does badly tries it. What
 /// slows a single device is taken to slow all. Devices may also slow each other, so one alone is given the
 /// benefit of the doubt once a trial is affordable. A timing expires in the same way.
@@ -44,6 +57,7 @@ Seconds Loop::expected(const Choice& choice, Seconds current) const {
         return choice.device && ratio * tuning::outlier_factor > 1 ? current * std::max(ratio, 1.0)
                                                                    : current * ratio;
     }
+    if (!is_whole_step()) return predicted(choice);
     const Seconds unexplained = choice_->device ? std::max(0.0, current - predicted(*choice_)) : 0;
     const Seconds modelled = predicted(choice) + (choice.device ? 0 : unexplained);
     const Seconds likely = timing.is_trusted() ? timing.mean * lead_.items : modelled;
@@ -87,8 +101,17 @@ void Loop::add(const Launch& launch) {
         one->weight = std::max(one->weight, weight);
         one->items += launch.items;
     }
+    // One kernel by itself may promise what its loop does not keep. So a loop that runs as it did last time
+    // is given a whole step before it is judged.
+    PerformanceModel::LastLoop& last = launch.model->last_loop;
+    const bool is_as_last_time =
+        last.period > 1 && last.is_split == !choice_->device && launches_ < last.period;
+    if (is_as_last_time) period_ = std::max(period_, last.period);
+    has_recurred_ = has_recurred_ || launch.recurrence > 0;
     // A launch that outweighs the whole last step must not wait for this one to end.
-    if (++launches_ - step_began_ >= period() || weight > 2 * last_step_weight_) end_step();
+    if (++launches_ - step_began_ >= period() || (weight > 2 * last_step_weight_ && !is_as_last_time))
+        end_step();
+    if (has_recurred_ && last_period_ > 0) last = {last_period_, !choice_->device};
 }
 
 void Loop::end_step() {
@@ -97,10 +120,7 @@ void Loop::end_step() {
         sample_.reset();
         is_on_trial_ = false;
     }
-    PerformanceModel::Timing& timing = timing_of(*choice_);
-    // A stall must not move the data, so a quicker timing counts before the next one has borne it out.
-    const Seconds per_item = timing.outlier > 0 ? std::min(timing.mean, timing.outlier) : timing.mean;
-    const Seconds current = timing.is_trusted() ? per_item * lead_.items : predicted(*choice_);
+    const Seconds current = time_of_step();
     Choice best{step_.level(must_split_), std::nullopt};
     if (choice_->device) equalize_within_classes(best.weights);
     // A split must gain clearly.
@@ -122,7 +142,7 @@ void Loop::end_step() {
         best.device = choice_->device;
     if (best.device) equalize_within_classes(best.weights);
     const bool stays_alone = best.device && best.device == choice_->device;
-    is_on_trial_ = is_on_trial_ && !timing.is_trusted();
+    is_on_trial_ = is_on_trial_ && !timing_of(*choice_).is_trusted();
     if (is_first) {
         choose(std::move(best));
     } else if (stays_alone && distance(best.weights, choice_->weights) > tuning::device_class_tolerance) {

@@ -44,7 +44,6 @@ public:
     std::uint64_t step_number() const { return step_began_; }
     /// The *lead* is the loop's heaviest kernel. It keeps the loop's timings, so that they outlast the run.
     bool is_led_by(const PerformanceModel& model) const { return lead_.model.get() == &model; }
-    bool has_recurred() const { return last_period_ > 0; }
 
     /// Counts bytes that would have to follow if the choice changed. Each buffer is to be counted once in a
     /// step.
@@ -85,6 +84,8 @@ private:
     PerformanceModel::Timing& timing_of(const Choice& choice) const;
     Seconds predicted(const Choice& choice) const;
     Seconds price(const Choice& next) const;
+    bool is_whole_step() const;
+    Seconds time_of_step() const;
     Seconds expected(const Choice& choice, Seconds current) const;
     void equalize_within_classes(std::vector<double>& weights) const;
     void end_step();
@@ -101,6 +102,7 @@ private:
     std::uint64_t step_began_ = 0;
     std::uint64_t period_ = 0;
     std::uint64_t last_period_ = 0;
+    bool has_recurred_ = false;
     double resident_ = 0;
     Lead lead_;
     Lead heaviest_;  ///< Of this step. It takes the lead only if it is much heavier, or noise would swap the

@@ -21,6 +21,13 @@ struct PerformanceModel {
         Seconds measured_at = 0;  ///< On the clock of `spent`.
     };
 
+    /// How the loop that the kernel last ran in has turned out.
+    struct LastLoop {
+        std::uint64_t period =
+            0;  ///< Launches in a step. 0 if the kernel has never been in a loop that recurred.
+        bool is_split = false;
+    };
+
     explicit PerformanceModel(std::size_t devices) : rates(devices), loop_times(devices + 1) {}
 
     std::vector<Timing> rates;  ///< By device: the kernel's own time for each work-item.
@@ -29,8 +36,8 @@ struct PerformanceModel {
     std::vector<Timing> loop_times;
     std::vector<HostTraffic> host_traffic;  ///< By use.
     Seconds spent = 0;
-    int evenness = 0;               ///< Positive if all slices have lately cost about the same.
-    bool loop_stays_whole = false;  ///< The loop that the kernel last ran in could not gain by a split.
+    int evenness = 0;  ///< Positive if all slices have lately cost about the same.
+    LastLoop last_loop;
     Backoff speculation;
 
     bool is_measured() const { return std::ranges::any_of(rates, &Timing::is_known); }

@@ -60,6 +60,11 @@ void Usage::distribute(BufferId id, const std::shared_ptr<const Distribution>& d
     watch.home.distribution = distribution;
 }
 
+void Usage::read_by_all(BufferId id, Bytes bytes) {
+    const Watch& watch = buffers_[id];
+    if (watch.writer && watch.written > 0 && bytes >= watch.written) watch.writer->is_read_by_all = true;
+}
+
 SmallVector<bool> Usage::observe(KernelRecord& kernel, const LaunchView& launch) {
     const LaunchFootprint& footprint = *launch.footprint;
     if (kernel.host_traffic.size() < footprint.uses.size()) kernel.host_traffic.resize(footprint.uses.size());
@@ -81,6 +86,7 @@ SmallVector<bool> Usage::observe(KernelRecord& kernel, const LaunchView& launch)
 
 void Usage::launched(const std::shared_ptr<KernelRecord>& kernel, const LaunchView& launch) {
     const LaunchFootprint& footprint = *launch.footprint;
+    kernel->is_read_by_all = false;
     for (std::size_t index = 0; index < footprint.uses.size(); ++index) {
         const Use& use = footprint.uses[index];
         if (use.access == Access::read) continue;

@@ -20,6 +20,8 @@ struct KernelRecord : PerformanceModel {
     /// By slot: what later launches have wanted of this kernel's results. A new buffer in that place starts
     /// with it.
     Distributions wanted;
+    /// Every device of a split has read all of what this kernel last wrote.
+    bool is_read_by_all = false;
 };
 
 class Usage {
@@ -40,6 +42,9 @@ public:
     Home& home(BufferId id) { return buffers_[id].home; }
     /// Also tells the kernel that wrote the buffer.
     void distribute(BufferId id, const std::shared_ptr<const Distribution>& distribution);
+
+    /// Tells the kernel that wrote the buffer that every device reads these bytes.
+    void read_by_all(BufferId id, Bytes bytes);
 
     /// Learns from what happened before this launch. Returns, by slot, whether a kernel has written the
     /// buffer since this one last read it.

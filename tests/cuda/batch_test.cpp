@@ -8,7 +8,7 @@
 namespace chorus::test {
 namespace {
 
-constexpr std::size_t launches = 403;
+constexpr std::size_t launches = 1603;
 
 void run_batch(Device& device, std::span<const Command> commands) {
     device.submit(commands);

@@ -72,7 +72,10 @@ public:
     Model(Rig& rig, std::uint64_t seed, Seconds per_item)
         : rig_(rig), dice_(seed), uses_rows_(seed % 2 == 0) {
         for (Mirror& mirror : mirrors_) mirror = new_buffer();
-        for (Rig::Kernel& kernel : kernels_) kernel = rig.kernel(per_item * real(dice_.between(0, 10)));
+        for (Rig::Kernel& kernel : kernels_) {
+            kernel = rig.kernel(per_item * real(dice_.between(0, 10)));
+            kernel.may_be_replayed = true;
+        }
     }
 
     void play(int moves) {
@@ -411,6 +414,23 @@ TEST(Model, SoDoSeveralThreadsAtOnceOnRealWorkers) {
             model.play(40);
             EXPECT_THAT(model.errors, IsEmpty());
         });
+    }
+}
+
+TEST(Model, SoDoesOneDeviceThatReplaysItsShortLaunchesUntilItFails) {
+    const Override timed(tuning::first_timed_launches, 0);
+    const Override busy(tuning::tasks_before_replay, 1);
+    for (std::uint64_t seed = first_seed(); seed < first_seed() + 60 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        const bool fails = seed % 3 == 0;
+        const Rig::Mode mode = seed % 5 == 0 ? Rig::Mode::threaded : Rig::Mode::with_data;
+        Spec spec = seed % 4 == 0 ? processor() : card();
+        if (fails) spec.failing_command = 100 + 3 * (seed % 100);
+        Rig rig({spec}, mode);
+        Model model(rig, seed, 1e-10);
+        model.play(200);
+        EXPECT_THAT(model.errors, Each(HasSubstr(" failed: ")));
+        EXPECT_TRUE(fails || model.errors.empty());
     }
 }
 

@@ -50,7 +50,7 @@ std::vector<ChunkScheduler::WorkerConfig> any_hands(bool adaptive) {
         config.most = any_of(1, 80);
         config.busy = any_of(1, 4);
         config.efficient = any_of(1, 20);
-        config.affordable = any_of(0, 20);
+
         config.depth = static_cast<unsigned>(any_of(1, 4));
         config.tapers = !adaptive && any_of(0, 1) == 1;
         config.lower_border = adaptive ? 0 : any_of(0, config.own.size() / 4);
@@ -83,7 +83,7 @@ TEST(ChunkScheduler, DealsEachSliceExactlyOnceHoweverThePiecesFinish) {
             const auto [config, slices] = first.mapped();
             const auto timing = any_of(0, 9) == 0 ? std::nullopt : std::optional(first.key() - now);
             now = first.key();
-            scheduler.finished(config, slices, timing, now);
+            scheduler.finished(config, slices.size(), timing, now);
         }
         RC_ASSERT(deals == std::vector(deals.size(), 1));
     }));

@@ -113,6 +113,22 @@ double volume_and_its_projection() {
     });
 }
 
+/// As in a matrix product that first transposes one factor, which never changes.
+double product_after_a_transposition() {
+    Rig rig(noisy_cards(4), times_only);
+    Rig::Kernel transpose = rig.kernel(0.2 * millisecond / cells);
+    Rig::Kernel multiply = rig.kernel(10 * sweep_time / cells);
+    const BufferId factor = rig.buffer(cells);
+    const BufferId transposed = rig.buffer(cells);
+    const BufferId product = rig.buffer(cells);
+    return efficiency(rig, 10 * sweep_time / 4, 40, 10, [&] {
+        rig.launch(transpose, line_of(cells, 256),
+                   {{factor, Access::read, each()}, {transposed, Access::overwrite, each()}});
+        rig.launch(multiply, line_of(cells, 256),
+                   {{transposed, Access::read, all()}, {product, Access::overwrite, each()}});
+    });
+}
+
 /// Counted from the first launch, against one card. One kernel would gain by a split, but the next needs all
 /// its results.
 double loop_that_cannot_gain(std::uint64_t items, Seconds time, int steps) {
@@ -212,6 +228,7 @@ const std::vector<Scenario>& scenarios() {
         {"maps and a strided dot", 0.9, maps_and_a_strided_dot},
         {"interior and edges", 0.9, interior_and_edges},
         {"volume and projection", 0.9, volume_and_its_projection},
+        {"product after a transposition", 0.95, product_after_a_transposition},
         {"small loop that cannot gain", 0.97,
          [] { return loop_that_cannot_gain(65536, 50 * microsecond, 100); }},
         {"large loop that cannot gain", 0.95,
@@ -251,7 +268,7 @@ TEST(Scenarios, DISABLED_EachNumberMatters) {
     bool is_in_scheduling = false;
     int moved = 0;
     const auto vary = [&]<class Value>(std::string_view name, Value& number) {
-        is_in_scheduling = name == "estimate_window" || (is_in_scheduling && name != "least_useful_rate");
+        is_in_scheduling = name == "estimate_window" || (is_in_scheduling && name != "minor_slowdown");
         std::string changes;
         for (const double factor : is_in_scheduling ? std::vector{0.5, 2.0} : std::vector<double>()) {
             const Override scaled(number, static_cast<Value>(static_cast<double>(number) * factor));

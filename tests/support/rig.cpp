@@ -122,6 +122,8 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
     spec->profile = kernel.profile;
     spec->footprint = *known;
     spec->cuts.may_fold = true;
+    spec->is_deterministic = true;
+    spec->may_be_replayed = kernel.may_be_replayed && devices_.size() == 1;
     const bool is_inferred =
         std::ranges::all_of(arguments, [](const Argument& argument) { return argument.sweep != nullptr; });
     for (unsigned axis = 0; is_inferred && axis < shape.axis(); ++axis) {

@@ -39,9 +39,11 @@ std::vector<std::pair<BlockId, bool>> blocks_of(const Command& command) {
                        if (copy.peer == nullptr) used.emplace_back(copy.from, false);
                    },
                    [&](const command::Run& run) {
-                       for (Slot slot = 0; slot < run.bindings.size(); ++slot)
-                           used.emplace_back(run.bindings[slot].block,
-                                             !run.footprint->touched(slot, run.slices).written.empty());
+                       run.for_each([&](const command::Run& call) {
+                           for (Slot slot = 0; slot < call.bindings.size(); ++slot)
+                               used.emplace_back(call.bindings[slot].block,
+                                                 !call.footprint->touched(slot, call.slices).written.empty());
+                       });
                    },
                    [](const auto&) {},
                },
@@ -89,13 +91,15 @@ Seconds SimulatedDevice::duration(const Command& command, Seconds start) {
             [&](const command::Copy& copy) {
                 return copy.peer != nullptr ? real(copy.size) / spec_.peer_rate : 0;
             },
-            [&](const command::Run& run) {
-                const double idle = std::max(1.0, real(traits.least_items(run.shape->group_items())) /
-                                                      real(run.shape->items(run.slices)));
-                const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
+            [&](const command::Run& first) {
                 Seconds cost = 0;
-                for (const Chunk& box : boxes_of(run)) cost += kernel.cost(box);
-                return cost * idle / spec_.speed(start);
+                first.for_each([&](const command::Run& run) {
+                    const double idle = std::max(1.0, real(traits.least_items(run.shape->group_items())) /
+                                                          real(run.shape->items(run.slices)));
+                    const auto& kernel = dynamic_cast<const SimulatedKernel&>(*run.kernel);
+                    for (const Chunk& box : boxes_of(run)) cost += kernel.cost(box) * idle;
+                });
+                return cost / spec_.speed(start);
             },
             [](const auto&) { return 0.0; },
         },
@@ -315,7 +319,7 @@ void SimulatedDevice::carry_out(const Pending& pending) {
                        if (!filled.empty()) fill_pattern(filled.data(), filled.size(), fill.pattern, 0);
                    },
                    [&](const command::Run& request) {
-                       run(request);
+                       request.for_each([&](const command::Run& call) { run(call); });
                        record(0, request.slices);
                    },
                },

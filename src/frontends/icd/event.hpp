@@ -81,6 +81,8 @@ public:
     void check_context(const Context& other) const {
         require(&other == queue.context.get(), CL_INVALID_CONTEXT);
     }
+    /// Whether only the order of its queue ties the command to others, and nobody can ask about it.
+    bool needs_no_event() const { return order_.count == 0 && order_.event == nullptr && queue.in_order(); }
     void submit(Event::Work work, bool blocking = false, Event::Account account = {}) const;
 
     Queue& queue;

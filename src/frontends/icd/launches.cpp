@@ -129,6 +129,7 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
             },
             false, std::move(account));
     }
+    if (command.needs_no_event() && the_engine().replay_with_last(command.queue.events, request)) return;
     command.submit(
         [held = std::move(held), request = std::move(request)](std::unique_ptr<Observer> observer) mutable {
             the_engine().launch(std::move(request), std::move(observer));

@@ -56,9 +56,9 @@ Info queue_info(cl_command_queue handle, cl_command_queue_info what) {
     }
 }
 
-/// Nothing is ever held back for a flush.
 void flush_queue(cl_command_queue queue) {
     Queue::from(queue);
+    the_engine().flush();
 }
 
 void finish_queue(cl_command_queue handle) {

@@ -35,7 +35,7 @@ BatchRunner::BatchRunner(Engine& engine, Work work, JobState start, const std::s
       work_(std::move(work)),
       state_(std::move(start)),
       stop_(stop),
-      scheduler_(engine.devices(), work_.group, engine.policy().slice_time),
+      scheduler_(ChunkScheduler::for_long_job(engine.devices(), work_.group, engine.policy().slice_time)),
       on_stop_(stop, [this] { mailbox_->post([] { return true; }); }) {
     add({state_.next, work_.end});
 }
@@ -81,13 +81,14 @@ void BatchRunner::assign() {
     }
     const bool none_left =
         std::ranges::all_of(work_.eligible, [&](DeviceId device) { return engine_.has_failed(device); });
-    for (bool assigned = true; assigned && !hit_ahead_ && batches_.size() < tuning::most_batches_ahead;) {
+    for (bool assigned = true;
+         assigned && !hit_ahead_ && batches_.size() < tuning::most_batches_ahead * work_.eligible.size();) {
         assigned = false;
         for (const DeviceId device : work_.eligible) {
             if (engine_.has_failed(device)) scheduler_.drop(device);
             // If every device has failed, submit a batch anyway, so that the engine reports the error.
             if (engine_.has_failed(device) && !none_left) continue;
-            const std::uint64_t count = scheduler_.assign(device, unassigned_count_);
+            const std::uint64_t count = scheduler_.take(device, unassigned_count_, engine_.now());
             if (count > 0) start(device, count);
             assigned = assigned || count > 0;
         }
@@ -104,6 +105,7 @@ void BatchRunner::start(std::optional<DeviceId> device, std::uint64_t count) {
     const auto batch =
         batches_.emplace_back(std::make_shared<Batch>(Batch{.device = device,
                                                             .ids = ids,
+                                                            .count = count,
                                                             .ends_range = ids.end == range.end,
                                                             .unfinished = tally.empty() ? 1U : 2U}));
     range.begin = ids.end;
@@ -132,7 +134,8 @@ void BatchRunner::collect() {
         mailbox_->news = false;
         for (const std::shared_ptr<Batch>& batch : batches_) {
             if (batch->unfinished > 0 || std::exchange(batch->counted, true)) continue;
-            if (batch->device) scheduler_.finished(*batch->device, batch->ids.size(), batch->in_kernel);
+            if (batch->device)
+                scheduler_.finished(*batch->device, batch->count, batch->in_kernel, engine_.now());
             hit_ahead_ = hit_ahead_ || (batch->error.empty() && work_.has_hit(batch->tally.memory));
         }
     }

@@ -4,7 +4,7 @@
 
 #include "engine/engine.hpp"
 #include "frontends/job/runner.hpp"
-#include "sched/batch_scheduler.hpp"
+#include "sched/chunk_scheduler.hpp"
 
 #include <deque>
 #include <stop_token>
@@ -42,6 +42,7 @@ private:
     struct Batch {
         std::optional<DeviceId> device;
         Ids ids;
+        std::uint64_t count = 0;  ///< As the scheduler has it. `ids` has fewer where a range has ended.
         bool ends_range;
         TallyBuffer tally{};
         bool counted = false;  ///< `collect` has seen it finish.
@@ -72,7 +73,7 @@ private:
     const Work work_;
     JobState state_;
     const std::stop_token stop_;
-    BatchScheduler scheduler_;
+    ChunkScheduler scheduler_;
     Report report_;
     std::deque<Ids> unassigned_;
     std::uint64_t unassigned_count_ = 0;

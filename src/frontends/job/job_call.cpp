@@ -48,7 +48,7 @@ std::uint64_t JobCall::choose_group(std::uint64_t begin, std::uint64_t local_siz
     if (local_size != 0) return local_size;
     if (const std::uint64_t required = kernel_.summary().required_local[0]; required != 0) return required;
     const auto spec = request(Range(1).offset(std::min(begin, UINT64_MAX - 1))).spec;
-    std::uint64_t group = tuning::usual_batch_group;
+    std::uint64_t group = tuning::preferred_group_items;
     for (const DeviceId device : spec->eligible) group = std::min(group, spec->kernels[device]->limits.items);
     cluster::Team* const team = kernel_.runtime().team();
     return team == nullptr ? group : std::ranges::min(team->agree(group));

@@ -27,8 +27,8 @@ LeaseRunner::LeaseRunner(cluster::Team& team, Engine& engine, const Work& work, 
       stop_(std::move(stop)),
       state_(std::move(start)),
       own_(engine, work, blank(work, state_), [this](const JobState& reached) { report(reached); }),
-      scheduler_(as_devices(team.ranks()), work.group,
-                 tuning::slice_times_per_lease * engine.policy().slice_time) {}
+      scheduler_(ChunkScheduler::for_long_job(as_devices(team.ranks()), work.group,
+                                              tuning::slice_times_per_lease * engine.policy().slice_time)) {}
 
 void LeaseRunner::post(Rank to, Header header, std::span<const std::byte> tally) {
     header.job = job_;
@@ -47,7 +47,7 @@ void LeaseRunner::take(Rank from, const Header& header, std::span<const std::byt
             std::ranges::find(leases_, header.ids.begin, [](const Lease& open) { return open.ids.begin; });
         lease->report = {header.ids.end, {tally.begin(), tally.end()}};
         hit_ahead_ = hit_ahead_ || work_.has_hit(tally.data());
-        scheduler_.finished(std::uint32_t{from}, header.ids.size(), header.seconds);
+        scheduler_.finished(from, lease->ids.size(), header.seconds, steady_now());
     } else if (header.kind == Header::stop) {
         must_stop_ = true;
     } else {
@@ -72,11 +72,11 @@ void LeaseRunner::lead() {
         return;
     }
     for (bool assigned = !hit_ahead_;
-         assigned && leases_.size() < tuning::most_leases_ahead_per_rank * team_.ranks();) {
+         assigned && leases_.size() < tuning::most_batches_ahead * team_.ranks();) {
         assigned = false;
         for (Rank rank = 0; rank < team_.ranks(); ++rank) {
             const std::uint64_t first = leases_.empty() ? state_.next : leases_.back().ids.end;
-            const std::uint64_t count = scheduler_.assign(std::uint32_t{rank}, work_.end - first);
+            const std::uint64_t count = scheduler_.take(rank, work_.end - first, steady_now());
             if (count == 0) continue;
             post(rank, {Header::lease, leases_.emplace_back(Lease{{first, first + count}}).ids});
             assigned = true;

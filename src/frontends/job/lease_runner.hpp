@@ -50,7 +50,7 @@ private:
     Seconds last_report_ = 0;
 
     // Used by rank 0 only.
-    BatchScheduler scheduler_;
+    ChunkScheduler scheduler_;
     std::deque<Lease> leases_;  ///< In id order, from `state_.next` on.
     bool must_stop_ = false;
     bool hit_ahead_ = false;

@@ -18,8 +18,7 @@ void LockstepRunner::run_for(Seconds time) {
         if (const Seconds took = std::ranges::max(statuses, {}, &Status::last_batch).last_batch;
             took > 0 && work_.fixed_batch == 0) {
             const double size = std::min(
-                real(size_) * std::min(tuning::lockstep_batch_time / took, tuning::fastest_batch_growth),
-                0x1p61);
+                real(size_) * std::min(tuning::unbounded_batch / took, real(tuning::chunk_growth)), 0x1p61);
             size_ = std::max(round_down(static_cast<std::uint64_t>(size), work_.group),
                              work_.group * team_.ranks());
         }

@@ -86,7 +86,7 @@ Pipeline::Pipeline(Engine& engine, const Chain& chain, const StreamOptions& opti
       remembers_(std::ranges::any_of(chain.buffers, &Chain::Buffer::remembered)),
       affordable_(
           std::clamp<Bytes>(physical_memory() / tuning::frame_memory_divisor / (frame_size(chain) + 1),
-                            tuning::low_latency_frames, most_frames)),
+                            tuning::plain_depth, most_frames)),
       wakes_(sink_station() + 1),
       scheduler_(scheduler_for(engine, chain, options.low_latency)) {}
 
@@ -194,8 +194,7 @@ void Pipeline::note_failure(std::uint64_t frame, std::exception_ptr failure) {
 
 std::size_t Pipeline::room() const {
     if (options_.most_in_flight != 0) return options_.most_in_flight;
-    return options_.low_latency ? tuning::low_latency_frames
-                                : std::min(scheduler_.frames_wanted(), affordable_);
+    return options_.low_latency ? tuning::plain_depth : std::min(scheduler_.frames_wanted(), affordable_);
 }
 
 Pipeline::FrameInFlight* Pipeline::oldest(Phase phase, std::optional<std::size_t> segment) const {

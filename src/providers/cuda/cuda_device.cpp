@@ -73,7 +73,7 @@ Stream& CudaDevice::least_busy_kernel_stream() {
     for (Stream& stream : streams_ | std::views::drop(queue_count)) {
         if (stream.size() < best->size()) best = &stream;
     }
-    if (best->size() == 0 || streams_.size() + 1 >= queue_count + tuning::overlapping_chunks) return *best;
+    if (best->size() == 0 || streams_.size() + 1 >= queue_count + tuning::overlapping_depth) return *best;
     return streams_.emplace_back(context_, false, clock_, settings_.traced);
 }
 
@@ -147,12 +147,15 @@ void CudaDevice::carry_out(const Command& command, const std::byte* relayed, Str
                        enqueue_fill(stream.handle(), address(c.block) + c.offset, c.size, c.pattern);
                    },
                    [&](const command::Run& c) {
-                       SmallVector<Address, 16> blocks;
-                       for (const Binding& binding : c.bindings) blocks.push_back(address(binding.block));
                        const auto size_of = [this](BlockId block) {
                            return block == no_block ? 0 : blocks_[block]->size();
                        };
-                       launcher_->launch({c, blocks, size_of, stream, entry, may_replay_});
+                       c.for_each([&](const command::Run& call) {
+                           SmallVector<Address, 16> blocks;
+                           for (const Binding& binding : call.bindings)
+                               blocks.push_back(address(binding.block));
+                           launcher_->launch({call, blocks, size_of, stream, entry, may_replay_});
+                       });
                    },
                    [](const auto&) {},
                },

@@ -38,29 +38,30 @@ void launch_kernel(const KernelCall& call, StreamHandle stream) {
 }
 
 void GraphReplayer::add(const KernelCall& call, std::weak_ptr<const void> module) {
-    calls_.resize(tuning::kernels_per_graph);
-    functions_.resize(calls_.size());
+    calls_.resize(tuning::most_replayed);
     modules_.resize(calls_.size());
-    calls_[held_] = call;
-    functions_[held_] = call.function;
-    modules_[held_] = std::move(module);
-    if (++held_ < calls_.size()) return;
-    const Graph* const graph = is_refused_ ? nullptr : graph_for_held();
-    if (graph == nullptr) return flush();
-    held_ = 0;
-    check(api().cuGraphLaunch(graph->executable.get(), stream_), "launching a graph of kernels");
+    calls_[functions_.size()] = call;
+    modules_[functions_.size()] = std::move(module);
+    functions_.push_back(call.function);
+    if (functions_.size() == calls_.size()) flush();
 }
 
 void GraphReplayer::flush() {
-    for (const KernelCall& call : std::span(calls_).first(std::exchange(held_, 0)))
-        launch_kernel(call, stream_);
+    const std::span<const KernelCall> calls = held();
+    const Graph* const graph =
+        is_refused_ || calls.size() < tuning::least_kernels_per_graph ? nullptr : graph_for_held();
+    drop_held();
+    if (graph != nullptr)
+        return check(api().cuGraphLaunch(graph->executable.get(), stream_), "launching a graph of kernels");
+    for (const KernelCall& call : calls) launch_kernel(call, stream_);
 }
 
 GraphReplayer::Graph GraphReplayer::build() const {
-    Graph graph{{modules_.begin(), modules_.end()}, calls_};
+    const auto modules = std::span(modules_).first(held().size());
+    Graph graph{{modules.begin(), modules.end()}, {held().begin(), held().end()}};
     graph.definition =
         context_->make<GraphHandle>("making a graph", api().cuGraphDestroy, api().cuGraphCreate, 0U);
-    for (const KernelCall& call : calls_) {
+    for (const KernelCall& call : held()) {
         NodeHandle node = nullptr;
         const bool is_first = graph.nodes.empty();
         check(api().cuGraphAddKernelNode(&node, graph.definition.get(),
@@ -77,7 +78,7 @@ GraphReplayer::Graph GraphReplayer::build() const {
 
 /// A patch does not affect the graph's launches that are already on the stream.
 void GraphReplayer::patch(Graph& graph) const {
-    for (std::size_t index = 0; index < calls_.size(); ++index) {
+    for (std::size_t index = 0; index < graph.calls.size(); ++index) {
         if (graph.calls[index] == calls_[index]) continue;
         graph.calls[index] = calls_[index];
         check(api().cuGraphExecKernelNodeSetParams(graph.executable.get(), graph.nodes[index],

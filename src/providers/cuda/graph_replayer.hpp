@@ -7,6 +7,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace chorus::cuda {
@@ -33,7 +34,7 @@ public:
     void add(const KernelCall& call, std::weak_ptr<const void> module);
     /// Call before anything else is put on the stream.
     void flush();
-    void drop_held() noexcept { held_ = 0; }
+    void drop_held() noexcept { functions_.clear(); }
 
 private:
     /// A chain of kernel nodes. It keeps its modules loaded, so that no other function gets one of its
@@ -51,18 +52,18 @@ private:
         std::optional<Graph> graph{};
     };
 
+    std::span<const KernelCall> held() const { return std::span(calls_).first(functions_.size()); }
     Graph build() const;
     void patch(Graph& graph) const;
     const Graph* graph_for_held();
 
     const Context::Pointer context_;
     StreamHandle stream_;
-    // The first `held_` entries of these three describe the calls that are held. The others are kept for
-    // their memory.
+    std::vector<FunctionHandle> functions_;  ///< Of the calls that are held.
+    // These two begin with the same calls. Their further entries are kept for their memory.
     std::vector<KernelCall> calls_;
-    std::vector<FunctionHandle> functions_;
     std::vector<std::weak_ptr<const void>> modules_;
-    std::size_t held_ = 0;
+
     std::map<std::vector<FunctionHandle>, Sequence> sequences_;
     bool is_refused_ = false;  ///< The driver has failed to build or to patch a graph.
 };

@@ -69,6 +69,8 @@ public:
           base_offset_count_(base_offset_count) {}
 
     std::string why_slow() const override;
+    /// A command has only one buffer for `printf`.
+    bool may_share_a_command() const override { return refusal().empty() && !function_.interface->prints; }
     bool needs_whole_image(std::span<const Operand> operands, std::size_t index) const override;
 
     /// Why the kernel must run through OpenCL. Empty if it need not. The first call waits for the module.

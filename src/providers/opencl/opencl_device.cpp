@@ -252,8 +252,12 @@ void OpenclDevice::carry_out(const Command& command, const Route& route) {
                 entry.event = {event, {api.clReleaseEvent}};
             },
             [&](const command::Run& c) {
-                static_cast<CompiledKernel&>(*c.kernel).with_best_build(c, [&](CompiledKernel& kernel) {
-                    run(static_cast<Kernel&>(kernel), c, queue.handle(), with_event, entry);
+                c.for_each([&](const command::Run& call) {
+                    static_cast<CompiledKernel&>(*call.kernel)
+                        .with_best_build(call, [&](CompiledKernel& kernel) {
+                            run(static_cast<Kernel&>(kernel), call, queue.handle(),
+                                with_event && call.next == nullptr, entry);
+                        });
                 });
             },
         },

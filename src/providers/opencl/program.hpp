@@ -28,6 +28,8 @@ public:
     std::optional<std::string> ask_about_sub_groups(std::uint32_t query, std::span<const std::byte> input,
                                                     Bytes room) const override;
 
+    bool may_share_a_command() const override { return true; }
+
     void set_argument(std::size_t index, Bytes size, const void* value);
 
     /// These skip the driver call if the argument is unchanged. A driver may reuse a handle for another

@@ -47,6 +47,35 @@ TEST_F(Events, ALaunchIsRunningBetweenItsPredecessorsEndAndItsOwn) {
     EXPECT_TRUE(was_seen);
 }
 
+/// On one device, most of these launches are replayed, and have no events of their own.
+TEST_F(Events, ALongRunOfShortLaunchesKeepsItsArgumentsAndItsOrder) {
+    constexpr int rounds = 600;
+    const cl::CommandQueue other(context, device);
+    std::array buffers{buffer_of(counting(64)), buffer_of(Ints(64))};
+    cl::Kernel adding = kernel(common_program(), "add");
+    cl::Kernel reversing = kernel(common_program(), "reverse");
+    cl::Event last;
+    for (int round = 0; round < rounds; ++round, std::swap(buffers[0], buffers[1])) {
+        adding.setArg(0, buffers[0]);
+        adding.setArg(1, round);
+        reversing.setArg(0, buffers[0]);
+        reversing.setArg(1, buffers[1]);
+        queue.enqueueNDRangeKernel(adding, cl::NullRange, 64, 16);
+        queue.enqueueNDRangeKernel(reversing, cl::NullRange, 64, 16, nullptr,
+                                   round % 100 == 99 ? &last : nullptr);
+        if (round % 200 != 199) continue;
+        const std::vector<cl::Event> waits{last};
+        Ints seen(64);
+        other.enqueueReadBuffer(buffers[1], CL_TRUE, 0, 64 * sizeof(int), seen.data(), &waits);
+        EXPECT_EQ(seen, counting(64, round * (round + 1) / 2));
+    }
+    for (int round = 0; round < rounds; ++round)
+        queue.enqueueNDRangeKernel(adding, cl::NullRange, 64, 16, nullptr,
+                                   round + 1 == rounds ? &last : nullptr);
+    while (state_of(last) > CL_COMPLETE) std::this_thread::yield();  // with neither a flush nor a wait
+    EXPECT_EQ(state_of(last), CL_COMPLETE);
+}
+
 TEST_F(Events, ALaunchWithNoGlobalSizeDoesNothing) {
     const cl::Buffer values = buffer_of({4});
     cl_event event = nullptr;

@@ -77,6 +77,29 @@ TEST_F(Images, ALargeOneIsReadWhereATableSays) {
     EXPECT_EQ(found, expected);
 }
 
+/// Each group spans all rows, so under a memory limit no card can take this launch. Its barrier lets a CPU
+/// take it.
+TEST_F(Images, ALargeOneIsFlippedByGroupsThatEachHoldAColumn) {
+    constexpr std::size_t width = 1024;
+    constexpr std::size_t height = 128;
+    const cl::Program program = built(R"(
+        kernel void flip(read_only image2d_t from, write_only image2d_t to) {
+            local int column[128];
+            const int2 at = (int2)(get_global_id(0), get_local_id(1));
+            column[at.y] = read_imagei(from, at).x;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            write_imagei(to, at, column[127 - at.y]);
+        })");
+    Ints values = counting(width * height);
+    const cl::Image2D from(context, CL_MEM_COPY_HOST_PTR, format, width, height, 0, values.data());
+    const cl::Image2D to(context, 0, format, width, height);
+    queue.enqueueNDRangeKernel(kernel(program, "flip", from, to), cl::NullRange, {width, height},
+                               {1, height});
+    queue.enqueueReadImage(to, CL_TRUE, Triple{}, Triple{width, height, 1}, 0, 0, values.data());
+    for (std::size_t index = 0; index < values.size(); ++index)
+        ASSERT_EQ(values[index], (height - 1 - index / width) * width + index % width) << index;
+}
+
 TEST_F(Images, UnwrittenPixelsAndTheProgramsPaddingStay) {
     constexpr std::size_t pitch = side + 3;
     Ints memory(pitch * side, 7);

@@ -1,0 +1,69 @@
+/// Short launches that are replayed together, on the simulated clock.
+#include "support/checks.hpp"
+#include "support/rig.hpp"
+
+namespace chorus::test {
+namespace {
+
+class Replay : public testing::Test {
+protected:
+    static constexpr std::uint64_t words = 256;
+
+    Replay() {
+        kernel.may_be_replayed = true;
+        kernel.code.body = [](const SimulatedChunk& chunk) {
+            for (std::uint64_t id = chunk.ids.begin[0]; id < chunk.ids.end[0]; ++id)
+                chunk.at<Rig::Word>(1, id) = chunk.at<Rig::Word>(0, saturating_subtract(id, 1)) + 1;
+        };
+        for (int round = 0; round < 10; ++round) rig.engine().wait(*step());
+    }
+
+    std::shared_ptr<LaunchTask> step() {
+        std::swap(now, before);
+        return rig.launch(kernel, line_of(words),
+                          {{before, Access::read, each().halo(1)}, {now, Access::overwrite, each()}});
+    }
+
+    std::size_t commands_for(int steps) {
+        rig.time([&] {
+            for (int round = 0; round < steps; ++round) last = step();
+        });
+        return rig.device(0).timeline().size();
+    }
+
+    Rig rig{{card()}, Rig::Mode::with_data};
+    Rig::Kernel kernel = rig.kernel(microsecond / words);
+    BufferId now = rig.buffer(words);
+    BufferId before = rig.buffer(words);
+    std::shared_ptr<LaunchTask> last;
+};
+
+TEST_F(Replay, QueuedLaunchesShareCommandsAndAreCountedOneByOne) {
+    EXPECT_LT(commands_for(600), 60U);
+    EXPECT_EQ(rig.engine().wait(*last).devices.at(0).work_items, words);
+    EXPECT_EQ(rig.engine().work().at(0).work_items, 610 * words);
+    EXPECT_THAT(rig.host(now, Access::read), Each(610U));
+}
+
+TEST_F(Replay, AnIdleDeviceGetsALaunchAtOnce) {
+    EXPECT_TRUE(step()->planned);
+}
+
+TEST_F(Replay, HeldLaunchesGoWhenTheDeviceRunsOutOfWork) {
+    const auto first = step();
+    const auto second = step();
+    const auto held = step();
+    EXPECT_FALSE(held->begun);
+    while (rig.engine().advance_simulation()) continue;
+    EXPECT_TRUE(held->finished);
+}
+
+TEST_F(Replay, AKernelThatHasBecomeLongIsTimedAgainAndRunsByItself) {
+    kernel.code.cost = [](const Chunk&) { return 10 * millisecond; };
+    commands_for(20);
+    commands_for(4);
+    EXPECT_EQ(commands_for(20), 20U);
+}
+
+}  // namespace
+}  // namespace chorus::test
