@@ -1,6 +1,7 @@
 #include "scaling.hpp"
 
 #include "base/clock.hpp"
+#include "base/progress_note.hpp"
 #include "baselines/decomposition.hpp"
 #include "runtime/runtime_state.hpp"
 #include "support/inputs.hpp"
@@ -305,6 +306,7 @@ Json measure_scaling(const Request& request, const std::vector<std::string>& fla
     figures["has_parts_of_a_card"] = seats.size() < devices.size();
     for (const auto& make : jobs) {
         const ScalingJob job = make();
+        const ProgressNote progress(fmt::format("measuring {} of {}", job.name, job.size));
         Json& own = figures["jobs"].emplace_back(scale(job, request, devices, seats));
         if (job.name == "even")
             own["first_launch_of_summed_rates"] = first_launch(

@@ -1,7 +1,5 @@
 #include "engine/engine_state.hpp"
 
-#include "base/memory.hpp"
-
 namespace chorus {
 namespace {
 
@@ -52,21 +50,6 @@ BufferId EngineState::add_buffer(HostAllocation host, Bytes size, const Pattern&
     accounting_.forget(id);
     note_change(id);
     return id;
-}
-
-HostMemory EngineState::recycled_pages(Bytes size) {
-    for (const auto& [its_size, memory] : recycled_) {
-        if (its_size == size && memory.use_count() == 1) return memory;
-    }
-    if (recycled_.size() >= tuning::most_spares) {
-        discard(recycled_.front().second);
-        recycled_.pop_front();
-    }
-    return recycled_.emplace_back(size, reserve_pages(size)).second;
-}
-
-void EngineState::stop_recycling() {
-    for (; !recycled_.empty(); recycled_.pop_front()) discard(recycled_.front().second);
 }
 
 void EngineState::remove_buffer(BufferId id) {

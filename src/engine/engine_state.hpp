@@ -56,12 +56,6 @@ public:
     void remove_buffer(BufferId id);
     void release_buffer(BufferId id);
 
-    /// Host memory for a temporary that lives on a device. A loop sends the same few pages of it through the
-    /// host in each step, and would fault them in each time, so the latest mappings are used again.
-    HostMemory recycled_pages(Bytes size);
-    /// Call when much of such a temporary has reached the host.
-    void stop_recycling();
-
     /// Starts the steps that a task has planned so far, so that they run while it plans more. The engine sets
     /// it.
     std::function<void(Task&)> start_planned;
@@ -85,7 +79,7 @@ private:
     std::list<GhostList> ghost_lists_;
     JointFootprints joint_footprints_;
     std::uint64_t last_version_ = 0;
-    std::deque<std::pair<Bytes, HostMemory>> recycled_;
+
     std::vector<std::shared_ptr<const void>> garbage_;
     Executor executor_;  ///< Last, because its threads use all of the above.
 };

@@ -11,7 +11,7 @@ BufferId add_temporary(EngineState& state, Task& task, Bytes size, const Pattern
 
 BufferId add_device_temporary(EngineState& state, Task& task, Bytes size) {
     task.temporaries.reserve(task.temporaries.size() + 1);
-    return task.temporaries.emplace_back(state.add_buffer({state.recycled_pages(size)}, size, nullptr));
+    return task.temporaries.emplace_back(state.add_buffer({reserve_pages(size)}, size, nullptr));
 }
 
 HelperCalls::Planned::Planned(const EngineState& state, Call call, DeviceKernel* kernel)

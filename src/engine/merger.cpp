@@ -220,7 +220,6 @@ bool Merger::join_lists(std::size_t index) {
         if (!state_.devices()[own.device].zero_copy) replicas.push_back({own.device, own.written[index]});
     }
     sent_ += total * sizeof(Change);
-    if (total * sizeof(Change) > tuning::most_spare_host_bytes / tuning::most_spares) state_.stop_recycling();
     if (total == 0) return true;
     // The merge takes its whole range to the host, and that must not hold bytes which the program may have
     // mapped.
@@ -249,9 +248,6 @@ void Merger::join() {
         if (keeps_uncontested_bytes(index)) copies_.copy_back_uncontested(index);
         if (joined_lists_[index] && join_lists(index)) continue;
         for (const PrivateCopies::Share& share : copies_.shares()) sent_ += share.written[index].size();
-        const Bytes on_host =
-            keeps_uncontested_bytes(index) ? copies_.contested(index).size() : listed_range(index).size();
-        if (on_host > tuning::most_spare_host_bytes / tuning::most_spares) state_.stop_recycling();
         if (use(index).access != Access::speculate) copies_.merge_on_host(index);
         for (std::size_t share = 0; use(index).access == Access::speculate && share < copies_.shares().size();
              ++share) {

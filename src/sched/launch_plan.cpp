@@ -56,7 +56,7 @@ ChunkScheduler LaunchPlan::make_scheduler() {
     for (DeviceId device = 0; device < partition.size(); ++device) {
         if (partition[device] > 0 ||
             (placement_->is_lazy && may_adapt() && std::ranges::count(placement_->eligible, device) > 0))
-            shares_.push_back({device, range_of(partition, device)});
+            shares_.push_back({{}, device, range_of(partition, device)});
     }
     for (std::size_t index = 0; index < launch_.footprint->uses.size() && !placement_->confined; ++index) {
         const Use& use = launch_.footprint->uses[index];
@@ -395,7 +395,10 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
     ChunkScheduler::WorkerConfig config;
     config.device_class = device.device_class;
     config.own = share.owned;
-    config.most = slices_that_fit(share);
+    static_cast<ShareFit&>(share) =
+        fit_share(planner_, launch_, *placement_,
+                  {share.device, share.owned, shares_.size() > 1, may_stream_by_choice()});
+    config.most = share.most_per_chunk;
     const Seconds compute = placement_->per_item[share.device] * workload.items_per_slice;
     // Where the launch is not cut to its data, it is not worth finding out.
     share.lacks_bytes = launch_.from_buffer_start || device.zero_copy || placement_->confined ||
@@ -451,79 +454,11 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
     return config;
 }
 
-/// The most slices per chunk that the device's memory allows. Also sets `share.reach` and `share.streams`.
-std::uint64_t LaunchPlan::slices_that_fit(Share& share) {
-    const auto needed = [&](SliceRange slices) {
-        return planner_.demand().memory_needed(share.device, launch_, slices);
-    };
-    const SliceRange owned = share.owned.empty() ? launch_.footprint->shape.whole() : share.owned;
-    const std::uint64_t margin =
-        shares_.size() == 1 ? 0 : divide_up(owned.size(), tuning::window_margin_divisor);
-    const SliceRange wide = SliceRange{saturating_subtract(owned.begin, margin), owned.end + margin} &
-                            launch_.footprint->shape.whole();
-    if (const SliceRange whole = launch_.footprint->shape.whole();
-        placement_->is_replicated && needed(whole)) {
-        share.reach = whole;
-        return UINT64_MAX;
-    }
-    if (planner_.demand().surely_fits(share.device, launch_)) {
-        share.reach = wide;
-        return UINT64_MAX;
-    }
-    const Bytes memory = planner_.devices()[share.device].memory.capacity;
-    if (const auto bytes = needed(wide); bytes && (margin == 0 || *bytes <= memory / 2)) {
-        share.reach = wide;
-    } else if (needed(owned)) {
-        share.reach = owned;
-    }
-    const double others =
-        may_stream_by_choice() ? placement_->workload.held_by_others * real(owned.size()) : 0;
-    if (!share.reach.empty() &&
-        (others == 0 || real(needed(owned).value_or(0)) + others <= real(memory) || needed(owned) == 0U))
-        return UINT64_MAX;
-    return plan_streaming(share, owned, others);
-}
-
 /// A share that fits by itself streams only if it can be cut freely, and if other kernels would evict it
 /// anyway.
 bool LaunchPlan::may_stream_by_choice() const {
     return !launch_.from_buffer_start && !together_ && !launch_.footprint->is_scattered() &&
            !launch_.footprint->has_private_copies();
-}
-
-/// A loop that sweeps over more data than fits gets nothing from evicting the least recently used. So the
-/// first slices of each launch stay, and the others take turns in the rest of the memory. Returns their chunk
-/// size.
-std::uint64_t LaunchPlan::plan_streaming(Share& share, SliceRange owned, double held_by_others) const {
-    const auto needed = [&](std::uint64_t count) {
-        return planner_.demand().memory_needed(share.device, launch_, {owned.begin, owned.begin + count});
-    };
-    const auto most_within = [&](Bytes budget) {
-        const auto counts = std::views::iota(std::uint64_t{1}, owned.size() + 1);
-        const auto fits = [&](std::uint64_t count) { return needed(count).value_or(UINT64_MAX) <= budget; };
-        return static_cast<std::uint64_t>(std::ranges::partition_point(counts, fits) - counts.begin());
-    };
-    const Bytes memory = planner_.devices()[share.device].memory.capacity;
-    const Bytes one = needed(1).value_or(memory);
-    const Bytes chunk = one + (memory - one) / (tuning::chunks_in_memory * tuning::streaming_memory_divisor);
-
-    // Each chunk has its own halos, but all of them share what no cut divides.
-    Bytes undivided = 0;
-    for (Slot slot = 0; slot < launch_.buffers.size(); ++slot) {
-        const ByteRange hull = launch_.footprint->hull(slot, owned);
-        if (hull == launch_.footprint->hull(slot, {owned.begin, owned.begin + 1}) &&
-            !planner_.demand().is_zero_copy(share.device, launch_, slot))
-            undivided += hull.size();
-    }
-    const Bytes left =
-        saturating_subtract(memory, tuning::chunks_in_memory * saturating_subtract(chunk, undivided));
-    const double own = placement_->workload.held.of(owned.size());
-    const std::uint64_t reach = most_within(static_cast<Bytes>(real(left) * own / (own + held_by_others)));
-    const std::uint64_t fits = std::max<std::uint64_t>(1, most_within(chunk));
-    share.streams = true;
-    share.reach = {owned.begin, owned.begin + reach};
-    share.resident = {owned.begin, share.reach.end - divide_up(reach, tuning::window_margin_divisor)};
-    return fits;
 }
 
 /// The chunk size for pipelining, from the bytes that must cross the link now. In a steady loop none do.

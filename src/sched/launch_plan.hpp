@@ -6,6 +6,7 @@
 #include "memory/private_copies.hpp"
 #include "sched/balancer.hpp"
 #include "sched/chunk_scheduler.hpp"
+#include "sched/share_fit.hpp"
 
 #include <chorus/launch.hpp>
 
@@ -18,15 +19,10 @@ namespace chorus {
 class LaunchPlan {
 public:
     /// One device's share, and how its chunks have gone so far.
-    struct Share {
+    struct Share : ShareFit {
         DeviceId device = 0;
         SliceRange owned;
 
-        SliceRange reach{};  ///< The slices that lasting windows cover.
-        /// The share cannot stay in memory until it runs again. Only the `resident` slices do, and the
-        /// results of the others go back at once to make room.
-        bool streams = false;
-        SliceRange resident{};
         bool lacks_bytes = false;  ///< Some bytes may have to cross a link before it can run.
         bool pipelined = false;
         bool borders_first = false;
@@ -106,9 +102,9 @@ private:
     bool predicts_halos(const DeviceTraits& device) const;
     void defer_borders(const Share& share, ChunkScheduler::WorkerConfig& config, Seconds compute) const;
     ChunkScheduler::WorkerConfig make_config(Share& share);
-    std::uint64_t slices_that_fit(Share& share);
+
     bool may_stream_by_choice() const;
-    std::uint64_t plan_streaming(Share& share, SliceRange owned, double held_by_others) const;
+
     std::uint64_t slices_per_chunk(const Share& share) const;
     double counted_items(DeviceId device, SliceRange slices) const;
 

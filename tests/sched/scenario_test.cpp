@@ -113,6 +113,37 @@ double volume_and_its_projection() {
     });
 }
 
+/// A second run of a solver, counted from its first launch. Each step begins with a sum that is waited for.
+double solver_that_has_run_before() {
+    std::vector<PerformanceModel> learned;
+    double reached = 0;
+    for (int run = 0; run < 2; ++run) {
+        Rig rig(noisy_cards(4), times_only);
+        std::array kernels{rig.kernel(sweep_time / cells), rig.kernel(sweep_time / cells),
+                           rig.kernel(sweep_time / cells)};
+        auto& [sum, scale, add] = kernels;
+        for (std::size_t index = 0; index < learned.size(); ++index)
+            static_cast<PerformanceModel&>(*kernels.at(index).profile->model) = learned[index];
+        const BufferId vector = rig.buffer(cells);
+        const BufferId sums = rig.buffer(cells / 1024);
+        const auto reduce = [&] {
+            rig.launch(sum, line_of(cells, 1024),
+                       {{vector, Access::read, each()}, {sums, Access::overwrite, tile(1)}});
+            rig.host(sums, Access::read);
+        };
+        reached = efficiency(rig, 7 * sweep_time / 4, 0, 30, [&] {
+            reduce();
+            for (int round = 0; round < 3; ++round) {
+                for (Rig::Kernel* map : {&scale, &add})
+                    rig.launch(*map, line_of(cells), {{vector, Access::update, each()}});
+            }
+        });
+        learned.clear();
+        for (const Rig::Kernel& kernel : kernels) learned.push_back(*kernel.profile->model);
+    }
+    return reached;
+}
+
 /// As in a matrix product that first transposes one factor, which never changes.
 double product_after_a_transposition() {
     Rig rig(noisy_cards(4), times_only);
@@ -229,6 +260,7 @@ const std::vector<Scenario>& scenarios() {
         {"interior and edges", 0.9, interior_and_edges},
         {"volume and projection", 0.9, volume_and_its_projection},
         {"product after a transposition", 0.95, product_after_a_transposition},
+        {"solver that has run before", 0.9, solver_that_has_run_before},
         {"small loop that cannot gain", 0.97,
          [] { return loop_that_cannot_gain(65536, 50 * microsecond, 100); }},
         {"large loop that cannot gain", 0.95,
@@ -274,7 +306,7 @@ TEST(Scenarios, DISABLED_EachNumberMatters) {
             const Override scaled(number, static_cast<Value>(static_cast<double>(number) * factor));
             for (std::size_t index = 0; index < usual.size(); ++index) {
                 const double change = scenarios()[index].run() / usual[index] - 1;
-                if (std::abs(change) >= 0.01)
+                if (std::abs(change) >= 0.02)
                     changes +=
                         fmt::format(" [x{} {} {:+.0f}%]", factor, scenarios()[index].name, 100 * change);
             }
