@@ -45,7 +45,7 @@ public:
 
     void submitted() noexcept override {
         tells_issuer_ = has_task_ = true;
-        if (engine_.replay_) event_->replay_ = engine_.replays_;
+        if (engine_.replay_) event_->replay_number_ = engine_.replay_number_;
         if (ready_ != nullptr) engine_.graph_.issued(*event_, *ready_);
     }
 
@@ -287,8 +287,8 @@ bool Engine::replay_with_last(const EventQueue& queue, LaunchRequest& request) {
     std::shared_ptr<LaunchTask> task;  // an exception must not destroy it under the lock
     const Lock lock(mutex_);
     const EventNode* const last = queue.barrier_.get();
-    if (!replay_ || last == nullptr || last->replay_ != replays_ || !last->issued_ || last->has_failed() ||
-        !replay_->has_room_for(request) || !may_replay(request))
+    if (!replay_ || last == nullptr || last->replay_number_ != replay_number_ || !last->issued_ ||
+        last->has_failed() || !replay_->has_room_for(request) || !may_replay(request))
         return false;
     task = std::allocate_shared<LaunchTask>(PoolAllocator<LaunchTask>(), state_, std::move(request));
     replay_->add(task);
@@ -461,7 +461,7 @@ void Engine::hold_for_replay(Lock& lock, const std::shared_ptr<LaunchTask>& laun
     next->add(launch);
     release_replay();
     replay_ = std::move(next);
-    ++replays_;
+    ++replay_number_;
     note_submitted(*launch);
     advance(lock);
 }

@@ -212,7 +212,7 @@ private:
     /// Launches that are held back for a replay. They go at the latest when no task is left, and so need no
     /// timer.
     std::shared_ptr<ReplayTask> replay_;
-    std::uint64_t replays_ = 0;  ///< Counts them, this one included.
+    std::uint64_t replay_number_ = 0;  ///< Of `replay_`, counted from 1.
     Seconds last_finish_ = now();
     std::optional<Ticker> tiling_timer_;  ///< From when a launch is first held.
     std::optional<Ticker> watchdog_;

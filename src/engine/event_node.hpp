@@ -61,8 +61,8 @@ private:
     SmallVector<std::shared_ptr<EventNode>, 2> successors_;
     std::shared_ptr<EventNode> next_;  ///< In an EventList.
     unsigned unissued_predecessors_ = 0;
-    unsigned awaited_ = 2;      ///< Counts down once for the issue, the work, and each predecessor.
-    std::uint64_t replay_ = 0;  ///< The number of the replay that its launch is a part of, or 0.
+    unsigned awaited_ = 2;             ///< Counts down once for the issue, the work, and each predecessor.
+    std::uint64_t replay_number_ = 0;  ///< The number of the replay that its launch is a part of, or 0.
     bool issued_ = false;
     bool work_done_ = false;
     std::atomic<bool> failed_ = false;

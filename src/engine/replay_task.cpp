@@ -19,7 +19,8 @@ ReplayTask::ReplayTask(EngineState& state, DeviceId device)
     calls_.reserve(tuning::most_replayed);
 }
 
-/// With ample memory, the buffers of any number of launches fit the device together.
+/// With ample memory, the buffers of any number of launches fit the device together. `surely_fits` also rules
+/// out images, whose shadows are brought up to date only between commands.
 bool ReplayTask::suits(EngineState& state, const LaunchRequest& request) {
     const LaunchSpec& spec = *request.spec;
     const KernelProfile& profile = *spec.profile;
@@ -140,12 +141,14 @@ void ReplayTask::step_finished(const StepGraph::Node& node, Seconds /*now*/) {
 void ReplayTask::finish(Seconds now) {
     DeviceWork& total = state_.accounting().run().device_work()[device_];
     if (error.empty()) {
-        total.busy_seconds += work_[device_].busy_seconds = expected_;
+        work_[device_].busy_seconds = expected_;
+        total.busy_seconds += expected_;
         state_.accounting().close(costs_, work_, now, false);
     }
-    // Work that took far longer than expected has changed, so its kernels are to be timed again.
+    // `close` has raised the time if the work took far longer than expected, and then its kernels must be
+    // timed again.
     if (work_[device_].busy_seconds > expected_) {
-        for (const Call& call : calls_) call.first->request().spec->profile->model->rates[device_].count = 1;
+        for (const Call& call : calls_) call.first->request().spec->profile->model->rates[device_].distrust();
     }
     DeviceWork work = work_[device_];
     Accounting::Costs costs{costs_.time};

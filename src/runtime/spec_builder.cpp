@@ -16,7 +16,7 @@
 namespace chorus::detail {
 namespace {
 
-/// What a launch may fall back on, once it has fitted no device without. Each includes those before it.
+/// What a launch may fall back on, when no device has room for it. Each includes those before it.
 enum class Fallback : std::uint8_t { none, host_memory, another_maker };
 
 class SpecBuilder {

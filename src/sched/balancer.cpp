@@ -136,7 +136,7 @@ private:
             const Use& use = cut.uses[index];
             const bool is_constant = use.access == Access::read && cut.written_hull(use.slot).empty() &&
                                      !site_.rewritten[use.slot] &&
-                                     model_.host_traffic[index].renewed.mean < 0.5;
+                                     !Usage::expects_write(model_.host_traffic[index]);
             if (!is_constant && use.access != Access::overwrite) return false;
         }
         const Workload& workload = placement.workload;

@@ -192,6 +192,7 @@ std::uint64_t ChunkScheduler::take(std::size_t index, std::uint64_t left, Second
     return count;
 }
 
+/// The time is endless in effect, yet sums and products of it stay finite.
 void ChunkScheduler::drop(std::size_t index) {
     workers_[index].compute = std::numeric_limits<float>::max();
 }

@@ -20,6 +20,8 @@ struct Estimate {
     bool is_known() const { return count > 0; }
     bool is_trusted() const { return count > 1; }
 
+    void distrust() { count = std::min(count, 1U); }
+
     /// The second sample replaces the first, since a kernel's first launch compiles and finds all of its
     /// inputs new.
     void add(double sample) {

@@ -153,8 +153,10 @@ void FrameScheduler::frame_ended(std::size_t index, Seconds in_kernels, Seconds 
     WorkerState& worker = workers_[index];
     Speed& speed = worker.speed;
     count_busy_time(worker, now);
-    if (std::exchange(worker.on_trial, false))  // the old samples are stale
-        speed.period.count = speed.in_kernels.count = std::min(speed.period.count, 1U);
+    if (std::exchange(worker.on_trial, false)) {  // the old samples are stale
+        speed.period.distrust();
+        speed.in_kernels.distrust();
+    }
     speed.period.add(std::exchange(worker.busy, 0));
     speed.in_kernels.add(in_kernels);
     --worker.frames;

@@ -60,6 +60,9 @@ public:
         return traffic.read_back.mean > tuning::expected_read_back;
     }
 
+    /// Whether the host more often than not writes the buffer between launches.
+    static bool expects_write(const HostTraffic& traffic) { return traffic.renewed.mean >= 0.5; }
+
 private:
     struct Watch {
         Bytes host_wrote = 0;

@@ -46,12 +46,17 @@ TEST(Dialect, OnlySharingWithoutABarrierMayRelyOnWarps) {
             .may_rely_on_warps;
     };
     for (const char* body : {"s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[63 - i];",
-                             "for (int k = 0; k < v[9]; ++k) { s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = "
-                             "s[k]; barrier(CLK_LOCAL_MEM_FENCE); }"})
+                             "for (int k = 0; k < get_num_groups(0); ++k) { if (i < 9) s[i] = x; "
+                             "barrier(CLK_LOCAL_MEM_FENCE); x = s[k]; barrier(CLK_LOCAL_MEM_FENCE); }"})
         EXPECT_FALSE(may_rely(body)) << body;
     for (const char* body :
          {"s[i] = x; x = s[i ^ 1];", "s[i] = x; if (v[9]) barrier(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];",
-          "for (int k = 0; k < v[9]; ++k) { s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[k]; }",
+          "for (int k = 0; k < 9; ++k) { s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[k]; }",
+          "if (i < 8) return; s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];",
+          "int n = 1; if (v[i]) { v[i] = 0; n = 2; } for (int k = 0; k < n; ++k) "
+          "barrier(CLK_LOCAL_MEM_FENCE);",
+          "if (x > 7) s[0] = i; barrier(CLK_LOCAL_MEM_FENCE); x = s[0];",
+          "s[v[i] % 64] = i; barrier(CLK_LOCAL_MEM_FENCE); x = s[i];",
           "s[i] = x; mem_fence(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];", "s[i] = x; x = vload2(i / 2, s).x;",
           "x += ((volatile global uint*)v)[0];"})
         EXPECT_TRUE(may_rely(body)) << body;

@@ -5,8 +5,10 @@
 
 namespace chorus::analyzer {
 
-/// True only if a barrier lies on every path between a load from local memory and a store to it, in either
-/// order. A simplified kernel that fails this may rely on its work-items running in lockstep.
-bool has_barriers_between_local_accesses(const llvm::Function& kernel);
+/// A simplified kernel that fails this may rely on its work-items running in lockstep. It passes only if
+/// - a barrier lies on every path between a load from local memory and a store to it, in either order,
+/// - all work-items of a group reach the same barriers, and
+/// - the ids alone decide where in local memory each work-item stores.
+bool synchronizes_by_barriers(llvm::Function& kernel);
 
 }  // namespace chorus::analyzer

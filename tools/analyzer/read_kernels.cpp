@@ -49,7 +49,7 @@ void read_kernels(Input input, const std::vector<std::string>& compiler_options,
 
     for (KernelSummary& summary : kernels) {
         llvm::Function* const kernel = module && errors.empty() ? module->getFunction(summary.name) : nullptr;
-        bool is_simplified = false;
+        const bool shows_lockstep = std::exchange(summary.may_rely_on_warps, true);
         if (!summary.whole_reason.empty()) {
             summary.unread_reason = summary.whole_reason;
         } else if (summary.name.starts_with(helper_prefix)) {
@@ -59,15 +59,15 @@ void read_kernels(Input input, const std::vector<std::string>& compiler_options,
         } else if (kernel == nullptr || kernel->isDeclaration() ||
                    kernel->arg_size() != summary.parameters.size()) {
             summary.unread_reason = "the analyzer could not compile it";
-        } else if (is_simplified = simplify(*kernel); !is_simplified) {
+        } else if (!simplify(*kernel)) {
             summary.unread_reason = "its calls are recursive, or too many to follow";
         } else {
             const bool is_a_map = !summary.shares_in_groups && !summary.prints && is_grid_stride_map(*kernel);
-            summary.may_rely_on_warps |= !has_barriers_between_local_accesses(*kernel);
+            summary.may_rely_on_warps =
+                shows_lockstep || (summary.shares_in_groups && !synchronizes_by_barriers(*kernel));
             find_accesses(*kernel, summary);
             summary.accesses.is_grid_stride_map = is_a_map;
         }
-        summary.may_rely_on_warps |= !is_simplified;
     }
 }
 

@@ -129,6 +129,8 @@ void submit_launch(const Enqueue& command, cl_kernel handle, cl_uint dimensions,
             },
             false, std::move(account));
     }
+    // Without an event the launch's time goes to no account, but no later tier would speed up so short a
+    // launch.
     if (command.needs_no_event() && the_engine().replay_with_last(command.queue.events, request)) return;
     command.submit(
         [held = std::move(held), request = std::move(request)](std::unique_ptr<Observer> observer) mutable {

@@ -135,7 +135,9 @@ void BatchRunner::collect() {
         for (const std::shared_ptr<Batch>& batch : batches_) {
             if (batch->unfinished > 0 || std::exchange(batch->counted, true)) continue;
             if (batch->device)
-                scheduler_.finished(*batch->device, batch->count, batch->in_kernel, engine_.now());
+                scheduler_.finished(*batch->device, batch->count,
+                                    batch->in_kernel * real(batch->count) / real(batch->ids.size()),
+                                    engine_.now());
             hit_ahead_ = hit_ahead_ || (batch->error.empty() && work_.has_hit(batch->tally.memory));
         }
     }

@@ -26,7 +26,7 @@ CudaDevice::CudaDevice(std::shared_ptr<const Card> card, Settings settings)
 
 void CudaDevice::open() {
     context_ = card_->context_of_part(settings_.part);
-    may_replay_ = may_replay_ && context_ == card_->context();
+    may_use_graphs_ = may_use_graphs_ && context_ == card_->context();
 
     for (const Queue queue : {Queue::upload, Queue::compute, Queue::download}) {
         if (settings_.traits.overlaps || queue == Queue::compute)
@@ -57,7 +57,7 @@ bool CudaDevice::join(Device& other) {
     auto* const joining = dynamic_cast<CudaDevice*>(&other);
     if (joining == nullptr) return false;
     joined_.push_back(joining);
-    may_replay_ = joining->may_replay_ = false;
+    may_use_graphs_ = joining->may_use_graphs_ = false;
     return true;
 }
 
@@ -154,7 +154,7 @@ void CudaDevice::carry_out(const Command& command, const std::byte* relayed, Str
                            SmallVector<Address, 16> blocks;
                            for (const Binding& binding : call.bindings)
                                blocks.push_back(address(binding.block));
-                           launcher_->launch({call, blocks, size_of, stream, entry, may_replay_});
+                           launcher_->launch({call, blocks, size_of, stream, entry, may_use_graphs_});
                        });
                    },
                    [](const auto&) {},

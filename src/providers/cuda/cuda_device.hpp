@@ -86,7 +86,7 @@ private:
     std::optional<Launcher> launcher_;
     /// A graph's nodes run on the whole card, which a part must not. Joined devices put events between their
     /// kernels.
-    bool may_replay_ = true;
+    bool may_use_graphs_ = true;
     std::string failure_;  ///< A failed command can ruin a context, so none follows it.
 
     std::vector<CudaDevice*> joined_{this};

@@ -158,8 +158,8 @@ void Launcher::launch(Kernel& kernel, const Call& call) {
             next_.groups[d] = static_cast<unsigned>(grid.size[d] / grid.local[d]);
             next_.group_size[d] = static_cast<unsigned>(grid.local[d]);
         }
-        call.may_replay ? call.stream.replayer().add(next_, kernel.program())
-                        : launch_kernel(next_, call.stream.handle());
+        call.may_use_graphs ? call.stream.replayer().add(next_, kernel.program())
+                            : launch_kernel(next_, call.stream.handle());
     });
     for (std::size_t index = 0; interface.has_images && index < run.operands.size(); ++index) {
         if (interface.parameters[index].kind != KernelInterface::Kind::surface) continue;

@@ -27,7 +27,7 @@ public:
         absl::FunctionRef<Bytes(BlockId)> size_of;
         Stream& stream;
         StreamEntry& entry;  ///< It must be pushed next.
-        bool may_replay;
+        bool may_use_graphs;
     };
 
     /// Images' shadows and print buffers rely on the order of the compute stream.
