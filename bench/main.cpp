@@ -59,9 +59,14 @@ std::optional<std::pair<Json, decltype(&describe)>> run_survey(std::string_view 
     if (name == "analysis") return std::pair(measure_analysis(request), &describe_analysis);
     if (name == "inspection") return std::pair(measure_inspection(request), &describe_inspection);
     if (name == "run") return std::pair(measure_under_run(request, flags), &describe_under_run);
-    if (name == "scaling") return std::pair(measure_scaling(request, flags), &describe_scaling);
+
     if (name == "planning") return std::pair(measure_planning(request), &describe_planning);
     return std::nullopt;
+}
+
+void show(const std::string& text) {
+    fmt::print("{}", text);
+    static_cast<void>(std::fflush(stdout));
 }
 
 int run(int argc, char** argv) {
@@ -115,7 +120,11 @@ int run(int argc, char** argv) {
     for (const std::string& name : chosen.empty() ? names : chosen) {
         Json figures;
         auto in_words = describe;
-        if (auto survey = run_survey(name, request, flags)) {
+        if (name == "scaling") {
+            figures =
+                measure_scaling(request, flags, [&](const std::string& text) { show(json ? "" : text); });
+            if (!json) continue;
+        } else if (auto survey = run_survey(name, request, flags)) {
             std::tie(figures, in_words) = std::move(*survey);
         } else {
             const std::unique_ptr<Job> job =
@@ -124,9 +133,7 @@ int run(int argc, char** argv) {
             if (request.options.cluster) in_words = describe_on_cluster;
         }
         if (ranks::own() > 0) continue;
-        fmt::print("{}", json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'
-                              : in_words(figures));
-        static_cast<void>(std::fflush(stdout));
+        show(json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n' : in_words(figures));
     }
     ranks::finish();
     return 0;

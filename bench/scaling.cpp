@@ -1,7 +1,6 @@
 #include "scaling.hpp"
 
 #include "base/clock.hpp"
-#include "base/progress_note.hpp"
 #include "baselines/decomposition.hpp"
 #include "runtime/runtime_state.hpp"
 #include "support/inputs.hpp"
@@ -280,9 +279,43 @@ Json scale(const ScalingJob& job, const Request& request, std::span<const Physic
     return figures;
 }
 
+std::string describe_devices(const Json& figures) {
+    std::string text = "scaling, with the data on the devices, results checked against plain OpenCL\n";
+    for (const Json& device : figures.at("devices"))
+        text += fmt::format("  {} through {} {}\n", device.at("name").get<std::string>(),
+                            device.at("provider").get<std::string>(), device.at("driver").get<std::string>());
+    if (figures.at("has_parts_of_a_card"))
+        text +=
+            "  Parts of one card share its memory's bandwidth. The hand-written baseline has the uncut "
+            "card.\n";
+    return text;
+}
+
+std::string describe_job(const Json& job) {
+    std::string text =
+        fmt::format("{}, {}\n", job.at("name").get<std::string>(), job.at("size").get<std::string>());
+    for (const Json& run : job.at("runs")) {
+        const Seconds ours = run.at("seconds");
+        const Seconds by_hand = run.at("hand_written_seconds");
+        text += fmt::format(
+            "  on {:>2}: {:9.3f} ms, {:5.2f}x one device, {:5.2f}x the speed by hand ({:.4g} ms)\n",
+            run.at("devices").get<int>(), ours / millisecond, run.at("speedup").get<double>(), by_hand / ours,
+            by_hand / millisecond);
+    }
+    if (job.contains("first_launch_of_summed_rates"))
+        text += fmt::format("  its first launch: {:.1f}% of the sum of the devices' rates\n",
+                            100 * job.at("first_launch_of_summed_rates").get<double>());
+    if (const Json unmodified = job.value("unmodified", Json()); !unmodified.is_null())
+        text += fmt::format(
+            "  unmodified, on all: {:.3f}x the native speed of the first device, uncut\n",
+            unmodified.at("native_seconds").get<double>() / unmodified.at("chorus_seconds").get<double>());
+    return text;
+}
+
 }  // namespace
 
-Json measure_scaling(const Request& request, const std::vector<std::string>& flags) {
+Json measure_scaling(const Request& request, const std::vector<std::string>& flags,
+                     const std::function<void(const std::string&)>& say) {
     if (!request.options.shares.empty()) fail("scaling changes the number of devices, so it takes no shares");
     const std::vector<PhysicalDevice> devices = enumerate_devices(request.options);
     const std::vector<Seat> seats = open_seats(request.options);
@@ -304,47 +337,18 @@ Json measure_scaling(const Request& request, const std::vector<std::string>& fla
                                       {"driver", device.info.driver},
                                       {"peers", device.peers}});
     figures["has_parts_of_a_card"] = seats.size() < devices.size();
+    say(describe_devices(figures));
     for (const auto& make : jobs) {
         const ScalingJob job = make();
-        const ProgressNote progress(fmt::format("measuring {} of {}", job.name, job.size));
         Json& own = figures["jobs"].emplace_back(scale(job, request, devices, seats));
         if (job.name == "even")
             own["first_launch_of_summed_rates"] = first_launch(
                 one_launch("even", side / 2, side * first_launch_rounds), request.options, devices);
         if (job.unmodified_rows > 0 && request.baselines)
             own["unmodified"] = compare_under_run(request, flags, "stencil", job.unmodified_rows);
+        say(describe_job(own));
     }
     return figures;
-}
-
-std::string describe_scaling(const Json& figures) {
-    std::string text = "scaling, with the data on the devices, results checked against plain OpenCL\n";
-    for (const Json& device : figures.at("devices"))
-        text += fmt::format("  {} through {} {}\n", device.at("name").get<std::string>(),
-                            device.at("provider").get<std::string>(), device.at("driver").get<std::string>());
-    if (figures.at("has_parts_of_a_card"))
-        text +=
-            "  Parts of one card share its memory's bandwidth. The hand-written baseline has the uncut "
-            "card.\n";
-    for (const Json& job : figures.at("jobs")) {
-        text += fmt::format("{}, {}\n", job.at("name").get<std::string>(), job.at("size").get<std::string>());
-        for (const Json& run : job.at("runs")) {
-            const Seconds ours = run.at("seconds");
-            const Seconds by_hand = run.at("hand_written_seconds");
-            text += fmt::format(
-                "  on {:>2}: {:9.3f} ms, {:5.2f}x one device, {:5.2f}x the speed by hand ({:.4g} ms)\n",
-                run.at("devices").get<int>(), ours / millisecond, run.at("speedup").get<double>(),
-                by_hand / ours, by_hand / millisecond);
-        }
-        if (job.contains("first_launch_of_summed_rates"))
-            text += fmt::format("  its first launch: {:.1f}% of the sum of the devices' rates\n",
-                                100 * job.at("first_launch_of_summed_rates").get<double>());
-        if (const Json unmodified = job.value("unmodified", Json()); !unmodified.is_null())
-            text += fmt::format("  unmodified, on all: {:.3f}x the native speed of the first device, uncut\n",
-                                unmodified.at("native_seconds").get<double>() /
-                                    unmodified.at("chorus_seconds").get<double>());
-    }
-    return text;
 }
 
 }  // namespace chorus::bench

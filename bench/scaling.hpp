@@ -6,7 +6,8 @@ namespace chorus::bench {
 
 /// Times jobs whose data stays on the devices, on the first 1 to N devices, beside hand-written OpenCL.
 /// `flags` are Chorus's options as they were given.
-Json measure_scaling(const Request& request, const std::vector<std::string>& flags);
-std::string describe_scaling(const Json& figures);
+/// That takes minutes on a card, so `say` gets each result in words as soon as it is known.
+Json measure_scaling(const Request& request, const std::vector<std::string>& flags,
+                     const std::function<void(const std::string&)>& say);
 
 }  // namespace chorus::bench

@@ -221,8 +221,11 @@ std::optional<Shape> unrolled(const Call& call, const LaunchFootprint& given,
         return std::nullopt;
 
     // A group that is no larger than the given launch never holds two rounds of one work-item.
-    const std::uint64_t joined = std::max<std::uint64_t>(
+    std::uint64_t joined = std::max<std::uint64_t>(
         1, std::min({most_group_items, tuning::unrolled_group_items, shape.global[0]}) / shape.local[0]);
+    // Slices that divide the data evenly stay as they are, since other kernels' cuts are likely to match
+    // them.
+    while (groups % shape.groups(0) == 0 && groups / shape.groups(0) % joined != 0) --joined;
     Shape result = shape;
     result.local[0] *= joined;
     result.global[0] = round_up(groups, joined) * shape.local[0];

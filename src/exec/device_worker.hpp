@@ -81,7 +81,7 @@ private:
     const Deliver deliver_;
     const bool may_spin_;
     /// A program that waits after each launch would pay for two hand-overs between threads. So on a sole
-    /// device, callers submit while little is in flight, and poll while they wait.
+    /// device, callers submit while nothing is in flight, and poll while they wait.
     const bool callers_drive_;
 
     std::mutex posted_mutex_;

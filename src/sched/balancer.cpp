@@ -302,7 +302,7 @@ std::shared_ptr<Loop> Balancer::make_loop(const Launch& launch) const {
     const Workload workload = Usage::workload(model, launch.view, {});
     const CostModel costs(devices, per_item, workload, {});
     const bool is_promising = launch.footprint->shape.items() >= efficient_items &&
-                              costs.private_copy_seconds(launch.eligible.size()) < tuning::unnoticed_copying;
+                              costs.private_copy_seconds(launch.eligible.size()) < tuning::least_move_price;
     const bool splits =
         may_split(launch) && (model.last_loop.period > 0 ? model.last_loop.is_split : is_promising);
     Loop::Choice choice{std::move(weights), std::nullopt};

@@ -152,8 +152,9 @@ std::uint64_t ChunkScheduler::guided_size(const WorkerState& worker, Seconds now
     const double share = speed(worker) / total_speed;
     const double fine = real(total_) * share / tuning::uneven_chunks_per_share;
     const double by_count = std::max(real(unassigned_) * share / tuning::chunks_of_rest, least / cost);
-    return whole_slices(
-        std::min({by_time, by_count, fine, std::max(least / cost, fine / speed(worker) / cost)}));
+    // Cheap slices go in larger chunks, which last long enough to hide their overhead.
+    const double by_cost = std::max(least / cost, fine / speed(worker) / cost);
+    return whole_slices(std::min({by_time, by_count, by_cost, std::clamp(least / cost, fine, 2 * fine)}));
 }
 
 /// 0 means that the worker is to wait. A work-item may take any time, so an untimed worker's first chunk just
@@ -291,7 +292,7 @@ std::optional<bool> ChunkScheduler::seemed_even() const {
                             other.timed_seconds * worker.timed_slices >
                                 tuning::even_spread * worker.timed_seconds * other.timed_slices;
         }
-        if (sum.timed_chunks < tuning::chunks_to_judge_evenness ||
+        if (sum.timed_chunks < tuning::least_timings ||
             sum.timed_seconds < 2 * worker.overhead * sum.timed_chunks)
             continue;
         const double variance =

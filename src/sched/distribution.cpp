@@ -11,6 +11,10 @@
 namespace chorus {
 namespace {
 
+// No card takes groups of over 1,024 work-items, and a square one of those is 32 high.
+constexpr std::uint64_t widest_group = 1024;
+constexpr std::uint64_t tallest_group = 32;
+
 /// A byte that nobody owns goes with the nearest that somebody does.
 DeviceId owner_of(const Distribution& distribution, Bytes position) {
     for (Bytes reach = 0; reach < Bytes{1} << 60U; reach = 8 * reach + 64) {
@@ -37,7 +41,7 @@ Partition divide_at_round_ids(std::span<const double> weights, const Shape& shap
     Partition exact = divide(weights, slices);
     std::uint64_t smallest = slices;
     for (const std::uint64_t share : exact) smallest = share > 0 ? std::min(smallest, share) : smallest;
-    const std::uint64_t widest = shape.axis() == 0 ? tuning::widest_group : tuning::tallest_group;
+    const std::uint64_t widest = shape.axis() == 0 ? widest_group : tallest_group;
     const std::uint64_t unit = std::bit_floor(
         std::min(widest / saturating_multiply(shape.local[shape.axis()], shape.groups_per_slice),
                  static_cast<std::uint64_t>(real(smallest) * tuning::least_gain)));

@@ -178,8 +178,7 @@ void Loop::learn(const PerformanceModel& model, double items, Seconds elapsed) {
     if (sample_) {
         sample_->lead_items += items;
         const Seconds of_bursts =
-            in_flight == 0 ? 0
-                           : std::min(tuning::bursts_per_sample * sample_->longest, 2 * tuning::look_ahead);
+            in_flight == 0 ? 0 : std::min(tuning::least_timings * sample_->longest, 2 * tuning::look_ahead);
         if (sample_->launches < period() || sample_->elapsed < std::max(tuning::shortest_sample, of_bursts))
             return;
         PerformanceModel::Timing& timing = timing_of(*choice_);
