@@ -201,7 +201,8 @@ TEST_F(Cuda, ARelayThatGetsNoPinnedMemoryIsOnlySlower) {
 
 TEST_F(Cuda, MemoryThatKeepsTravellingIsPinnedInPlaceUntilItIsGivenBack) {
     const auto add_on_host_and_card = [](int rounds) {
-        const Runtime runtime(on("green 0"));
+        // Each staged copy counts towards pinning, so their number must not follow the link's measured speed.
+        const Runtime runtime(on("green 0", {{"piece-size", "1M"}}));
         const Kernel kernel =
             kernel_of(runtime, "kernel void k(global int* x) { x[get_global_id(0)] += 1; }");
         std::vector<int> memory(1 << 16);
