@@ -69,6 +69,24 @@ void show(const std::string& text) {
     static_cast<void>(std::fflush(stdout));
 }
 
+void run_job(const std::string& name, const Request& request, const std::vector<std::string>& flags,
+             bool json) {
+    Json figures;
+    auto in_words = describe;
+    if (name == "scaling") {
+        figures = measure_scaling(request, flags, [&](const std::string& text) { show(json ? "" : text); });
+        if (!json) return;
+    } else if (auto survey = run_survey(name, request, flags)) {
+        std::tie(figures, in_words) = std::move(*survey);
+    } else {
+        const std::unique_ptr<Job> job = std::ranges::find(all_jobs, name, &NamedJob::name)->make(request);
+        figures = (request.options.cluster ? measure_on_cluster : measure)(name, *job, request);
+        if (request.options.cluster) in_words = describe_on_cluster;
+    }
+    if (ranks::own() > 0) return;
+    show(json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n' : in_words(figures));
+}
+
 int run(int argc, char** argv) {
     Request request;
     const std::vector<char*> as_given(argv, argv + argc);
@@ -117,24 +135,7 @@ int run(int argc, char** argv) {
             Runtime(request.options));  // confines this process to its cores, before any driver loads
         names = {"nbody", "heat", "search"};
     }
-    for (const std::string& name : chosen.empty() ? names : chosen) {
-        Json figures;
-        auto in_words = describe;
-        if (name == "scaling") {
-            figures =
-                measure_scaling(request, flags, [&](const std::string& text) { show(json ? "" : text); });
-            if (!json) continue;
-        } else if (auto survey = run_survey(name, request, flags)) {
-            std::tie(figures, in_words) = std::move(*survey);
-        } else {
-            const std::unique_ptr<Job> job =
-                std::ranges::find(all_jobs, name, &NamedJob::name)->make(request);
-            figures = (request.options.cluster ? measure_on_cluster : measure)(name, *job, request);
-            if (request.options.cluster) in_words = describe_on_cluster;
-        }
-        if (ranks::own() > 0) continue;
-        show(json ? figures.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n' : in_words(figures));
-    }
+    for (const std::string& name : chosen.empty() ? names : chosen) run_job(name, request, flags, json);
     ranks::finish();
     return 0;
 }

@@ -80,6 +80,7 @@ std::shared_ptr<const JointFootprint> ReplayTask::join_calls() const {
 std::vector<Effect> ReplayTask::effects() const {
     const std::shared_ptr<const JointFootprint> joint = join_calls();
     std::vector<Effect> effects;
+    effects.reserve(joint->buffers.size());
     for (Slot slot = 0; slot < joint->buffers.size(); ++slot)
         effects.push_back({joint->buffers[slot], (*joint->bytes)[slot].touched.needed,
                            (*joint->bytes)[slot].touched.written});

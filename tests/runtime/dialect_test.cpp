@@ -53,8 +53,7 @@ TEST(Dialect, OnlySharingWithoutABarrierMayRelyOnWarps) {
          {"s[i] = x; x = s[i ^ 1];", "s[i] = x; if (v[9]) barrier(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];",
           "for (int k = 0; k < 9; ++k) { s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[k]; }",
           "if (i < 8) return; s[i] = x; barrier(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];",
-          "int n = 1; if (v[i]) { v[i] = 0; n = 2; } for (int k = 0; k < n; ++k) "
-          "barrier(CLK_LOCAL_MEM_FENCE);",
+          "int n = 1; if (v[i]) { v[i] = 0; n = 2; } while (n--) barrier(CLK_LOCAL_MEM_FENCE);",
           "if (x > 7) s[0] = i; barrier(CLK_LOCAL_MEM_FENCE); x = s[0];",
           "s[v[i] % 64] = i; barrier(CLK_LOCAL_MEM_FENCE); x = s[i];",
           "s[i] = x; mem_fence(CLK_LOCAL_MEM_FENCE); x = s[i ^ 1];", "s[i] = x; x = vload2(i / 2, s).x;",
