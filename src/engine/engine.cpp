@@ -243,7 +243,7 @@ void Engine::fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
                   std::unique_ptr<Observer> observer) {
     submit(std::make_shared<SimpleTask>(
                Claims{{id, bytes.hull(), Mode::write}}, Effect{id, {}, bytes},
-               [this, id, bytes, pattern] { state_.planner().fill(id, bytes, pattern); }),
+               [this, id, bytes, pattern] { state_.planner().transfers().fill(id, bytes, pattern); }),
            std::move(observer), false, tuning::most_unfinished);
 }
 

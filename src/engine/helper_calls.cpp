@@ -3,15 +3,21 @@
 #include "base/memory.hpp"
 
 namespace chorus {
+namespace {
+
+BufferId add_to_task(EngineState& state, Task& task, HostMemory memory, Bytes size, const Pattern& fill) {
+    task.temporaries.reserve(task.temporaries.size() + 1);
+    return task.temporaries.emplace_back(state.add_buffer({std::move(memory)}, size, fill));
+}
+
+}  // namespace
 
 BufferId add_temporary(EngineState& state, Task& task, Bytes size, const Pattern& fill) {
-    task.temporaries.reserve(task.temporaries.size() + 1);
-    return task.temporaries.emplace_back(state.add_buffer({allocate_pageable(size)}, size, fill));
+    return add_to_task(state, task, allocate_pageable(size), size, fill);
 }
 
 BufferId add_device_temporary(EngineState& state, Task& task, Bytes size) {
-    task.temporaries.reserve(task.temporaries.size() + 1);
-    return task.temporaries.emplace_back(state.add_buffer({reserve_pages(size)}, size, nullptr));
+    return add_to_task(state, task, reserve_pages(size), size, nullptr);
 }
 
 HelperCalls::Planned::Planned(const EngineState& state, Call call, DeviceKernel* kernel)

@@ -149,7 +149,8 @@ void Merger::list_changes(std::size_t share, std::size_t index, const ByteSet& b
     const Bytes element = use(index).merging.element;
     const BufferId list = found.list.value();
     // The entries are never read before they are written, so they count as zeros, which need not be uploaded.
-    state_.planner().fill(list, list_bytes(found.room), std::make_shared<const std::vector<std::byte>>(1));
+    state_.planner().transfers().fill(list, list_bytes(found.room),
+                                      std::make_shared<const std::vector<std::byte>>(1));
     for (const ByteRange range : bytes) {
         helpers_.plan({.helper = Helper::find_changes,
                        .device = own.device,

@@ -28,7 +28,7 @@ Speculation::Speculation(EngineState& state, Task& task, const LaunchRequest& re
         view_.footprint = &*with_flag_;
     }
     view_.buffers = buffers_;
-    for (const CopyRegion& region : saved_) state.planner().copy(region);
+    for (const CopyRegion& region : saved_) state.planner().transfers().copy(region);
 }
 
 Operand Speculation::print_flag() const {
@@ -42,7 +42,7 @@ bool Speculation::has_failed(const Merger& merger) const {
 
 void Speculation::undo() const {
     for (const CopyRegion& region : saved_)
-        state_.planner().copy({region.target, region.to, region.source, region.from});
+        state_.planner().transfers().copy({region.target, region.to, region.source, region.from});
 }
 
 }  // namespace chorus

@@ -17,7 +17,7 @@ Bytes bytes_touched(const LaunchFootprint& footprint) {
 std::shared_ptr<Task> discarding(EngineState& state, BufferId id, const ByteSet& bytes) {
     return std::make_shared<SimpleTask>(
         Claims{{id, bytes.hull(), Hazards::Mode::write}}, Effect{id, {}, bytes}, [&state, id, bytes] {
-            state.planner().fill(id, bytes, std::make_shared<const std::vector<std::byte>>(1));
+            state.planner().transfers().fill(id, bytes, std::make_shared<const std::vector<std::byte>>(1));
         });
 }
 

@@ -36,17 +36,18 @@ bool TransferTask::plan(Seconds /*now*/) {
         switch (transfer_.kind) {
             case Transfer::Kind::copy:
                 if (on_host) planner.write_back(region.source, ByteSet(region.from));
-                on_host ? planner.copy_on_host(region) : planner.copy(region, may_guess);
+                on_host ? planner.transfers().copy_on_host(region)
+                        : planner.transfers().copy(region, may_guess);
                 if (region.from == region.to && region.to.size() == planner.directory(region.target).size)
                     usage.copied(region.source, region.target);
                 break;
             case Transfer::Kind::write:
                 usage.host_wrote(region.target, charged);
-                planner.copy_from_program(region, may_guess);
+                planner.transfers().copy_from_program(region, may_guess);
                 break;
             case Transfer::Kind::read:
                 usage.host_read(region.source, charged);
-                planner.copy_to_program(region);
+                planner.transfers().copy_to_program(region);
                 break;
         }
     }

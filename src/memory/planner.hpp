@@ -3,13 +3,13 @@
 #pragma once
 
 #include "memory/chunk_footprint.hpp"
-#include "memory/copy_region.hpp"
 #include "memory/demand.hpp"
 #include "memory/directory.hpp"
 #include "memory/forecast.hpp"
 #include "memory/mover.hpp"
 #include "memory/residency.hpp"
 #include "memory/schedule.hpp"
+#include "memory/transfer_planner.hpp"
 
 #include <deque>
 #include <span>
@@ -48,6 +48,7 @@ public:
     std::span<const DeviceTraits> devices() const { return topology_.devices(); }
 
     Schedule& schedule() { return schedule_; }
+    TransferPlanner& transfers() { return transfers_; }
     const Demand& demand() const { return demand_; }
 
     const Directory& directory(BufferId id) const { return buffers_[id]; }
@@ -82,21 +83,6 @@ public:
     /// Orders all later uses of these ranges of host memory after all earlier uses of any of them.
     void order_host_uses(std::span<const BufferRange> ranges);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
-    void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern);
-    /// If it `may_guess`, a whole buffer that only the host has is copied where the target is likely to be
-    /// needed.
-    void copy(const CopyRegion& region, bool may_guess = false);
-    /// The source must be on the host.
-    void copy_on_host(const CopyRegion& region);
-    /// Copies from the source's host memory, whatever that holds, to where the bytes are likely to be needed.
-    void copy_from_program(const CopyRegion& region, bool may_guess);
-    /// Copies to the target's host memory, straight from wherever the bytes are.
-    void copy_to_program(const CopyRegion& region);
-    /// Initializes these bytes of a private copy from its buffer, on the host.
-    void duplicate(BufferId source, const ByteSet& bytes, BufferId target);
-    /// The same on a device that has room for the copy and the buffer, which also keeps the buffer's own
-    /// bytes.
-    void duplicate_on(DeviceId device, BufferId source, const ByteSet& bytes, BufferId target);
     void merge(step::Merge merge);
 
     /// Bytes of a buffer that a device goes on holding through a merge, since it applies the same changes
@@ -144,15 +130,6 @@ public:
     void restored(BufferId id, const ByteSet& bytes, const Pattern& pattern);
 
 private:
-    void copy_rows(const CopyRegion& region);
-    void copy_rows_to_host(const CopyRegion& region);
-    bool copy_on_device(const Window& holder, const CopyRegion& region);
-    void copy_in(MemoryId memory, const CopyRegion& region);
-    void copy_where_needed(const CopyRegion& region, ByteSet& rest);
-    void copy_rows_from_program(const CopyRegion& region);
-    void fetch_rows(const CopyRegion& region);
-    Forecast::Needs likely_needs(BufferId id);
-
     void find_windows(const PlannedChunk& chunk);
     void gather(const PlannedChunk& chunk);
     void record_use(const Place& place, const SlotFootprint& footprint, bool is_replica);
@@ -168,6 +145,7 @@ private:
     Mover mover_;
     Residency residency_;
     Forecast forecast_;
+    TransferPlanner transfers_{topology_, buffers_, blocks_, demand_, mover_, residency_, forecast_};
 
     // For each chunk and slot of the current `run`. Kept between calls to spare allocations.
     std::vector<Residency::Request> requests_;

@@ -30,11 +30,11 @@ void PrivateCopies::prepare(std::size_t share, SliceRange slices) {
         own.prepared[use.slot].add(fresh);
         if (use.access != Access::read) own.written[index].add(bytes);
         if (identities_[index]) {
-            for (const ByteRange range : fresh) planner_.fill(copy, range, identities_[index]);
+            for (const ByteRange range : fresh) planner_.transfers().fill(copy, range, identities_[index]);
         } else if (origins_[use.slot] == Origin::device && !planner_.devices()[own.device].zero_copy) {
-            planner_.duplicate_on(own.device, original, fresh, copy);
+            planner_.transfers().duplicate_on(own.device, original, fresh, copy);
         } else {
-            planner_.duplicate(original, fresh, copy);
+            planner_.transfers().duplicate(original, fresh, copy);
         }
     }
 }
@@ -55,7 +55,7 @@ void PrivateCopies::copy_back_uncontested(std::size_t use) {
     for (Share& share : shares_) {
         const ByteSet own = share.written[use] - left;
         for (const Box& box : own.boxes())
-            planner_.copy({share.buffers[slot], box, launch_.buffers[slot], box});
+            planner_.transfers().copy({share.buffers[slot], box, launch_.buffers[slot], box});
         share.written[use].remove(own);
     }
 }

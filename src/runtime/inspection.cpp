@@ -142,8 +142,7 @@ private:
     /// Each level of indices takes a pass to show which part of the next level a slice reads, and a last pass
     /// marks the elements. But most addresses rise with the ids, so the groups at a slice's corners predict
     /// both its windows and its bitmaps, and one full pass does it all. False if that pass has read outside a
-    /// window
-    /// or could not run. What it found must then be forgotten.
+    /// window or could not run. What it found must then be forgotten.
     bool find_by_guessing() {
         if (!find_windows(Groups::corners)) return false;
         const std::vector<Site*> guessed = overlapping_sites();

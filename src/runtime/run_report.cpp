@@ -116,7 +116,8 @@ std::string RunReport::advice_for(const Kernel& kernel) const {
         return fmt::format(
             "It would run from a device's own memory if that held {}. Smaller inputs would do that too.",
             format_bytes(kernel.least_memory));
-    if (own.split_launches > 0 && gain() && own.elapsed > tuning::outlier_factor * own.alone)
+    // A kernel that was split only in trials already runs whole.
+    if (2 * own.split_launches > own.launches && gain() && own.elapsed > tuning::outlier_factor * own.alone)
         return fmt::format("It was slower than on one device. Try --whole {}.", kernel.name);
     if (kernel.strategy > Strategy::reduce && !kernel.source_line.empty())
         return "No option changes that. --dump FOLDER writes its source and this launch, to show to its "

@@ -136,9 +136,10 @@ TEST_P(PlannerOnDevices, FillsAndCopiesHappenWhereTheDataIs) {
     start(card());
     const BufferId source = buffer();
     const BufferId target = buffer();
-    planner().fill(source, ByteRange{0, size}, std::make_shared<std::vector<std::byte>>(4, std::byte{7}));
+    planner().transfers().fill(source, ByteRange{0, size},
+                               std::make_shared<std::vector<std::byte>>(4, std::byte{7}));
     EXPECT_THAT(launch({{source, Access::update, each()}}).up, Each(0U));
-    planner().copy({source, ByteRange{0, size}, target, ByteRange{0, size}});
+    planner().transfers().copy({source, ByteRange{0, size}, target, ByteRange{0, size}});
     const Traffic moved = launch({{target, Access::update, each()}});
     EXPECT_THAT(moved.up, Each(0U));
     EXPECT_THAT(moved.down, Each(0U));
