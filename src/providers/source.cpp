@@ -32,6 +32,18 @@ std::string directive(char kind, std::string_view argument) {
     return fmt::format("#define {} {}\n\n", name, name == argument ? "1" : argument.substr(name.size() + 1));
 }
 
+/// Finds `#include` and `__has_include`. The hash sign may be spelled as a digraph or a trigraph, and be
+/// followed by a comment or a spliced line.
+bool has_include(std::string_view text) {
+    for (std::size_t at = text.find("include"); at != std::string::npos; at = text.find("include", at + 1)) {
+        const std::size_t before = at == 0 ? std::string::npos : text.find_last_not_of(" \t\r\n\v\f", at - 1);
+        if (before != std::string::npos &&
+            std::string_view("#:=/\\_").find(text[before]) != std::string_view::npos)
+            return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 Source make_source(std::string_view text, std::string file_name, const std::vector<std::string>& options) {
@@ -65,15 +77,7 @@ Source make_source(std::string_view text, std::string file_name, const std::vect
 }
 
 bool Source::may_include() const {
-    for (std::size_t at = text.find("include"); at != std::string::npos; at = text.find("include", at + 1)) {
-        // The hash sign may be spelled as a digraph or a trigraph, and be followed by a comment or a spliced
-        // line.
-        const std::size_t before = at == 0 ? std::string::npos : text.find_last_not_of(" \t\r\n\v\f", at - 1);
-        if (before != std::string::npos &&
-            std::string_view("#:=/\\_").find(text[before]) != std::string_view::npos)
-            return true;
-    }
-    return std::ranges::any_of(linked, &Source::may_include);
+    return has_include(text) || has_include(directives) || std::ranges::any_of(linked, &Source::may_include);
 }
 
 bool Source::mentions(std::string_view word) const {
@@ -117,11 +121,14 @@ std::string Source::unprocessed_text() const {
     return fmt::format("{}#line 1 {}\n{}", directives, c_literal(file_name), text);
 }
 
+/// The options are part of every cache's key, the driver's too. So folders are named only if the text needs
+/// them, and a program stays warm in any working folder.
 std::string Source::unprocessed_options() const {
+    std::string result = join(compiler_options, " ") + " -cl-kernel-arg-info";
+    if (!may_include()) return result;
+
     std::vector<std::string> folders = include_folders;
     folders.insert(folders.begin(), (working_folder() / file_name).parent_path().string());
-
-    std::string result = join(compiler_options, " ") + " -cl-kernel-arg-info";
     for (const std::string& folder : folders) {
         if (is_plain_word(folder)) result += " -I" + folder;
     }

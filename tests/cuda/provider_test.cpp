@@ -304,6 +304,24 @@ TEST_F(Cuda, AWarmStartOpensNoOpenclContext) {
     EXPECT_EQ(makers::counts_of("Green 0").contexts, at_first + 1);
 }
 
+TEST_F(Cuda, ABuildAsWrittenWithNoHeadersIsWarmInAnyWorkingFolder) {
+    const TemporaryFolder cache;
+    const auto entries_after_a_build_in = [&](const char* folder) {
+        const std::filesystem::path before = std::filesystem::current_path();
+        std::filesystem::current_path(folder);
+        enumerate_devices(on("green 0"))
+            .front()
+            .open()
+            ->build_as_written(make_source(stencil_source, "k.cl", {"-I."}), "it is a test",
+                               DiskCache(cache.path()), {});
+        std::filesystem::current_path(before);
+        return std::distance(std::filesystem::directory_iterator(cache.path()), {});
+    };
+    const auto cold = entries_after_a_build_in("/");
+    EXPECT_GT(cold, 0);
+    EXPECT_EQ(entries_after_a_build_in("/usr"), cold);
+}
+
 TEST_F(Cuda, AKernelIsRebuiltForLargeGroups) {
     const Runtime runtime(on("green 0"));
     const Buffer<int> out(runtime, 1024);
