@@ -8,7 +8,7 @@ source scripts/packages.sh
 
 # These only repeat, many thousand times and on one thread, what other tests do under the sanitizers.
 long_simulations='Balance.NoJob*:Iteration.AChatty*:Iteration.DataLeaves*:Model.AnyFault*'
-long_simulations+=':Tuning.AStencil*:Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
+long_simulations+=':Scenarios.*:Tuning.AStencil*:Streams.Speeds*:Streams.FramesFollow*:Streams.ADeviceThatCosts*'
 
 # These repeat a test under further options, through code that its other runs take under the sanitizers.
 further_options='client-tests:(in-place|unforced|verifying|evicting|rocm|rusticl|intel|too-large)|rank-tests:3'
