@@ -78,8 +78,8 @@ void DeviceWorker::kick() {
 void DeviceWorker::flush() {
     if (!needs_kick_.exchange(false)) return;
     if (!submit_capabilities_.submits_at_once) {
-        // A busy device hides a hand-over to its worker. // Once a burst of commands has reached the worker
-        // it stays there, since the worker can batch them.
+        // A busy device hides the delay of handing a command to its worker. Once a burst of commands has
+        // reached the worker it stays there, since the worker can batch them.
         if (callers_drive_ && !may_block_ && !worker_has_burst_ && in_flight_ == 0) submit_as_caller();
         return device_.signal()->raise();  // the worker collects, unless a caller comes to wait
     }

@@ -143,7 +143,6 @@ private:
         return std::ranges::all_of(launch_.eligible, [&](DeviceId device) {
             return devices_[device].device_class == devices_[launch_.eligible.front()].device_class &&
                    balancer_.planner_.demand().holds_all_buffers(Topology::memory_of(device)) &&
-
                    per_item_[device] * real(cut.shape.items()) <
                        CostModel::upload_seconds(devices_[device], workload,
                                                  workload.written.of(workload.slices));
