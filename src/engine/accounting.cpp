@@ -116,13 +116,17 @@ Seconds Accounting::charge(Span time) {
     return std::max(0.0, time.length() - covered);
 }
 
-/// An untimed launch is taken to be as long as expected. This corrects its busy times, and the run's, if
-/// the host's clock shows that it took far longer, as when an argument has raised a loop's count.
-void Accounting::correct_estimate(std::span<DeviceWork> work, const Costs& costs) {
+Seconds Accounting::corrected(Seconds expected, const Costs& costs) const {
     const Seconds observed = std::min(costs.elapsed, costs.time.end - last_upload_);
-    if (observed < tuning::longest_untimed) return;
+    return observed < std::max(tuning::longest_untimed, tuning::outlier_factor * expected) ? expected
+                                                                                           : observed;
+}
+
+/// Corrects an untimed launch's busy times, and the run's.
+void Accounting::correct_estimate(std::span<DeviceWork> work, const Costs& costs) {
     const Seconds expected = std::ranges::max(work, {}, &DeviceWork::busy_seconds).busy_seconds;
-    if (expected <= 0 || observed < tuning::outlier_factor * expected) return;
+    const Seconds observed = corrected(expected, costs);
+    if (expected <= 0 || observed == expected) return;
     for (std::size_t device = 0; device < work.size(); ++device) {
         const Seconds more = work[device].busy_seconds * (observed / expected - 1);
         work[device].busy_seconds += more;

@@ -68,6 +68,9 @@ public:
     /// Fills in the times of a launch that has just ended. The busy times of one that is not timed may be
     /// corrected.
     void close(Costs& costs, std::span<DeviceWork> work, Seconds now, bool is_timed);
+    /// Untimed work is taken to be as long as expected, unless the host's clock shows that it took far
+    /// longer, as when an argument has raised a loop's count. Call after `close`.
+    Seconds corrected(Seconds expected, const Costs& costs) const;
     void count(const LaunchRequest& request, std::span<const DeviceWork> work, const Costs& costs) noexcept;
     void count_refusal(const std::string& kernel, std::string_view cause) noexcept;
     void forget(BufferId id);

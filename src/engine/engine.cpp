@@ -288,7 +288,7 @@ bool Engine::replay_with_last(const EventQueue& queue, LaunchRequest& request) {
     const Lock lock(mutex_);
     const EventNode* const last = queue.barrier_.get();
     if (!replay_ || last == nullptr || last->replay_number_ != replay_number_ || !last->issued_ ||
-        last->has_failed() || !replay_->has_room_for(request) || !may_replay(request))
+        last->has_failed() || !replay_->has_room() || !may_replay(request))
         return false;
     task = std::allocate_shared<LaunchTask>(PoolAllocator<LaunchTask>(), state_, std::move(request));
     replay_->add(task);
@@ -443,8 +443,8 @@ void Engine::hold(Lock& lock, const std::shared_ptr<LaunchTask>& launch) {
     advance(lock);
 }
 
-/// Holding a launch back costs nothing while the device has other work. After a failure, each launch must be
-/// checked for lost bytes by itself.
+/// Holding a launch back costs nothing while the devices have other work. After a failure, each launch must
+/// be checked for lost bytes by itself.
 bool Engine::may_replay(const LaunchRequest& request) {
     const std::size_t unfinished = graph_.unfinished().size();
     return (replay_ || unfinished >= tuning::tasks_before_replay) && unfinished < tuning::most_in_flight &&
@@ -453,11 +453,11 @@ bool Engine::may_replay(const LaunchRequest& request) {
 }
 
 void Engine::hold_for_replay(Lock& lock, const std::shared_ptr<LaunchTask>& launch) {
-    if (replay_ && replay_->has_room_for(launch->request())) {
+    if (replay_ && replay_->has_room()) {
         replay_->add(launch);
         return note_submitted(*launch);
     }
-    auto next = std::make_shared<ReplayTask>(state_, launch->request().spec->eligible.front());
+    auto next = std::make_shared<ReplayTask>(state_);
     next->add(launch);
     release_replay();
     replay_ = std::move(next);

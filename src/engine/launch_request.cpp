@@ -11,6 +11,13 @@ std::string LaunchSpec::why_whole() const {
     return footprint->shape.slices() == 1 ? "its range is too small to cut" : "no split would be faster";
 }
 
+bool LaunchSpec::can_be_replayed() const {
+    const auto shares_commands = [&](DeviceId device) { return kernels[device]->may_share_a_command(); };
+    if (has_one_build) return shares_commands(eligible.front());
+    return !stateful && strategy != Strategy::speculate && !footprint->has_private_copies() &&
+           !footprint->is_scattered() && std::ranges::all_of(eligible, shares_commands);
+}
+
 SmallVector<std::size_t> LaunchRequest::first_arguments() const {
     SmallVector<std::size_t> first;
     for (std::size_t index = 0; index < operands.size(); ++index) {

@@ -53,7 +53,7 @@ struct LaunchSpec {
     bool is_provisional = false;    ///< The kernel runs as written, and has not been analysed yet.
     bool needs_analysis = false;    ///< It runs as written, on a buffer whose elements an `int` cannot count.
     bool may_print = false;         ///< As `Inference` has it.
-    bool may_be_replayed = false;   ///< It has one build, and its kernel may share a command.
+    bool may_be_replayed = false;   ///< As `can_be_replayed` says.
     bool is_deterministic = false;  ///< As `LaunchView` has it.
     bool is_helper = false;         ///< The kernel is Chorus's own.
     /// Whether an inspection would tighten the footprint, and whether no device can run the launch until it
@@ -75,6 +75,10 @@ struct LaunchSpec {
 
     /// The explanation to give if the launch runs on one device.
     std::string why_whole() const;
+
+    /// Whether each share is a plain kernel call, which may share a command with others. It may wait for a
+    /// compiler.
+    bool can_be_replayed() const;
 
     bool operator==(const LaunchSpec& other) const {
         return *footprint == *other.footprint && storage == other.storage && cuts == other.cuts &&

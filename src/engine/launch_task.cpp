@@ -50,11 +50,15 @@ void LaunchTask::add_part(const LaunchTask& part) {
     finish_unsubmitted();
 }
 
-void LaunchTask::finish_as_replayed(const std::string& failure, DeviceId device, const DeviceWork& work,
-                                    const Accounting::Costs& costs) {
+void LaunchTask::count_replayed(DeviceId device, SliceRange slices, Seconds busy) {
+    const DeviceWork work{.work_items = cut_->shape.items(slices), .busy_seconds = busy};
+    add(work_[device], work);
+    add(state_.accounting().run().device_work()[device], work);
+}
+
+void LaunchTask::finish_as_replayed(const std::string& failure, const Accounting::Costs& costs) {
     error = failure;
-    work_[device] = work;
-    costs_ = costs;
+    costs_.add(costs);
     finish_unsubmitted();
 }
 
@@ -139,6 +143,14 @@ void LaunchTask::name_outputs() {
 }
 
 std::shared_ptr<const Placement> LaunchTask::place() {
+    // The slices of chunks that are kept from before a failure are counted in the cut that they ran in.
+    if (kept_.empty()) cut_ = request_.spec->footprint;
+    std::shared_ptr<const Placement> placement = ask_balancer();
+    cut_ = placement->footprint;
+    return placement;
+}
+
+std::shared_ptr<const Placement> LaunchTask::ask_balancer() {
     const LaunchSpec& spec = *request_.spec;
     if (!is_confined()) request_.device.reset();
     if (request_.device) return state_.balancer().confine(*spec.profile, cut_, view(), *request_.device);
@@ -225,12 +237,9 @@ void LaunchTask::prepare_split(const Placement& placement) {
 
 void LaunchTask::begin(Seconds now) {
     const LaunchSpec& spec = *request_.spec;
-    // The slices of chunks that are kept from before a failure are counted in the cut that they ran in.
-    if (kept_.empty()) cut_ = spec.footprint;
     costs_.time.start = now;
-    if (state_.devices().size() > 1) costs_.fresh = bytes_only_on_host(state_.planner(), request_view());
+    if (state_.devices().size() > 1) costs_.fresh = bytes_only_on_host(state_.planner(), request_.view());
     std::shared_ptr<const Placement> placement = place();
-    cut_ = placement->footprint;
     const bool is_split = participants(placement->partition) > 1;
     bool must_move =
         spec.stateful && !is_split && placement->partition[spec.eligible.front()] == 0 && !request_.device;
@@ -442,11 +451,16 @@ void LaunchTask::note_traffic(const Step& step, const step::Copy& copy) {
     costs_.traffic[slot] += copy.from.is_on_host() || copy.to.is_on_host() ? copy.size : 2 * copy.size;
 }
 
-void LaunchTask::step_finished(const StepGraph::Node& node, Seconds now) {
-    if (node.completion.error.empty()) account(node, work_);
+void LaunchTask::count_step(const StepGraph::Node& node) {
+    if (!node.completion.error.empty()) return;
+    account(node, work_);
     if (const auto* copy = std::get_if<step::Copy>(&node.step.action);
-        copy != nullptr && copy->from.memory != copy->to.memory && node.completion.error.empty())
+        copy != nullptr && copy->from.memory != copy->to.memory)
         note_traffic(node.step, *copy);
+}
+
+void LaunchTask::step_finished(const StepGraph::Node& node, Seconds now) {
+    count_step(node);
     if (node.step.chunk == Step::no_chunk) return;
 
     ChunkProgress& chunk = chunks_[node.step.chunk];
@@ -489,19 +503,26 @@ LaunchReport LaunchTask::report() const {
     return report;
 }
 
+command::Run LaunchTask::call(DeviceId device, SliceRange slices) const {
+    DeviceKernel* const kernel = request_.spec->kernels[device].get();
+    return {kernel,
+            std::span(request_.operands).first(given_operands_ + (kernel->takes_print_flag ? 1 : 0)),
+            &cut_->shape,
+            request_.only.value_or(slices),
+            {},
+            &footprint()};
+}
+
 Command LaunchTask::command(const Step& step, const step::Run& run) const {
-    const LaunchSpec& spec = *request_.spec;
-    DeviceKernel* const kernel = spec.kernels[step.device].get();
-    return {
-        step.ticket,
-        command::Run{kernel,
-                     std::span(request_.operands).first(given_operands_ + (kernel->takes_print_flag ? 1 : 0)),
-                     &cut_->shape, request_.only.value_or(run.slices), run.bindings, &footprint()},
-        {},
-        plan_->expected_compute(step.device, run.slices),
-        !run.is_replica && (plan_->timed() || request_.profiled),
-        (!run.is_replica && plan_->urgent(step.chunk)) || request_.profiled,
-        plan_->chunks_overlap(step.device)};
+    command::Run bound = call(step.device, run.slices);
+    bound.bindings = run.bindings;
+    return {step.ticket,
+            bound,
+            {},
+            plan_->expected_compute(step.device, run.slices),
+            !run.is_replica && (plan_->timed() || request_.profiled),
+            (!run.is_replica && plan_->urgent(step.chunk)) || request_.profiled,
+            plan_->chunks_overlap(step.device)};
 }
 
 void LaunchTask::describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const {

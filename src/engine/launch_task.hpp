@@ -25,9 +25,14 @@ public:
 
     const LaunchRequest& request() const { return request_; }
 
-    /// Ends a launch that was never submitted, because another task has run it.
-    void finish_as_replayed(const std::string& failure, DeviceId device, const DeviceWork& work,
-                            const Accounting::Costs& costs);
+    // A replay runs a launch that is never submitted, by these five.
+    /// Chooses the launch's cut too. The placement must be given back to the balancer.
+    std::shared_ptr<const Placement> place();
+    /// The kernel call for these slices, without its bindings.
+    command::Run call(DeviceId device, SliceRange slices) const;
+    void count_step(const StepGraph::Node& node);
+    void count_replayed(DeviceId device, SliceRange slices, Seconds busy);
+    void finish_as_replayed(const std::string& failure, const Accounting::Costs& costs);
 
     Throttle* throttle() override;
     bool throttle_is_full() const override;
@@ -91,7 +96,7 @@ private:
     }
     LaunchView view() const { return speculation_ ? speculation_->view() : request_view(); }
     bool may_keep_apart(const Use& use) const;
-    std::shared_ptr<const Placement> place();
+    std::shared_ptr<const Placement> ask_balancer();
     std::shared_ptr<const Placement> confine_to_best();
     void prepare_split(const Placement& placement);
     void begin(Seconds now);

@@ -2,78 +2,93 @@
 
 #include "core/tuning.hpp"
 
+#include <ranges>
+
 namespace chorus {
 namespace {
 
-Seconds expected_time(const LaunchSpec& spec, const DeviceTraits& device) {
+/// The device that has done most of such a launch lately.
+DeviceId main_device(const LaunchSpec& spec) {
+    return spec.has_one_build ? spec.eligible.front() : largest_share(spec.profile->last->partition);
+}
+
+Seconds expected_time(const LaunchSpec& spec, std::span<const DeviceTraits> devices) {
     const Shape& shape = spec.footprint->shape;
-    return spec.profile->model->rates[spec.eligible.front()].mean *
-           real(std::max(shape.items(), device.least_items(shape.group_items())));
+    const DeviceId device = main_device(spec);
+    return spec.profile->model->rates[device].mean *
+           real(std::max(shape.items(), devices[device].least_items(shape.group_items())));
 }
 
 }  // namespace
 
-ReplayTask::ReplayTask(EngineState& state, DeviceId device)
-    : state_(state), device_(device), work_(state.devices().size()) {
+ReplayTask::ReplayTask(EngineState& state) : state_(state) {
     members_.reserve(tuning::most_replayed);
     calls_.reserve(tuning::most_replayed);
 }
 
-/// With ample memory, the buffers of any number of launches fit the device together. `surely_fits` also rules
-/// out images, whose shadows are brought up to date only between commands.
+/// `holds_any_launches` also rules out images, whose shadows are brought up to date only between commands.
 bool ReplayTask::suits(EngineState& state, const LaunchRequest& request) {
     const LaunchSpec& spec = *request.spec;
     const KernelProfile& profile = *spec.profile;
-    if (!spec.may_be_replayed || !profile.last || request.device || request.only || request.profiled ||
-        request.delivers_first_slot || spec.footprint->shape.is_part() || state.policy().keep_host_copy ||
-        state.policy().deadline > 0)
+    if (!spec.may_be_replayed || !profile.last || profile.last->is_replicated || request.device ||
+        request.only || request.profiled || request.delivers_first_slot || spec.footprint->shape.is_part() ||
+        state.policy().keep_host_copy || state.policy().deadline > 0)
         return false;
-    const DeviceId device = spec.eligible.front();
     const auto has_partials = [&](BufferId id) { return state.records()[id].partials != nullptr; };
-    return expected_time(spec, state.devices()[device]) < tuning::short_command &&
-           !LaunchPlan::is_to_be_timed(*profile.model, *profile.last, request.view(), profile.launches + 1) &&
-           state.planner().demand().surely_fits(device, request.view()) &&
+    const auto has_room = [&](DeviceId device) {
+        return state.planner().demand().holds_any_launches(device, request.view());
+    };
+    return !profile.last->probing && profile.model->rates[main_device(spec)].is_trusted() &&
+           profile.launches >= tuning::first_timed_launches &&
+           profile.replayed < tuning::most_untimed_replays &&
+           expected_time(spec, state.devices()) < tuning::short_command &&
+           std::ranges::all_of(spec.eligible, has_room) &&
            std::ranges::none_of(request.buffers, has_partials);
 }
 
-bool ReplayTask::has_room_for(const LaunchRequest& request) const {
-    return request.spec->eligible.front() == device_ && members_.size() < tuning::most_replayed &&
-           expected_ < tuning::longest_gathered;
+bool ReplayTask::has_room() const {
+    return members_.size() < tuning::most_replayed && expected_ < tuning::longest_gathered;
 }
 
 /// If this throws, the task has at most some claims too many.
 void ReplayTask::add(std::shared_ptr<LaunchTask> launch) {
     const LaunchRequest& request = launch->request();
-    auto call = std::ranges::find_if(calls_, [&](const Call& known) {
-        return known.first->request().spec == request.spec &&
-               known.first->request().buffers == request.buffers;
-    });
-    if (call == calls_.end()) {
-        const LaunchFootprint& footprint = *request.spec->footprint;
-        std::shared_ptr<const ChunkFootprint>& bytes = request.spec->cached.as_one_chunk;
-        if (!bytes) bytes = footprint_of_chunk(footprint, footprint.shape.whole());
+    const LaunchSpec& spec = *request.spec;
+    if (std::ranges::none_of(calls_, [&](const LaunchTask* known) {
+            return known->request().spec == request.spec && known->request().buffers == request.buffers;
+        })) {
+        std::shared_ptr<const ChunkFootprint>& bytes = spec.cached.as_one_chunk;
+        if (!bytes) bytes = footprint_of_chunk(*spec.footprint, spec.footprint->shape.whole());
         claims.insert(claims.end(), launch->claims.begin(), launch->claims.end());
-        call = calls_.insert(call, {launch.get(), expected_time(*request.spec, state_.devices()[device_])});
+        calls_.push_back(launch.get());
+        is_on_one_device_ &= spec.has_one_build && spec.eligible == calls_.front()->request().spec->eligible;
     }
-    expected_ += call->expected;
-    ++request.spec->profile->launches;
-    members_.push_back({std::move(launch), static_cast<std::size_t>(call - calls_.begin())});
+    ++spec.profile->replayed;
+    if (spec.has_one_build) ++spec.profile->launches;  // the balancer counts those that it places
+    expected_ +=
+        members_.emplace_back(Member{std::move(launch), expected_time(spec, state_.devices())}).expected;
 }
 
 bool ReplayTask::has_side_effects() const {
-    return std::ranges::any_of(calls_, [](const Call& call) { return call.first->has_side_effects(); });
+    return std::ranges::any_of(calls_, &LaunchTask::has_side_effects);
 }
 
 void ReplayTask::name_outputs() {
-    for (const Call& call : calls_) call.first->name_outputs();
+    for (LaunchTask* call : calls_) call->name_outputs();
 }
 
-/// A launch that repeats a call touches nothing new.
+std::string ReplayTask::obstacle() const {
+    for (const LaunchTask* call : calls_) {
+        if (std::string cause = call->obstacle(); !cause.empty()) return cause;
+    }
+    return {};
+}
+
 std::shared_ptr<const JointFootprint> ReplayTask::join_calls() const {
     std::vector<JointFootprint::Launch> launches;
     launches.reserve(calls_.size());
-    for (const Call& call : calls_)
-        launches.push_back({call.first->request().spec->cached.as_one_chunk, call.first->request().buffers});
+    for (const LaunchTask* call : calls_)
+        launches.push_back({call->request().spec->cached.as_one_chunk, call->request().buffers});
     return state_.joint_footprints().of(std::move(launches));
 }
 
@@ -87,22 +102,97 @@ std::vector<Effect> ReplayTask::effects() const {
     return effects;
 }
 
+void ReplayTask::save_what_changes() {
+    const std::shared_ptr<const JointFootprint> joint = join_calls();
+    const bool uploads = !std::ranges::all_of(state_.devices(), &DeviceTraits::zero_copy);
+    for (Slot slot = 0; slot < joint->buffers.size(); ++slot) {
+        const ByteSet& changed = joint->changed_in_place[slot];
+        const Directory& buffer = state_.planner().directory(joint->buffers[slot]);
+        if (!buffer.fills.empty() || buffer.on_host.overlaps(changed))
+            saved_.save(state_, joint->buffers[slot], changed, tuning::always_saved, uploads);
+    }
+}
+
+SmallVector<ReplayTask::Share> ReplayTask::shares_of(const Member& member) {
+    const LaunchSpec& spec = *member.launch->request().spec;
+    if (!member.placement)
+        return {{spec.eligible.front(), spec.footprint->shape.whole(), spec.cached.as_one_chunk, 1}};
+    const Placement& placement = *member.placement;
+    SmallVector<Share> shares;
+    for (DeviceId device = 0; device < placement.partition.size(); ++device) {
+        const SliceRange slices = range_of(placement.partition, device);
+        if (slices.empty()) continue;
+        shares.push_back({device, slices,
+                          placement.chunks ? placement.chunks->of(slices)
+                                           : footprint_of_chunk(*placement.footprint, slices),
+                          real(slices.size()) / real(placement.workload.slices)});
+    }
+    return shares;
+}
+
+/// Side effects are ordered as if they were writes to one more buffer.
+void ReplayTask::for_each_reach(const Member& member, std::span<const Share> shares,
+                                absl::FunctionRef<void(const Reach&)> visit) const {
+    const SmallVector<BufferId>& buffers = member.launch->request().buffers;
+    for (const Share& share : shares) {
+        for (Slot slot = 0; slot < buffers.size(); ++slot) {
+            const SlotFootprint& own = (*share.bytes)[slot];
+            visit({share.device, buffers[slot], own.hull, own.touched.written.hull()});
+        }
+        if (member.launch->has_side_effects())
+            visit({share.device, state_.address_space(), Schedule::everything, Schedule::everything});
+    }
+}
+
+/// The open batches run side by side, so a launch can join them only if it has no hazard with what they do on
+/// other devices.
+void ReplayTask::keep_order(const Member& member, std::span<const Share> shares) {
+    bool has_hazard = false;
+    for_each_reach(member, shares, [&](const Reach& own) {
+        has_hazard = has_hazard || std::ranges::any_of(reaches_, [&](const Reach& other) {
+                         return other.buffer == own.buffer && other.device != own.device &&
+                                (other.written.overlaps(own.touched) || own.written.overlaps(other.touched));
+                     });
+    });
+    if (has_hazard) plan_open_batches();
+    for_each_reach(member, shares, [&](const Reach& own) {
+        const auto known = std::ranges::find_if(reaches_, [&](const Reach& other) {
+            return other.buffer == own.buffer && other.device == own.device;
+        });
+        if (known == reaches_.end()) return reaches_.push_back(own);
+        known->touched = known->touched.hull(own.touched);
+        known->written = known->written.hull(own.written);
+    });
+}
+
+void ReplayTask::add_to_batches(const Member& member, std::span<const Share> shares) {
+    const auto calls_left = static_cast<std::size_t>(&members_.back() - &member) + 1;
+    for (const Share& share : shares) {
+        const auto open = batches_ | std::views::drop(planned_batches_);
+        const auto own = std::ranges::find(open, share.device, &ReplayBatch::device);
+        (own != open.end() ? *own : batches_.emplace_back(share.device, calls_left))
+            .add({member.launch->call(share.device, share.slices), member.launch->request().view(),
+                  share.bytes, share.part * member.expected});
+    }
+}
+
+void ReplayTask::plan_open_batches() {
+    for (; planned_batches_ < batches_.size(); ++planned_batches_)
+        batches_[planned_batches_].plan(state_, static_cast<std::uint32_t>(planned_batches_));
+    reaches_.clear();
+}
+
 bool ReplayTask::plan(Seconds now) {
     costs_.time.start = now;
-    joint_ = join_calls();
-    LaunchView view{&joint_->footprint, joint_->buffers};
-    for (const Call& call : calls_) {
-        view.alignment = std::max(view.alignment, call.first->request().spec->alignment);
-        view.from_buffer_start |= call.first->request().spec->whole;
+    if (!is_on_one_device_) save_what_changes();
+    for (Member& member : members_) {
+        if (!member.launch->request().spec->has_one_build) member.placement = member.launch->place();
+        const SmallVector<Share> shares = shares_of(member);
+        if (!is_on_one_device_) keep_order(member, shares);
+        add_to_batches(member, shares);
     }
-    PlannedChunk chunk{.launch = view,
-                       .device = device_,
-                       .slices = {0, 1},
-                       .reach = {0, 1},
-                       .number = Step::no_chunk,
-                       .footprint = joint_->bytes};
-    state_.planner().run({&chunk, 1});
-    state_.planner().launch_planned(view, true);
+    plan_open_batches();
+    for (const LaunchTask* call : calls_) state_.planner().launch_planned(call->request().view(), true);
     return true;
 }
 
@@ -110,57 +200,48 @@ void ReplayTask::step_added(Step& step) {
     const auto* const run = std::get_if<step::Run>(&step.action);
     if (run == nullptr) return;
     if (has_side_effects()) state_.planner().schedule().order_side_effects(step);
-    for (std::size_t index = 0; index < calls_.size(); ++index) {
-        calls_[index].bindings.clear();
-        for (const Slot slot : joint_->slots[index]) calls_[index].bindings.push_back(run->bindings[slot]);
-    }
-    runs_.resize(members_.size());
-    for (std::size_t index = 0; index < members_.size(); ++index) {
-        const LaunchRequest& request = members_[index].launch->request();
-        const LaunchFootprint& footprint = *request.spec->footprint;
-        runs_[index] = {request.spec->kernels[device_].get(),
-                        request.operands,
-                        &footprint.shape,
-                        footprint.shape.whole(),
-                        calls_[members_[index].call].bindings,
-                        &footprint,
-                        index + 1 < runs_.size() ? &runs_[index + 1] : nullptr};
-    }
+    batches_[step.chunk].bind(*run);
 }
 
-Command ReplayTask::command(const Step& step, const step::Run& /*run*/) const {
-    return {.ticket = step.ticket,
-            .action = runs_.front(),
-            .expected = expected_ + real(members_.size() - 1) * state_.devices()[device_].link.command};
-}
-
+/// A copy is charged to the first launch that uses its buffer.
 void ReplayTask::step_finished(const StepGraph::Node& node, Seconds /*now*/) {
-    if (node.completion.error.empty()) account(node, work_);
+    const auto* const copy = std::get_if<step::Copy>(&node.step.action);
+    if (copy == nullptr) return;
+    const auto user = std::ranges::find_if(calls_, [&](const LaunchTask* call) {
+        return std::ranges::count(call->request().buffers, copy->target) > 0;
+    });
+    (user != calls_.end() ? *user : calls_.front())->count_step(node);
 }
 
-/// The time is shared out by what was expected of each launch, and the traffic goes to the first.
+void ReplayTask::rewind() {
+    for (Member& member : members_) member.placement = nullptr;
+    batches_.clear();
+    planned_batches_ = 0;
+    reaches_.clear();
+    saved_ = {};
+}
+
+/// The time is shared out by what was expected of each launch.
 void ReplayTask::finish(Seconds now) {
-    DeviceWork& total = state_.accounting().run().device_work()[device_];
-    if (error.empty()) {
-        work_[device_].busy_seconds = expected_;
-        total.busy_seconds += expected_;
-        state_.accounting().close(costs_, work_, now, false);
-    }
-    // `close` has raised the time if the work took far longer than expected, and then its kernels must be
-    // timed again.
-    if (work_[device_].busy_seconds > expected_) {
-        for (const Call& call : calls_) call.first->request().spec->profile->model->rates[device_].distrust();
-    }
-    DeviceWork work = work_[device_];
-    Accounting::Costs costs{costs_.time};
-    for (const Member& member : members_) {
-        const double part = calls_[member.call].expected / expected_;
-        work.work_items = error.empty() ? member.launch->request().spec->footprint->shape.items() : 0;
-        costs.computed_alone = work.busy_seconds = part * work_[device_].busy_seconds;
-        costs.elapsed = part * costs_.elapsed;
-        total.work_items += work.work_items;
-        if (!member.launch->finished) member.launch->finish_as_replayed(error, device_, work, costs);
-        work = {};
+    saved_ = {};
+    if (error.empty()) state_.accounting().close(costs_, {}, now, true);
+    // If the work took far longer than expected, its kernels must be timed again.
+    const Seconds busy = state_.accounting().corrected(expected_, costs_);
+    Seconds ended = now - costs_.elapsed;
+    for (Member& member : members_) {
+        if (member.launch->finished) continue;
+        const LaunchSpec& spec = *member.launch->request().spec;
+        const double part = member.expected / expected_;
+        const Accounting::Costs costs{costs_.time, part * costs_.elapsed, part * busy};
+        ended += costs.elapsed;
+        for (const Share& share : error.empty() ? shares_of(member) : SmallVector<Share>()) {
+            member.launch->count_replayed(share.device, share.slices, share.part * costs.computed_alone);
+            if (busy > expected_) spec.profile->model->rates[share.device].distrust();
+        }
+        if (const auto placement = std::exchange(member.placement, nullptr))
+            state_.balancer().finished(*spec.profile, *placement, costs_.time.start,
+                                       std::max(ended, placement->loop->last_finish), false);
+        member.launch->finish_as_replayed(error, costs);
     }
 }
 

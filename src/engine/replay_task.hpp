@@ -1,22 +1,25 @@
-/// Placing, planning and tracking a launch takes the host longer than a short kernel takes to run. So while a
-/// device is busy, short launches that repeat earlier ones on it are gathered, and replayed as one task. They
-/// get no placements, the bytes that they touch are planned for once, and the device gets them as one
-/// command.
+/// Planning and tracking a launch takes the host longer than a short kernel takes to run, and a split
+/// multiplies that. So while the devices are busy, short launches that repeat earlier ones are gathered, and
+/// replayed as one task. Each device gets its shares of them as one `ReplayBatch`. Where a launch needs what
+/// another device's batch has touched, all batches end, so that the exchange can come between them.
 #pragma once
 
 #include "engine/launch_task.hpp"
+#include "engine/replay_batch.hpp"
+
+#include <deque>
 
 namespace chorus {
 
-class ReplayTask final : public Task, private LaunchDetails {
+class ReplayTask final : public Task {
 public:
-    ReplayTask(EngineState& state, DeviceId device);
+    explicit ReplayTask(EngineState& state);
 
-    /// Whether the launch is short, has only one way to run, and would teach the scheduler nothing.
+    /// Whether the launch is short, needs no more than a kernel call on each device, and would teach the
+    /// scheduler nothing.
     static bool suits(EngineState& state, const LaunchRequest& request);
 
-    /// Whether a launch that suits a replay can be added to this one.
-    bool has_room_for(const LaunchRequest& request) const;
+    bool has_room() const;
     /// The launch is never submitted itself. It finishes with this task.
     void add(std::shared_ptr<LaunchTask> launch);
 
@@ -26,44 +29,58 @@ public:
     void step_added(Step& step) override;
     void step_finished(const StepGraph::Node& node, Seconds now) override;
     void finish(Seconds now) override;
-    const LaunchDetails* launch() const override { return this; }
+
     std::vector<Effect> effects() const override;
-    std::string obstacle() const override { return calls_.front().first->obstacle(); }
+    std::string obstacle() const override;
+    bool has_overwritten_its_input() const override { return saved_.is_incomplete(); }
+    std::vector<std::pair<BufferId, ByteSet>> restore(std::vector<Restoration>& copies) override {
+        return saved_.restore(state_, effects(), copies);
+    }
+    void rewind() override;
 
 private:
-    /// What the launches with the same spec and buffers have in common.
-    struct Call {
-        LaunchTask* first;
-        Seconds expected;
-        SmallVector<Binding> bindings{};
-    };
-
     struct Member {
         std::shared_ptr<LaunchTask> launch;
-        std::size_t call;
+        Seconds expected;                              ///< On one device.
+        std::shared_ptr<const Placement> placement{};  ///< A launch with one build needs none.
     };
 
+    /// One device's part of a launch.
+    struct Share {
+        DeviceId device;
+        SliceRange slices;
+        std::shared_ptr<const ChunkFootprint> bytes;
+        double part;  ///< Of the launch's slices.
+    };
+
+    /// The hulls of what a device's open batch does to a buffer.
+    struct Reach {
+        DeviceId device;
+        BufferId buffer;
+        ByteRange touched;
+        ByteRange written;
+    };
+
+    static SmallVector<Share> shares_of(const Member& member);
+    void for_each_reach(const Member& member, std::span<const Share> shares,
+                        absl::FunctionRef<void(const Reach&)> visit) const;
+    void keep_order(const Member& member, std::span<const Share> shares);
+    void add_to_batches(const Member& member, std::span<const Share> shares);
+    void plan_open_batches();
+    void save_what_changes();
     std::shared_ptr<const JointFootprint> join_calls() const;
 
-    Command command(const Step& step, const step::Run& run) const override;
-    std::span<const BufferId> buffers(DeviceId /*device*/) const override { return joint_->buffers; }
-    const LaunchFootprint& footprint() const override { return joint_->footprint; }
-    /// The launches' work-items are counted one by one, in `finish`.
-    bool is_helper() const override { return true; }
-    /// Nothing is replayed while there is a trace.
-    void describe(const step::Run& /*run*/, trace::Recorder& /*recorder*/,
-                  trace::Record& /*record*/) const override {}
-
     EngineState& state_;
-    const DeviceId device_;
     std::vector<Member> members_;
-    std::vector<Call> calls_;
+    std::vector<LaunchTask*> calls_;  ///< The first launch with each spec and set of buffers.
     Seconds expected_ = 0;
+    bool is_on_one_device_ = true;
 
-    std::shared_ptr<const JointFootprint> joint_;  ///< From when the task is planned.
-    std::vector<command::Run> runs_;
+    std::deque<ReplayBatch> batches_;
+    std::size_t planned_batches_ = 0;  ///< The later ones are open.
+    std::vector<Reach> reaches_;
+    SavedBytes saved_;
     Accounting::Costs costs_;
-    SmallVector<DeviceWork, 2> work_;
 };
 
 }  // namespace chorus

@@ -22,6 +22,14 @@ Bytes most_in_pages(const LaunchView& launch, Slot slot, SliceRange slices, Byte
     return std::min(total, window_around(launch.footprint->hull(slot, slices)).size() + window_alignment);
 }
 
+/// Whether a window of up to `widest` bytes is all that each buffer needs.
+bool takes_plain_windows(const LaunchView& launch, Bytes widest) {
+    const Storage* const storage = launch.storage;
+    return storage == nullptr ||
+           (widest <= storage->widest_span && std::ranges::none_of(storage->images, &ShadowSize::whole) &&
+            std::ranges::none_of(storage->is_on_host, std::identity()));
+}
+
 }  // namespace
 
 bool Demand::has_ample_memory(MemoryId memory) const {
@@ -90,11 +98,17 @@ Coverage Demand::wished(DeviceId device, const LaunchView& launch, Slot slot, Sl
 }
 
 bool Demand::surely_fits(DeviceId device, const LaunchView& launch) const {
-    const MemoryTraits& memory = topology_.devices()[device].memory;
-    return has_ample_memory(Topology::memory_of(device)) && total_bytes_ <= memory.largest_block &&
-           (launch.storage == nullptr || (total_bytes_ <= launch.storage->widest_span &&
-                                          std::ranges::none_of(launch.storage->images, &ShadowSize::whole) &&
-                                          std::ranges::none_of(launch.storage->is_on_host, std::identity())));
+    return has_ample_memory(Topology::memory_of(device)) &&
+           total_bytes_ <= topology_.devices()[device].memory.largest_block &&
+           takes_plain_windows(launch, total_bytes_);
+}
+
+bool Demand::holds_any_launches(DeviceId device, const LaunchView& launch) const {
+    Bytes largest = 0;
+    for (const BufferId id : launch.buffers) largest = std::max(largest, buffers_[id].size);
+    return holds_all_buffers(Topology::memory_of(device)) &&
+           largest <= topology_.devices()[device].memory.largest_block &&
+           takes_plain_windows(launch, largest);
 }
 
 std::optional<Bytes> Demand::memory_needed(DeviceId device, const LaunchView& launch,

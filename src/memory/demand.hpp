@@ -40,6 +40,8 @@ public:
     /// A quick test that the device has room for any part of the launch, twice over. If it fails, ask
     /// `memory_needed`.
     bool surely_fits(DeviceId device, const LaunchView& launch) const;
+    /// Whether the device has room for any number of launches like this one at once, whatever they touch.
+    bool holds_any_launches(DeviceId device, const LaunchView& launch) const;
     /// The device memory that these slices need, or none if they cannot fit.
     std::optional<Bytes> memory_needed(DeviceId device, const LaunchView& launch, SliceRange slices) const;
 

@@ -22,7 +22,7 @@ JointFootprint::JointFootprint(std::vector<Launch> given) : launches(std::move(g
     for (Slot slot = 0; slot < buffers.size(); ++slot) {
         const auto& [needed, written] = touched[slot];
         for (const auto& [access, set] : {std::pair(Access::read, needed - written),
-                                          {Access::update, needed & written},
+                                          {Access::update, changed_in_place.emplace_back(needed & written)},
                                           {Access::overwrite, written - needed}}) {
             // Every slot needs a use, even if nothing touches it.
             if (!set.empty() || access == Access::read)
@@ -37,7 +37,7 @@ std::shared_ptr<const JointFootprint> JointFootprints::of(std::vector<JointFootp
     if (found == kept_.end())
         found = kept_.insert(found, std::make_shared<const JointFootprint>(std::move(launches)));
     kept_.splice(kept_.begin(), kept_, found);
-    if (kept_.size() > tuning::calls_kept) kept_.pop_back();
+    if (kept_.size() > tuning::joint_footprints_kept) kept_.pop_back();
     return kept_.front();
 }
 

@@ -20,8 +20,9 @@ struct JointFootprint {
     explicit JointFootprint(std::vector<Launch> given);
 
     std::vector<Launch> launches;
-    std::vector<SmallVector<Slot>> slots;  ///< By launch and its own slot: the slot here.
-    std::vector<BufferId> buffers;         ///< By slot.
+    std::vector<SmallVector<Slot>> slots;   ///< By launch and its own slot: the slot here.
+    std::vector<BufferId> buffers;          ///< By slot.
+    std::vector<ByteSet> changed_in_place;  ///< By slot.
     LaunchFootprint footprint;
     std::shared_ptr<const ChunkFootprint> bytes;
 };

@@ -151,6 +151,14 @@ Window& Residency::add_window(MemoryId memory, const Request& request, Bytes sla
     const Bytes most = request.needed.size() + request.shadows.growth_within(request.needed.size(), slack);
     Coverage wished = request.wished;
     wished.range = wished.range.hull(request.needed.range);
+    // Two windows that differ only at their ends would hand the same bytes back and forth.
+    const Bytes widest = wished.range.size() + wished.range.size() / tuning::window_margin_divisor;
+    for (const Window& other : buffers_[request.id].windows) {
+        if (other.memory == memory && !other.view && !other.is_sparse() && !wished.is_sparse() &&
+            !request.is_transient && other.range.overlaps(wished.range) &&
+            wished.range.hull(other.range).size() <= std::min(widest, most))
+            wished.range = wished.range.hull(other.range);
+    }
     const bool may_be_wished = wished.contains(request.needed) && wished.size() <= most &&
                                window_around(wished.range).size() <= largest;
     const Coverage& coverage = may_be_wished ? wished : request.needed;

@@ -79,8 +79,7 @@ public:
                     fmt::format("on {}, {}", runtime_.infos()[candidate.device].name, why_slow));
         }
         spec_.is_deterministic = is_inferred_ && !spec_.stateful && !summary().may_rely_on_warps;
-        spec_.may_be_replayed =
-            spec_.has_one_build && spec_.kernels[spec_.eligible.front()]->may_share_a_command();
+        spec_.may_be_replayed = spec_.can_be_replayed();
         offer_other_cuts();
         if (spec_.eligible.size() > 1 && uses_helpers())
             spec_.helpers = runtime_.helper_programs().common(spec_.eligible);

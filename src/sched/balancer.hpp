@@ -75,6 +75,7 @@ struct KernelProfile {
     bool follows_itself = true;       ///< No other kernel of its loop ran between its last two launches.
     std::uint64_t launches = 0;
     std::uint64_t confined_launches = 0;  ///< Not counted in `launches`.
+    std::uint64_t replayed = 0;           ///< Launches that have been replayed since the last that was timed.
     double merged_part = 1;               ///< As `LaunchView` has it, by what the latest merge has sent.
     std::uint64_t merged_at = 0;          ///< The value of `launches` at that merge.
 };

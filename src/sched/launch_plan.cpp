@@ -20,11 +20,11 @@ std::uint64_t slices_for(std::uint64_t items, const Workload& workload) {
     return std::max<std::uint64_t>(1, static_cast<std::uint64_t>(real(items) / workload.items_per_slice));
 }
 
-}  // namespace
-
-bool LaunchPlan::is_to_be_timed(const PerformanceModel& model, const Placement& placement,
-                                const LaunchView& launch, std::uint64_t number) {
-    if (placement.probing || !model.rates[largest_share(placement.partition)].is_trusted()) return true;
+bool is_to_be_timed(const KernelProfile& profile, const Placement& placement, const LaunchView& launch) {
+    const std::uint64_t number = placement.confined ? profile.confined_launches : profile.launches;
+    if (placement.probing || !profile.model->rates[largest_share(placement.partition)].is_trusted() ||
+        profile.replayed >= tuning::most_untimed_replays)
+        return true;
     // Such timings decide nothing. They only tell the worker when to look, and go into the report.
     if (launch.has_one_build && launch.from_buffer_start)
         return number <= tuning::first_timed_launches / 2 ||
@@ -34,6 +34,8 @@ bool LaunchPlan::is_to_be_timed(const PerformanceModel& model, const Placement& 
     return number <= tuning::first_timed_launches ||
            number % timing_interval(placement.predicted, chunks) == 0;
 }
+
+}  // namespace
 
 LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& profile, const LaunchView& launch,
                        std::shared_ptr<const Placement> placement, Seconds now,
@@ -45,10 +47,11 @@ LaunchPlan::LaunchPlan(Planner& planner, Balancer& balancer, KernelProfile& prof
       placement_(std::move(placement)),
       finished_(std::move(finished)),
       started_(now),
-      timed_(is_to_be_timed(*profile.model, *placement_, launch,
-                            placement_->confined ? profile.confined_launches : profile.launches)),
+      timed_(is_to_be_timed(profile, *placement_, launch)),
       together_(!launch.from_buffer_start && launch.footprint->has_cross_slice_reads()),
-      scheduler_(make_scheduler()) {}
+      scheduler_(make_scheduler()) {
+    if (timed_) profile.replayed = 0;
+}
 
 ChunkScheduler LaunchPlan::make_scheduler() {
     const Partition& partition = placement_->partition;

@@ -43,10 +43,6 @@ public:
                std::shared_ptr<const Placement> placement, Seconds now,
                std::vector<SliceRange> finished = {});
 
-    /// Whether a kernel's launch of this number, counted from 1, is one of those that are timed.
-    static bool is_to_be_timed(const PerformanceModel& model, const Placement& placement,
-                               const LaunchView& launch, std::uint64_t number);
-
     const Placement& placement() const { return *placement_; }
     std::span<const Share> shares() const { return shares_; }
 

@@ -92,8 +92,11 @@ TEST_F(Graphs, StayRightWhenTheyAreEvicted) {
     EXPECT_GT(run("green 0", [](std::size_t launch) { return launch; }).launches_in_graphs, 0U);
 }
 
-TEST_F(Graphs, GiveWayToPlainLaunchesOnAPartOrIfTheDriverRefuses) {
-    EXPECT_EQ(run("green 0/2", [](std::size_t launch) { return launch; }).launches_in_graphs, 0U);
+TEST_F(Graphs, RunOnAPartToo) {
+    EXPECT_GT(run("green 0/2", [](std::size_t launch) { return launch; }).launches_in_graphs, 0U);
+}
+
+TEST_F(Graphs, GiveWayToPlainLaunchesIfTheDriverRefuses) {
     stand_in::set_habits({.refuses_graphs = true});
     EXPECT_EQ(run("green 0", [](std::size_t launch) { return launch; }).launches_in_graphs, 0U);
 }

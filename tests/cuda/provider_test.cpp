@@ -104,6 +104,21 @@ TEST_F(Cuda, PartsShareTheirModulesAndChainTheirHalos) {
     EXPECT_GT(grown(&stand_in::Counts::waits_across_contexts), 0U);
 }
 
+TEST_F(Cuda, AnUnrolledLoopRunsInCoarseBlocksAndItsLastGroupsByThemselves) {
+    constexpr int count = 50'021;
+    const Override least(tuning::least_coarsened_items, 0);
+    const Runtime runtime(on("green 0/2"));
+    const Kernel kernel = kernel_of(runtime, R"(kernel void k(global int* a, int n) {
+        for (int i = get_global_id(0); i < n; i += get_global_size(0)) a[i] += 1; })");
+    const Buffer<int> data(runtime, counting<int>(count));
+    const auto modules = stand_in::counts().modules;
+    EXPECT_EQ(devices_used(kernel(Range(768).local(32), data, count).wait()), 2U);
+    EXPECT_GT(stand_in::counts().modules, modules);
+    std::vector expected = counting<int>(count);
+    for (int& value : expected) ++value;
+    EXPECT_EQ(contents(data), expected);
+}
+
 TEST_F(Cuda, ACardMapsOnlyThePagesOfItsPart) {
     constexpr std::size_t cells = 1 << 16;
     Options options = on("green");

@@ -78,6 +78,15 @@ public:
         }
     }
 
+    /// Since each kernel's last timed launch.
+    std::uint64_t replayed() const {
+        std::uint64_t count = 0;
+        rig_.engine().inspect([&] {
+            for (const Rig::Kernel& kernel : kernels_) count += kernel.profile->replayed;
+        });
+        return count;
+    }
+
     void play(int moves) {
         constexpr std::array choices{&Model::update,  &Model::stencil,   &Model::stencil, &Model::gather,
                                      &Model::reverse, &Model::alternate, &Model::count,   &Model::scramble,
@@ -432,6 +441,30 @@ TEST(Model, SoDoesOneDeviceThatReplaysItsShortLaunchesUntilItFails) {
         EXPECT_THAT(model.errors, Each(HasSubstr(" failed: ")));
         EXPECT_TRUE(fails || model.errors.empty());
     }
+}
+
+TEST(Model, SoDoSeveralDevicesThatReplayTheirShares) {
+    const Override timed(tuning::first_timed_launches, 0);
+    const Override busy(tuning::tasks_before_replay, 1);
+    std::uint64_t replayed = 0;
+    for (std::uint64_t seed = first_seed(); seed < first_seed() + 30 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        const bool fails = seed % 3 == 0;
+        Dice dice(seed);
+        Rig rig = any_rig(dice, seed % 5 == 0 ? Rig::Mode::threaded : Rig::Mode::with_data,
+                          [&](std::vector<Spec>& specs, Policy& policy) {
+                              policy.split = Split::always;
+                              for (Spec& spec : specs)
+                                  spec.traits.memory.capacity = spec.traits.memory.largest_block = gibibyte;
+                              if (fails) specs.back().failing_command = dice.between(50, 400);
+                          });
+        Model model(rig, seed, 1e-10);
+        model.play(150);
+        EXPECT_THAT(model.errors, Each(HasSubstr(" failed: ")));
+        EXPECT_TRUE(fails || model.errors.empty());
+        if (rig.engine().devices().size() > 1) replayed += model.replayed();
+    }
+    EXPECT_GT(replayed, 100U);
 }
 
 /// Any command fails, is refused, blocks for a while or hangs. Whatever can be read afterwards is right.

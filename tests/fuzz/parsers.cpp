@@ -8,7 +8,7 @@
 #include "base/nesting.hpp"
 #include "frontends/icd/binary.hpp"
 #include "frontends/job/checkpoint.hpp"
-#include "providers/cuda/ptx_translation.hpp"
+#include "providers/cuda/ptx_coarsening.hpp"
 #include "providers/selector.hpp"
 #include "support/y4m.hpp"
 #include "trace/advice.hpp"
@@ -62,7 +62,9 @@ void feed_summary(std::string_view bytes) {
 }
 
 void feed_ptx(std::string_view bytes) {
-    cuda::translate(bytes, bytes.size() % 2 == 0 ? cuda::ChannelOrders::plain : cuda::ChannelOrders::any);
+    const cuda::Translation translation =
+        cuda::translate(bytes, bytes.size() % 2 == 0 ? cuda::ChannelOrders::plain : cuda::ChannelOrders::any);
+    if (!translation.kernels.empty()) cuda::coarsened(translation, translation.kernels.begin()->first);
 }
 
 /// It is given the right checksum, so that what lies behind that is tried too.

@@ -152,6 +152,18 @@ TEST_P(PlannerOnDevices, ASmallDeviceHoldsOnlyItsWindow) {
         EXPECT_EQ(moved.allocated[device], own_bytes(device));
 }
 
+TEST_P(PlannerOnDevices, KernelsThatReachALittleFurtherOnOppositeSidesShareOneWindow) {
+    start(card(1, 3 * size));
+    const BufferId data = buffer();
+    for (const std::uint64_t before : {0U, 32U}) {
+        launch({{data, Access::read, by_chunk([before](const Chunk& chunk) {
+                     return Elements{saturating_subtract(chunk.begin[1] * width, before),
+                                     chunk.end[1] * width - before};
+                 })}});
+    }
+    EXPECT_EQ(planner().directory(data).windows.size(), GetParam());
+}
+
 TEST_P(PlannerOnDevices, InPlaceNothingIsAllocatedOrMoved) {
     start(processor());
     const Traffic moved = launch({{buffer(), Access::read, all()}, {buffer(), Access::update, each()}});

@@ -2,7 +2,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "providers/cl_headers.hpp"
-#include "providers/cuda/ptx_translation.hpp"
+#include "providers/cuda/ptx_coarsening.hpp"
 #include "support/checks.hpp"
 
 #include <random>
@@ -35,18 +35,22 @@ std::filesystem::path assembler() {
     return {};
 }
 
-/// NVIDIA's assembler, where there is one, must take the result.
+/// NVIDIA's assembler, where there is one, must take the text.
+void expect_to_assemble(const std::string& text) {
+    const std::filesystem::path ptxas = assembler();
+    if (ptxas.empty()) return;
+    const TemporaryFolder folder;
+    const std::array<std::string, 4> arguments{"-arch=sm_75", folder.write("k.ptx", text), "-o",
+                                               folder.path() / "k.cubin"};
+    EXPECT_EQ(error_of([&] { run_filter(ptxas, "", 60, arguments); }), no_error) << text;
+}
+
 Translation translated(std::string_view definitions, ChannelOrders orders = ChannelOrders::plain) {
     Translation translation = cuda::translate(module_of(definitions), orders);
     EXPECT_THAT(translation.text,
                 Not(testing::ContainsRegex(
                     "%envreg|texmode|\\.texref|\\.surfref|\\.samplerref|\\.ptr +\\.(shared|const)")));
-    if (const std::filesystem::path ptxas = assembler(); !ptxas.empty()) {
-        const TemporaryFolder folder;
-        const std::array<std::string, 4> arguments{"-arch=sm_75", folder.write("k.ptx", translation.text),
-                                                   "-o", folder.path() / "k.cubin"};
-        EXPECT_EQ(error_of([&] { run_filter(ptxas, "", 60, arguments); }), no_error) << translation.text;
-    }
+    expect_to_assemble(translation.text);
     return translation;
 }
 
@@ -90,6 +94,26 @@ TEST(Ptx, ArgumentsAreLaidOutAsDeclaredWithTheLaunchLast) {
     EXPECT_THAT(translation.text, AllOf(HasSubstr("ld.param.b32 %r1, [__chorus_launch+16];"),
                                         HasSubstr("@!%p1 ld.param.b32 %r2, [__chorus_launch+36];")));
     EXPECT_FALSE(translation.kernels.at("k").shares_launch);
+}
+
+TEST(Ptx, ACoarseKernelCountsItsGroupsItselfAndGoesOnWhereItWouldReturn) {
+    const Translation both = translated(
+        ".const .align 4 .b8 table[4] = {1, 2, 3, 4};\n" +
+        entry_of("k", ".param .u32 n",
+                 "mov.u32 %r1, %ctaid.x; mov.u32 %r2, %ctaid.y; @%p1 ret; ld.const.u32 %r3, [table];") +
+        entry_of("other", "", ""));
+    const Translation coarse = cuda::coarsened(both, "k");
+    expect_to_assemble(coarse.text);
+    EXPECT_THAT(coarse.text,
+                AllOf(HasSubstr("%r1, chorus_group; mov.u32 %r2, %ctaid.y; @%p1 bra chorus_next;"),
+                      Not(HasSubstr("other"))));
+    EXPECT_EQ(offsets_of(coarse.kernels.at("k")), offsets_of(both.kernels.at("k")));
+}
+
+TEST(Ptx, AKernelWhoseWorkItemsMayCooperateIsNotCoarsened) {
+    for (const char* body : {"bar.sync 0;", "st.shared.u32 [%r1], %r2;",
+                             "shfl.sync.up.b32 %r1, %r1, 1, 0, -1;", "mov.u32 %r1, %nctaid.x;", "exit;"})
+        EXPECT_ERROR(cuda::coarsened(translated(entry_of("k", "", body)), "k"), "it has");
 }
 
 TEST(Ptx, AWideVectorsOffsetDoesNotDependOnWhereTheCardPutsParameters) {

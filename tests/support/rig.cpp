@@ -123,7 +123,7 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
     spec->footprint = *known;
     spec->cuts.may_fold = true;
     spec->is_deterministic = true;
-    spec->may_be_replayed = kernel.may_be_replayed && devices_.size() == 1;
+    spec->has_one_build = kernel.may_be_replayed && devices_.size() == 1;
     const bool is_inferred =
         std::ranges::all_of(arguments, [](const Argument& argument) { return argument.sweep != nullptr; });
     for (unsigned axis = 0; is_inferred && axis < shape.axis(); ++axis) {
@@ -145,7 +145,10 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
         }
     };
     find_eligible();
-    if (!spec->eligible.empty()) return request;
+    if (!spec->eligible.empty()) {
+        spec->may_be_replayed = kernel.may_be_replayed && spec->can_be_replayed();
+        return request;
+    }
     std::vector<DeviceId> all(devices_.size());
     for (DeviceId device = 0; device < all.size(); ++device) all[device] = device;
     spec->storage.images.resize(request.buffers.size());

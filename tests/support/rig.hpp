@@ -56,7 +56,7 @@ public:
         SimulatedKernel code;
         std::shared_ptr<ThrottledProfile> profile;
         std::vector<std::shared_ptr<const LaunchFootprint>> footprints{};  ///< Each distinct one so far.
-        bool may_be_replayed = false;  ///< It takes effect only on a machine with one device.
+        bool may_be_replayed = false;
     };
 
     Rig(std::vector<Spec> specs, Mode mode, Policy policy = {}, const Host& host = {});

@@ -42,6 +42,8 @@ struct SimulatedKernel : DeviceKernel {
     /// How much longer a chunk takes, while compute units stand idle that the next kernel could use.
     std::function<Seconds(const Chunk&)> tail;
     std::function<void(const SimulatedChunk&)> body;
+
+    bool may_share_a_command() const override { return true; }
 };
 
 /// A device that exists only as numbers. It runs under the real planner and executor, for tests and for

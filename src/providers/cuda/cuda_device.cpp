@@ -26,7 +26,6 @@ CudaDevice::CudaDevice(std::shared_ptr<const Card> card, Settings settings)
 
 void CudaDevice::open() {
     context_ = card_->context_of_part(settings_.part);
-    may_use_graphs_ = may_use_graphs_ && context_ == card_->context();
 
     for (const Queue queue : {Queue::upload, Queue::compute, Queue::download}) {
         if (settings_.traits.overlaps || queue == Queue::compute)
@@ -57,7 +56,7 @@ bool CudaDevice::join(Device& other) {
     auto* const joining = dynamic_cast<CudaDevice*>(&other);
     if (joining == nullptr) return false;
     joined_.push_back(joining);
-    may_use_graphs_ = joining->may_use_graphs_ = false;
+    is_joined_ = joining->is_joined_ = true;
     return true;
 }
 
@@ -80,13 +79,13 @@ Stream& CudaDevice::least_busy_kernel_stream() {
 /// A wait across streams takes longer than a small transfer. So such a transfer joins the kernels, unless it
 /// would have to wait there for one that it does not need, or for a copy engine that other transfers keep
 /// busy. Between joined devices it is a halo, which must not hold up the next kernel.
-Stream& CudaDevice::stream_for(const Command& command, bool is_joined) {
+Stream& CudaDevice::stream_for(const Command& command) {
     if (streams_.size() == 1) return compute();
     if (const auto* run = std::get_if<command::Run>(&command.action))
         return command.may_overlap && Launcher::may_use_any_stream(*run) ? least_busy_kernel_stream()
                                                                          : compute();
     const std::optional<Ticket> last = compute().last();
-    const bool joins_kernels = !is_joined && stream_of(command.queue()).size() == 0 &&
+    const bool joins_kernels = !is_joined_ && stream_of(command.queue()).size() == 0 &&
                                command.host_transfer().value_or(UINT64_MAX) <= tuning::largest_in_line &&
                                (!last || std::ranges::count(command.after, *last) > 0);
     return joins_kernels ? compute() : stream_of(command.queue());
@@ -150,12 +149,15 @@ void CudaDevice::carry_out(const Command& command, const std::byte* relayed, Str
                        const auto size_of = [this](BlockId block) {
                            return block == no_block ? 0 : blocks_[block]->size();
                        };
+                       // Other devices' commands must not delay these calls, so they are not held for more.
+                       const bool gathers = !is_joined_ || c.next != nullptr;
                        c.for_each([&](const command::Run& call) {
                            SmallVector<Address, 16> blocks;
                            for (const Binding& binding : call.bindings)
                                blocks.push_back(address(binding.block));
-                           launcher_->launch({call, blocks, size_of, stream, entry, may_use_graphs_});
+                           launcher_->launch({call, blocks, size_of, stream, entry, gathers});
                        });
+                       if (is_joined_) stream.replayer().flush();
                    },
                    [](const auto&) {},
                },
@@ -235,10 +237,9 @@ void CudaDevice::enqueue(CudaDevice& device, const Command& command, const std::
         return finished_.push_back({command.ticket});
     }
     const Context::Scope scope(*device.context_);
-    const bool is_joined = joined_.size() > 1;
-    Stream& stream = device.stream_for(command, is_joined);
+    Stream& stream = device.stream_for(command);
     // Another device may come to wait for any command, and must not have to wait much longer for its event.
-    stream.prepare(command, is_joined ? tuning::short_command : tuning::most_work_per_event);
+    stream.prepare(command, is_joined_ ? tuning::short_command : tuning::most_work_per_event);
     const bool waits = relayed == nullptr && wait_for_predecessors(command, stream);
     StreamEntry entry = stream.begin(command);
     if (waits && command.queue() == Queue::download) entry.not_before = device.compute().end_if_distant();

@@ -61,7 +61,7 @@ private:
     }
     Stream& compute() { return stream_of(Queue::compute); }
     Stream& least_busy_kernel_stream();
-    Stream& stream_for(const Command& command, bool is_joined);
+    Stream& stream_for(const Command& command);
     void carry_out(const Command& command, const std::byte* relayed, Stream& stream, StreamEntry& entry);
     void carry_out_at_once(const Command& command);
     Address address(BlockId block) const { return block == no_block ? 0 : blocks_[block]->address(); }
@@ -84,9 +84,7 @@ private:
 
     Relay relay_;
     std::optional<Launcher> launcher_;
-    /// A graph's nodes run on the whole card, which a part must not. Joined devices put events between their
-    /// kernels.
-    bool may_use_graphs_ = true;
+    bool is_joined_ = false;
     std::string failure_;  ///< A failed command can ruin a context, so none follows it.
 
     std::vector<CudaDevice*> joined_{this};

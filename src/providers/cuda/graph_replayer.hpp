@@ -37,8 +37,8 @@ public:
     void drop_held() noexcept { functions_.clear(); }
 
 private:
-    /// A chain of kernel nodes. It keeps its modules loaded, so that no other function gets one of its
-    /// handles.
+    /// A chain of kernel nodes, which run on the part of the card whose context made them. It keeps its
+    /// modules loaded, so that no other function gets one of its handles.
     struct Graph {
         std::vector<std::shared_ptr<const void>> modules;
         std::vector<KernelCall> calls;

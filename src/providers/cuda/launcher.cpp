@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "core/shadow_size.hpp"
+#include "providers/cuda/ptx_coarsening.hpp"
 
 #include <cstdio>
 
@@ -25,6 +26,16 @@ LaunchArgument place_of(const Grid& grid, const Shape& shape, bool is_rewritten)
     }
     launch.dimensions = shape.grid_dimensions();
     return launch;
+}
+
+/// Null unless the grid is a large one of an unrolled launch, whose work-items each do one round of a loop.
+const Function* coarse_function_for(Kernel& kernel, const Shape& shape, const Grid& grid) {
+    if (shape.given_items == 0 || shape.grid_dimensions() != 1 ||
+        grid.size[0] < std::max(tuning::least_coarsened_items, groups_per_coarse_block * grid.local[0]) ||
+        kernel.function(ChannelOrders::plain)->interface->has_images)
+        return nullptr;
+    const Function* const coarse = kernel.coarse_function();
+    return coarse != nullptr && grid.local[0] <= coarse->most_group_items ? coarse : nullptr;
 }
 
 }  // namespace
@@ -141,10 +152,9 @@ void Launcher::launch(Kernel& kernel, const Call& call) {
                                         run.shape->group_items()));
 
     const KernelInterface& interface = *function->interface;
-    next_.function = function->handle;
     next_.shared_bytes = static_cast<unsigned>(pack_arguments(kernel, interface, call));
     const Address print_buffer = interface.prints ? take_print_buffer(call.entry) : 0;
-    kernel.for_each_grid(run, most_groups, [&](const Grid& grid) {
+    const auto launch_grid = [&](const Grid& grid, FunctionHandle handle, unsigned groups_per_block) {
         if (kernel.takes_base_offsets()) {
             const std::span<const std::byte> chunk = kernel.chunk_argument(run, grid);
             std::copy_n(chunk.begin(), std::min<Bytes>(chunk.size(), interface.parameters.back().size),
@@ -154,12 +164,25 @@ void Launcher::launch(Kernel& kernel, const Call& call) {
         place.print_buffer = print_buffer;
         pack(interface.launch_offset, place);
 
+        next_.function = handle;
         for (std::size_t d = 0; d < 3; ++d) {
             next_.groups[d] = static_cast<unsigned>(grid.size[d] / grid.local[d]);
             next_.group_size[d] = static_cast<unsigned>(grid.local[d]);
         }
+        next_.groups[0] /= groups_per_block;
         call.may_use_graphs ? call.stream.replayer().add(next_, kernel.program())
                             : launch_kernel(next_, call.stream.handle());
+    };
+    kernel.for_each_grid(run, most_groups, [&](Grid grid) {
+        if (const Function* const coarse = coarse_function_for(kernel, *run.shape, grid)) {
+            const Grid most{grid.first_item,
+                            {round_down(grid.size[0], groups_per_coarse_block * grid.local[0]), 1, 1},
+                            grid.local};
+            launch_grid(most, coarse->handle, groups_per_coarse_block);
+            grid.first_item[0] += most.size[0];
+            grid.size[0] -= most.size[0];
+        }
+        if (grid.size[0] > 0) launch_grid(grid, function->handle, 1);
     });
     for (std::size_t index = 0; interface.has_images && index < run.operands.size(); ++index) {
         if (interface.parameters[index].kind != KernelInterface::Kind::surface) continue;

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "providers/cuda/image.hpp"
+#include "providers/cuda/ptx_coarsening.hpp"
 #include "providers/cuda/self_test.hpp"
 
 namespace chorus::cuda {
@@ -89,6 +90,14 @@ Function Program::function(const std::string& name, ChannelOrders orders) const 
     return module(orders).function(name);
 }
 
+Function Program::coarse_function(const std::string& name) const {
+    const std::lock_guard lock(mutex_);
+    if (!coarse_.contains(name))
+        coarse_.try_emplace(name, card_->context(),
+                            coarsened(translate(ptx_of(output_), ChannelOrders::plain), name), options_);
+    return coarse_.at(name).function(name);
+}
+
 const opencl::Program& Program::in_opencl() const {
     const std::lock_guard lock(mutex_);
     if (!in_opencl_) in_opencl_ = opencl::Program::restore(card_->opencl(), output_.build, options_);
@@ -129,6 +138,14 @@ const Function* Kernel::function(ChannelOrders orders) {
     if (orders == ChannelOrders::plain) return &function_;
     if (for_any_order_.handle == nullptr) for_any_order_ = program_->function(name_, orders);
     return &for_any_order_;
+}
+
+const Function* Kernel::coarse_function() try {
+    if (!coarse_) coarse_ = program_->coarse_function(name_);
+    return coarse_->handle != nullptr ? &*coarse_ : nullptr;
+} catch (const Error&) {
+    coarse_.emplace();
+    return nullptr;
 }
 
 CompiledKernel& Kernel::in_opencl() {

@@ -39,6 +39,8 @@ public:
 
     /// Throws, with the cause, if CUDA cannot run the kernel.
     Function function(const std::string& name, ChannelOrders orders) const;
+    /// The same for its coarsened form. That is assembled by the first call.
+    Function coarse_function(const std::string& name) const;
 
     const opencl::Program& in_opencl() const;
 
@@ -55,6 +57,7 @@ private:
 
     mutable std::mutex mutex_;
     mutable std::optional<Module> for_any_order_;
+    mutable std::map<std::string, Module> coarse_;  ///< By kernel.
     mutable std::shared_ptr<const opencl::Program> in_opencl_;
     std::shared_future<Module> module_;
     ExitGuard exit_guard_{[this] { await(); }};
@@ -78,6 +81,8 @@ public:
 
     /// Null if there is a refusal.
     const Function* function(ChannelOrders orders);
+    /// Null if the kernel cannot be coarsened.
+    const Function* coarse_function();
     CompiledKernel& in_opencl();
     const std::shared_ptr<const Program>& program() const { return program_; }
 
@@ -91,6 +96,7 @@ private:
     mutable Function function_;
     mutable std::string refusal_;
     Function for_any_order_;
+    std::optional<Function> coarse_;  ///< Once it has been tried. It has no handle if that failed.
     std::unique_ptr<CompiledKernel> in_opencl_;
 };
 

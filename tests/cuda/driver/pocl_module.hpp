@@ -3,7 +3,7 @@
 
 #include "makers/driver/makers_driver.hpp"
 #include "makers/driver/ptx_skeleton.hpp"
-#include "providers/cuda/kernel_interface.hpp"
+#include "providers/cuda/ptx_coarsening.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -18,6 +18,7 @@ public:
         cl_kernel kernel;
         std::vector<std::pair<Bytes, Bytes>> parameters;  ///< Offsets and sizes.
         bool is_greedy;
+        unsigned groups_per_block;
 
         Bytes size() const { return parameters.back().first + parameters.back().second; }
     };
@@ -37,10 +38,12 @@ public:
         pocl().clBuildProgram(program_, 0, nullptr, contents.options.c_str(), nullptr, nullptr);
         for (const cuda::ptx::Definition& definition : cuda::ptx::parse(ptx).definitions) {
             const std::string name(definition.name);
-            Function function{pocl().clCreateKernel(
-                                  program_, (std::string(skeleton::wrapper_prefix) + name).c_str(), nullptr),
-                              {},
-                              !has_few_registers && text.find(makers::greedy_word) != std::string::npos};
+            Function function{
+                pocl().clCreateKernel(program_, (std::string(skeleton::wrapper_prefix) + name).c_str(),
+                                      nullptr),
+                {},
+                !has_few_registers && text.find(makers::greedy_word) != std::string::npos,
+                ptx.find("chorus_round") != std::string_view::npos ? cuda::groups_per_coarse_block : 1};
             for (const cuda::ptx::Parameter& parameter : definition.parameters)
                 function.parameters.emplace_back(
                     function.parameters.empty() ? 0 : round_up(function.size(), parameter.alignment),
@@ -71,7 +74,7 @@ public:
         std::array<std::size_t, 3> local{};
         for (std::size_t d = 0; d < 3; ++d) {
             first[d] = place.first_group[d];
-            end[d] = first[d] + launch.groups[d];
+            end[d] = first[d] + launch.groups[d] * (d == 0 ? function.groups_per_block : 1);
             local[d] = launch.local[d];
             offset[d] = loses_offsets ? 0 : place.first_id[d] - first[d] * local[d];
             global[d] = place.groups[d] * local[d];
