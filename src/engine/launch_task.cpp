@@ -238,12 +238,13 @@ void LaunchTask::prepare_split(const Placement& placement) {
 void LaunchTask::begin(Seconds now) {
     const LaunchSpec& spec = *request_.spec;
     costs_.time.start = now;
-    if (state_.devices().size() > 1) costs_.fresh = bytes_only_on_host(state_.planner(), request_.view());
+    const bool has_choice = state_.devices().size() > 1 && !spec.has_one_build;
+    if (has_choice) costs_.fresh = bytes_only_on_host(state_.planner(), request_.view());
     std::shared_ptr<const Placement> placement = place();
     const bool is_split = participants(placement->partition) > 1;
     bool must_move =
         spec.stateful && !is_split && placement->partition[spec.eligible.front()] == 0 && !request_.device;
-    if (state_.devices().size() > 1 && !spec.has_one_build) save_what_changes(*placement);
+    if (has_choice) save_what_changes(*placement);
     try {
         if (is_split) prepare_split(*placement);
     } catch (const Error& refusal) {
@@ -522,7 +523,8 @@ Command LaunchTask::command(const Step& step, const step::Run& run) const {
             plan_->expected_compute(step.device, run.slices),
             !run.is_replica && (plan_->timed() || request_.profiled),
             (!run.is_replica && plan_->urgent(step.chunk)) || request_.profiled,
-            plan_->chunks_overlap(step.device)};
+            plan_->chunks_overlap(step.device),
+            !run.is_replica && !request_.profiled && plan_->runs_beside_interior(step.device, run.slices)};
 }
 
 void LaunchTask::describe(const step::Run& run, trace::Recorder& recorder, trace::Record& record) const {

@@ -148,6 +148,8 @@ struct Command {
     /// A timed kernel that may start while the one before is ending. Its completion has `stamps` for that
     /// reason, since its `seconds` may include a wait for that kernel.
     bool may_overlap = false;
+    /// A short kernel that waits for little but its halo. A device may run it beside its other kernels.
+    bool is_border = false;
     /// Which of several joined devices is to run it. Null means the one that is given it.
     Device* device = nullptr;
 

@@ -43,7 +43,9 @@ bool CompiledKernel::rebuild_for_groups() {
 CompiledKernel& CompiledKernel::fastest_for(const command::Run& run) {
     if (rebuilt_) return *rebuilt_;
     const Shape& shape = *run.shape;
-    if (!original_ || shape.cycle != 0 || shape.is_part() || !shape.uniform() || !shape.suits_drivers())
+    // Only the rewritten kernel's loop is compiled for the single round of an unrolled launch.
+    if (!original_ || shape.cycle != 0 || shape.given_items != 0 || shape.is_part() || !shape.uniform() ||
+        !shape.suits_drivers())
         return *this;
 
     const auto from_buffer_start = [](const Binding& binding) { return binding.base_offset == 0; };

@@ -385,9 +385,10 @@ Site& Balancer::site_for(const Launch& launch, const std::shared_ptr<Loop>& loop
     const bool aligns =
         !site->alignment.footprint || (policy_.shares.empty() && std::has_single_bit(site->launches));
     const Placement* const last = site->placement.get();
+    const Seconds lifetime =
+        tuning::shortest_sample * (launch.view.has_one_build ? tuning::idle_timing_factor : 1);
     if (!aligns && last != nullptr && last->loop == loop && profile.launches > tuning::first_timed_launches &&
-        !last->probing && !last->shares_devices &&
-        real(++site->repeats) * last->predicted < tuning::shortest_sample)
+        !last->probing && !last->shares_devices && real(++site->repeats) * last->predicted < lifetime)
         return *site;
     site->placement = nullptr;  // so that an exception leaves none that is out of date
     Decision decision(*this, launch, loop, *site);

@@ -124,7 +124,8 @@ PlannedChunk LaunchPlan::take(std::size_t index, SliceRange slices, Seconds now)
             share.pipelined,
             share.streams && !in_reach,
             static_cast<std::uint32_t>(chunks_.size() - 1),
-            chunks_overlap(share.device) ? Ticket() : share.last_run,
+            chunks_overlap(share.device) || runs_beside_interior(share.device, slices) ? Ticket()
+                                                                                       : share.last_run,
             nullptr,
             false,
             footprint_of(slices)};
@@ -246,6 +247,13 @@ void LaunchPlan::write_back(Slot slot, ByteRange range) {
 
 bool LaunchPlan::chunks_overlap(DeviceId device) const {
     return planner_.devices()[device].overlaps_kernels && (adaptive_ || cut_by_time_);
+}
+
+/// Kernels that share a card cannot be timed.
+bool LaunchPlan::runs_beside_interior(DeviceId device, SliceRange slices) const {
+    const Share& share = *std::ranges::find(shares_, device, &Share::device);
+    return share.borders_last && !share.interior.overlaps(slices) && !timed() &&
+           planner_.devices()[device].overlaps_kernels;
 }
 
 bool LaunchPlan::urgent(std::uint32_t chunk) const {
@@ -408,6 +416,7 @@ ChunkScheduler::WorkerConfig LaunchPlan::make_config(Share& share) {
                         launch_.footprint->is_scattered() || lacks_bytes(share.device, share.owned);
     defer_borders(share, config, compute);
     share.borders_last = config.borders_last;
+    share.interior = {share.owned.begin + config.lower_border, share.owned.end - config.upper_border};
     if (!launch_.from_buffer_start && !config.borders_last &&
         ((!together_ && !launch_.footprint->is_scattered()) || share.streams))
         config.most = std::min(config.most, slices_per_chunk(share));

@@ -27,6 +27,7 @@ public:
         bool pipelined = false;
         bool borders_first = false;
         bool borders_last = false;
+        SliceRange interior{};  ///< With `borders_last`: the slices between the borders.
         Ticket last_run{};
 
         unsigned in_flight = 0;
@@ -59,6 +60,9 @@ public:
     /// A card's compute units fall idle one by one as a kernel ends. So where a share is cut for balance or
     /// for time, each chunk starts before the last has ended, if the device can do that.
     bool chunks_overlap(DeviceId device) const;
+
+    /// Whether these slices are a border that may run as soon as its halo has come, beside the interior.
+    bool runs_beside_interior(DeviceId device, SliceRange slices) const;
 
     /// Whether other devices, or the chunk scheduler, wait for this chunk's kernel to end.
     bool urgent(std::uint32_t chunk) const;

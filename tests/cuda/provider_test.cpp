@@ -104,6 +104,19 @@ TEST_F(Cuda, PartsShareTheirModulesAndChainTheirHalos) {
     EXPECT_GT(grown(&stand_in::Counts::waits_across_contexts), 0U);
 }
 
+TEST_F(Cuda, BordersFollowTheirHalosBesideTheInterior) {
+    const Override always(tuning::launches_to_send_borders, 0);
+    const Override seldom_timed(tuning::shortest_sample, 1);
+    const Override never_replayed(tuning::short_command, 0);
+    const Override always_trusted(tuning::outlier_factor, 1e9);
+    const Override in_step(tuning::most_in_flight, 2);
+    Options options = on("green 0/2", {{"no-peer-copies", "1"}});
+    options.shares = {1, 1};
+    options.slice_time = 0;
+    run_stencil(Runtime(options), 24);
+    EXPECT_GT(grown(&stand_in::Counts::urgent_launches), 0U);
+}
+
 TEST_F(Cuda, AnUnrolledLoopRunsInCoarseBlocksAndItsLastGroupsByThemselves) {
     constexpr int count = 50'021;
     const Override least(tuning::least_coarsened_items, 0);

@@ -1,4 +1,7 @@
 /// Kernels that walk their data in different ways must agree on who holds it, and give one device's results.
+#include "base/disk_cache.hpp"
+#include "providers/provider.hpp"
+#include "runtime/analyzer_client.hpp"
 #include "support/drivers.hpp"
 
 #include <fmt/format.h>
@@ -51,6 +54,21 @@ TEST(Distributions, GridStrideLoopsGiveOneDevicesResultsWhetherOrNotTheyCanBeUnr
         };
         EXPECT_TRUE(outcome(equal_clones(), split) == outcome(alone, reference)) << bodies[index];
     }
+}
+
+TEST(Distributions, OnlyAMapsLoopIsKeptRolledAndItsOwnPragmaStands) {
+    const auto rewritten = [](std::string_view before, std::string_view body) {
+        const Options options = apart(1);
+        const Source source =
+            make_source(fmt::format("kernel void k(global int* a, int n) {{\n{}\n"
+                                    "for (int i = get_global_id(0); i < n; i += get_global_size(0)) {}; }}",
+                                    before, body),
+                        "k.cl", {});
+        return analyze(source, enumerate_devices(options).front(), DiskCache(options)).rewritten;
+    };
+    EXPECT_THAT(rewritten("", "a[i] = 1"), HasSubstr(R"(_Pragma("unroll 1") for)"));
+    EXPECT_THAT(rewritten("", "a[i] = get_group_id(0)"), Not(HasSubstr("unroll 1")));
+    EXPECT_THAT(rewritten("#pragma unroll 2", "a[i] = 1"), Not(HasSubstr("unroll 1")));
 }
 
 constexpr const char* maps_and_sums = R"(

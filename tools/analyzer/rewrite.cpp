@@ -68,10 +68,48 @@ FunctionSet functions_that_print(clang::ASTContext& context) {
     return printing;
 }
 
+/// The changes that make a rewritten text of the original.
+struct Rewriting {
+    struct Edit {
+        std::string text;
+        unsigned replaces = 0;
+    };
+
+    std::map<unsigned, Edit> edits;  ///< By offset, so that a macro that repeats its argument does no harm.
+    std::size_t base_offset_count = 1;
+    /// By kernel: the offsets of the `for` loops that are statements of its body, and have no pragma.
+    std::multimap<std::string, unsigned> loops;
+
+    /// A map's loop is usually run for one round. A compiler that unrolled it would have each work-item
+    /// divide to count its rounds, which takes a card half as long as the round does.
+    void keep_maps_rolled(std::span<const KernelSummary> kernels) {
+        for (const KernelSummary& kernel : kernels) {
+            if (!kernel.accesses.is_grid_stride_map) continue;
+            for (auto [loop, end] = loops.equal_range(kernel.name); loop != end; ++loop)
+                edits[loop->second] = {R"(_Pragma("unroll 1") )"};
+        }
+    }
+
+    std::string apply(std::string_view text) const {
+        std::string result = "#define __CHORUS_BIASES " + std::to_string(base_offset_count) + '\n';
+        result.append(prelude);
+        std::size_t done = 0;
+        for (const auto& [offset, edit] : edits) {
+            result.append(text.substr(done, offset - done)).append(edit.text);
+            const std::string_view replaced = text.substr(offset, edit.replaces);
+            result.append(static_cast<std::size_t>(std::ranges::count(replaced, '\n')), '\n');
+            done = offset + replaced.size();
+        }
+        return result.append(text.substr(done));
+    }
+};
+
 class ChunkThreader : public clang::RecursiveASTVisitor<ChunkThreader> {
 public:
-    explicit ChunkThreader(clang::ASTContext& context)
-        : sources_(context.getSourceManager()), printing_(functions_that_print(context)) {}
+    ChunkThreader(clang::ASTContext& context, Rewriting& rewriting)
+        : sources_(context.getSourceManager()),
+          printing_(functions_that_print(context)),
+          rewriting_(rewriting) {}
 
     bool VisitFunctionDecl(clang::FunctionDecl* function) {
         if (function->isImplicit() || !function->isDefined()) return true;
@@ -83,11 +121,16 @@ public:
                                   "__chorus_chunk __chorus";
         if (function->param_empty()) {  // there may be a "void" to replace
             const unsigned inside = offset_of(type.getLParenLoc()) + 1;
-            edits_[inside] = {added, offset_of(type.getRParenLoc()) - inside};
+            rewriting_.edits[inside] = {added, offset_of(type.getRParenLoc()) - inside};
         } else {
-            edits_[offset_of(type.getRParenLoc())] = {", " + added};
+            rewriting_.edits[offset_of(type.getRParenLoc())] = {", " + added};
         }
-        if (is_kernel(*function) && function->doesThisDeclarationHaveABody()) shift_buffers(*function);
+        if (!is_kernel(*function) || !function->doesThisDeclarationHaveABody()) return true;
+        shift_buffers(*function);
+        for (const clang::Stmt* statement : function->getBody()->children()) {
+            if (llvm::isa<clang::ForStmt>(statement))
+                rewriting_.loops.emplace(function->getNameAsString(), offset_of(statement->getBeginLoc()));
+        }
         return true;
     }
 
@@ -97,39 +140,21 @@ public:
         if (!callee->isDefined()) {
             const std::string name = callee->getNameAsString();
             if (name == "printf") {
-                edits_[offset_of(call->getBeginLoc())] = {
+                rewriting_.edits[offset_of(call->getBeginLoc())] = {
                     "(__chorus_printed ? (int)(*__chorus_printed = 1) : "};
-                edits_[offset_of(call->getRParenLoc())] = {")"};
+                rewriting_.edits[offset_of(call->getRParenLoc())] = {")"};
             }
             if (std::ranges::find(launch_wide_functions, name) == launch_wide_functions.end()) return true;
-            edits_[offset_of(call->getCallee()->IgnoreParenImpCasts()->getExprLoc())] = {"__chorus_"};
+            rewriting_.edits[offset_of(call->getCallee()->IgnoreParenImpCasts()->getExprLoc())] = {
+                "__chorus_"};
         }
-        edits_[offset_of(call->getRParenLoc())] = {
+        rewriting_.edits[offset_of(call->getRParenLoc())] = {
             std::string(call->getNumArgs() == 0 ? "" : ", ") + (prints(*callee) ? "__chorus_printed, " : "") +
             (is_kernel(*callee) ? "__chorus_unbiased(__chorus)" : "__chorus")};
         return true;
     }
 
-    std::size_t base_offset_count() const { return base_offset_count_; }
-
-    std::string apply(std::string_view text) const {
-        std::string result;
-        std::size_t done = 0;
-        for (const auto& [offset, edit] : edits_) {
-            result.append(text.substr(done, offset - done)).append(edit.text);
-            const std::string_view replaced = text.substr(offset, edit.replaces);
-            result.append(static_cast<std::size_t>(std::ranges::count(replaced, '\n')), '\n');
-            done = offset + replaced.size();
-        }
-        return result.append(text.substr(done));
-    }
-
 private:
-    struct Edit {
-        std::string text;
-        unsigned replaces = 0;
-    };
-
     bool prints(const clang::FunctionDecl& function) const {
         return printing_.contains(function.getCanonicalDecl());
     }
@@ -153,19 +178,19 @@ private:
             const std::string type = "__typeof__(" + window + ")";
             const bool constant =
                 parameter->getType()->getPointeeType().getAddressSpace() == clang::LangAS::opencl_constant;
-            edits_[offset_of(parameter->getLocation())] = {"__chorus_window_"};
+            rewriting_.edits[offset_of(parameter->getLocation())] = {"__chorus_window_"};
             declarations +=
                 llvm::formatv(" __attribute__((unused)) {0} {1} = ({0})(({2} char*){3} - {4});", type,
                               parameter->getName(), constant ? "__constant" : "__global", window, bias);
         }
-        edits_[offset_of(kernel.getBody()->getBeginLoc())] = {'{' + declarations, 1};
-        base_offset_count_ = std::max(base_offset_count_, index + (prints(kernel) ? 1 : 0));
+        rewriting_.edits[offset_of(kernel.getBody()->getBeginLoc())] = {'{' + declarations, 1};
+        rewriting_.base_offset_count =
+            std::max(rewriting_.base_offset_count, index + (prints(kernel) ? 1 : 0));
     }
 
     const clang::SourceManager& sources_;
     const FunctionSet printing_;
-    std::map<unsigned, Edit> edits_;  ///< By offset, so that a macro that repeats its argument does no harm.
-    std::size_t base_offset_count_ = 1;
+    Rewriting& rewriting_;
 };
 
 /// The text that Clang parses: the original, less the bodies of the functions that only a vendor's compiler
@@ -203,7 +228,8 @@ bool has_program_variables(const clang::ASTContext& context) {
 
 class RewriteConsumer final : public clang::ASTConsumer {
 public:
-    RewriteConsumer(const ReadableText& source, Analysis& analysis) : source_(source), analysis_(analysis) {}
+    RewriteConsumer(const ReadableText& source, Analysis& analysis, std::optional<Rewriting>& rewriting)
+        : source_(source), analysis_(analysis), rewriting_(rewriting) {}
 
     void HandleTranslationUnit(clang::ASTContext& context) override {
         if (context.getDiagnostics().hasErrorOccurred()) return;
@@ -221,32 +247,30 @@ public:
         }
         digest_kernels(context, *source_.outline, kernels);
 
-        ChunkThreader threader(context);
-        threader.TraverseAST(context);
+        ChunkThreader(context, rewriting_.emplace()).TraverseAST(context);
         analysis_.kernels = std::move(kernels);
-        analysis_.base_offset_count = threader.base_offset_count();
-        analysis_.rewritten =
-            "#define __CHORUS_BIASES " + std::to_string(threader.base_offset_count()) + '\n';
-        analysis_.rewritten.append(prelude).append(threader.apply(source_.text));
     }
 
 private:
     const ReadableText& source_;
     Analysis& analysis_;
+    std::optional<Rewriting>& rewriting_;
 };
 
 class RewriteAction final : public clang::ASTFrontendAction {
 public:
-    RewriteAction(const ReadableText& source, Analysis& analysis) : source_(source), analysis_(analysis) {}
+    RewriteAction(const ReadableText& source, Analysis& analysis, std::optional<Rewriting>& rewriting)
+        : source_(source), analysis_(analysis), rewriting_(rewriting) {}
 
 private:
     std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
                                                           llvm::StringRef /*file*/) override {
-        return std::make_unique<RewriteConsumer>(source_, analysis_);
+        return std::make_unique<RewriteConsumer>(source_, analysis_, rewriting_);
     }
 
     const ReadableText& source_;
     Analysis& analysis_;
+    std::optional<Rewriting>& rewriting_;
 };
 
 }  // namespace
@@ -271,8 +295,13 @@ void rewrite(const AnalysisRequest& request, Analysis& analysis) {
                           {version, "-w", "-fgnu-keywords", "-finclude-default-header",
                            "-fdeclare-opencl-builtins", "-isystem", "/include"},
                           headers};
-        Messages messages = run_clang(std::make_unique<RewriteAction>(source, analysis), input);
-        if (!analysis.rewritten.empty()) read_kernels(input, request.compiler_options, analysis.kernels);
+        std::optional<Rewriting> rewriting;
+        Messages messages = run_clang(std::make_unique<RewriteAction>(source, analysis, rewriting), input);
+        if (!rewriting) return messages;
+        read_kernels(input, request.compiler_options, analysis.kernels);
+        rewriting->keep_maps_rolled(analysis.kernels);
+        analysis.base_offset_count = rewriting->base_offset_count;
+        analysis.rewritten = rewriting->apply(source.text);
         return messages;
     };
 

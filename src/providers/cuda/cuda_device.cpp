@@ -81,9 +81,12 @@ Stream& CudaDevice::least_busy_kernel_stream() {
 /// busy. Between joined devices it is a halo, which must not hold up the next kernel.
 Stream& CudaDevice::stream_for(const Command& command) {
     if (streams_.size() == 1) return compute();
-    if (const auto* run = std::get_if<command::Run>(&command.action))
-        return command.may_overlap && Launcher::may_use_any_stream(*run) ? least_busy_kernel_stream()
-                                                                         : compute();
+    if (const auto* run = std::get_if<command::Run>(&command.action)) {
+        if ((!command.may_overlap && !command.is_border) || !Launcher::may_use_any_stream(*run))
+            return compute();
+        // Behind its halo a border needs no event, and that stream's priority lets it pass the interior.
+        return command.is_border ? stream_of(Queue::upload) : least_busy_kernel_stream();
+    }
     const std::optional<Ticket> last = compute().last();
     const bool joins_kernels = !is_joined_ && stream_of(command.queue()).size() == 0 &&
                                command.host_transfer().value_or(UINT64_MAX) <= tuning::largest_in_line &&

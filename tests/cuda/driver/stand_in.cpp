@@ -25,6 +25,7 @@ struct OpaqueContext {
 struct OpaqueStream {
     OpaqueContext context;
     ContextHandle owner;
+    bool is_urgent;
     std::deque<std::function<void()>> work{};
     std::uint64_t done = 0;
 };
@@ -320,9 +321,10 @@ void add_contexts(Api& table) {
 }
 
 void add_streams(Api& table) {
-    table.cuStreamCreateWithPriority = [](StreamHandle* handle, unsigned, int) {
+    table.cuStreamCreateWithPriority = [](StreamHandle* handle, unsigned, int priority) {
         return in_context([&] {
-            const auto stream = std::make_shared<OpaqueStream>(OpaqueStream{*current(), current()});
+            const auto stream =
+                std::make_shared<OpaqueStream>(OpaqueStream{*current(), current(), priority < 0});
             state().streams.emplace(stream.get(), stream);
             return create(handle, stream.get());
         });
@@ -508,6 +510,7 @@ std::optional<OpaqueNode> node_of(const KernelNode& call) {
 Status launch(const OpaqueNode& node, StreamHandle stream) {
     const std::lock_guard lock(state().mutex);
     ++state().counts.launches;
+    state().counts.urgent_launches += stream->is_urgent ? 1 : 0;
     return enqueue(stream, [node, stream, fails = counts_down(state().habits.failing_launch)] {
         if (fails || !PoclModule::run(*node.function, node.launch, state().habits.loses_offsets))
             *stream->context.failure = illegal_address;

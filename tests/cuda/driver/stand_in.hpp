@@ -27,6 +27,7 @@ struct Habits {
 struct Counts {
     unsigned launches = 0;
     unsigned launches_in_graphs = 0;  ///< They count in `launches` too.
+    unsigned urgent_launches = 0;     ///< So do these, which are on streams of high priority.
     unsigned patched_nodes = 0;
     unsigned modules = 0;
     unsigned green_contexts = 0;
