@@ -324,7 +324,9 @@ std::shared_ptr<Loop> Balancer::find_loop(const Launch& launch) {
         const std::shared_ptr<Loop>& found =
             *std::ranges::max(loops, {}, [](const auto* loop) { return (*loop)->launches(); });
         for (const std::shared_ptr<Loop>* loop : loops) {
-            if (*loop != found) (*loop)->absorbed_by = found;
+            if (*loop == found) continue;
+            found->absorb(**loop);
+            (*loop)->absorbed_by = found;
         }
         return found;
     }
@@ -407,8 +409,10 @@ std::shared_ptr<const Placement> Balancer::place(const Launch& launch) {
     const bool recurs = profile.last && profile.last->loop == loop;
     profile.follows_itself = !recurs || profile.last_position + 1 == loop->launches();
 
-    if (!policy_.shares.empty() || planner_.devices().size() == 1 || launch.view.has_one_build ||
-        !profile.model->is_measured()) {
+    const bool has_choice =
+        policy_.shares.empty() && planner_.devices().size() > 1 && !launch.view.has_one_build;
+    if (has_choice) loop->note_kernel(profile.model, real(launch.footprint->shape.items()), recurs);
+    if (!has_choice || !profile.model->is_measured()) {
         loop->add_unknown();
     } else {
         for (std::size_t index = 0; index < launch.footprint->uses.size(); ++index) {

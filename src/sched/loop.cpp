@@ -112,6 +112,22 @@ void Loop::add(const Launch& launch) {
     if (++launches_ - step_began_ >= period() || (weight > 2 * last_step_weight_ && !is_as_last_time))
         end_step();
     if (has_recurred_ && last_period_ > 0) last = {last_period_, !choice_->device};
+    if (has_recurred_ && step_began_ == launches_) inform_prologue();
+}
+
+void Loop::note_kernel(const std::shared_ptr<PerformanceModel>& model, double items, bool recurs) {
+    if (recurs) prologue_.erase(model);
+    if (!recurs && !has_recurred_) prologue_.emplace(model, items);
+}
+
+/// A kernel that is long enough to repay a split by itself must not be held to one device. A period of 1
+/// would have the next loop judged by its first kernel alone.
+void Loop::inform_prologue() {
+    for (const auto& [model, items] : prologue_) {
+        const Seconds time = std::ranges::max(model->rates, {}, &Estimate::mean).mean * items;
+        const bool follows = !choice_->device || time < tuning::least_move_price;
+        model->last_loop = {follows ? std::max<std::uint64_t>(2, last_period_) : 0, !choice_->device};
+    }
 }
 
 void Loop::end_step() {

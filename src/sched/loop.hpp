@@ -9,6 +9,7 @@
 #include "sched/performance_model.hpp"
 #include "sched/ski_rental.hpp"
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -53,6 +54,11 @@ public:
     /// Counts a launch whose cost is not known.
     void add_unknown() { ++launches_; }
 
+    /// Call before either of those, for a launch that has a choice of devices.
+    void note_kernel(const std::shared_ptr<PerformanceModel>& model, double items, bool recurs);
+    /// A launch has joined the other loop to this one.
+    void absorb(Loop& other) { prologue_.merge(other.prologue_); }
+
     /// Counts the time of a launch that has run under the present choice.
     void learn(const PerformanceModel& model, double items, Seconds elapsed);
     /// Call in place of `learn` if the launch's time is not what the choice usually gives.
@@ -89,6 +95,7 @@ private:
     Seconds expected(const Choice& choice, Seconds current) const;
     void equalize_within_classes(std::vector<double>& weights) const;
     void end_step();
+    void inform_prologue();
 
     std::span<const DeviceTraits> devices_;
     std::shared_ptr<const Choice> choice_;
@@ -108,6 +115,10 @@ private:
     Lead heaviest_;  ///< Of this step. It takes the lead only if it is much heavier, or noise would swap the
                      ///< two.
     Seconds last_step_weight_ = 0;
+
+    /// The kernels that ran before any recurred, and have not run since. They decide where the data starts,
+    /// so they must know next time how the loop has turned out. Each has its number of work-items.
+    std::map<std::shared_ptr<PerformanceModel>, double> prologue_;
 
     std::uint64_t finished_ = 0;  ///< Launches since the choice was made.
     std::optional<Sample> sample_;
