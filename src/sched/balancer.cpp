@@ -400,6 +400,19 @@ Site& Balancer::site_for(const Launch& launch, const std::shared_ptr<Loop>& loop
     return *site;
 }
 
+void Balancer::count_resident_bytes(const Launch& launch, Loop& loop) {
+    for (std::size_t index = 0; index < launch.footprint->uses.size(); ++index) {
+        const Use& use = launch.footprint->uses[index];
+        const HostTraffic& traffic = launch.profile.model->host_traffic[index];
+        if (std::exchange(usage_.home(launch.view.buffers[use.slot]).counted_in_step, loop.step_number()) ==
+            loop.step_number())
+            continue;
+        const double travels_anyway =
+            use.access == Access::overwrite ? traffic.read_back.mean : traffic.renewed.mean;
+        loop.add_resident((1 - travels_anyway) * real(use.extent.size(launch.footprint->shape.whole())));
+    }
+}
+
 std::shared_ptr<const Placement> Balancer::place(const Launch& launch) {
     KernelProfile& profile = launch.profile;
     const SmallVector<bool> rewritten = usage_.observe(*profile.model, launch.view);
@@ -415,16 +428,7 @@ std::shared_ptr<const Placement> Balancer::place(const Launch& launch) {
     if (!has_choice || !profile.model->is_measured()) {
         loop->add_unknown();
     } else {
-        for (std::size_t index = 0; index < launch.footprint->uses.size(); ++index) {
-            const Use& use = launch.footprint->uses[index];
-            const HostTraffic& traffic = profile.model->host_traffic[index];
-            if (std::exchange(usage_.home(launch.view.buffers[use.slot]).counted_in_step,
-                              loop->step_number()) == loop->step_number())
-                continue;
-            const double travels_anyway =
-                use.access == Access::overwrite ? traffic.read_back.mean : traffic.renewed.mean;
-            loop->add_resident((1 - travels_anyway) * real(use.extent.size(launch.footprint->shape.whole())));
-        }
+        count_resident_bytes(launch, *loop);
         loop->add({site->placement->cost, profile.model, real(launch.footprint->shape.items()),
                    recurs ? loop->launches() - profile.last_position : 0});
         if (loop->choice() != site->choice) site = &site_for(launch, loop, rewritten);

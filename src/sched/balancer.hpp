@@ -119,6 +119,7 @@ private:
     std::shared_ptr<Loop> find_loop(const Launch& launch);
     std::shared_ptr<Loop> make_loop(const Launch& launch) const;
     std::vector<Seconds> backlog(const LaunchView& launch, const Loop& own);
+    void count_resident_bytes(const Launch& launch, Loop& loop);
     KernelProfile::Site& site_for(const Launch& launch, const std::shared_ptr<Loop>& loop,
                                   const SmallVector<bool>& rewritten);
 
