@@ -11,7 +11,7 @@ std::string LaunchSpec::why_whole() const {
     return footprint->shape.slices() == 1 ? "its range is too small to cut" : "no split would be faster";
 }
 
-bool LaunchSpec::can_be_replayed() const {
+bool LaunchSpec::runs_as_plain_calls() const {
     const auto shares_commands = [&](DeviceId device) { return kernels[device]->may_share_a_command(); };
     if (has_one_build) return shares_commands(eligible.front());
     return !stateful && strategy != Strategy::speculate && !footprint->has_private_copies() &&

@@ -53,7 +53,7 @@ struct LaunchSpec {
     bool is_provisional = false;    ///< The kernel runs as written, and has not been analysed yet.
     bool needs_analysis = false;    ///< It runs as written, on a buffer whose elements an `int` cannot count.
     bool may_print = false;         ///< As `Inference` has it.
-    bool may_be_replayed = false;   ///< As `can_be_replayed` says.
+    bool may_be_replayed = false;   ///< The kept answer of `runs_as_plain_calls`.
     bool is_deterministic = false;  ///< As `LaunchView` has it.
     bool is_helper = false;         ///< The kernel is Chorus's own.
     /// Whether an inspection would tighten the footprint, and whether no device can run the launch until it
@@ -78,7 +78,7 @@ struct LaunchSpec {
 
     /// Whether each share is a plain kernel call, which may share a command with others. It may wait for a
     /// compiler.
-    bool can_be_replayed() const;
+    bool runs_as_plain_calls() const;
 
     bool operator==(const LaunchSpec& other) const {
         return *footprint == *other.footprint && storage == other.storage && cuts == other.cuts &&

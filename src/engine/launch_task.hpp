@@ -25,8 +25,9 @@ public:
 
     const LaunchRequest& request() const { return request_; }
 
-    // A replay runs a launch that is never submitted, by these five.
-    /// Chooses the launch's cut too. The placement must be given back to the balancer.
+    // A replayed launch is never submitted. Its `ReplayTask` runs it through the next five functions.
+    /// Places the launch and chooses its cut. The caller must pass the placement to `Balancer::finished` or
+    /// `withdraw`.
     std::shared_ptr<const Placement> place();
     /// The kernel call for these slices, without its bindings.
     command::Run call(DeviceId device, SliceRange slices) const;

@@ -131,10 +131,9 @@ SmallVector<ReplayTask::Share> ReplayTask::shares_of(const Member& member) {
 }
 
 /// Side effects are ordered as if they were writes to one more buffer.
-void ReplayTask::for_each_reach(const Member& member, std::span<const Share> shares,
-                                absl::FunctionRef<void(const Reach&)> visit) const {
+void ReplayTask::for_each_use(const Member& member, absl::FunctionRef<void(const BufferUse&)> visit) const {
     const SmallVector<BufferId>& buffers = member.launch->request().buffers;
-    for (const Share& share : shares) {
+    for (const Share& share : member.shares) {
         for (Slot slot = 0; slot < buffers.size(); ++slot) {
             const SlotFootprint& own = (*share.bytes)[slot];
             visit({share.device, buffers[slot], own.hull, own.touched.written.hull()});
@@ -146,28 +145,28 @@ void ReplayTask::for_each_reach(const Member& member, std::span<const Share> sha
 
 /// The open batches run side by side, so a launch can join them only if it has no hazard with what they do on
 /// other devices.
-void ReplayTask::keep_order(const Member& member, std::span<const Share> shares) {
+void ReplayTask::end_batches_on_hazard(const Member& member) {
     bool has_hazard = false;
-    for_each_reach(member, shares, [&](const Reach& own) {
-        has_hazard = has_hazard || std::ranges::any_of(reaches_, [&](const Reach& other) {
+    for_each_use(member, [&](const BufferUse& own) {
+        has_hazard = has_hazard || std::ranges::any_of(open_uses_, [&](const BufferUse& other) {
                          return other.buffer == own.buffer && other.device != own.device &&
                                 (other.written.overlaps(own.touched) || own.written.overlaps(other.touched));
                      });
     });
     if (has_hazard) plan_open_batches();
-    for_each_reach(member, shares, [&](const Reach& own) {
-        const auto known = std::ranges::find_if(reaches_, [&](const Reach& other) {
+    for_each_use(member, [&](const BufferUse& own) {
+        const auto known = std::ranges::find_if(open_uses_, [&](const BufferUse& other) {
             return other.buffer == own.buffer && other.device == own.device;
         });
-        if (known == reaches_.end()) return reaches_.push_back(own);
+        if (known == open_uses_.end()) return open_uses_.push_back(own);
         known->touched = known->touched.hull(own.touched);
         known->written = known->written.hull(own.written);
     });
 }
 
-void ReplayTask::add_to_batches(const Member& member, std::span<const Share> shares) {
+void ReplayTask::add_to_batches(const Member& member) {
     const auto calls_left = static_cast<std::size_t>(&members_.back() - &member) + 1;
-    for (const Share& share : shares) {
+    for (const Share& share : member.shares) {
         const auto open = batches_ | std::views::drop(planned_batches_);
         const auto own = std::ranges::find(open, share.device, &ReplayBatch::device);
         (own != open.end() ? *own : batches_.emplace_back(share.device, calls_left))
@@ -179,7 +178,7 @@ void ReplayTask::add_to_batches(const Member& member, std::span<const Share> sha
 void ReplayTask::plan_open_batches() {
     for (; planned_batches_ < batches_.size(); ++planned_batches_)
         batches_[planned_batches_].plan(state_, static_cast<std::uint32_t>(planned_batches_));
-    reaches_.clear();
+    open_uses_.clear();
 }
 
 bool ReplayTask::plan(Seconds now) {
@@ -187,9 +186,9 @@ bool ReplayTask::plan(Seconds now) {
     if (!is_on_one_device_) save_what_changes();
     for (Member& member : members_) {
         if (!member.launch->request().spec->has_one_build) member.placement = member.launch->place();
-        const SmallVector<Share> shares = shares_of(member);
-        if (!is_on_one_device_) keep_order(member, shares);
-        add_to_batches(member, shares);
+        member.shares = shares_of(member);
+        if (!is_on_one_device_) end_batches_on_hazard(member);
+        add_to_batches(member);
     }
     plan_open_batches();
     for (const LaunchTask* call : calls_) state_.planner().launch_planned(call->request().view(), true);
@@ -217,7 +216,7 @@ void ReplayTask::rewind() {
     for (Member& member : members_) member.placement = nullptr;
     batches_.clear();
     planned_batches_ = 0;
-    reaches_.clear();
+    open_uses_.clear();
     saved_ = {};
 }
 
@@ -234,7 +233,8 @@ void ReplayTask::finish(Seconds now) {
         const double part = member.expected / expected_;
         const Accounting::Costs costs{costs_.time, part * costs_.elapsed, part * busy};
         ended += costs.elapsed;
-        for (const Share& share : error.empty() ? shares_of(member) : SmallVector<Share>()) {
+        if (!error.empty()) member.shares.clear();
+        for (const Share& share : member.shares) {
             member.launch->count_replayed(share.device, share.slices, share.part * costs.computed_alone);
             if (busy > expected_) spec.profile->model->rates[share.device].distrust();
         }

@@ -39,12 +39,6 @@ public:
     void rewind() override;
 
 private:
-    struct Member {
-        std::shared_ptr<LaunchTask> launch;
-        Seconds expected;                              ///< On one device.
-        std::shared_ptr<const Placement> placement{};  ///< A launch with one build needs none.
-    };
-
     /// One device's part of a launch.
     struct Share {
         DeviceId device;
@@ -53,8 +47,15 @@ private:
         double part;  ///< Of the launch's slices.
     };
 
-    /// The hulls of what a device's open batch does to a buffer.
-    struct Reach {
+    struct Member {
+        std::shared_ptr<LaunchTask> launch;
+        Seconds expected;                              ///< On one device.
+        std::shared_ptr<const Placement> placement{};  ///< A launch with one build needs none.
+        SmallVector<Share> shares{};                   ///< From when the task is planned.
+    };
+
+    /// The hulls of the bytes that one device touches and writes in a buffer.
+    struct BufferUse {
         DeviceId device;
         BufferId buffer;
         ByteRange touched;
@@ -62,10 +63,9 @@ private:
     };
 
     static SmallVector<Share> shares_of(const Member& member);
-    void for_each_reach(const Member& member, std::span<const Share> shares,
-                        absl::FunctionRef<void(const Reach&)> visit) const;
-    void keep_order(const Member& member, std::span<const Share> shares);
-    void add_to_batches(const Member& member, std::span<const Share> shares);
+    void for_each_use(const Member& member, absl::FunctionRef<void(const BufferUse&)> visit) const;
+    void end_batches_on_hazard(const Member& member);
+    void add_to_batches(const Member& member);
     void plan_open_batches();
     void save_what_changes();
     std::shared_ptr<const JointFootprint> join_calls() const;
@@ -77,8 +77,8 @@ private:
     bool is_on_one_device_ = true;
 
     std::deque<ReplayBatch> batches_;
-    std::size_t planned_batches_ = 0;  ///< The later ones are open.
-    std::vector<Reach> reaches_;
+    std::size_t planned_batches_ = 0;   ///< The later ones are open.
+    std::vector<BufferUse> open_uses_;  ///< Of the open batches.
     SavedBytes saved_;
     Accounting::Costs costs_;
 };

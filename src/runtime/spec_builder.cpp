@@ -79,7 +79,7 @@ public:
                     fmt::format("on {}, {}", runtime_.infos()[candidate.device].name, why_slow));
         }
         spec_.is_deterministic = is_inferred_ && !spec_.stateful && !summary().may_rely_on_warps;
-        spec_.may_be_replayed = spec_.can_be_replayed();
+        spec_.may_be_replayed = spec_.runs_as_plain_calls();
         offer_other_cuts();
         if (spec_.eligible.size() > 1 && uses_helpers())
             spec_.helpers = runtime_.helper_programs().common(spec_.eligible);

@@ -249,7 +249,8 @@ bool LaunchPlan::chunks_overlap(DeviceId device) const {
     return planner_.devices()[device].overlaps_kernels && (adaptive_ || cut_by_time_);
 }
 
-/// Kernels that share a card cannot be timed.
+/// A timed launch runs its chunks one after another, since a border's time would include waiting for the
+/// interior.
 bool LaunchPlan::runs_beside_interior(DeviceId device, SliceRange slices) const {
     const Share& share = *std::ranges::find(shares_, device, &Share::device);
     return share.borders_last && !share.interior.overlaps(slices) && !timed() &&

@@ -120,8 +120,9 @@ void Loop::note_kernel(const std::shared_ptr<PerformanceModel>& model, double it
     if (!recurs && !has_recurred_) prologue_.emplace(model, items);
 }
 
-/// A kernel that is long enough to repay a split by itself must not be held to one device. A period of 1
-/// would have the next loop judged by its first kernel alone.
+/// Records in each kernel of the prologue whether the loop is split, so that the next run starts that way. A
+/// kernel that is long enough to repay a split by itself is not held to one device. The recorded period is at
+/// least 2, since with 1 the next loop would be judged by its first kernel alone.
 void Loop::inform_prologue() {
     for (const auto& [model, items] : prologue_) {
         const Seconds time = std::ranges::max(model->rates, {}, &Estimate::mean).mean * items;

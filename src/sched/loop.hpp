@@ -54,7 +54,8 @@ public:
     /// Counts a launch whose cost is not known.
     void add_unknown() { ++launches_; }
 
-    /// Call before either of those, for a launch that has a choice of devices.
+    /// Keeps the prologue up to date. Call before `add` or `add_unknown`, if the launch has a choice of
+    /// devices.
     void note_kernel(const std::shared_ptr<PerformanceModel>& model, double items, bool recurs);
     /// A launch has joined the other loop to this one.
     void absorb(Loop& other) { prologue_.merge(other.prologue_); }
@@ -116,8 +117,9 @@ private:
                      ///< two.
     Seconds last_step_weight_ = 0;
 
-    /// The kernels that ran before any recurred, and have not run since. They decide where the data starts,
-    /// so they must know next time how the loop has turned out. Each has its number of work-items.
+    /// The *prologue*: the kernels that ran before any kernel recurred, and have not run since. They decide
+    /// where the data starts, so they must know next time how the loop has turned out. Each has its number of
+    /// work-items.
     std::map<std::shared_ptr<PerformanceModel>, double> prologue_;
 
     std::uint64_t finished_ = 0;  ///< Launches since the choice was made.

@@ -106,25 +106,23 @@ TEST(Balance, InTheNextRunAKernelThatSetsALoopUpPutsTheDataWhereTheLoopEndedUp) 
     constexpr std::uint64_t cells = 1 << 22;
     const auto devices_that_set_up = [](Seconds set_up_time, const Footprint& swept) {
         std::vector<PerformanceModel> learned;
-        std::ptrdiff_t used = 0;
+        std::size_t used = 0;
         for (int run = 0; run < 2; ++run) {
             Rig rig(twins(4, wide_card()), times_only);
             std::array kernels{rig.kernel(set_up_time / cells), rig.kernel(4 * millisecond / cells)};
             for (std::size_t index = 0; index < learned.size(); ++index)
                 static_cast<PerformanceModel&>(*kernels.at(index).profile->model) = learned[index];
             const BufferId data = rig.buffer(cells);
-            const LaunchReport report =
-                rig.run(kernels[0], line_of(cells), {{data, Access::overwrite, each()}});
-            used = 4 - std::ranges::count(report.devices, 0U, &DeviceWork::work_items);
+            used = devices_used(rig.run(kernels[0], line_of(cells), {{data, Access::overwrite, each()}}));
             for (int step = 0; step < 30; ++step)
                 rig.run(kernels[1], line_of(cells), {{data, Access::update, swept}});
             learned = {*kernels[0].profile->model, *kernels[1].profile->model};
         }
         return used;
     };
-    EXPECT_EQ(devices_that_set_up(0.5 * millisecond, all()), 1);
-    EXPECT_EQ(devices_that_set_up(0.5 * millisecond, each()), 4);
-    EXPECT_EQ(devices_that_set_up(1, all()), 4);
+    EXPECT_EQ(devices_that_set_up(0.5 * millisecond, all()), 1U);
+    EXPECT_EQ(devices_that_set_up(0.5 * millisecond, each()), 4U);
+    EXPECT_EQ(devices_that_set_up(1, all()), 4U);
 }
 
 TEST(Balance, AnIdleTwinSeemsFasterOnlyIfItsLeadIsTooLargeForDrift) {

@@ -3,10 +3,12 @@
 #include "base/temporary_folder.hpp"
 
 #include <chorus/error.hpp>
+#include <chorus/launch.hpp>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
@@ -103,5 +105,10 @@ private:
     std::string name_;
     std::optional<std::string> before_;
 };
+
+inline std::size_t devices_used(const LaunchReport& report) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(report.devices, [](const DeviceWork& work) { return work.work_items > 0; }));
+}
 
 }  // namespace chorus::test

@@ -43,11 +43,6 @@ inline std::string version_with_variables(const DeviceInfo& cpu) {
     return cpu.driver.starts_with("3.") ? "CL2.0" : "CL3.0";
 }
 
-inline std::size_t devices_used(const LaunchReport& report) {
-    return static_cast<std::size_t>(
-        std::ranges::count_if(report.devices, [](const DeviceWork& work) { return work.work_items > 0; }));
-}
-
 /// The bytes that have entered or left any device.
 inline std::uint64_t bytes_moved(const LaunchReport& report) {
     return std::accumulate(

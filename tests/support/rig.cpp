@@ -146,7 +146,7 @@ LaunchRequest Rig::request(Kernel& kernel, const Shape& shape, const std::vector
     };
     find_eligible();
     if (!spec->eligible.empty()) {
-        spec->may_be_replayed = kernel.may_be_replayed && spec->can_be_replayed();
+        spec->may_be_replayed = kernel.may_be_replayed && spec->runs_as_plain_calls();
         return request;
     }
     std::vector<DeviceId> all(devices_.size());

@@ -80,8 +80,9 @@ struct Rewriting {
     /// By kernel: the offsets of the `for` loops that are statements of its body, and have no pragma.
     std::multimap<std::string, unsigned> loops;
 
-    /// A map's loop is usually run for one round. A compiler that unrolled it would have each work-item
-    /// divide to count its rounds, which takes a card half as long as the round does.
+    /// Chorus usually launches a grid-stride map with one work-item for each round of its loop. If the
+    /// compiler unrolled that loop, each work-item would first divide to count its rounds, which is slow on a
+    /// card.
     void keep_maps_rolled(std::span<const KernelSummary> kernels) {
         for (const KernelSummary& kernel : kernels) {
             if (!kernel.accesses.is_grid_stride_map) continue;

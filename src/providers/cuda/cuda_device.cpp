@@ -84,7 +84,8 @@ Stream& CudaDevice::stream_for(const Command& command) {
     if (const auto* run = std::get_if<command::Run>(&command.action)) {
         if ((!command.may_overlap && !command.is_border) || !Launcher::may_use_any_stream(*run))
             return compute();
-        // Behind its halo a border needs no event, and that stream's priority lets it pass the interior.
+        // A border goes on the upload stream, where it follows its halo without an event. That stream's high
+        // priority lets its groups start ahead of the interior's.
         return command.is_border ? stream_of(Queue::upload) : least_busy_kernel_stream();
     }
     const std::optional<Ticket> last = compute().last();
@@ -152,7 +153,8 @@ void CudaDevice::carry_out(const Command& command, const std::byte* relayed, Str
                        const auto size_of = [this](BlockId block) {
                            return block == no_block ? 0 : blocks_[block]->size();
                        };
-                       // Other devices' commands must not delay these calls, so they are not held for more.
+                       // One thread submits for all joined devices, so a call that was held would wait behind
+                       // the other devices' commands. There, only the calls of one command may form a graph.
                        const bool gathers = !is_joined_ || c.next != nullptr;
                        c.for_each([&](const command::Run& call) {
                            SmallVector<Address, 16> blocks;

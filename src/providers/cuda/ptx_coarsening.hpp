@@ -1,6 +1,6 @@
-/// Thread coarsening, for kernels whose work-items do so little that a card spends a third of its time
-/// starting groups. The kernel's body is put in a loop, so that each CUDA block runs several consecutive
-/// groups of a one-dimensional launch.
+/// Thread coarsening, for kernels whose work-items do so little that starting their groups is a large part of
+/// the time. The kernel's body is put in a loop, so that each CUDA block runs several consecutive groups of a
+/// one-dimensional launch.
 #pragma once
 
 #include "providers/cuda/ptx_translation.hpp"
