@@ -11,7 +11,7 @@ using Site = KernelProfile::Site;
 
 constexpr double ruled_out = std::numeric_limits<double>::infinity();
 
-/// A buffer that every device only reads ties no launches together.
+/// A buffer that every device only reads has no distribution to share with other launches.
 bool joins_loop(const LaunchFootprint& footprint, const Use& use) {
     return use.access != Access::read || follows_partition(footprint, use);
 }
@@ -193,6 +193,20 @@ private:
                last->partition[device] == last->workload.slices;
     }
 
+    /// The largest ratio of a share to what the loop's weights ask for, which is high in a cut with few
+    /// slices. Rounding to round ids costs up to `least_gain` on purpose, so that much does not count.
+    double imbalance_of(const Alignment& way) const {
+        const std::vector<double> weights = eligible_weights();
+        const double slices_per_weight =
+            real(way.footprint->shape.slices()) / std::reduce(weights.begin(), weights.end());
+        double most = 1;
+        for (const DeviceId device : launch_.eligible) {
+            const double asked = std::max(weights[device] * slices_per_weight, 1.0);
+            most = std::max(most, real(way.partition[device]) / asked - tuning::least_gain);
+        }
+        return most;
+    }
+
     /// A split is taken at its best balance, less only what it strays from the loop's weights. Otherwise poor
     /// weights would keep the launch on one device, and would then never be corrected.
     Seconds seconds_of(const Alignment& way, Seconds at_best) const {
@@ -202,15 +216,10 @@ private:
         const DeviceId largest = largest_share(way.partition);
         if (participants(way.partition) == 1)
             return model.alone(largest) + (has_just_run_on(largest) ? 0 : model.exchange_seconds(largest));
-        const Partition even = divide(eligible_weights(), way.footprint->shape.slices());
-        double excess = 1;
         double rows = 0;
-        for (const DeviceId device : launch_.eligible)
-            excess = std::max(excess,
-                              real(way.partition[device]) / real(std::max<std::uint64_t>(even[device], 1)));
         for (const Use& use : way.footprint->uses) rows += real(use.extent.rows());
         const bool hides_halos = workload.border > 0 && way.exchanged <= workload.needed.once;
-        return at_best * excess +
+        return at_best * imbalance_of(way) +
                (hides_halos ? way.exchanged / devices_[largest].link.upload_rate
                             : model.exchange_seconds(largest)) +
                std::max(0.0, rows - workload.rows) * real(launch_.eligible.size()) *
@@ -305,20 +314,39 @@ std::shared_ptr<Loop> Balancer::make_loop(const Launch& launch) const {
     const bool splits =
         may_split(launch) && (model.last_loop.period > 0 ? model.last_loop.is_split : is_promising);
     Loop::Choice choice{std::move(weights), std::nullopt};
-    if (!splits && !must_split)
-        choice.device =
+    if (!splits && !must_split) {
+        // Loops that start on the same device cost least to join, so the first of the best class is taken.
+        const auto class_of = [&](DeviceId device) { return devices[device].device_class; };
+        const DeviceId best =
             std::ranges::min(launch.eligible, {}, [&](DeviceId device) { return costs.alone(device); });
+        choice.device = *std::ranges::find(launch.eligible, class_of(best), class_of);
+    }
     return std::make_shared<Loop>(devices, std::make_shared<const Loop::Choice>(std::move(choice)),
                                   must_split);
 }
 
+/// Whether the launch would end sooner than this input could reach it from another device. It then gains
+/// nothing by running apart from the kernel that wrote the input.
+bool Balancer::is_quicker_than_its_input(const Launch& launch, const Use& use) const {
+    const Shape& shape = launch.footprint->shape;
+    const std::span<const DeviceTraits> devices = planner_.devices();
+    const double bytes = real(use.extent.hull(shape.whole()).size());
+    return std::ranges::any_of(launch.eligible, [&](DeviceId device) {
+        const Estimate& rate = launch.profile.model->rates[device];
+        const double items = real(std::max(shape.items(), devices[device].least_items(shape.group_items())));
+        return rate.is_known() && rate.mean * items < CostModel::exchange_seconds(devices, device, bytes);
+    });
+}
+
 /// The oldest loop of the launch's buffers, which absorbs the others.
-std::shared_ptr<Loop> Balancer::find_loop(const Launch& launch) {
+std::shared_ptr<Loop> Balancer::find_loop(const Launch& launch, const SmallVector<bool>& rewritten) {
     SmallVector<const std::shared_ptr<Loop>*, 8> loops;
     for (const Use& use : launch.footprint->uses) {
         std::shared_ptr<Loop>& loop = usage_.home(launch.view.buffers[use.slot]).loop;
         resolve(loop);
-        if (loop && joins_loop(*launch.footprint, use)) loops.push_back(&loop);
+        if (loop && (joins_loop(*launch.footprint, use) ||
+                     (rewritten[use.slot] && is_quicker_than_its_input(launch, use))))
+            loops.push_back(&loop);
     }
     if (!loops.empty()) {
         const std::shared_ptr<Loop>& found =
@@ -416,7 +444,7 @@ void Balancer::count_resident_bytes(const Launch& launch, Loop& loop) {
 std::shared_ptr<const Placement> Balancer::place(const Launch& launch) {
     KernelProfile& profile = launch.profile;
     const SmallVector<bool> rewritten = usage_.observe(*profile.model, launch.view);
-    const std::shared_ptr<Loop> loop = find_loop(launch);
+    const std::shared_ptr<Loop> loop = find_loop(launch, rewritten);
     Site* site = &site_for(launch, loop, rewritten);
 
     const bool recurs = profile.last && profile.last->loop == loop;

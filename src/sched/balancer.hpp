@@ -116,7 +116,8 @@ private:
     class Decision;
 
     static bool may_split(const Launch& launch);
-    std::shared_ptr<Loop> find_loop(const Launch& launch);
+    bool is_quicker_than_its_input(const Launch& launch, const Use& use) const;
+    std::shared_ptr<Loop> find_loop(const Launch& launch, const SmallVector<bool>& rewritten);
     std::shared_ptr<Loop> make_loop(const Launch& launch) const;
     std::vector<Seconds> backlog(const LaunchView& launch, const Loop& own);
     void count_resident_bytes(const Launch& launch, Loop& loop);

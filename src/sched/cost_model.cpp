@@ -131,12 +131,12 @@ Seconds CostModel::seconds(const Partition& partition) const {
     return longest;
 }
 
-Seconds CostModel::exchange_seconds(DeviceId device) const {
-    if (workload_.exchanged == 0) return 0;
-    const Link& link = devices_[device].link;
-    const bool shares_memory = std::ranges::all_of(devices_, &DeviceTraits::zero_copy);
+Seconds CostModel::exchange_seconds(std::span<const DeviceTraits> devices, DeviceId device, double bytes) {
+    if (bytes == 0) return 0;
+    const Link& link = devices[device].link;
+    const bool shares_memory = std::ranges::all_of(devices, &DeviceTraits::zero_copy);
     return 2 * link.round_trip +
-           (shares_memory ? 0 : workload_.exchanged * (1 / link.download_rate + 1 / link.upload_rate));
+           (shares_memory ? 0 : bytes * (1 / link.download_rate + 1 / link.upload_rate));
 }
 
 StepCost CostModel::linearized(std::span<const DeviceId> eligible, std::span<const double> weights) const {

@@ -88,7 +88,11 @@ public:
     /// is not eligible.
     StepCost linearized(std::span<const DeviceId> eligible, std::span<const double> weights) const;
     /// The time that the exchange adds to a launch that runs on this device alone.
-    Seconds exchange_seconds(DeviceId device) const;
+    Seconds exchange_seconds(DeviceId device) const {
+        return exchange_seconds(devices_, device, workload_.exchanged);
+    }
+    /// The time until this device has these many bytes from another.
+    static Seconds exchange_seconds(std::span<const DeviceTraits> devices, DeviceId device, double bytes);
 
     /// What the host spends on making and merging the private copies of so many devices.
     Seconds private_copy_seconds(std::size_t devices) const;

@@ -153,8 +153,8 @@ void Loop::end_step() {
 
     const bool is_first = launches_ == 1;
     // A new loop is likely to be joined to others, and that costs least if they are on the same device.
-    if (is_first && best.device && choice_->device &&
-        devices_[*best.device].device_class == devices_[*choice_->device].device_class &&
+    if (is_first && choice_->device &&
+        (!best.device || devices_[*best.device].device_class == devices_[*choice_->device].device_class) &&
         predicted(*choice_) - predicted(best) < tuning::short_launch)
         best.device = choice_->device;
     if (best.device) equalize_within_classes(best.weights);

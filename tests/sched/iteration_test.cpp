@@ -145,6 +145,20 @@ TEST(Iteration, AChattyLoopSettlesOnOneDevice) {
     EXPECT_LT(four.steps(20'000), 1.03 * alone.steps(20'000));
 }
 
+/// Such timings come from an earlier run, in which the first launch on each card also loaded the kernel.
+TEST(Iteration, ANewLoopLeavesTheFirstOfEqualCardsOnlyForAClearGain) {
+    for (const auto& [on_first, taken] : {std::pair(90 * microsecond, 0U), {5 * millisecond, 1U}}) {
+        Rig rig(twins(2, wide_card()), times_only);
+        Rig::Kernel kernel = rig.kernel(microsecond / wave);
+        for (int sample = 0; sample < 2; ++sample) {
+            kernel.profile->model->learn_rate(0, on_first, wave);
+            kernel.profile->model->learn_rate(1, 20 * microsecond, wave);
+        }
+        const LaunchReport report = rig.run(kernel, line_of(wave), {{rig.buffer(64), Access::update, all()}});
+        EXPECT_EQ(report.devices.at(taken).work_items, wave) << on_first;
+    }
+}
+
 TEST(Iteration, ARepeatedLaunchReusesItsPlacement) {
     Stencil stencil(twins(2, card()), 5 * microsecond, 16);
     stencil.steps(200);

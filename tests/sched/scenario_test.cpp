@@ -240,6 +240,47 @@ double uneven_on_cores() {
     return 4 * (cost_below(million) - cost_below(0)) / 8 / total;
 }
 
+/// The picture is only 19 groups wide, so a cut into columns could not be balanced.
+double uneven_picture_on_cores() {
+    constexpr std::uint64_t width = 19UL * 256;
+    constexpr std::uint64_t height = 3600;
+    Rig rig(twins(8, processor()), times_only);
+    Rig::Kernel draw = rig.kernel(0);
+    const auto cost_below = [](double part) { return std::tanh((part - 0.5) * 5) + part / 10; };
+    draw.code.cost = [&](const Chunk& chunk) {
+        return (cost_below(real(chunk.end[0]) / width) - cost_below(real(chunk.begin[0]) / width)) *
+               (cost_below(real(chunk.end[1]) / height) - cost_below(real(chunk.begin[1]) / height));
+    };
+    const BufferId picture = rig.buffer(width * height);
+    return efficiency(rig, std::pow(cost_below(1) - cost_below(0), 2) / 8, 0, 8, [&] {
+        rig.launch(draw, {2, {width, height, 1}, {256, 1, 1}},
+                   {use(picture, Access::overwrite, words({1, width}))});
+        rig.host(picture, Access::read);
+    });
+}
+
+/// Counted from the first launch, against one card. Each kernel reads all that the one before has written, as
+/// those of molecular dynamics read lists of neighbours.
+double chain_of_lists() {
+    const auto time_on = [](std::size_t cards) {
+        constexpr std::uint64_t items = 16384;
+        Rig rig(noisy_cards(cards), times_only);
+        std::vector<Rig::Kernel> kernels;
+        std::vector<BufferId> lists;
+        for (int link = 0; link < 3; ++link) {
+            kernels.push_back(rig.kernel(200 * microsecond / items));
+            lists.push_back(rig.buffer(128 * items));
+        }
+        return 1 / efficiency(rig, 1, 0, 100, [&] {
+                   for (std::size_t link = 0; link < 3; ++link)
+                       rig.launch(kernels[link], line_of(items),
+                                  {{lists[link], Access::read, all()},
+                                   {lists[(link + 1) % 3], Access::overwrite, each(128)}});
+               });
+    };
+    return time_on(1) / time_on(4);
+}
+
 double pipeline(Bytes memory) {
     constexpr std::uint64_t items = 16 * million;
     constexpr Seconds stage = items * 4 / 20e9;
@@ -265,6 +306,7 @@ const std::vector<Scenario>& scenarios() {
          [] { return loop_that_cannot_gain(65536, 50 * microsecond, 100); }},
         {"large loop that cannot gain", 0.95,
          [] { return loop_that_cannot_gain(1 << 22, millisecond, 100); }},
+        {"chain of lists", 0.97, chain_of_lists},
         {"shared bus", 0.95, shared_bus},
         {"one long launch", 0.9, one_long_launch_after_a_short_one},
         {"short stencil", 0.85, short_stencil},
@@ -279,6 +321,7 @@ const std::vector<Scenario>& scenarios() {
         {"uneven work", 0.96,
          [] { return settled_speedup(twins(4, wide_card()), many_items, uneven_cost_below) / 4; }},
         {"uneven work on cores", 0.93, uneven_on_cores},
+        {"uneven picture on cores", 0.95, uneven_picture_on_cores},
         {"pipeline", 0.8, [] { return pipeline(gibibyte); }},
         {"streaming", 0.75, [] { return pipeline(32 * million); }},
     };
