@@ -88,6 +88,10 @@ public:
         const std::shared_ptr<const LaunchFootprint>& footprint;
         const OtherCuts& cuts;
         const std::vector<DeviceId>& eligible;
+
+        bool may_split() const {
+            return !view.from_buffer_start && footprint->shape.slices() > 1 && eligible.size() > 1;
+        }
     };
 
     Balancer(const Planner& planner, Policy policy) : planner_(planner), policy_(std::move(policy)) {}
@@ -113,9 +117,6 @@ public:
     void withdraw_all();
 
 private:
-    class Decision;
-
-    static bool may_split(const Launch& launch);
     bool is_quicker_than_its_input(const Launch& launch, const Use& use) const;
     std::shared_ptr<Loop> find_loop(const Launch& launch, const SmallVector<bool>& rewritten);
     std::shared_ptr<Loop> make_loop(const Launch& launch) const;
