@@ -2,6 +2,7 @@
 /// through the runtime and the engine to the provider, which sets them on the kernel.
 #pragma once
 
+#include "base/pool_allocator.hpp"
 #include "base/small_vector.hpp"
 #include "core/image.hpp"
 #include "core/interval.hpp"
@@ -36,6 +37,6 @@ struct Operand {
     bool is_global_pointer() const { return value.empty() && local_size == 0 && !sampler && !image; }
 };
 
-using Operands = std::vector<Operand>;
+using Operands = std::vector<Operand, PoolAllocator<Operand>>;
 
 }  // namespace chorus

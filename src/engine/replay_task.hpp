@@ -71,7 +71,7 @@ private:
     std::shared_ptr<const JointFootprint> join_calls() const;
 
     EngineState& state_;
-    std::vector<Member> members_;
+    std::vector<Member, PoolAllocator<Member>> members_;
     std::vector<LaunchTask*> calls_;  ///< The first launch with each spec and set of buffers.
     Seconds expected_ = 0;
     bool is_on_one_device_ = true;
