@@ -66,6 +66,10 @@ struct DeviceTraits {
 
     /// The fewest work-items that keep the device busy, in groups of this size.
     std::uint64_t least_items(std::uint64_t group) const { return std::max(busy_items, units * group); }
+    /// What a time per work-item is multiplied by, for a kernel call of these many work-items.
+    double counted_items(std::uint64_t items, std::uint64_t group) const {
+        return real(std::max(items, least_items(group)));
+    }
 };
 
 }  // namespace chorus

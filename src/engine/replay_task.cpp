@@ -16,7 +16,7 @@ Seconds expected_time(const LaunchSpec& spec, std::span<const DeviceTraits> devi
     const Shape& shape = spec.footprint->shape;
     const DeviceId device = main_device(spec);
     return spec.profile->model->rates[device].mean *
-           real(std::max(shape.items(), devices[device].least_items(shape.group_items())));
+           devices[device].counted_items(shape.items(), shape.group_items());
 }
 
 }  // namespace

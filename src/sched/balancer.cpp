@@ -10,7 +10,8 @@ namespace {
 
 using Site = KernelProfile::Site;
 
-/// A buffer that every device only reads has no distribution to share with other launches.
+/// Whether the launch and the buffer always belong to one loop. An input that every device reads does not
+/// depend on the partition, so it links launches only where `is_quicker_than_its_input` holds.
 bool joins_loop(const LaunchFootprint& footprint, const Use& use) {
     return use.access != Access::read || follows_partition(footprint, use);
 }
@@ -62,7 +63,7 @@ bool Balancer::is_quicker_than_its_input(const Launch& launch, const Use& use) c
     const double bytes = real(use.extent.hull(shape.whole()).size());
     return std::ranges::any_of(launch.eligible, [&](DeviceId device) {
         const Estimate& rate = launch.profile.model->rates[device];
-        const double items = real(std::max(shape.items(), devices[device].least_items(shape.group_items())));
+        const double items = devices[device].counted_items(shape.items(), shape.group_items());
         return rate.is_known() && rate.mean * items < CostModel::exchange_seconds(devices, device, bytes);
     });
 }

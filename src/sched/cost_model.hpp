@@ -91,7 +91,7 @@ public:
     Seconds exchange_seconds(DeviceId device) const {
         return exchange_seconds(devices_, device, workload_.exchanged);
     }
-    /// The time until this device has these many bytes from another.
+    /// The time to pass `bytes` from another device to this one.
     static Seconds exchange_seconds(std::span<const DeviceTraits> devices, DeviceId device, double bytes);
 
     /// What the host spends on making and merging the private copies of so many devices.

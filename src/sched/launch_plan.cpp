@@ -268,7 +268,7 @@ bool LaunchPlan::urgent(std::uint32_t chunk) const {
 
 double LaunchPlan::counted_items(DeviceId device, SliceRange slices) const {
     const Shape& shape = launch_.footprint->shape;
-    return real(std::max(shape.items(slices), planner_.devices()[device].least_items(shape.group_items())));
+    return planner_.devices()[device].counted_items(shape.items(slices), shape.group_items());
 }
 
 Seconds LaunchPlan::expected_compute(DeviceId device, SliceRange slices) const {

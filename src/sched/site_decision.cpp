@@ -175,7 +175,8 @@ private:
     }
 
     /// The largest ratio of a share to what the loop's weights ask for, which is high in a cut with few
-    /// slices. Rounding to round ids costs up to `least_gain` on purpose, so that much does not count.
+    /// slices. The Aligner moves each boundary to a multiple of a power of two, at a cost of up to
+    /// `least_gain`, so that much does not count.
     double imbalance_of(const Alignment& way) const {
         const std::vector<double> weights = eligible_weights();
         const double slices_per_weight =

@@ -145,7 +145,7 @@ TEST(Iteration, AChattyLoopSettlesOnOneDevice) {
     EXPECT_LT(four.steps(20'000), 1.03 * alone.steps(20'000));
 }
 
-/// Such timings come from an earlier run, in which the first launch on each card also loaded the kernel.
+/// Equal cards can have unequal timings from an earlier run, since a first launch also loads the kernel.
 TEST(Iteration, ANewLoopLeavesTheFirstOfEqualCardsOnlyForAClearGain) {
     for (const auto& [on_first, taken] : {std::pair(90 * microsecond, 0U), {5 * millisecond, 1U}}) {
         Rig rig(twins(2, wide_card()), times_only);

@@ -53,6 +53,13 @@ double efficiency(Rig& rig, Seconds ideal, int warm_up, int steps, const std::fu
     return ideal * steps / run(steps);
 }
 
+/// The speed of a program on four cards over its speed on one. `speed_of` runs it and returns its speed.
+double four_cards_over_one(const std::function<double(Rig&)>& speed_of) {
+    Rig one(noisy_cards(1), times_only);
+    Rig four(noisy_cards(4), times_only);
+    return speed_of(four) / speed_of(one);
+}
+
 constexpr std::uint64_t cells = 1 << 26;
 constexpr Seconds sweep_time = 8 * millisecond;  ///< Of one card, over all cells.
 
@@ -163,17 +170,15 @@ double product_after_a_transposition() {
 /// Counted from the first launch, against one card. One kernel would gain by a split, but the next needs all
 /// its results.
 double loop_that_cannot_gain(std::uint64_t items, Seconds time, int steps) {
-    const auto time_on = [&](std::size_t cards) {
-        Rig rig(noisy_cards(cards), times_only);
+    return four_cards_over_one([&](Rig& rig) {
         Rig::Kernel forces = rig.kernel(time / real(items));
         Rig::Kernel serial = rig.kernel(time / real(items));
         const BufferId state = rig.buffer(16 * items);
-        return 1 / efficiency(rig, 1, 0, steps, [&] {
-                   rig.launch(forces, line_of(items), {{state, Access::update, each(16)}});
-                   rig.launch(serial, line_of(items), {{state, Access::update, all()}});
-               });
-    };
-    return time_on(1) / time_on(4);
+        return efficiency(rig, 1, 0, steps, [&] {
+            rig.launch(forces, line_of(items), {{state, Access::update, each(16)}});
+            rig.launch(serial, line_of(items), {{state, Access::update, all()}});
+        });
+    });
 }
 
 /// A CPU that adds a tenth slows the card by more than that, which no model shows.
@@ -262,23 +267,21 @@ double uneven_picture_on_cores() {
 /// Counted from the first launch, against one card. Each kernel reads all that the one before has written, as
 /// those of molecular dynamics read lists of neighbours.
 double chain_of_lists() {
-    const auto time_on = [](std::size_t cards) {
+    return four_cards_over_one([](Rig& rig) {
         constexpr std::uint64_t items = 16384;
-        Rig rig(noisy_cards(cards), times_only);
         std::vector<Rig::Kernel> kernels;
         std::vector<BufferId> lists;
         for (int link = 0; link < 3; ++link) {
             kernels.push_back(rig.kernel(200 * microsecond / items));
             lists.push_back(rig.buffer(128 * items));
         }
-        return 1 / efficiency(rig, 1, 0, 100, [&] {
-                   for (std::size_t link = 0; link < 3; ++link)
-                       rig.launch(kernels[link], line_of(items),
-                                  {{lists[link], Access::read, all()},
-                                   {lists[(link + 1) % 3], Access::overwrite, each(128)}});
-               });
-    };
-    return time_on(1) / time_on(4);
+        return efficiency(rig, 1, 0, 100, [&] {
+            for (std::size_t link = 0; link < 3; ++link)
+                rig.launch(kernels[link], line_of(items),
+                           {{lists[link], Access::read, all()},
+                            {lists[(link + 1) % 3], Access::overwrite, each(128)}});
+        });
+    });
 }
 
 double pipeline(Bytes memory) {
