@@ -125,31 +125,40 @@ Site& Balancer::site_for(const Launch& launch, const std::shared_ptr<Loop>& loop
         if (!distributions[slot] && slot < profile.model->wanted.size())
             distributions[slot] = profile.model->wanted[slot];
     }
-    // On one device an alignment only predicts, so one that is a little out of date will do between powers of
-    // two.
-    const bool may_be_stale = loop->choice()->device && !std::has_single_bit(profile.launches);
+    // On one device an alignment only predicts, so one that is out of date will do until it is renewed.
+    const bool is_alone = loop->choice()->device.has_value();
     auto site = std::ranges::find_if(profile.sites, [&](const Site& known) {
         return known.footprint == launch.footprint && known.choice == loop->choice() &&
                known.eligible == launch.eligible &&
-               (may_be_stale || (known.distributions == distributions && known.rewritten == rewritten));
+               (is_alone || (known.distributions == distributions && known.rewritten == rewritten));
     });
     if (site == profile.sites.end()) {
         if (profile.sites.size() >= tuning::calls_kept) profile.sites.pop_back();
-        site = profile.sites.insert(
-            profile.sites.begin(),
-            {launch.footprint, loop->choice(), launch.eligible, std::move(distributions), rewritten, {}});
+        site =
+            profile.sites.insert(profile.sites.begin(), {launch.footprint, loop->choice(), launch.eligible});
     }
     profile.sites.splice(profile.sites.begin(), profile.sites, site);
 
-    // An alignment rests on timings, which settle as they add up.
-    const bool aligns =
-        !site->alignment.footprint || (policy_.shares.empty() && std::has_single_bit(site->launches));
+    // An alignment rests on timings, which settle as they add up, so it is renewed at intervals that double.
+    // It takes as long as a short launch, so a loop on one device must first have run long enough.
+    const bool can_afford =
+        !is_alone || real(site->launches) * loop->mean_launch_time() >= tuning::shortest_sample;
+    const bool aligns = !site->alignment.footprint ||
+                        (policy_.shares.empty() && std::has_single_bit(site->launches) && can_afford);
     const Placement* const last = site->placement.get();
-    const Seconds lifetime =
-        tuning::shortest_sample * (launch.view.has_one_build ? tuning::idle_timing_factor : 1);
+    // Only new timings change a placement, and the more devices take part, the rarer those are.
+    const auto lifetime = [&] {
+        return tuning::shortest_sample *
+               real(launch.view.has_one_build ? tuning::idle_timing_factor : participants(last->partition));
+    };
     if (!aligns && last != nullptr && last->loop == loop && profile.launches > tuning::first_timed_launches &&
-        !last->probing && !last->shares_devices && real(++site->repeats) * last->predicted < lifetime)
+        !last->probing && !last->shares_devices && real(++site->repeats) * last->predicted < lifetime())
         return *site;
+    if (aligns) {
+        site->alignment = {};
+        site->distributions = std::move(distributions);
+        site->rewritten = rewritten;
+    }
     site->placement = nullptr;  // so that an exception leaves none that is out of date
     site->placement = decide_site(*site, {policy_, planner_, launch, loop, backlog(launch.view, *loop)},
                                   aligns ? &aligner_ : nullptr);

@@ -59,9 +59,10 @@ struct KernelProfile {
         std::shared_ptr<const LaunchFootprint> footprint;
         std::shared_ptr<const Loop::Choice> choice;
         std::vector<DeviceId> eligible;
-        Distributions distributions;
-        SmallVector<bool> rewritten;
-        Alignment alignment;
+        // The alignment, and what it was made for.
+        Distributions distributions{};
+        SmallVector<bool> rewritten{};
+        Alignment alignment{};
         std::shared_ptr<const Placement> placement{};
         std::shared_ptr<ChunkFootprints> chunks{};  ///< They outlast a placement.
         std::uint64_t launches = 0;

@@ -43,6 +43,8 @@ public:
     std::uint64_t launches() const { return launches_; }
     /// Changes at the end of each step.
     std::uint64_t step_number() const { return step_began_; }
+    /// On the fastest device, over the last step.
+    Seconds mean_launch_time() const { return last_step_weight_ / real(period()); }
     /// The *lead* is the loop's heaviest kernel. It keeps the loop's timings, so that they outlast the run.
     bool is_led_by(const PerformanceModel& model) const { return lead_.model.get() == &model; }
 
