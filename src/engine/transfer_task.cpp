@@ -38,8 +38,9 @@ bool TransferTask::plan(Seconds /*now*/) {
                 if (on_host) planner.write_back(region.source, ByteSet(region.from));
                 on_host ? planner.transfers().copy_on_host(region)
                         : planner.transfers().copy(region, may_guess);
-                if (region.from == region.to && region.to.size() == planner.directory(region.target).size)
-                    usage.copied(region.source, region.target);
+                if (const Bytes size = planner.directory(region.target).size; 2 * region.to.size() > size)
+                    usage.copied(region.source, region.target,
+                                 region.from == region.to && region.to.size() == size);
                 break;
             case Transfer::Kind::write:
                 usage.host_wrote(region.target, charged);

@@ -44,9 +44,8 @@ void Usage::host_read(BufferId id, Bytes bytes) {
     if (watch.host_read >= watch.written) settle(watch);
 }
 
-void Usage::copied(BufferId source, BufferId target) {
-    if (!home(source).distribution) return;
-    home(target).distribution = home(source).distribution;
+void Usage::copied(BufferId source, BufferId target, bool is_exact) {
+    if (is_exact && home(source).distribution) home(target).distribution = home(source).distribution;
     if (!home(target).loop) home(target).loop = home(source).loop;
 }
 

@@ -36,8 +36,10 @@ public:
     void reset(BufferId id, Bytes initial_contents);
     void host_wrote(BufferId id, Bytes bytes) { buffers_[id].host_wrote += bytes; }
     void host_read(BufferId id, Bytes bytes);
-    /// A copy of a whole buffer is made where the bytes are.
-    void copied(BufferId source, BufferId target);
+    /// For a copy that fills most of its target. It is made where the bytes are, so the target belongs to the
+    /// source's loop. If the copy `is_exact`, filling all of the target from the same offsets, the
+    /// distribution carries over too.
+    void copied(BufferId source, BufferId target, bool is_exact);
 
     Home& home(BufferId id) { return buffers_[id].home; }
     /// Also tells the kernel that wrote the buffer.

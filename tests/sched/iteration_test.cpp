@@ -159,6 +159,22 @@ TEST(Iteration, ANewLoopLeavesTheFirstOfEqualCardsOnlyForAClearGain) {
     }
 }
 
+TEST(Iteration, ACopyIntoAPaddedBufferKeepsTheNextKernelInTheLoop) {
+    constexpr std::uint64_t items = 1 << 22;
+    Rig rig(twins(2, wide_card()), times_only);
+    std::array kernels{rig.kernel(100 * microsecond / items), rig.kernel(100 * microsecond / items)};
+    for (Rig::Kernel& kernel : kernels) kernel.profile->model->learn_rate(0, 100 * microsecond, items);
+    const BufferId picture = rig.buffer(items);
+    const BufferId padded = rig.buffer(items + 4096);
+    rig.run(kernels[0], line_of(items), {{picture, Access::update, all()}});
+    rig.time([&] {
+        rig.engine().copy(picture, {0, 4 * items}, padded, 0);
+        rig.launch(kernels[1], line_of(items), {{padded, Access::update, each()}});
+    });
+    for (const std::size_t device : {0U, 1U}) EXPECT_EQ(rig.moved(device, Queue::upload), 0U) << device;
+    EXPECT_EQ(kernels[1].profile->last->loop, kernels[0].profile->last->loop);
+}
+
 TEST(Iteration, ARepeatedLaunchReusesItsPlacement) {
     Stencil stencil(twins(2, card()), 5 * microsecond, 16);
     stencil.steps(200);
