@@ -45,6 +45,10 @@ ChunkScheduler ChunkScheduler::for_long_job(std::span<const DeviceTraits> device
     return {configs, true, true};
 }
 
+ChunkScheduler ChunkScheduler::for_stream(std::size_t workers) {
+    return {std::vector<WorkerConfig>(workers), false, true};
+}
+
 Seconds ChunkScheduler::per_slice(const WorkerState& worker, Seconds compute) {
     return worker.overlaps ? std::max(compute, worker.transfer) : compute + worker.transfer;
 }
@@ -55,10 +59,12 @@ Seconds ChunkScheduler::duration(const WorkerState& worker, std::uint64_t slices
                              real(std::max(slices, worker.busy)) * per_slice;
 }
 
+/// The longer overdue work has taken, the longer it is likely to go on.
 Seconds ChunkScheduler::free_in(const WorkerState& worker, Seconds now) {
     if (worker.in_flight == 0) return 0;
-    return time_to_finish(duration(worker, worker.slices_in_flight, per_slice(worker, worker.compute)),
-                          now - worker.since);
+    const Seconds running = now - worker.since;
+    return std::max(duration(worker, worker.slices_in_flight, per_slice(worker, worker.compute)) - running,
+                    running / tuning::overdue_divisor);
 }
 
 Seconds ChunkScheduler::done_in(const WorkerState& worker, Seconds now) {
@@ -122,6 +128,18 @@ bool ChunkScheduler::better_left_to_another(const WorkerState& worker, std::uint
         return &other != &worker && other.compute > 0 &&
                done_in(other, now) + duration(other, worker.own.size(), per_slice_of(other, worker)) < mine;
     });
+}
+
+/// A tie goes to the worker that asks, so for some worker the answer is always 0.
+std::uint64_t ChunkScheduler::left_to_others(std::size_t index, Seconds now) const {
+    const WorkerState& worker = workers_[index];
+    const Seconds mine = free_in(worker, now) + worker.compute;
+    double slices = 0;
+    for (const WorkerState& other : workers_) {
+        const Seconds first = free_in(other, now) + other.compute;
+        if (other.compute > 0 && first < mine) slices += std::ceil((mine - first) / other.compute);
+    }
+    return whole_slices(slices);
 }
 
 std::uint64_t ChunkScheduler::smallest_size(const WorkerState& worker) const {
@@ -230,11 +248,16 @@ void ChunkScheduler::assign(std::size_t index, SliceRange slices, Seconds now) {
     } else {
         worker.own.end = slices.begin;
     }
-    if (worker.in_flight++ == 0) worker.since = now;
-    worker.slices_in_flight += slices.size();
     worker.assigned_from_share += slices.size();
-    worker.has_assigned = true;
     unassigned_ -= slices.size();
+    start(index, slices.size(), now);
+}
+
+void ChunkScheduler::start(std::size_t index, std::uint64_t slices, Seconds now) {
+    WorkerState& worker = workers_[index];
+    if (worker.in_flight++ == 0) worker.since = now;
+    worker.slices_in_flight += slices;
+    worker.has_assigned = true;
     ++in_flight_;
 }
 

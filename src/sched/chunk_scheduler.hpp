@@ -1,11 +1,11 @@
-/// Assigns work to workers, chunk by chunk, as they ask for it: a launch's slices to devices, or a long job's
-/// ids to devices or ranks.
+/// Assigns work to workers, chunk by chunk, as they ask for it: a launch's slices to devices, a long job's
+/// ids to devices or ranks, or a stream's frames to devices.
 ///
 /// In adaptive mode, chunks shrink towards the end (guided self-scheduling). In a launch, each device works
 /// upwards through its share, and one that runs out steals the top of the share that would finish last. Work
 /// stealing covers speeds not yet known, uneven work, and a device that another process has slowed. A long
 /// job has no shares. Its chunks all come from the low end of one range, so that the finished ids stay nearly
-/// contiguous.
+/// contiguous. A frame is a chunk of one slice, and goes to the worker that would finish it first.
 #pragma once
 
 #include "base/small_vector.hpp"
@@ -16,12 +16,6 @@
 #include <span>
 
 namespace chorus {
-
-/// How much longer work will take that has run for this long. The longer overdue work has taken, the longer
-/// it is likely to go on.
-inline Seconds time_to_finish(Seconds expected, Seconds running) {
-    return std::max(expected - running, running / tuning::overdue_divisor);
-}
 
 class ChunkScheduler {
 public:
@@ -61,6 +55,16 @@ public:
     std::uint64_t take(std::size_t index, std::uint64_t left, Seconds now);
     /// The others no longer count on this worker.
     void drop(std::size_t index);
+
+    static ChunkScheduler for_stream(std::size_t workers);
+    /// Sets the worker's time for a slice. With 0, the others do not count on it.
+    void expect(std::size_t index, Seconds per_slice) { workers_[index].compute = per_slice; }
+    /// How many waiting slices the other workers would finish before this one could finish one. A slow worker
+    /// that takes the slice behind those holds up nothing.
+    std::uint64_t left_to_others(std::size_t index, Seconds now) const;
+    /// Counts a chunk that is of no share as in flight.
+    void start(std::size_t index, std::uint64_t slices, Seconds now);
+    unsigned in_flight(std::size_t index) const { return workers_[index].in_flight; }
 
     /// The slices that worker `index` should take now. Follow with `assign` for all or the first few.
     std::optional<SliceRange> offer(std::size_t index, Seconds now);

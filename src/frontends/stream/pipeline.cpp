@@ -21,14 +21,29 @@ Bytes frame_size(const Chain& chain, std::optional<Role> role = {}) {
     return size;
 }
 
+/// The time of a frame's kernels on this device, by what is known of them.
+Seconds modelled_time(Engine& engine, const Chain& chain, DeviceId device) {
+    Seconds total = 0;
+    engine.inspect([&] {
+        for (const Chain::Segment& segment : chain.segments) {
+            for (const Chain::Launch& launch : segment.launches) {
+                const LaunchSpec& spec = launch.alone.empty() ? *launch.request.spec : *launch.alone[device];
+                total += spec.profile->model->per_item(engine.devices())[device] *
+                         real(spec.footprint->shape.items());
+            }
+        }
+    });
+    return std::max(total, 1e-12);
+}
+
 /// In low-latency mode each frame is split, so one worker stands for all the devices.
-FrameScheduler scheduler_for(const Engine& engine, const Chain& chain, bool low_latency) {
-    std::vector<FrameScheduler::WorkerConfig> workers;
+StreamBalancer balancer_for(Engine& engine, const Chain& chain, bool low_latency) {
+    std::vector<StreamBalancer::WorkerConfig> workers;
     for (const DeviceId index : chain.eligible) {
         const DeviceTraits& device = engine.devices()[index];
         const Seconds up = real(frame_size(chain, Role::input)) / device.link.upload_rate;
         const Seconds down = real(frame_size(chain, Role::output)) / device.link.download_rate;
-        workers.push_back({device.nominal_speed,
+        workers.push_back({modelled_time(engine, chain, index),
                            device.zero_copy  ? 0
                            : device.overlaps ? std::max(up, down)
                                              : up + down,
@@ -88,7 +103,7 @@ Pipeline::Pipeline(Engine& engine, const Chain& chain, const StreamOptions& opti
           std::clamp<Bytes>(physical_memory() / tuning::frame_memory_divisor / (frame_size(chain) + 1),
                             tuning::plain_depth, most_frames)),
       wakes_(sink_station() + 1),
-      scheduler_(scheduler_for(engine, chain, options.low_latency)) {}
+      balancer_(balancer_for(engine, chain, options.low_latency)) {}
 
 StreamReport Pipeline::run(const Stream::Source& source, const Stream::Stage& sink,
                            const std::stop_token& stop) {
@@ -100,7 +115,7 @@ StreamReport Pipeline::run(const Stream::Source& source, const Stream::Stage& si
     end_ = UINT64_MAX;
     failure_ = nullptr;
     stopped_ = false;
-    scheduler_.restart(start);
+    balancer_.restart(start);
     if (remembers_) attempt(0, lock, [&] { last_delivered_ = &take_frame(); });
     lock.unlock();
     {
@@ -194,7 +209,7 @@ void Pipeline::note_failure(std::uint64_t frame, std::exception_ptr failure) {
 
 std::size_t Pipeline::room() const {
     if (options_.most_in_flight != 0) return options_.most_in_flight;
-    return options_.low_latency ? tuning::plain_depth : std::min(scheduler_.frames_wanted(), affordable_);
+    return options_.low_latency ? tuning::plain_depth : std::min(balancer_.frames_wanted(), affordable_);
 }
 
 Pipeline::FrameInFlight* Pipeline::oldest(Phase phase, std::optional<std::size_t> segment) const {
@@ -240,10 +255,10 @@ Pipeline::FrameInFlight* Pipeline::assign() {
         return frame->phase == Phase::waiting && frame->number < end_;
     };
     for (std::size_t worker = 0; worker < chain_.eligible.size() && !options_.low_latency; ++worker) {
-        if (engine_.has_failed(chain_.eligible[worker])) scheduler_.drop(worker);
+        if (engine_.has_failed(chain_.eligible[worker])) balancer_.drop(worker);
     }
-    auto assigned = scheduler_.assign(static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_waiting)),
-                                      engine_.now(), failure_ != nullptr);
+    auto assigned = balancer_.assign(static_cast<std::size_t>(std::ranges::count_if(in_flight_, is_waiting)),
+                                     engine_.now(), failure_ != nullptr);
     if (!assigned) return nullptr;
     FrameInFlight* const frame = *std::ranges::find_if(
         in_flight_, [&](const FrameInFlight* f) { return is_waiting(f) && assigned->position-- == 0; });
@@ -256,7 +271,7 @@ bool Pipeline::dispatch(Lock& lock) {
     FrameInFlight* frame = oldest(Phase::counted);
     const bool fetches = frame != nullptr;
     if (frame == nullptr) frame = oldest(Phase::due);
-    if (frame != nullptr && !fetches) scheduler_.segment_began(frame->worker, engine_.now());
+    if (frame != nullptr && !fetches) balancer_.segment_began(frame->worker, engine_.now());
     if (frame == nullptr) frame = assign();
     if (frame == nullptr) return false;
 
@@ -297,8 +312,9 @@ bool Pipeline::restart(FrameInFlight& frame) {
         failed += engine_.has_failed(device) ? 1U : 0U;
     if (frame.segment > 0 || !chain_.is_repeatable || !frame.only_inputs_filled || frame.restarts >= failed)
         return false;
-    if (frame.phase == Phase::running) scheduler_.segment_ended(frame.worker, engine_.now());
-    if (frame.phase == Phase::running || chain_.segments.size() > 1) scheduler_.frame_given_up(frame.worker);
+    if (frame.phase == Phase::running) balancer_.segment_ended(frame.worker, engine_.now());
+    if (frame.phase == Phase::running || chain_.segments.size() > 1)
+        balancer_.frame_given_up(frame.worker, engine_.now());
     ++frame.restarts;
     frame.phase = Phase::waiting;
     wake(dispatch_station);
@@ -314,9 +330,9 @@ void Pipeline::operation_ended(FrameInFlight& frame) {
     const bool ran = frame.phase == Phase::running;
     if (ran) {
         const Seconds now = engine_.now();
-        scheduler_.segment_ended(frame.worker, now);
+        balancer_.segment_ended(frame.worker, now);
         if (frame.segment + 1 == chain_.segments.size() && frame.number < end_)
-            scheduler_.frame_ended(frame.worker, frame.in_kernels, now);
+            balancer_.frame_ended(frame.worker, frame.in_kernels, now);
         wake(dispatch_station);
         if (in_flight_.size() < room()) wake(source_station);
     }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "frontends/stream/frame_state.hpp"
-#include "sched/frame_scheduler.hpp"
+#include "sched/stream_balancer.hpp"
 
 #include <condition_variable>
 #include <deque>
@@ -93,7 +93,7 @@ private:
     std::mutex mutex_;
     std::deque<std::condition_variable> wakes_;  ///< By station.
     bool news_ = false;                          ///< Some station was woken. Only a simulation looks at it.
-    FrameScheduler scheduler_;
+    StreamBalancer balancer_;
     std::vector<std::unique_ptr<FrameInFlight>> frames_;
     std::vector<FrameInFlight*> unused_;
 

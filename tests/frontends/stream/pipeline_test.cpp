@@ -105,6 +105,15 @@ TEST(Streams, AVerySlowDeviceDoesNotLowerTheRate) {
     EXPECT_LT(conveyor.most_in_flight, 10U);
 }
 
+TEST(Streams, ASecondStreamKnowsTheSpeedsThatItsKernelsHaveShown) {
+    std::vector specs = unlike({processor(0.05), card(1)});
+    specs[0].traits.nominal_speed = specs[1].traits.nominal_speed;
+    Rig rig(specs, Rig::Mode::times_only);
+    Conveyor conveyor(rig, small_frame, 1);
+    EXPECT_LT(conveyor.rate(8), 0.5);
+    EXPECT_GT(conveyor.rate(8), 0.95);
+}
+
 TEST(Streams, ADeviceThatCostsMoreThanItGivesIsLeftOut) {
     std::vector specs = unlike({processor(0.1), card()});
     Rig* machine = nullptr;
@@ -120,6 +129,13 @@ TEST(Streams, FramesFollowAChangeOfSpeed) {
     Rig rig(specs, Rig::Mode::times_only);
     const Seconds ideal = 200 + (900 - 2 * 200) / 1.25;
     EXPECT_GT(Conveyor(rig, small_frame, 1).rate(900), 0.97 * 900 / ideal);
+}
+
+TEST(Streams, ADeviceThatWasLeftOutAsTooSlowIsTriedAgain) {
+    std::vector specs = twins(2, card());
+    specs[0].speed = [](Seconds now) { return now < 100 ? 0.025 : 1; };
+    Rig rig(specs, Rig::Mode::times_only);
+    EXPECT_GT(Conveyor(rig, 64, 1).rate(16000), 1.2);  // one card alone gives 1
 }
 
 TEST(Streams, HostStagesLeaveNoDeviceIdle) {

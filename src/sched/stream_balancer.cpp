@@ -1,10 +1,8 @@
-#include "sched/frame_scheduler.hpp"
+#include "sched/stream_balancer.hpp"
 
 #include "core/tuning.hpp"
-#include "sched/chunk_scheduler.hpp"
 
 #include <cmath>
-#include <limits>
 #include <utility>
 
 namespace chorus {
@@ -16,49 +14,46 @@ constexpr Seconds dropped_period = 1e12;
 
 }  // namespace
 
-FrameScheduler::FrameScheduler(std::span<const WorkerConfig> configs, std::size_t stops)
-    : stops_(stops), periods_(configs.size()), finishes_(configs.size()) {
+StreamBalancer::StreamBalancer(std::span<const WorkerConfig> configs, std::size_t stops)
+    : stops_(stops), scheduler_(ChunkScheduler::for_stream(configs.size())), periods_(configs.size()) {
     for (const WorkerConfig& config : configs) workers_.push_back({config});
     estimate_periods();
 }
 
-void FrameScheduler::restart(Seconds now) {
+void StreamBalancer::restart(Seconds now) {
     for (WorkerState& worker : workers_) {
         worker = {static_cast<const WorkerConfig&>(worker), worker.speed};
-        worker.since = now;
+        worker.changed_at = now;
     }
+    scheduler_ = ChunkScheduler::for_stream(workers_.size());
     last_end_.reset();
-    find_minor_devices();
+    estimate_periods();
 }
 
-void FrameScheduler::drop(std::size_t index) {
+void StreamBalancer::drop(std::size_t index) {
     if (!std::exchange(workers_[index].speed.dropped, true)) estimate_periods();
 }
 
-void FrameScheduler::estimate_periods() {
+void StreamBalancer::estimate_periods() {
     const WorkerState* known = nullptr;
     for (const WorkerState& worker : workers_) {
         if (worker.speed.period.count > 0 &&
             (known == nullptr || worker.speed.period.mean < known->speed.period.mean))
             known = &worker;
     }
-    const Seconds work =
-        known == nullptr
-            ? unmeasured_period * std::ranges::max(workers_, {}, &WorkerState::nominal_speed).nominal_speed
-            : known->speed.in_kernels.mean * known->nominal_speed;
+    const double scale =
+        known == nullptr ? unmeasured_period / std::ranges::min(workers_, {}, &WorkerState::compute).compute
+                         : known->speed.in_kernels.mean / known->compute;
     for (std::size_t index = 0; index < workers_.size(); ++index) {
         const WorkerState& worker = workers_[index];
-        const Seconds guess = std::max(worker.transfer, work / worker.nominal_speed);
+        const Seconds guess = std::max(worker.transfer, scale * worker.compute);
         // A first frame pays for compiling and allocating, which must not deny the device a second frame.
         periods_[index] = worker.speed.period.count == 0   ? guess
                           : worker.speed.period.count == 1 ? std::min(guess, worker.speed.period.mean)
                                                            : worker.speed.period.mean;
         periods_[index] = worker.speed.dropped ? dropped_period : std::max(periods_[index], microsecond);
     }
-    find_minor_devices();
-}
 
-void FrameScheduler::find_minor_devices() {
     const Seconds shortest = std::ranges::min(periods_);
     const auto is_slow = [&](Seconds period) { return period > tuning::minor_slowdown * shortest; };
     double rate = 0;
@@ -67,56 +62,50 @@ void FrameScheduler::find_minor_devices() {
         rate += 1 / period;
         slow_rate += is_slow(period) ? 1 / period : 0;
     }
-    for (std::size_t index = 0; index < workers_.size(); ++index)
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
         workers_[index].minor = is_slow(periods_[index]) && slow_rate < tuning::most_minor_rate * rate;
+        scheduler_.expect(index, is_suspended(workers_[index]) ? 0 : periods_[index]);
+    }
 }
 
-bool FrameScheduler::has_room(const WorkerState& worker) const {
-    const bool believed = worker.speed.period.count > 1 || workers_.size() == 1;
-    return worker.segments < worker.depth &&
-           worker.frames < (believed ? worker.depth * stops_ : 1 + worker.speed.period.count);
-}
-
-Seconds FrameScheduler::free_in(std::size_t index, Seconds now) const {
+bool StreamBalancer::has_room(std::size_t index) const {
     const WorkerState& worker = workers_[index];
-    if (worker.frames == 0) return worker.transfer;  // an idle device cannot overlap the transfer
-
-    const Seconds period = periods_[index];
-    return time_to_finish(period, now - worker.since) + real(worker.frames - 1) * period;
+    const bool believed = worker.speed.period.is_trusted() || workers_.size() == 1;
+    return worker.segments < worker.depth &&
+           scheduler_.in_flight(index) < (believed ? worker.depth * stops_ : 1 + worker.speed.period.count);
 }
 
-std::optional<FrameScheduler::Assignment> FrameScheduler::by_shares(bool regardless) const {
+std::optional<StreamBalancer::Assignment> StreamBalancer::by_shares(bool regardless) const {
     const auto next = std::ranges::min_element(
         workers_, {}, [](const WorkerState& worker) { return real(worker.assigned + 1) / worker.share; });
     if (!regardless && next->segments >= 2 * next->depth) return std::nullopt;
     return Assignment{0, static_cast<std::size_t>(next - workers_.begin())};
 }
 
-std::optional<FrameScheduler::Assignment> FrameScheduler::by_finish(std::size_t waiting, Seconds now,
-                                                                    bool regardless) {
-    for (std::size_t index = 0; index < workers_.size(); ++index)
-        finishes_[index] = is_suspended(workers_[index]) ? std::numeric_limits<Seconds>::infinity()
-                                                         : free_in(index, now) + periods_[index];
-    for (std::size_t position = 0; position < waiting; ++position) {
-        const auto index = static_cast<std::size_t>(std::ranges::min_element(finishes_) - finishes_.begin());
-        if (regardless || has_room(workers_[index])) return Assignment{position, index};
-        finishes_[index] += periods_[index];
+std::optional<StreamBalancer::Assignment> StreamBalancer::by_finish(std::size_t waiting, Seconds now,
+                                                                    bool regardless) const {
+    std::optional<Assignment> first;
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
+        if (is_suspended(workers_[index]) || !(regardless || has_room(index))) continue;
+        const std::uint64_t position = scheduler_.left_to_others(index, now);
+        if (position < (first ? first->position : waiting)) first = {position, index};
     }
-    return std::nullopt;
+    return first;
 }
 
 /// A device that gets no frames may have been misjudged, or have become faster.
-std::optional<std::size_t> FrameScheduler::due_for_trial(Seconds now) const {
+std::optional<std::size_t> StreamBalancer::due_for_trial(Seconds now) const {
     for (std::size_t index = 0; index < workers_.size(); ++index) {
         const WorkerState& worker = workers_[index];
-        if (worker.frames == 0 && !is_suspended(worker) &&
-            now - worker.since > (tuning::periods_before_trial + worker.speed.patience) * periods_[index])
+        if (scheduler_.in_flight(index) == 0 && !is_suspended(worker) &&
+            now - worker.changed_at >
+                (tuning::periods_before_trial + worker.speed.patience) * periods_[index])
             return index;
     }
     return std::nullopt;
 }
 
-std::optional<FrameScheduler::Assignment> FrameScheduler::assign(std::size_t waiting, Seconds now,
+std::optional<StreamBalancer::Assignment> StreamBalancer::assign(std::size_t waiting, Seconds now,
                                                                  bool regardless) {
     if (waiting == 0) return std::nullopt;
     const bool fixed = workers_.front().share > 0;
@@ -128,28 +117,28 @@ std::optional<FrameScheduler::Assignment> FrameScheduler::assign(std::size_t wai
     WorkerState& worker = workers_[next->worker];
     worker.on_trial = tried.has_value();
     worker.speed.patience = tried ? 2 * worker.speed.patience + tuning::periods_before_trial : 0;
-    if (worker.frames++ == 0) worker.since = now;
+    scheduler_.start(next->worker, 1, now);
     ++worker.assigned;
     segment_began(next->worker, now);
     return next;
 }
 
-void FrameScheduler::count_busy_time(WorkerState& worker, Seconds now) {
-    if (worker.segments > 0) worker.busy += now - worker.busy_counted_to;
-    worker.busy_counted_to = now;
+void StreamBalancer::count_busy_time(WorkerState& worker, Seconds now) {
+    if (worker.segments > 0) worker.busy += now - worker.changed_at;
+    worker.changed_at = now;
 }
 
-void FrameScheduler::segment_began(std::size_t index, Seconds now) {
+void StreamBalancer::segment_began(std::size_t index, Seconds now) {
     count_busy_time(workers_[index], now);
     ++workers_[index].segments;
 }
 
-void FrameScheduler::segment_ended(std::size_t index, Seconds now) {
+void StreamBalancer::segment_ended(std::size_t index, Seconds now) {
     count_busy_time(workers_[index], now);
     --workers_[index].segments;
 }
 
-void FrameScheduler::frame_ended(std::size_t index, Seconds in_kernels, Seconds now) {
+void StreamBalancer::frame_ended(std::size_t index, Seconds in_kernels, Seconds now) {
     WorkerState& worker = workers_[index];
     Speed& speed = worker.speed;
     count_busy_time(worker, now);
@@ -159,15 +148,14 @@ void FrameScheduler::frame_ended(std::size_t index, Seconds in_kernels, Seconds 
     }
     speed.period.add(std::exchange(worker.busy, 0));
     speed.in_kernels.add(in_kernels);
-    --worker.frames;
-    worker.since = now;
-    estimate_periods();
+    scheduler_.finished(index, 1, std::nullopt, now);
     if (last_end_ && std::ranges::any_of(workers_, &WorkerState::minor))
         ab_test_.frame_ended(now - *last_end_, frames_wanted());
     last_end_ = now;
+    estimate_periods();
 }
 
-std::size_t FrameScheduler::frames_wanted() const {
+std::size_t StreamBalancer::frames_wanted() const {
     const Seconds shortest = std::ranges::min(periods_);
     const auto useful = [&](std::size_t index) {
         return (workers_[index].share > 0 && !workers_[index].speed.dropped) ||
