@@ -42,9 +42,10 @@ DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool th
         confine_thread(0, submit_capabilities_.feeder_cores);
         while (!stopping_) {
             if (callers_drive_ && !any_posted_ && !any_deferred_ && steady_now() < driven_until_) {
-                device_.signal()->wait(tuning::quiet_worker, 0);
+                stand_by();
             } else if (advance()) {
                 idle_since_.reset();
+                if (callers_drive_) worked_at_ = steady_now();
             } else {
                 wait();
             }
@@ -80,7 +81,10 @@ void DeviceWorker::flush() {
     if (!submit_capabilities_.submits_at_once) {
         // A busy device hides the delay of handing a command to its worker. Once a burst of commands has
         // reached the worker it stays there, since the worker can batch them.
-        if (callers_drive_ && !may_block_ && !worker_has_burst_ && in_flight_ == 0) submit_as_caller();
+        if (callers_drive_ && !may_block_ && !worker_has_burst_ && in_flight_ == 0) {
+            submit_as_caller();
+            if (wakes_by_itself_ && !any_posted_) return;
+        }
         return device_.signal()->raise();  // the worker collects, unless a caller comes to wait
     }
 
@@ -211,6 +215,15 @@ void DeviceWorker::help(bool is_waiting) {
     std::vector<Completion> completions;
     if (const std::unique_lock lock(device_mutex_, std::try_to_lock); lock) collect(completions);
     deliver(completions);
+}
+
+/// A worker that spins beside a driving caller takes a core, and slows the caller by sharing its cache lines.
+/// So once callers have long submitted and collected everything themselves, it only wakes now and then.
+void DeviceWorker::stand_by() {
+    if (steady_now() - worked_at_ < tuning::long_spin) return device_.signal()->wait(tuning::quiet_worker, 0);
+    wakes_by_itself_ = true;
+    device_.signal()->wait(0, tuning::idle_spin);
+    wakes_by_itself_ = false;
 }
 
 void DeviceWorker::wait() {

@@ -73,6 +73,7 @@ private:
     bool deliver(std::vector<Completion>& completions);
     bool is_awaited() const;
     void deliver_deferred();
+    void stand_by();
     void wait();
 
     const DeviceId id_;
@@ -100,12 +101,14 @@ private:
     std::atomic<std::size_t> dropped_ = 0;  ///< Not yet delivered.
     std::vector<Completion> completions_;
     std::optional<Seconds> idle_since_;  ///< When the thread first slept after its last useful work.
+    Seconds worked_at_ = 0;              ///< When the thread last submitted or collected, if callers drive.
     std::atomic<bool> stopping_ = false;
     /// Until this time a caller is active, so the worker does not sleep, and defers completions to
     /// that caller. With short kernels delivery is half of the worker's work, and submission needs all
     /// of its time.
     std::atomic<Seconds> awaited_until_ = 0;
     std::atomic<Seconds> driven_until_ = 0;  ///< Until this time the worker leaves the device to a caller.
+    std::atomic<bool> wakes_by_itself_ = false;  ///< The worker is in a short sleep, and will then collect.
     std::atomic<Seconds> worker_submitted_at_ = 0;
     std::atomic<bool> worker_has_burst_ = false;  ///< It has submitted since a caller last waited.
     std::vector<Completion> deferred_;            ///< Under `posted_mutex_`.
