@@ -174,6 +174,20 @@ private:
                last->partition[device] == last->workload.slices;
     }
 
+    /// A launch that ran whole has given its results no distribution, so only the directories say where they
+    /// are. This counts the bytes of such inputs that other devices would have to send.
+    double undistributed_input(DeviceId device) const {
+        Bytes total = 0;
+        for (const Use& use : launch_.footprint->uses) {
+            if (site_.choice->device || use.access == Access::overwrite || site_.distributions[use.slot])
+                continue;
+            const Directory& buffer = planner_.directory(launch_.view.buffers[use.slot]);
+            const ByteSet needed = buffer.absent_from_host(use.extent.hull(launch_.footprint->shape.whole()));
+            total += buffer.absent_from(Topology::memory_of(device), needed).size();
+        }
+        return real(total);
+    }
+
     /// The largest ratio of a share to what the loop's weights ask for, which is high in a cut with few
     /// slices. The Aligner moves each boundary to a multiple of a power of two, at a cost of up to
     /// `least_gain`, so that much does not count.
@@ -192,11 +206,12 @@ private:
     /// A split is taken at its best balance, less only what it strays from the loop's weights. Otherwise poor
     /// weights would keep the launch on one device, and would then never be corrected.
     Seconds seconds_of(const Alignment& way, Seconds at_best) const {
-        Workload workload = own_workload_;
-        workload.exchanged = way.exchanged;
-        const CostModel model(devices_, per_item_, workload, backlog_);
         const DeviceId largest = largest_share(way.partition);
-        if (participants(way.partition) == 1)
+        const bool is_whole = participants(way.partition) == 1;
+        Workload workload = own_workload_;
+        workload.exchanged = way.exchanged + (is_whole ? undistributed_input(largest) : 0);
+        const CostModel model(devices_, per_item_, workload, backlog_);
+        if (is_whole)
             return model.alone(largest) + (has_just_run_on(largest) ? 0 : model.exchange_seconds(largest));
         double rows = 0;
         for (const Use& use : way.footprint->uses) rows += real(use.extent.rows());

@@ -86,6 +86,33 @@ TEST(Iteration, AKernelThatMustStayWholeKeepsToTheDeviceThatHasGatheredItsData) 
     for (std::size_t device = 0; device < 3; ++device) EXPECT_EQ(rig.moved(device, Queue::upload), 0U);
 }
 
+/// The kernels' timings differ between equal cards, as those of first launches do.
+TEST(Iteration, WholeKernelsWithinASplitLoopRunWhereTheirInputWasWritten) {
+    constexpr std::uint64_t words = 1 << 24;
+    Rig rig(twins(2, wide_card()), times_only);
+    Rig::Kernel spread = rig.kernel(1e-8);
+    std::array kernels{rig.kernel(100 * microsecond / wave), rig.kernel(100 * microsecond / wave)};
+    for (DeviceId device = 0; device < 2; ++device) {
+        for (int sample = 0; sample < 2; ++sample) {
+            kernels.at(device).profile->model->learn_rate(device, 100 * microsecond, wave);
+            kernels.at(1 - device).profile->model->learn_rate(device, 130 * microsecond, wave);
+        }
+    }
+    const BufferId picture = rig.buffer(words);
+    const std::array temporaries{rig.buffer(words), rig.buffer(words)};
+    ASSERT_EQ(devices_used(rig.run(spread, line_of(words), {{picture, Access::overwrite, each()}})), 2U);
+    const auto pass = [&](Rig::Kernel& kernel, BufferId from, BufferId to) {
+        rig.run(kernel, line_of(64, 64),
+                {{from, Access::read, each(words / 64)}, {to, Access::overwrite, each(words / 64)}});
+    };
+    pass(kernels[0], picture, temporaries[0]);
+    rig.time([&] {
+        pass(kernels[1], temporaries[0], temporaries[1]);
+        pass(kernels[0], temporaries[1], temporaries[0]);
+    });
+    for (const std::size_t device : {0U, 1U}) EXPECT_EQ(rig.moved(device, Queue::upload), 0U) << device;
+}
+
 TEST(Iteration, JoinedDevicesExchangePageableHalosWithoutTheHost) {
     const auto stencil_on = [](bool joins, bool pins_in_place) {
         Spec distant = card();
