@@ -97,6 +97,13 @@ std::shared_ptr<Loop> Balancer::find_loop(const Launch& launch, const SmallVecto
     const bool is_a_part =
         last && (last.get() != as_placed || !last->choice()->device || launch.footprint->uses.empty());
     if (last && (has_no_choice || is_a_part)) return last;
+    // A loop on a copy starts where the copy lies. It is a loop of its own, since copies of one buffer may
+    // serve independent jobs.
+    for (const BufferId id : launch.view.buffers) {
+        std::shared_ptr<Loop>& origin = usage_.home(id).origin;
+        resolve(origin);
+        if (origin) return origin->make_loop_for_copy();
+    }
     if (!last) return make_loop(launch);
     return std::make_shared<Loop>(planner_.devices(), last->choice(), false);
 }

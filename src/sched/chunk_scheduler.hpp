@@ -62,7 +62,7 @@ public:
     /// How many waiting slices the other workers would finish before this one could finish one. A slow worker
     /// that takes the slice behind those holds up nothing.
     std::uint64_t left_to_others(std::size_t index, Seconds now) const;
-    /// Counts a chunk that is of no share as in flight.
+    /// Counts a chunk as in flight. For a chunk of a share, call `assign` instead.
     void start(std::size_t index, std::uint64_t slices, Seconds now);
     unsigned in_flight(std::size_t index) const { return workers_[index].in_flight; }
 

@@ -2,6 +2,12 @@
 
 namespace chorus {
 
+std::shared_ptr<Loop> Loop::make_loop_for_copy() const {
+    auto loop = std::make_shared<Loop>(devices_, choice_, must_split_);
+    loop->starts_on_host_ = false;
+    return loop;
+}
+
 void Loop::choose(Choice choice) {
     choice_ = std::make_shared<const Choice>(std::move(choice));
     finished_ = 0;
@@ -151,7 +157,7 @@ void Loop::end_step() {
             std::tie(best.device, least) = std::pair(device, time);
     }
 
-    const bool is_first = launches_ == 1;
+    const bool is_first = launches_ == 1 && starts_on_host_;
     // A new loop is likely to be joined to others, and that costs least if they are on the same device.
     if (is_first && choice_->device &&
         (!best.device || devices_[*best.device].device_class == devices_[*choice_->device].device_class) &&

@@ -37,6 +37,10 @@ public:
     Loop(std::span<const DeviceTraits> devices, std::shared_ptr<const Choice> choice, bool must_split)
         : devices_(devices), choice_(std::move(choice)), must_split_(must_split), step_(devices.size()) {}
 
+    /// A loop for a copy of this one's data. It starts as this one runs now, and any change must repay its
+    /// price.
+    std::shared_ptr<Loop> make_loop_for_copy() const;
+
     const std::shared_ptr<const Choice>& choice() const { return choice_; }
     void choose(Choice choice);
 
@@ -103,6 +107,7 @@ private:
     std::span<const DeviceTraits> devices_;
     std::shared_ptr<const Choice> choice_;
     bool must_split_;
+    bool starts_on_host_ = true;  ///< Its data does, so its first launch may choose any devices for free.
     bool is_on_trial_ = false;  ///< The choice was made against the prediction, and stays until it is timed.
     SkiRental rental_;
     std::uint64_t launches_ = 0;

@@ -174,8 +174,8 @@ private:
                last->partition[device] == last->workload.slices;
     }
 
-    /// A launch that ran whole has given its results no distribution, so only the directories say where they
-    /// are. This counts the bytes of such inputs that other devices would have to send.
+    /// The bytes that other devices would have to send, of inputs with no distribution. The results of a
+    /// launch that ran whole have none, so only the directories say where they are.
     double undistributed_input(DeviceId device) const {
         Bytes total = 0;
         for (const Use& use : launch_.footprint->uses) {

@@ -45,7 +45,9 @@ void Usage::host_read(BufferId id, Bytes bytes) {
 }
 
 void Usage::copied(BufferId source, BufferId target, bool is_exact) {
-    if (is_exact && home(source).distribution) home(target).distribution = home(source).distribution;
+    home(target).origin = home(source).loop ? home(source).loop : home(source).origin;
+    if (!is_exact || !home(source).distribution) return;
+    home(target).distribution = home(source).distribution;
     if (!home(target).loop) home(target).loop = home(source).loop;
 }
 

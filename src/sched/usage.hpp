@@ -26,19 +26,19 @@ struct KernelRecord : PerformanceModel {
 
 class Usage {
 public:
-    /// Where a buffer belongs. All of it is empty until a launch has used the buffer.
+    /// Where a buffer belongs. All of it is empty until a launch or a copy has used the buffer.
     struct Home {
         std::shared_ptr<Loop> loop;
         std::shared_ptr<const Distribution> distribution;
+        std::shared_ptr<Loop> origin;  ///< The loop whose data was last copied into the buffer.
         std::uint64_t counted_in_step = UINT64_MAX;
     };
 
     void reset(BufferId id, Bytes initial_contents);
     void host_wrote(BufferId id, Bytes bytes) { buffers_[id].host_wrote += bytes; }
     void host_read(BufferId id, Bytes bytes);
-    /// For a copy that fills most of its target. It is made where the bytes are, so the target belongs to the
-    /// source's loop. If the copy `is_exact`, filling all of the target from the same offsets, the
-    /// distribution carries over too.
+    /// For a copy that fills most of its target, and is made where the bytes are. An exact copy, which fills
+    /// all of the target from the same offsets, also passes on the source's distribution.
     void copied(BufferId source, BufferId target, bool is_exact);
 
     Home& home(BufferId id) { return buffers_[id].home; }

@@ -186,7 +186,7 @@ TEST(Iteration, ANewLoopLeavesTheFirstOfEqualCardsOnlyForAClearGain) {
     }
 }
 
-TEST(Iteration, ACopyIntoAPaddedBufferKeepsTheNextKernelInTheLoop) {
+TEST(Iteration, AShortKernelOnAPaddedCopyRunsWhereTheCopyWasMade) {
     constexpr std::uint64_t items = 1 << 22;
     Rig rig(twins(2, wide_card()), times_only);
     std::array kernels{rig.kernel(100 * microsecond / items), rig.kernel(100 * microsecond / items)};
@@ -199,7 +199,23 @@ TEST(Iteration, ACopyIntoAPaddedBufferKeepsTheNextKernelInTheLoop) {
         rig.launch(kernels[1], line_of(items), {{padded, Access::update, each()}});
     });
     for (const std::size_t device : {0U, 1U}) EXPECT_EQ(rig.moved(device, Queue::upload), 0U) << device;
-    EXPECT_EQ(kernels[1].profile->last->loop, kernels[0].profile->last->loop);
+}
+
+TEST(Iteration, JobsOnCopiesOfOneBufferRunSideBySide) {
+    Rig rig(twins(4, card()), times_only);
+    Rig::Kernel prepare = rig.kernel(1e-9);
+    Rig::Kernel job = rig.kernel(5 * millisecond / 64);
+    const BufferId original = rig.buffer(4096);
+    rig.run(prepare, line_of(64, 64), {{original, Access::update, all()}});
+    std::array<BufferId, 4> copies{};
+    for (BufferId& copy : copies) rig.engine().copy(original, {0, 4 * 4096UL}, copy = rig.buffer(4096), 0);
+    const Seconds time = rig.time([&] {
+        for (int step = 0; step < 100; ++step) {
+            for (const BufferId copy : copies)
+                rig.launch(job, line_of(64, 64), {{copy, Access::update, all()}});
+        }
+    });
+    EXPECT_LT(time, 1.2 * 100 * 5 * millisecond);
 }
 
 TEST(Iteration, ARepeatedLaunchReusesItsPlacement) {

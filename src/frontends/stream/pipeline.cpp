@@ -21,29 +21,40 @@ Bytes frame_size(const Chain& chain, std::optional<Role> role = {}) {
     return size;
 }
 
-/// The time of a frame's kernels on this device, by what is known of them.
-Seconds modelled_time(Engine& engine, const Chain& chain, DeviceId device) {
-    Seconds total = 0;
-    engine.inspect([&] {
-        for (const Chain::Segment& segment : chain.segments) {
-            for (const Chain::Launch& launch : segment.launches) {
-                const LaunchSpec& spec = launch.alone.empty() ? *launch.request.spec : *launch.alone[device];
-                total += spec.profile->model->per_item(engine.devices())[device] *
-                         real(spec.footprint->shape.items());
-            }
+/// The time of a frame's kernels on each eligible device, by their performance models. Those may come from
+/// other work, so they alone cannot make a device seem too slow to be given a frame.
+std::vector<Seconds> modelled_times(Engine& engine, const Chain& chain) {
+    const std::span<const DeviceTraits> devices = engine.devices();
+    std::vector<Seconds> times(devices.size(), 1e-12);
+    const auto add = [&](const Chain::Launch& launch) {
+        for (const DeviceId device : chain.eligible) {
+            const LaunchSpec& spec = launch.alone.empty() ? *launch.request.spec : *launch.alone[device];
+            times[device] +=
+                spec.profile->model->per_item(devices)[device] * real(spec.footprint->shape.items());
         }
+    };
+    engine.inspect([&] {
+        for (const Chain::Segment& segment : chain.segments) std::ranges::for_each(segment.launches, add);
     });
-    return std::max(total, 1e-12);
+    for (const DeviceId device : chain.eligible) {
+        for (const DeviceId other : chain.eligible) {
+            const double nominal_ratio = devices[other].nominal_speed / devices[device].nominal_speed;
+            times[device] =
+                std::min(times[device], times[other] * std::max(nominal_ratio, 0.5 / tuning::least_gain));
+        }
+    }
+    return times;
 }
 
 /// In low-latency mode each frame is split, so one worker stands for all the devices.
 StreamBalancer balancer_for(Engine& engine, const Chain& chain, bool low_latency) {
+    const std::vector<Seconds> times = modelled_times(engine, chain);
     std::vector<StreamBalancer::WorkerConfig> workers;
     for (const DeviceId index : chain.eligible) {
         const DeviceTraits& device = engine.devices()[index];
         const Seconds up = real(frame_size(chain, Role::input)) / device.link.upload_rate;
         const Seconds down = real(frame_size(chain, Role::output)) / device.link.download_rate;
-        workers.push_back({modelled_time(engine, chain, index),
+        workers.push_back({times[index],
                            device.zero_copy  ? 0
                            : device.overlaps ? std::max(up, down)
                                              : up + down,

@@ -114,6 +114,17 @@ TEST(Streams, ASecondStreamKnowsTheSpeedsThatItsKernelsHaveShown) {
     EXPECT_GT(conveyor.rate(8), 0.95);
 }
 
+TEST(Streams, AMisleadingModelDoesNotKeepTheFastestDeviceOut) {
+    Rig rig(unlike({card(1), card(4)}), Rig::Mode::times_only);
+    Conveyor conveyor(rig, small_frame, 1);
+    PerformanceModel& model = *conveyor.chain.segments[0].launches[0].request.spec->profile->model;
+    for (int sample = 0; sample < 2; ++sample) {
+        model.learn_rate(0, 1, small_frame);
+        model.learn_rate(1, 100, small_frame);
+    }
+    EXPECT_GT(conveyor.rate(1000), 0.95 * 5);
+}
+
 TEST(Streams, ADeviceThatCostsMoreThanItGivesIsLeftOut) {
     std::vector specs = unlike({processor(0.1), card()});
     Rig* machine = nullptr;
