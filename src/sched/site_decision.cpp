@@ -28,6 +28,7 @@ public:
         const StepCost balanced =
             CostModel(devices_, per_item_, own_workload_, backlog_).linearized(launch_.eligible, weights_);
         const Seconds at_best = launch_.may_split() ? balanced.split(balanced.level(false)) : 0;
+        const std::vector<double> extra = extra_input();
         const Aligner::Launch described{
             launch_.footprint,   launch_.cuts,    launch_.eligible,    weights_,
             site_.distributions, site_.rewritten, launch_.may_split(), policy_.split == Split::always};
@@ -36,7 +37,7 @@ public:
             if (!policy_.shares.empty()) return cost_under_shares(way);
             return is_eager && launch_.may_split() && participants(way.partition) == 1
                        ? ruled_out
-                       : seconds_of(way, at_best);
+                       : seconds_of(way, at_best, extra);
         });
     }
 
@@ -174,18 +175,23 @@ private:
                last->partition[device] == last->workload.slices;
     }
 
-    /// The bytes that other devices would have to send, of inputs with no distribution. The results of a
-    /// launch that ran whole have none, so only the directories say where they are.
-    double undistributed_input(DeviceId device) const {
-        Bytes total = 0;
+    /// By device: how many more bytes of inputs with no distribution it lacks than the device that lacks
+    /// fewest. The results of a launch that ran whole have no distribution, so only the directories say where
+    /// they are. A split is not charged for such inputs, so this may only decide between single devices.
+    std::vector<double> extra_input() const {
+        std::vector<double> bytes(devices_.size());
         for (const Use& use : launch_.footprint->uses) {
             if (site_.choice->device || use.access == Access::overwrite || site_.distributions[use.slot])
                 continue;
             const Directory& buffer = planner_.directory(launch_.view.buffers[use.slot]);
             const ByteSet needed = buffer.absent_from_host(use.extent.hull(launch_.footprint->shape.whole()));
-            total += buffer.absent_from(Topology::memory_of(device), needed).size();
+            for (const DeviceId device : launch_.eligible)
+                bytes[device] += real(buffer.absent_from(Topology::memory_of(device), needed).size());
         }
-        return real(total);
+        const double fewest =
+            bytes[std::ranges::min(launch_.eligible, {}, [&](DeviceId d) { return bytes[d]; })];
+        for (double& own : bytes) own -= fewest;
+        return bytes;
     }
 
     /// The largest ratio of a share to what the loop's weights ask for, which is high in a cut with few
@@ -205,11 +211,11 @@ private:
 
     /// A split is taken at its best balance, less only what it strays from the loop's weights. Otherwise poor
     /// weights would keep the launch on one device, and would then never be corrected.
-    Seconds seconds_of(const Alignment& way, Seconds at_best) const {
+    Seconds seconds_of(const Alignment& way, Seconds at_best, std::span<const double> extra) const {
         const DeviceId largest = largest_share(way.partition);
         const bool is_whole = participants(way.partition) == 1;
         Workload workload = own_workload_;
-        workload.exchanged = way.exchanged + (is_whole ? undistributed_input(largest) : 0);
+        workload.exchanged = way.exchanged + (is_whole ? extra[largest] : 0);
         const CostModel model(devices_, per_item_, workload, backlog_);
         if (is_whole)
             return model.alone(largest) + (has_just_run_on(largest) ? 0 : model.exchange_seconds(largest));
