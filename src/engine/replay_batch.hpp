@@ -1,6 +1,7 @@
 /// The kernel calls of a replay that one device gets as one command. The planner sees them as one launch.
 #pragma once
 
+#include "base/pool_allocator.hpp"
 #include "engine/engine_state.hpp"
 
 namespace chorus {
@@ -40,7 +41,7 @@ private:
     const DeviceId device_;
     Seconds expected_ = 0;
     LaunchView view_;
-    std::vector<command::Run> runs_;
+    std::vector<command::Run, PoolAllocator<command::Run>> runs_;
     std::vector<JointFootprint::Launch> distinct_;  ///< A call that repeats another touches nothing new.
     std::vector<std::size_t> distinct_of_;          ///< By run.
 
