@@ -497,10 +497,11 @@ std::shared_ptr<const HelperKernels> inspector_for(RuntimeState& runtime, const 
     for (std::size_t index = 0; index < inspector.inputs.size(); ++index)
         reads += fmt::format(" INPUT({})", index);
     std::string source = fmt::format(
-        "#define WIDEST_MARKED {}\n#define RELAXED {:d}\n#define DOUBLES {:d}\n"
+        "#define WIDEST_MARKED {}\n#define RELAXED {:d}\n#define DOUBLES {:d}\n#define COMPACT {:d}\n"
         "#define INPUT_COUNT {}\n#define INDEX_COUNT {}\n#define SITE_COUNT {}\n"
         "#define INDEX_PARAMETERS {}\n#define INDEX_ARGUMENTS {}\n#define READ_PLAN {}\n{}{}",
-        tuning::widest_marked, launch.has_relaxed_math, inspector.uses_doubles, inspector.inputs.size(),
+        tuning::widest_marked, launch.has_relaxed_math, inspector.uses_doubles,
+        inspector.code.size() > tuning::largest_inlined_inspector, inspector.inputs.size(),
         inspector.index_buffers.size(), inspector.sites.size(), parameters, arguments, reads,
         inspector_source, inspector.code);
     return runtime.helper_programs().get(

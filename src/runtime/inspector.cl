@@ -3,7 +3,14 @@
 // An integer of `bits` bits is the interval of the signed values that it may have, so a true condition is -1.
 // Exact operands give an exact result, with wrapping. Any other result that may not fit is the whole range.
 #pragma OPENCL FP_CONTRACT OFF
+
+// A compiler's time grows faster than the size of a function. So a compact inspector leaves inlining to the compiler,
+// has no optimistic walk, and unrolls nothing.
+#if COMPACT
+#define INLINE static __attribute__((unused))
+#else
 #define INLINE static inline __attribute__((always_inline, unused))
+#endif
 
 typedef struct { long least, most; } int_interval;
 
@@ -352,14 +359,19 @@ kernel void __chorus_inspect(global const ulong* restrict plans, global uint* bo
     const uint slice = (uint)get_group_id(axis) / groups_per_slice;
     global const ulong* const plan = plans + slice * (FIRST_SITE_WORD + 6 * SITE_COUNT);
     SiteBounds own[SITE_COUNT] = {{0, 0, 0}};
-    if ((!only_corners || is_corner_of_slice(axis, groups_per_slice)) && !walk(true, plan, own, marks INDEX_ARGUMENTS))
-        walk(false, plan, own, marks INDEX_ARGUMENTS);
+    bool must_walk = !only_corners || is_corner_of_slice(axis, groups_per_slice);
+#if !COMPACT
+    must_walk = must_walk && !walk(true, plan, own, marks INDEX_ARGUMENTS);
+#endif
+    if (must_walk) walk(false, plan, own, marks INDEX_ARGUMENTS);
 
     // Groups reduce their bounds first, since atomics on one address take turns.
     const uint first_item = local_linear_id(), items = get_local_size(0) * get_local_size(1) * get_local_size(2);
     for (uint word = first_item; word < 3 * SITE_COUNT; word += items) of_group[word] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
+#if !COMPACT
 #pragma unroll
+#endif
     for (int site = 0; site < SITE_COUNT; ++site) {
         if (own[site].inverse_of_first > of_group[3 * site]) atomic_max(of_group + 3 * site, own[site].inverse_of_first);
         if (own[site].end > of_group[3 * site + 1]) atomic_max(of_group + 3 * site + 1, own[site].end);

@@ -149,9 +149,12 @@ private:
                                           use.extent.hull(spec_.footprint->shape.whole()).size() >= least);
         };
         return !spec_.whole && std::ranges::any_of(spec_.footprint->uses, is_large) &&
-               std::ranges::any_of(spec_.eligible, [&](DeviceId device) {
-                   return !runtime_.devices()[device].traits.zero_copy;
-               });
+               any_has_own_memory(spec_.eligible);
+    }
+
+    bool any_has_own_memory(std::span<const DeviceId> devices) const {
+        return std::ranges::any_of(
+            devices, [&](DeviceId device) { return !runtime_.devices()[device].traits.zero_copy; });
     }
 
     /// What a split costs depends on the size of its private copies, so timings hold only for about one size.
@@ -519,6 +522,13 @@ private:
         }
     }
 
+    /// Zero-copy devices exchange nothing, so a tighter footprint helps them only if it spares private
+    /// copies.
+    bool split_gains_by_inspection() const {
+        return candidates_.size() > 1 &&
+               (spec_.strategy != Strategy::disjoint || any_has_own_memory(devices()));
+    }
+
     /// Keeps the devices that have room. If none has, an inspection may help, or else the host's memory.
     void fit_into_memory() {
         for (const Candidate& candidate : candidates_) {
@@ -533,7 +543,7 @@ private:
             return std::ranges::any_of(objections, [](const auto& entry) { return entry.second.empty(); });
         };
         const bool fits = any_fits();
-        if (is_inspectable_ && (!fits || candidates_.size() > 1 || devices_to_predict(options_) > 0))
+        if (is_inspectable_ && (!fits || split_gains_by_inspection() || devices_to_predict(options_) > 0))
             spec_.inspection = fits ? LaunchSpec::Inspection::useful : LaunchSpec::Inspection::needed;
         if (!fits && is_inspectable_) return;
         if (!fits && fallback_ >= Fallback::host_memory) {

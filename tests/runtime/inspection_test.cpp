@@ -229,6 +229,25 @@ TEST(Inspection, IsNotWorthItForATableThatIsTinyBesideTheRest) {
     }
 }
 
+TEST(Inspection, OnZeroCopyDevicesIsOnlyForStores) {
+    Options options = apart(1);
+    options.devices = "cpu/2";
+    const Runtime runtime(options);
+    const Program program = runtime.build(R"(
+        kernel void gather(global const int* at, global const int* in, global int* out) {
+            out[get_global_id(0)] = in[at[get_global_id(0)]]; }
+        kernel void scatter(global const int* at, global const int* in, global int* out) {
+            out[at[get_global_id(0)]] = in[get_global_id(0)]; })");
+    const Buffer<int> indices(runtime, counting<int>(row_count));
+    for (const std::string name : {"gather", "scatter"}) {
+        const Buffer<int> out(runtime, row_count);
+        const LaunchReport report =
+            program.kernel(name)(Range(row_count).local(64), indices, indices, out).wait();
+        EXPECT_EQ(was_inspected(report), name == "scatter");
+        EXPECT_EQ(contents(out), counting<int>(row_count));
+    }
+}
+
 TEST(Inspection, IsKeyedByTheTermsThatAddressesUse) {
     const Kernel kernel = kernel_of(equal_clones(), R"(kernel void k(global int* cells, ulong time) {
         const uint id = get_global_id(0);

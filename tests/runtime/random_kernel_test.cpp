@@ -161,7 +161,7 @@ TEST(RandomKernels, TouchOnlyWhatTheirInspectorsFindAndLittleLess) {
         std::optional<Trial> trial =
             inspector.code.empty() ? std::nullopt : Trial::of(kernels[index], random);
         if (!trial) continue;
-        --left;
+        const Override form(tuning::largest_inlined_inspector, --left % 2 == 0 ? 0 : mebibyte);
         const auto table = std::make_unique<detail::BufferState>(
             runtime, detail::type_of<int>(), RandomKernel::table_size, trial->inputs.table.data());
         Call call = trial->call(summaries[index]);
