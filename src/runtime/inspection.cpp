@@ -381,14 +381,16 @@ private:
 
     /// Gives each of the sites a bitmap for each slice, with units that are `coarser` bits wider. Returns the
     /// bytes of each slice's bitmaps.
-    std::vector<ByteSet> lay_out_bitmaps(const std::vector<Site*>& sites, unsigned coarser) const {
+    std::vector<ByteSet> lay_out_bitmaps(const std::vector<Site*>& sites, unsigned coarser,
+                                         bool keeps_stores_exact) const {
         std::vector<ByteSet> by_slice;
         std::uint64_t words = 0;
         for (std::uint64_t slice = 0; slice < shape_.slices(); ++slice) {
             const std::uint64_t first = words;
             for (Site* site : sites) {
                 SitePlan& plan = site->plans[slice];
-                plan.shift = static_cast<unsigned>(std::countr_zero(site->access->element)) + coarser;
+                plan.shift = static_cast<unsigned>(std::countr_zero(site->access->element)) +
+                             (keeps_stores_exact && site->access->writes() ? 0 : coarser);
                 const Bytes unit = std::max<Bytes>(site->buffer->pixel_size, 1) << plan.shift;
                 const ByteRange hull = site->sets[slice].hull();
                 if (hull.empty()) continue;
@@ -422,16 +424,24 @@ private:
         for (Site& site : sites_) site.plans = site_for(*site.access).plans;
     }
 
-    /// Bitmaps that are over the budget become coarser if they may, and are left out otherwise.
+    static Bytes size_of(const std::vector<ByteSet>& layout) {
+        return std::transform_reduce(layout.begin(), layout.end(), Bytes{0}, std::plus(),
+                                     std::mem_fn(&ByteSet::size));
+    }
+
+    /// Bitmaps that are over the budget become coarser if they may, and are left out otherwise. Coarse stores
+    /// seem to overlap, which costs a merge, so their bitmaps stay exact if they fit half of the budget.
     Marks make_marks(const std::vector<Site*>& sites, bool may_be_coarse) {
         Bytes budget = 0;
         for (const BufferArgument& buffer : launch_.call.buffers) budget += buffer.range.size() / 2;
         budget = std::clamp(budget, tuning::least_bitmap_budget, tuning::most_bitmap_budget);
+        std::vector<Site*> stores = sites;
+        std::erase_if(stores, [](const Site* site) { return !site->access->writes(); });
+        const bool keeps_stores_exact = size_of(lay_out_bitmaps(stores, 0, true)) <= budget / 2;
         for (unsigned coarser = 0; coarser == 0 || may_be_coarse; ++coarser) {
             clear_bitmaps();
-            std::vector<ByteSet> layout = lay_out_bitmaps(sites, coarser);
-            Bytes size = 0;
-            for (const ByteSet& bytes : layout) size += bytes.size();
+            std::vector<ByteSet> layout = lay_out_bitmaps(sites, coarser, keeps_stores_exact);
+            const Bytes size = size_of(layout);
             if (size <= budget) return {size > 0 ? make_table(size) : nullptr, std::move(layout)};
         }
         clear_bitmaps();

@@ -229,6 +229,29 @@ TEST(Inspection, IsNotWorthItForATableThatIsTinyBesideTheRest) {
     }
 }
 
+/// Each group takes every 128th block of rows, so each slice's bitmaps span their whole buffers.
+TEST(Inspection, KeepsStoresApartWhenLoadsMustBeCoarse) {
+    const Override budget(tuning::least_bitmap_budget, 0);
+    const Kernel kernel = kernel_of(equal_clones(), R"(
+        kernel void k(global const int* starts, global const int* in, global int* out, int blocks) {
+            for (int block = get_group_id(0); block < blocks; block += get_num_groups(0))
+                for (int row = starts[block] + get_local_id(0); row < starts[block + 1]; row += get_local_size(0))
+                    out[row] = in[8 * row] + in[8 * row + 7];
+        })");
+    constexpr int blocks = 1000;
+    constexpr std::size_t rows = 25UL * blocks;
+    std::vector<int> first_rows = counting<int>(blocks + 1);
+    for (int& row : first_rows) row *= 25;
+    const Buffer<int> starts(equal_clones(), first_rows);
+    const Buffer<int> in(equal_clones(), counting<int>(8 * rows));
+    const Buffer<int> out(equal_clones(), rows);
+    const LaunchReport report = kernel(Range(128UL * 8).local(8), starts, in, out, blocks).wait();
+    EXPECT_TRUE(was_inspected(report));
+    EXPECT_THAT(report.notes, Not(Contains(HasSubstr("merge"))));
+    const std::vector<int> sums = contents(out);
+    for (std::size_t row = 0; row < rows; ++row) ASSERT_EQ(sums[row], 16 * row + 7);
+}
+
 TEST(Inspection, OnZeroCopyDevicesIsOnlyForStores) {
     Options options = apart(1);
     options.devices = "cpu/2";
