@@ -272,6 +272,9 @@ std::shared_ptr<LaunchTask> Engine::launch(LaunchRequest request, std::unique_pt
     if (!is_simulated()) state_.executor().help_workers(false);
     task->observer = std::move(observer);
     Lock lock(mutex_);
+    // A full replay counts as many tasks. Launches that wait in thousands would no longer fit the CPU's
+    // caches.
+    if (replay_ && !replay_->has_room()) wait_if_ahead(lock, tuning::most_unfinished / tuning::most_replayed);
     // A caller that is far ahead must wait, which it does for a launch that is not held.
     if (graph_.unfinished().size() < tuning::most_unfinished && tiler_.suits(*task)) {
         hold(lock, task);
@@ -503,13 +506,15 @@ void Engine::submit(std::shared_ptr<Task> task, std::unique_ptr<Observer> observ
     submit(lock, std::move(task), host_reads, most_ahead);
 }
 
-/// To bound memory use, a caller that is `most_ahead` tasks ahead first waits until half of them are done.
+/// To bound memory use, a caller that is `most_ahead` tasks ahead waits until half of them are done.
+void Engine::wait_if_ahead(Lock& lock, std::size_t most_ahead) {
+    if (graph_.unfinished().size() < most_ahead) return;
+    wait_until(lock, [&] { return graph_.unfinished().size() <= most_ahead / 2; });
+    lock.lock();
+}
+
 void Engine::submit(Lock& lock, std::shared_ptr<Task> task, bool host_reads, std::size_t most_ahead) {
-    most_ahead = std::min(most_ahead, task->most_planned_ahead());
-    if (graph_.unfinished().size() >= most_ahead) {
-        wait_until(lock, [&] { return graph_.unfinished().size() <= most_ahead / 2; });
-        lock.lock();
-    }
+    wait_if_ahead(lock, std::min(most_ahead, task->most_planned_ahead()));
     if (recorder_ != nullptr && graph_.unfinished().empty()) trace_idle_time();
     release_held();
     combine_partials_before(*task);

@@ -156,6 +156,7 @@ private:
     std::shared_ptr<Task> host_access(BufferId id, const ByteSet& bytes, Access access);
     void submit(std::shared_ptr<Task> task, std::unique_ptr<Observer> observer = {}, bool host_reads = false,
                 std::size_t most_ahead = SIZE_MAX);
+    void wait_if_ahead(Lock& lock, std::size_t most_ahead);
     void submit(Lock& lock, std::shared_ptr<Task> task, bool host_reads, std::size_t most_ahead);
     void note_submitted(Task& task);
     void hold(Lock& lock, const std::shared_ptr<LaunchTask>& launch);

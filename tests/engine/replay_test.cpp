@@ -47,6 +47,18 @@ TEST_F(Replay, QueuedLaunchesShareCommandsAndAreCountedOneByOne) {
     EXPECT_THAT(rig.host(now, Access::read), Each(610U));
 }
 
+TEST_F(Replay, EachLaunchCountsTowardsHowFarACallerMayBeAhead) {
+    std::deque<std::shared_ptr<LaunchTask>> ahead;
+    std::size_t most_ahead = 0;
+    for (int round = 0; round < 5000; ++round) {
+        ahead.push_back(step());
+        while (ahead.front()->finished) ahead.pop_front();
+        most_ahead = std::max(most_ahead, ahead.size());
+    }
+    EXPECT_LE(most_ahead, tuning::most_unfinished + tuning::most_replayed);
+    EXPECT_THAT(rig.host(now, Access::read), Each(5010U));
+}
+
 TEST_F(Replay, AnIdleDeviceGetsALaunchAtOnce) {
     EXPECT_TRUE(step()->planned);
 }
