@@ -272,8 +272,7 @@ std::shared_ptr<LaunchTask> Engine::launch(LaunchRequest request, std::unique_pt
     if (!is_simulated()) state_.executor().help_workers(false);
     task->observer = std::move(observer);
     Lock lock(mutex_);
-    // A full replay counts as many tasks. Launches that wait in thousands would no longer fit the CPU's
-    // caches.
+    // Each launch of a full replay counts as a task, since thousands would not fit the CPU's caches.
     if (replay_ && !replay_->has_room()) wait_if_ahead(lock, tuning::most_unfinished / tuning::most_replayed);
     // A caller that is far ahead must wait, which it does for a launch that is not held.
     if (graph_.unfinished().size() < tuning::most_unfinished && tiler_.suits(*task)) {

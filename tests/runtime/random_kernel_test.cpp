@@ -161,7 +161,9 @@ TEST(RandomKernels, TouchOnlyWhatTheirInspectorsFindAndLittleLess) {
         std::optional<Trial> trial =
             inspector.code.empty() ? std::nullopt : Trial::of(kernels[index], random);
         if (!trial) continue;
-        const Override form(tuning::largest_inlined_inspector, --left % 2 == 0 ? 0 : mebibyte);
+        --left;
+        const bool is_compact = left % 2 == 0;
+        const Override form(tuning::largest_inlined_inspector, is_compact ? 0 : mebibyte);
         const auto table = std::make_unique<detail::BufferState>(
             runtime, detail::type_of<int>(), RandomKernel::table_size, trial->inputs.table.data());
         Call call = trial->call(summaries[index]);
