@@ -92,6 +92,10 @@ stage_asan-drivers() {
 fixed_addresses=(setarch --addr-no-randomize)
 "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
 
+# When a loaded library's thread-local block happens to lie 16 bytes into a page, LLVM 16's ThreadSanitizer takes the
+# bytes before it for its bounds, and aborts (google/sanitizers#1409). It sees the block through malloc anyway.
+export TSAN_OPTIONS="intercept_tls_get_addr=0:${TSAN_OPTIONS:-}"
+
 stage_tsan() {
     build tsan --target chorus-simulated-tests
     in_shards "${fixed_addresses[@]}" build-tsan/bin/chorus-simulated-tests \
