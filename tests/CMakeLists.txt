@@ -23,6 +23,9 @@ chorus_add_tests(chorus-simulated-tests base/*.cpp core/*.cpp analysis/*.cpp mem
                  providers/*.cpp exec/*.cpp engine/*.cpp cluster/*.cpp frontends/stream/*.cpp frontends/job/*.cpp)
 target_link_options(chorus-simulated-tests PRIVATE LINKER:--wrap=_Znwm)  # for engine/allocation_test.cpp
 chorus_add_tests(chorus-driver-tests runtime/*.cpp)
+add_test(NAME chorus-driver-tests:small-stacks COMMAND sh -c [[ulimit -s 2048 && exec "$0" --gtest_filter=*FitsTheStack]]
+                                                       $<TARGET_FILE:chorus-driver-tests>)
+set_tests_properties(chorus-driver-tests:small-stacks PROPERTIES TIMEOUT 900 PASS_REGULAR_EXPRESSION "PASSED  . 1 test")
 
 add_executable(chorus-compatibility-tests compatibility/first_release_test.cpp)
 target_include_directories(chorus-compatibility-tests PRIVATE compatibility/first_release .)

@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 namespace chorus::detail {
 namespace {
@@ -36,6 +37,30 @@ constexpr std::uint64_t word_bits = 32;
 /// elements from here on are left to the proof.
 constexpr std::uint64_t most_inspected_elements = std::uint64_t{1} << 31U;
 
+/// How a pass lays out its results. A row holds the bounds of each site and then a count of uncertain rounds.
+/// Each word of a slice's results is the greatest in its rows.
+struct ResultRows {
+    std::size_t per_slice = 1;
+    std::size_t words;
+
+    /// One row takes barriers, which a CPU's inspector must not have: in a kernel with a barrier, PoCL 3.1
+    /// lets a group's first item decide for all whether a loop under `uniform || divergent` runs. So a CPU's
+    /// cores share several rows, each of whole cache lines.
+    ResultRows(const RuntimeState& runtime, const InspectedLaunch& launch)
+        : words(launch.kernel.accesses.inspector.sites.size() * words_per_site + 1) {
+        if (std::ranges::none_of(launch.devices,
+                                 [&](DeviceId device) { return runtime.infos()[device].type == "cpu"; }))
+            return;
+        per_slice = 16;
+        words = divide_up(words, words_per_line) * words_per_line;
+    }
+
+    Bytes row_size() const { return words * sizeof(std::uint32_t); }
+
+    static constexpr std::size_t words_per_site = sizeof(SiteBounds) / sizeof(std::uint32_t);
+    static constexpr std::size_t words_per_line = 16;
+};
+
 template <class Value>
 Operand operand_of(const Value& value) {
     const auto bytes = std::as_bytes(std::span(&value, 1));
@@ -64,27 +89,48 @@ public:
           launch_(launch),
           program_(launch.kernel.accesses),
           inspector_(inspector),
+          rows_(runtime, launch),
           shape_(launch.shape) {
         shape_.chosen_axis = shape_.axis();
         shape_.groups_per_slice *= divide_up(shape_.slices(), tuning::inspected_slices);
         for (const std::uint32_t access : program_.inspector.sites)
             sites_.push_back(site_for(program_.accesses[access]));
         windows_.resize(launch.indices.size());
+        rounds_.resize(shape_.slices());
     }
 
-    InspectedSets run() {
+    InspectionResult run() {
         const auto inputs = InvariantTerms(program_).inspector_inputs(launch_.call.values);
-        if (!inputs || shape_.groups(shape_.axis()) > UINT32_MAX) return result();
+        if (!inputs || shape_.groups(shape_.axis()) > UINT32_MAX) return {result()};
         inputs_ = *inputs;
-        if (find_by_guessing()) return result();
+
+        // Uncertain rounds can cost thousands of times what the kernel does. So the corners get few at first,
+        // and if those run out, a sample shows how many are needed.
+        most_rounds_ = tuning::few_uncertain_rounds;
+        bool has_guess = find_windows(Items::corners);
+        const bool needs_more_rounds = has_guess && slices_out_of_rounds() > 0;
+        most_rounds_ = tuning::most_uncertain_rounds;
+        if (needs_more_rounds) {
+            forget();
+            find_windows(Items::samples);
+            forget();
+            if (2 * slices_out_of_rounds() > shape_.slices()) {
+                most_rounds_ = tuning::few_uncertain_rounds;  // the loops end up widened either way
+            } else if (const Seconds cost = time_of_uncertain_rounds(); cost > launch_.allowance) {
+                return {result(), cost};
+            }
+            has_guess = find_windows(Items::corners);
+        }
+
+        if (has_guess && confirm_guess()) return {result()};
         forget();
-        if (!find_windows(Groups::all)) return result();
-        mark_elements();
-        return result();
+        if (find_windows(Items::all)) mark_elements();
+        return {result()};
     }
 
 private:
-    enum class Groups : bool { all, corners };
+    /// Those that a pass runs: all, the groups at the corners of each slice, or one item of each such group.
+    enum class Items : std::uint8_t { all, corners, samples };
 
     /// The bitmaps of one pass, in which the inspector marks the elements of some sites.
     struct Marks {
@@ -139,12 +185,25 @@ private:
         for (std::vector<ByteSet>& windows : windows_) windows.clear();
     }
 
+    std::uint64_t slices_out_of_rounds() const {
+        return static_cast<std::uint64_t>(
+            std::ranges::count_if(rounds_, [&](std::uint32_t rounds) { return rounds > most_rounds_; }));
+    }
+
+    /// In a full pass, if each item takes as many as the slowest of its slice did in the last pass.
+    Seconds time_of_uncertain_rounds() const {
+        double cycles_per_second = 0;
+        for (const DeviceId device : launch_.devices)
+            cycles_per_second += runtime_.devices()[device].traits.nominal_speed * 1e9;
+        const double mean = std::accumulate(rounds_.begin(), rounds_.end(), 0.0) / real(rounds_.size());
+        return real(shape_.items()) * mean * tuning::cycles_per_inspected_round / cycles_per_second;
+    }
+
     /// Each level of indices takes a pass to show which part of the next level a slice reads, and a last pass
     /// marks the elements. But most addresses rise with the ids, so the groups at a slice's corners predict
     /// both its windows and its bitmaps, and one full pass does it all. False if that pass has read outside a
     /// window or could not run. What it found must then be forgotten.
-    bool find_by_guessing() {
-        if (!find_windows(Groups::corners)) return false;
+    bool confirm_guess() {
         const std::vector<Site*> guessed = overlapping_sites();
         for (Site* site : guessed) {
             for (ByteSet& bytes : site->sets) {
@@ -155,7 +214,7 @@ private:
             }
         }
         const Marks marks = make_marks(guessed, false);
-        if (!find_bounds(Groups::all, marks) || !windows_suffice()) return false;
+        if (!find_bounds(Items::all, marks) || !windows_suffice()) return false;
 
         const std::vector<Site*> sites = overlapping_sites();
         if (!marks.table || !std::ranges::all_of(sites, has_bitmaps_for_bounds)) {
@@ -198,9 +257,9 @@ private:
     }
 
     /// Opens the index buffers level by level. False if no device can run the inspector.
-    bool find_windows(Groups groups) {
+    bool find_windows(Items items) {
         for (bool is_first = true; open_index_buffers() || is_first; is_first = false) {
-            if (!find_bounds(groups, {})) return false;
+            if (!find_bounds(items, {})) return false;
         }
         return true;
     }
@@ -266,7 +325,7 @@ private:
     }
 
     /// False if no device can run it.
-    bool launch(Groups groups, const BufferState& bounds, const Marks& marks) const {
+    bool launch(Items items, const BufferState& results, const Marks& marks) const {
         const std::vector<std::uint64_t> words = plan_words();
         const auto plans = make_table(std::span(words).size_bytes(), words.data());
         auto footprint = std::make_shared<LaunchFootprint>(LaunchFootprint{shape_, {}});
@@ -280,13 +339,13 @@ private:
             request.operands.push_back({.slot = slot, .range = range});
         };
         pass(plans.get(), {0, plans->bytes()}, Access::read, [&] { return rows_of(*plans); });
-        pass(&bounds, {0, bounds.bytes()}, Access::update, [&] { return rows_of(bounds); });
+        pass(&results, {0, results.bytes()}, Access::update, [&] { return rows_of(results); });
         pass(marks.table.get(), {0, marks.table ? marks.table->bytes() : 0}, Access::update,
              [&] { return Extent::of_sets(marks.by_slice); });
         for (const std::uint64_t number : {std::uint64_t{shape_.axis()}, shape_.groups_per_slice,
-                                           std::uint64_t{groups == Groups::corners ? 1U : 0U}})
+                                           static_cast<std::uint64_t>(items), std::uint64_t{most_rounds_}})
             request.operands.push_back(operand_of(static_cast<std::uint32_t>(number)));
-        request.operands.push_back({.local_size = sites_.size() * sizeof(SiteBounds)});
+        request.operands.push_back({.local_size = rows_.row_size()});
         for (std::size_t index = 0; index < windows_.size(); ++index) {
             const bool is_open = !windows_[index].empty();
             pass(is_open ? launch_.indices[index] : nullptr,
@@ -301,10 +360,9 @@ private:
         spec.is_helper = true;
         spec.slot_names = spec.parameter_names =
             std::vector<std::string>(request.buffers.size(), "inspection");
-        spec.profile =
-            runtime_.profiles().profile(digest({groups == Groups::all ? "inspector" : "inspector of corners",
-                                                launch_.kernel.code_digest}),
-                                        shape_.items());
+        spec.profile = runtime_.profiles().profile(
+            digest({"inspector", std::to_string(static_cast<int>(items)), launch_.kernel.code_digest}),
+            shape_.items());
         spec.kernels.resize(runtime_.devices().size());
         for (const DeviceId device : launch_.devices) {
             if (!inspector_.run_on(device) || !inspector_.on(device, 0)->limits.allow(shape_.local) ||
@@ -322,22 +380,32 @@ private:
         return true;
     }
 
-    std::unique_ptr<BufferState> make_bounds() const {
-        return make_table(shape_.slices() * sites_.size() * sizeof(SiteBounds));
+    std::unique_ptr<BufferState> make_results() const {
+        return make_table(shape_.slices() * rows_.per_slice * rows_.row_size());
     }
 
-    bool find_bounds(Groups groups, const Marks& marks) {
-        const auto table = make_bounds();
-        if (!launch(groups, *table, marks)) return false;
-        const auto* const bounds =
-            reinterpret_cast<const SiteBounds*>(table->on_host({0, table->bytes()}, Access::read).data());
+    bool find_bounds(Items items, const Marks& marks) {
+        const auto table = make_results();
+        if (!launch(items, *table, marks)) return false;
+        const auto* const words =
+            reinterpret_cast<const std::uint32_t*>(table->on_host({0, table->bytes()}, Access::read).data());
+        const auto result_of = [&](std::uint64_t slice, std::size_t word) {
+            std::uint32_t greatest = 0;
+            for (std::size_t row = 0; row < rows_.per_slice; ++row)
+                greatest = std::max(greatest, words[(slice * rows_.per_slice + row) * rows_.words + word]);
+            return greatest;
+        };
+        for (std::uint64_t slice = 0; slice < shape_.slices(); ++slice)
+            rounds_[slice] = result_of(slice, sites_.size() * ResultRows::words_per_site);
         for (std::size_t index = 0; index < sites_.size(); ++index) {
             Site& site = sites_[index];
             if (site.buffer == nullptr) continue;
             site.sets.assign(shape_.slices(), {});
             site.widest = 0;
             for (std::uint64_t slice = 0; slice < shape_.slices(); ++slice) {
-                const SiteBounds& own = bounds[slice * sites_.size() + index];
+                const std::size_t word = index * ResultRows::words_per_site;
+                const SiteBounds own{result_of(slice, word), result_of(slice, word + 1),
+                                     result_of(slice, word + 2)};
                 site.widest = std::max<std::uint64_t>(site.widest, own.widest);
                 if (own.end > 0) site.sets[slice] = bytes_of(site, ~own.inverse_of_first, own.end);
             }
@@ -451,7 +519,7 @@ private:
     void mark_elements() {
         const std::vector<Site*> sites = overlapping_sites();
         const Marks marks = make_marks(sites, true);
-        if (marks.table && launch(Groups::all, *make_bounds(), marks)) read_marks(sites, marks);
+        if (marks.table && launch(Items::all, *make_results(), marks)) read_marks(sites, marks);
     }
 
     void read_marks(const std::vector<Site*>& sites, const Marks& marks) {
@@ -484,9 +552,12 @@ private:
     const InspectedLaunch& launch_;
     const AccessProgram& program_;
     const HelperKernels& inspector_;
+    const ResultRows rows_;
     Shape shape_;
     std::vector<Site> sites_;
     std::vector<std::uint64_t> inputs_;
+    std::uint32_t most_rounds_ = 0;  ///< The uncertain rounds that an item may run before its loops widen.
+    std::vector<std::uint32_t> rounds_;  ///< By slice, the most that an item ran in the last pass.
     std::vector<std::vector<ByteSet>>
         windows_;  ///< By index buffer and slice. Empty until the buffer is opened.
 };
@@ -506,19 +577,22 @@ std::shared_ptr<const HelperKernels> inspector_for(RuntimeState& runtime, const 
     }
     for (std::size_t index = 0; index < inspector.inputs.size(); ++index)
         reads += fmt::format(" INPUT({})", index);
+    const ResultRows rows(runtime, launch);
     std::string source = fmt::format(
         "#define WIDEST_MARKED {}\n#define RELAXED {:d}\n#define DOUBLES {:d}\n#define COMPACT {:d}\n"
         "#define INPUT_COUNT {}\n#define INDEX_COUNT {}\n#define SITE_COUNT {}\n"
+        "#define ROWS_PER_SLICE {}\n#define ROW_WORDS {}\n"
         "#define INDEX_PARAMETERS {}\n#define INDEX_ARGUMENTS {}\n#define READ_PLAN {}\n{}{}",
         tuning::widest_marked, launch.has_relaxed_math, inspector.uses_doubles,
         inspector.code.size() > tuning::largest_inlined_inspector, inspector.inputs.size(),
-        inspector.index_buffers.size(), inspector.sites.size(), parameters, arguments, reads,
-        inspector_source, inspector.code);
+        inspector.index_buffers.size(), inspector.sites.size(), rows.per_slice, rows.words, parameters,
+        arguments, reads, inspector_source, inspector.code);
     return runtime.helper_programs().get(
         {std::move(source), {"inspect"}, launch.devices, launch.shape.group_items()}, waits);
 }
 
-InspectedSets inspect(RuntimeState& runtime, const InspectedLaunch& launch, const HelperKernels& inspector) {
+InspectionResult inspect(RuntimeState& runtime, const InspectedLaunch& launch,
+                         const HelperKernels& inspector) {
     const trace::Scope scope(runtime.engine().recorder(), trace::Activity::build,
                              "inspecting " + launch.kernel.name);
     return Inspection(runtime, launch, inspector).run();

@@ -10,6 +10,8 @@
 #include "analysis/summary.hpp"
 #include "runtime/buffer_state.hpp"
 
+#include <limits>
+
 namespace chorus::detail {
 
 struct InspectedLaunch {
@@ -20,6 +22,13 @@ struct InspectedLaunch {
         indices;  ///< As the inspector lists its index buffers. Null for one that it must not read.
     std::vector<DeviceId> devices;
     bool has_relaxed_math = false;
+    /// The time that may go to rounds of loops which the kernel itself may not run.
+    Seconds allowance = std::numeric_limits<Seconds>::infinity();
+};
+
+struct InspectionResult {
+    InspectedSets sets;
+    std::optional<Seconds> declined_cost{};  ///< If this is over the allowance, nothing was inspected.
 };
 
 /// The inspector's kernel, which may still be being built.
@@ -28,6 +37,7 @@ std::shared_ptr<const HelperKernels> inspector_for(RuntimeState& runtime, const 
 
 /// Waits for earlier writes of the index buffers. Accesses that could not be inspected are left out of the
 /// result.
-InspectedSets inspect(RuntimeState& runtime, const InspectedLaunch& launch, const HelperKernels& inspector);
+InspectionResult inspect(RuntimeState& runtime, const InspectedLaunch& launch,
+                         const HelperKernels& inspector);
 
 }  // namespace chorus::detail

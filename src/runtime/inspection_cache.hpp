@@ -17,6 +17,7 @@ public:
     struct Sighting {
         std::shared_ptr<const LaunchSpec> spec;  ///< Null until the call has been inspected.
         bool is_due;
+        std::optional<Seconds> postponed_until{};
     };
 
     /// Counts a launch. An inspection is due at once while the kernel's earlier ones have been reused enough.
@@ -25,6 +26,9 @@ public:
 
     void store(const Key& key, std::shared_ptr<const LaunchSpec> spec);
 
+    /// The call is too costly to inspect before the kernel's time, as its model counts it, is `until`.
+    void postpone(const Key& key, Seconds until);
+
     bool has_any() const { return has_any_; }
 
 private:
@@ -32,9 +36,11 @@ private:
         Key key;
         int launches = 0;
         std::shared_ptr<const LaunchSpec> spec{};
+        std::optional<Seconds> postponed_until{};
     };
 
     Entry& find(const Key& key);
+    void charge_inspection();
 
     std::atomic<bool> has_any_ = false;
     std::mutex mutex_;

@@ -278,24 +278,19 @@ INLINE ulong global_linear_id(void) {
                get_global_size(0) + get_global_id(0) - get_global_offset(0);
 }
 
-// The kernel itself may never run a loop that lies beyond an unknown condition, so each work-item has only so many
-// rounds for all such loops together.
-#define MOST_UNCERTAIN_ROUNDS 4096
-typedef struct { bool is_uncertain; uint rounds; } Doubts;
-typedef struct { bool is_uncertain, has_known_exit, has_unknown_exit, is_widened; } Loop;
+// A round is certain if the kernel runs it too, so the certain rounds end. The kernel may never run a round that lies
+// beyond an unknown condition, so each work-item has only so many of those, for all loops together.
+typedef struct { bool is_uncertain; uint rounds, most_rounds; } Doubts;
+typedef struct { bool is_uncertain, has_known_exit, may_have_ended, is_widened; } Loop;
 
 INLINE Loop enter_loop(const Doubts* doubts) { Loop loop = {doubts->is_uncertain, false, false, false}; return loop; }
-INLINE void note_exit(Loop* loop, int_interval condition) {
-    loop->has_known_exit |= is_exact(condition);
-    loop->has_unknown_exit |= !is_exact(condition);
-}
 // Called after a round that may be followed by another. It ends a loop that has been widened.
 INLINE bool must_widen(Loop* loop, Doubts* doubts, bool* goes_on) {
     if (loop->is_widened) return *goes_on = false;
-    loop->is_uncertain |= loop->has_unknown_exit || !loop->has_known_exit;
-    loop->is_widened = (loop->has_unknown_exit && !loop->has_known_exit) || (loop->is_uncertain && ++doubts->rounds > MOST_UNCERTAIN_ROUNDS);
+    loop->is_uncertain |= loop->may_have_ended || !loop->has_known_exit;
+    loop->is_widened = (loop->may_have_ended && !loop->has_known_exit) || (loop->is_uncertain && ++doubts->rounds > doubts->most_rounds);
     doubts->is_uncertain |= loop->is_uncertain;
-    loop->has_known_exit = loop->has_unknown_exit = false;
+    loop->has_known_exit = loop->may_have_ended = false;
     return loop->is_widened;
 }
 
@@ -303,18 +298,31 @@ INLINE bool must_widen(Loop* loop, Doubts* doubts, bool* goes_on) {
 typedef struct { ulong limit, goes_beyond, shift, first_unit, units, first_word; } SitePlan;
 typedef struct { uint inverse_of_first, end, widest; } SiteBounds;
 
-INLINE void note(int_interval offset, long size, global const SitePlan* plan, SiteBounds* bounds, global uint* marks) {
+#define RAISE(known, value) if ((value) > (known)) atomic_max(&(known), value)
+
+// A work-item gathers its bounds in registers. In a compact inspector they would be an array, which PoCL puts on the
+// stack once for each item of a group. That can overflow it, so there a CPU's items write to their row at once.
+#define HAS_OWN_BOUNDS (!COMPACT || ROWS_PER_SLICE == 1)
+#if HAS_OWN_BOUNDS
+#define BOUNDS SiteBounds*
+#define RAISE_BOUND(known, value) known = max(known, value)
+#else
+#define BOUNDS global SiteBounds*
+#define RAISE_BOUND RAISE
+#endif
+
+INLINE void note(int_interval offset, long size, global const SitePlan* plan, BOUNDS bounds, global uint* marks) {
     const long limit = plan->limit;
     long from = offset.least, to = (ulong)offset.most + size;
     if (offset.least < 0 || offset.most > limit - size) {
-        if (plan->goes_beyond) bounds->widest = UINT_MAX;
+        if (plan->goes_beyond) RAISE_BOUND(bounds->widest, UINT_MAX);
         if (offset.most <= -size || offset.least >= limit) return;
         from = max(offset.least, 0L), to = min(min(offset.most, limit) + size, limit);
     }
     const uint shift = plan->shift, first = from >> shift, end = ((to - 1) >> shift) + 1;
-    bounds->inverse_of_first = max(bounds->inverse_of_first, ~first);
-    bounds->end = max(bounds->end, end);
-    bounds->widest = max(bounds->widest, end - first);
+    RAISE_BOUND(bounds->inverse_of_first, ~first);
+    RAISE_BOUND(bounds->end, end);
+    RAISE_BOUND(bounds->widest, end - first);
     if (plan->units == 0 || end - first > WIDEST_MARKED + size) return;
     const uint first_unit = plan->first_unit;
     if (end <= first_unit) return;
@@ -339,10 +347,7 @@ INLINE void note(int_interval offset, long size, global const SitePlan* plan, Si
     if (is_optimistic && !is_exact(variable)) return false; \
     if (is_optimistic) variable.most = variable.least
 
-#define WALK INLINE bool walk(const bool is_optimistic, global const ulong* plan, SiteBounds* own, global uint* marks INDEX_PARAMETERS)
-#define BEGIN                   \
-    Doubts doubts = {false, 0}; \
-    READ_PLAN
+#define WALK INLINE bool walk(const bool is_optimistic, global const ulong* plan, Doubts* doubts, BOUNDS own, global uint* marks INDEX_PARAMETERS)
 WALK;
 
 INLINE bool is_corner_of_slice(uint axis, uint groups_per_slice) {
@@ -354,32 +359,54 @@ INLINE bool is_corner_of_slice(uint axis, uint groups_per_slice) {
     return is_corner;
 }
 
-kernel void __chorus_inspect(global const ulong* restrict plans, global uint* bounds, global uint* marks, uint axis,
-                             uint groups_per_slice, int only_corners, local uint* of_group INDEX_PARAMETERS) {
-    const uint slice = (uint)get_group_id(axis) / groups_per_slice;
-    global const ulong* const plan = plans + slice * (FIRST_SITE_WORD + 6 * SITE_COUNT);
-    SiteBounds own[SITE_COUNT] = {{0, 0, 0}};
-    bool must_walk = !only_corners || is_corner_of_slice(axis, groups_per_slice);
-#if !COMPACT
-    must_walk = must_walk && !walk(true, plan, own, marks INDEX_ARGUMENTS);
-#endif
-    if (must_walk) walk(false, plan, own, marks INDEX_ARGUMENTS);
+// As Inspection::Items in runtime/inspection.cpp.
+enum { ALL_ITEMS, CORNERS, SAMPLES };
 
-    // Groups reduce their bounds first, since atomics on one address take turns.
-    const uint first_item = local_linear_id(), items = get_local_size(0) * get_local_size(1) * get_local_size(2);
-    for (uint word = first_item; word < 3 * SITE_COUNT; word += items) of_group[word] = 0;
+// A row of results has a SiteBounds for each site, and then the most uncertain rounds of any work-item. Atomics on one
+// address take turns, so a group either reduces its results in local memory first, or has one of several rows.
+kernel void __chorus_inspect(global const ulong* restrict plans, global uint* results, global uint* marks, uint axis,
+                             uint groups_per_slice, uint walkers, uint most_rounds, local uint* of_group INDEX_PARAMETERS) {
+    const uint slice = (uint)get_group_id(axis) / groups_per_slice;
+    const uint item = local_linear_id(), items = get_local_size(0) * get_local_size(1) * get_local_size(2);
+    global const ulong* const plan = plans + slice * (FIRST_SITE_WORD + 6 * SITE_COUNT);
+    const uint row_in_slice = (get_group_id(0) + get_group_id(1) + get_group_id(2)) % ROWS_PER_SLICE;
+    global uint* const row = results + (slice * ROWS_PER_SLICE + row_in_slice) * ROW_WORDS;
+#if HAS_OWN_BOUNDS
+    SiteBounds own[SITE_COUNT] = {{0, 0, 0}};
+#else
+    BOUNDS const own = (BOUNDS)row;
+#endif
+    const Doubts none = {false, 0, most_rounds};
+    Doubts doubts = none;
+    bool must_walk = (walkers == ALL_ITEMS) | (is_corner_of_slice(axis, groups_per_slice) & ((walkers == CORNERS) | (item == items / 2)));
+#if !COMPACT
+    must_walk = must_walk && !walk(true, plan, &doubts, own, marks INDEX_ARGUMENTS);
+#endif
+    if (must_walk) {
+        doubts = none;
+        walk(false, plan, &doubts, own, marks INDEX_ARGUMENTS);
+    }
+
+#if ROWS_PER_SLICE == 1
+    for (uint word = item; word < ROW_WORDS; word += items) of_group[word] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
+    local uint* const known = of_group;
+#else
+    global uint* const known = row;
+#endif
+#if HAS_OWN_BOUNDS
 #if !COMPACT
 #pragma unroll
 #endif
     for (int site = 0; site < SITE_COUNT; ++site) {
-        if (own[site].inverse_of_first > of_group[3 * site]) atomic_max(of_group + 3 * site, own[site].inverse_of_first);
-        if (own[site].end > of_group[3 * site + 1]) atomic_max(of_group + 3 * site + 1, own[site].end);
-        if (own[site].widest > of_group[3 * site + 2]) atomic_max(of_group + 3 * site + 2, own[site].widest);
+        RAISE(known[3 * site], own[site].inverse_of_first);
+        RAISE(known[3 * site + 1], own[site].end);
+        RAISE(known[3 * site + 2], own[site].widest);
     }
+#endif
+    RAISE(known[3 * SITE_COUNT], doubts.rounds);
+#if ROWS_PER_SLICE == 1
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint word = first_item; word < 3 * SITE_COUNT; word += items) {
-        global uint* const known = bounds + slice * 3 * SITE_COUNT + word;
-        if (of_group[word] > *known) atomic_max(known, of_group[word]);
-    }
+    for (uint word = item; word < ROW_WORDS; word += items) RAISE(row[word], of_group[word]);
+#endif
 }

@@ -219,14 +219,15 @@ std::shared_ptr<const LaunchSpec> KernelState::spec_for(const Invocation& call,
     return spec;
 }
 
-bool KernelState::has_run_long_enough(const LaunchSpec& spec) const {
-    bool has = false;
+/// The time that the kernel has run for, or none if its launches are too short for an inspection to help.
+Seconds KernelState::time_spent(const LaunchSpec& spec) const {
+    Seconds spent = 0;
     runtime().engine().inspect([&] {
         const ThrottledProfile& profile = *spec.profile;
-        has = profile.model->spent >= tuning::time_worth_inspecting &&
-              (!profile.last || std::ranges::min(profile.last->cost.alone) >= tuning::shortest_inspected);
+        if (!profile.last || std::ranges::min(profile.last->cost.alone) >= tuning::shortest_inspected)
+            spent = profile.model->spent;
     });
-    return has;
+    return spent;
 }
 
 std::shared_ptr<const LaunchSpec> KernelState::inspected_spec(const Invocation& call,
@@ -236,7 +237,8 @@ std::shared_ptr<const LaunchSpec> KernelState::inspected_spec(const Invocation& 
     const bool is_needed = proved.inspection == LaunchSpec::Inspection::needed;
     const bool is_eager =
         is_needed || splits_at_once(runtime().options()) || devices_to_predict(runtime().options()) > 0;
-    if (!is_eager && !inspections_.has_any() && !has_run_long_enough(proved)) return request.spec;
+    if (!is_eager && !inspections_.has_any() && time_spent(proved) < tuning::time_worth_inspecting)
+        return request.spec;
     const KernelSummary& kernel = *program_.builds[proved.eligible.front()]->summary(summary_.name);
 
     std::unique_lock lock(mutex_);
@@ -250,35 +252,45 @@ std::shared_ptr<const LaunchSpec> KernelState::inspected_spec(const Invocation& 
         indices.push_back(version ? operand.buffer : nullptr);
         key.push_back(version.value_or(0));
     }
-    const auto [known, is_due] = inspections_.note_launch(key, is_eager);
+    const auto [known, is_due, postponed_until] = inspections_.note_launch(key, is_eager);
     if (known) return known;
-    if (!is_needed && (!is_due || (!is_eager && !has_run_long_enough(proved)))) return request.spec;
+    if (!is_needed && !is_due) return request.spec;
+    const Seconds spent = time_spent(proved);
+    if (!is_eager && spent < postponed_until.value_or(tuning::time_worth_inspecting)) return request.spec;
 
     const OperandCall described(kernel, request.operands);
-    const InspectedLaunch launch{kernel,
-                                 described.call,
-                                 proved.footprint->shape,
-                                 std::move(indices),
-                                 inspecting_devices(program_, kernel),
-                                 program_.has_relaxed_math()};
+    InspectedLaunch launch{kernel,
+                           described.call,
+                           proved.footprint->shape,
+                           std::move(indices),
+                           inspecting_devices(program_, kernel),
+                           program_.has_relaxed_math()};
+    if (!is_eager && !postponed_until) launch.allowance = tuning::time_worth_inspecting;
     std::optional<ProgressNote> progress;
     if (is_eager) progress.emplace("inspecting " + summary_.name);
     const auto inspector = inspector_for(runtime(), launch, is_eager);
     if (!inspector->is_ready()) return request.spec;
     if (!progress) progress.emplace("inspecting " + summary_.name);
-    const InspectedSets sets = inspect(runtime(), launch, *inspector);
-    Invocation tightened = call;
-    tightened.inspected = &sets;
-    tightened.range = with_local_size(call.range, sets.shape.local);
     std::shared_ptr<const LaunchSpec> spec;
     try {
-        spec = build_spec(program_, summary_.name, tightened, request, negotiated_);
+        const auto [sets, declined_cost] = inspect(runtime(), launch, *inspector);
+        if (declined_cost) {
+            // By the ski-rental rule, the kernel first runs for as long as its inspection would.
+            inspections_.postpone(key, spent + *declined_cost);
+            return request.spec;
+        }
+        Invocation tightened = call;
+        tightened.inspected = &sets;
+        tightened.range = with_local_size(call.range, sets.shape.local);
+        if (is_needed || !sets.by_access.empty())
+            spec = build_spec(program_, summary_.name, tightened, request, negotiated_);
     } catch (const Error& error) {
         if (is_needed) fail("cannot launch {}: {}", summary_.name, error.what());
+        runtime().log()("{} runs without an inspection: {}", summary_.name, error.what());
     }
     // The inspected slices are thicker, which may not fit or may overlap where the proof's did not.
-    if (!is_needed && (!spec || sets.by_access.empty() || spec->strategy > proved.strategy ||
-                       (!is_eager && !is_tighter(*spec, proved))))
+    if (!is_needed &&
+        (!spec || spec->strategy > proved.strategy || (!is_eager && !is_tighter(*spec, proved))))
         spec = request.spec;
     inspections_.store(key, spec);
     return spec;

@@ -63,7 +63,7 @@ private:
     bool make_signature(const Invocation& call, std::span<const Operand> operands, bool with_values);
     Signature signature_by_terms(const Invocation& call, std::span<const Operand> operands);
     void dump_if_largest(const Invocation& call, std::span<const Operand> operands, const LaunchSpec& spec);
-    bool has_run_long_enough(const LaunchSpec& spec) const;
+    Seconds time_spent(const LaunchSpec& spec) const;
     std::shared_ptr<const LaunchSpec> spec_for(const Invocation& call, const LaunchRequest& request);
 
     ProgramState& program_;

@@ -97,6 +97,29 @@ TEST_F(Faults, AnyCallThatFailsBlocksOrHangsEndsInTheRightResultOrAClearError) {
     EXPECT_GT(survived, 5);
 }
 
+/// A card's inspector differs from a CPU's, so this also checks what it finds when no fault strikes.
+TEST_F(Faults, AnInspectionThatFailsRefusesNoLaunch) {
+    const std::vector<unsigned> indices = counting<unsigned>(fault_words);
+    for (std::uint64_t call = 0; call < 40; call += 3) {
+        SCOPED_TRACE(call);
+        const Runtime runtime({.devices = "gpu", .clone = 2, .shares = {1, 1}});
+        const Kernel gather = kernel_of(
+            runtime, R"(kernel void k(global const uint* at, global const uint* in, global uint* out) {
+            out[get_global_id(0)] = in[at[get_global_id(0)]]; })");
+        const Buffer<unsigned> at(runtime, indices);
+        const Buffer<unsigned> in(runtime, indices);
+        const Buffer<unsigned> out(runtime, fault_words);
+        faulty::arm(Fault::fails, call);
+        const Launch launch = gather(Range(fault_words).local(256), at, in, out);
+        faulty::release();
+        const LaunchReport report = launch.wait();
+        EXPECT_EQ(contents(out), indices);
+        if (call == 0) {
+            EXPECT_LT(report.devices[0].bytes_in, fault_words * sizeof(unsigned) * 5 / 4);
+        }
+    }
+}
+
 TEST_F(Faults, ARefusedUploadLosesNothingOfABufferThatIsChangedInPlace) {
     constexpr std::size_t words = 8U << 20U;
     for (const auto& [devices, clones] : {std::pair("gpu", 2U), std::pair("gpu,cpu", 1U)}) {

@@ -1,5 +1,7 @@
 /// Footprints that only running the kernel's address arithmetic can give, on real drivers.
+#include "runtime/inspection.hpp"
 #include "core/tuning.hpp"
+#include "support/analysis.hpp"
 #include "support/drivers.hpp"
 
 #include <random>
@@ -195,6 +197,77 @@ TEST(Inspection, EndsEvenInALoopThatTheKernelNeverEnters) {
     kernel(Range(row_count).local(64), weights, in, out);
     EXPECT_EQ(out.read()[0], 0);
     EXPECT_EQ(out.read()[5 * 4096UL], 5);
+}
+
+/// The inspector cannot tell which way a test of a weight goes, and one way leads into an endless loop.
+TEST(Inspection, EndsWhereOnlyUnknownDataKeepsTheKernelFromLoopingForever) {
+    const Program program = equal_clones().build(R"(
+        kernel void behind_a_loop(global const float* weight, global const int* next, global int* out) {
+            const int i = get_global_id(0);
+            int k = 0, j = i;
+        again:
+            if (weight[k] == 1) goto done;
+            if (weight[++k] != 2) goto again;
+            while (next[j] >= 0) out[i] += j = next[j];
+        done:
+            out[i] += 3; }
+        kernel void around_its_exit(global const float* weight, global const int* next, global int* out) {
+            const int i = get_global_id(0);
+            for (uint k = 0;; ++k) {
+                if (weight[k % 1024] > 0) { out[i] += 1; if (k >= 2) break; }
+                out[i] += next[next[(i + k) % 8192]] < 0;
+            } })");
+    const Buffer<float> weights(equal_clones(), std::vector(row_count, 1.0F));
+    const Buffer<int> next(equal_clones(), counting<int>(row_count));
+    for (const char* name : {"behind_a_loop", "around_its_exit"}) {
+        const Buffer<int> out(equal_clones(), row_count);
+        EXPECT_TRUE(
+            was_inspected(program.kernel(name)(Range(row_count).local(64), weights, next, out).wait()));
+        EXPECT_THAT(contents(out), Each(3)) << name;
+    }
+}
+
+/// Each item leaves its search in the first round, but the inspector must allow for all.
+constexpr const char* linear_search = R"(
+    kernel void k(global const float* weight, global const int* from, global int* out, int rounds) {
+        int k = 0;
+        while (k < rounds && weight[(from[get_global_id(0)] + k) % get_global_size(0)] <= 0) ++k;
+        out[get_global_id(0)] = k + 1; })";
+
+TEST(Inspection, FollowsALongSearchOnlyIfItHasAnEndAndIsAllowedTheTime) {
+    const KernelSummary kernel = summaries_of(linear_search).front();
+    const auto runtime = std::make_shared<detail::RuntimeState>(apart(1));
+    const std::vector<int> starts = counting<int>(row_count);
+    const detail::BufferState from(runtime, detail::type_of<int>(), row_count, starts.data());
+    const auto inspected = [&](const int& rounds, Seconds allowance) {
+        constexpr Bytes size = row_count * sizeof(int);
+        Call call{&kernel.accesses, {{}, {}, {}, std::as_bytes(std::span(&rounds, 1))}, {}, {}, true};
+        for (std::size_t index = 0; index < 3; ++index)
+            call.buffers.push_back({index, index, {0, size}, size});
+        const Shape shape{.global = {row_count, 1, 1}, .local = {64, 1, 1}};
+        const detail::InspectedLaunch launch{kernel, call, shape, {&from}, {DeviceId(0)}, false, allowance};
+        const auto [sets, declined_cost] = inspect(*runtime, launch, *inspector_for(*runtime, launch, true));
+        call.inspected = &sets;
+        return declined_cost ? 0 : infer(call, sets.shape).footprint.hull(0, {0, 1}).size() / sizeof(float);
+    };
+    constexpr std::size_t per_slice = row_count / 64;
+    EXPECT_EQ(inspected(20, 0), per_slice + 19);
+    EXPECT_EQ(inspected(500, 0), 0U);
+    EXPECT_EQ(inspected(500, 1e3), per_slice + 499);
+    EXPECT_EQ(inspected(INT_MAX, 0), row_count);
+}
+
+/// CMake also runs this with the 2 MiB stacks that threads get under `ulimit -s unlimited`.
+TEST(Inspection, OfManyAccessesInTheLargestGroupsFitsTheStack) {
+    std::string source = "kernel void k(global const int* to, global int* out) {\n";
+    for (int store = 0; store < 48; ++store)
+        source += fmt::format("out[to[get_global_id(0) + {}]] = 1;\n", store);
+    const Buffer<int> to(equal_clones(), counting<int>(row_count + 47));
+    const Buffer<int> out(equal_clones(), row_count + 47);
+    const Kernel kernel = kernel_of(equal_clones(), source + '}');
+    const bool is_cpu = equal_clones().devices().front().type == "cpu";
+    EXPECT_TRUE(was_inspected(kernel(Range(row_count).local(is_cpu ? 4096 : 256), to, out).wait()));
+    EXPECT_THAT(contents(out), Each(1));
 }
 
 TEST(Inspection, OutlastsChangesToDataThatOnlyIndexesSmallTables) {

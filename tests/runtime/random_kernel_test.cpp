@@ -171,7 +171,7 @@ TEST(RandomKernels, TouchOnlyWhatTheirInspectorsFindAndLittleLess) {
         detail::InspectedLaunch launch{summaries[index], call, proved.footprint.shape, {}, {DeviceId(0)}};
         for (const std::uint32_t parameter : inspector.index_buffers)
             launch.indices.push_back(parameter == 3 ? table.get() : nullptr);
-        const InspectedSets sets = inspect(*runtime, launch, *inspector_for(*runtime, launch, true));
+        const InspectedSets sets = inspect(*runtime, launch, *inspector_for(*runtime, launch, true)).sets;
         ASSERT_FALSE(sets.by_access.empty()) << kernels[index].source();
         call.inspected = &sets;
         const Inference inspected = infer_best_cut(call, sets.shape);

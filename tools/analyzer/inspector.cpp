@@ -84,7 +84,7 @@ public:
     const AddressSlice& slice() const { return slice_; }
 
     std::string code() {
-        text_ = slice_.tables() + "WALK {\nBEGIN\n";
+        text_ = slice_.tables() + "WALK {\nREAD_PLAN\n";
         for (const llvm::BasicBlock* block : order_)
             write("bool {} = {};", flag(block), block == order_.front());
         for (const llvm::Argument& parameter : kernel_.args()) declare(parameter);
@@ -127,12 +127,14 @@ private:
     }
 
     /// A loop whose end is not in sight is widened: it runs once more with its counters unknown, which covers
-    /// all later rounds.
+    /// all later rounds. The optimistic walk gives up instead, so that a compiler sees its counters stay
+    /// exact.
     void write_loop(const llvm::Loop& loop) {
         const std::string header = flag(loop.getHeader());
-        write("for (Loop loop_{0} = enter_loop(&doubts); {0};) {{", header);
+        write("for (Loop loop_{0} = enter_loop(doubts); {0};) {{", header);
         write_blocks(&loop);
-        write("if ({0} && must_widen(&loop_{0}, &doubts, &{0})) {{", header);
+        write("if ({0} && must_widen(&loop_{0}, doubts, &{0})) {{", header);
+        write("if (is_optimistic) return false;");
         for (const llvm::PHINode& phi : loop.getHeader()->phis()) {
             for (const auto& [lane, variable] : slice_.variables_of(&phi)) {
                 if (is_phi(phi, *variable))
@@ -142,11 +144,15 @@ private:
         write("}}\n}}");
     }
 
+    /// Any exit of a loop that is not run may be the one that the kernel takes.
     void skip_loop(const llvm::Loop& loop) {
         write("if ({0}) {{ {0} = false;", flag(loop.getHeader()));
         llvm::SmallVector<llvm::Loop::Edge> exits;
         loop.getExitEdges(exits);
-        for (const auto& [from, to] : exits) write_edge(from, to, "true");
+        for (const auto& [from, to] : exits) {
+            if (guards_.contains(from->getTerminator())) write("doubts->is_uncertain = true;");
+            write_edge(from, to, "true");
+        }
         write("}}");
     }
 
@@ -197,10 +203,10 @@ private:
             return;
         }
         const std::string condition = slice_(tested);
-        if (guards_.contains(&terminator)) write("doubts.is_uncertain |= !is_exact({});", condition);
+        if (guards_.contains(&terminator)) write("doubts->is_uncertain |= !is_exact({});", condition);
         for (const llvm::Loop* loop = flow_.loops.getLoopFor(from);
              loop != nullptr && loop->isLoopExiting(from); loop = loop->getParentLoop())
-            write("note_exit(&loop_{}, {});", flag(loop->getHeader()), condition);
+            write("loop_{}.has_known_exit |= is_exact({});", flag(loop->getHeader()), condition);
 
         const auto* const choice = llvm::dyn_cast<llvm::SwitchInst>(&terminator);
         if (choice == nullptr) {
@@ -219,6 +225,10 @@ private:
 
     void write_edge(const llvm::BasicBlock* from, const llvm::BasicBlock* to, const std::string& is_taken) {
         write("if ({}) {{", is_taken);
+        for (const llvm::Loop* loop = flow_.loops.getLoopFor(from); loop != nullptr && !loop->contains(to);
+             loop = loop->getParentLoop()) {
+            if (slice_.runs(loop)) write("loop_{}.may_have_ended = true;", flag(loop->getHeader()));
+        }
         for (const llvm::PHINode& phi : to->phis()) {
             for (const auto& [lane, variable] : slice_.variables_of(&phi)) {
                 if (!is_phi(phi, *variable)) continue;

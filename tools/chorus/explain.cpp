@@ -99,7 +99,7 @@ Inference inspect_launch(const KernelSummary& kernel, Call call, Inference prove
     for (DeviceId device = 0; device < runtime.devices().size(); ++device) {
         if (runtime.devices()[device].is_lead) launch.devices.push_back(device);
     }
-    const InspectedSets sets = inspect(runtime, launch, *inspector_for(runtime, launch, true));
+    const InspectedSets sets = inspect(runtime, launch, *inspector_for(runtime, launch, true)).sets;
     call.inspected = &sets;
     Inference inspected = infer_best_cut(call, sets.shape);
     return inspected.strategy() <= proved.strategy() ? std::move(inspected) : std::move(proved);
