@@ -233,7 +233,16 @@ void Engine::access(BufferId id, const ByteSet& bytes, Access access, std::uniqu
 }
 
 void Engine::access(BufferId id, const ByteSet& bytes, Access access) {
-    const auto task = host_access(id, bytes, access);
+    await_access(host_access(id, bytes, access), access);
+}
+
+void Engine::read_internal(BufferId id, const ByteSet& bytes) {
+    const auto task = host_access(id, bytes, Access::read);
+    task->is_internal = true;
+    await_access(task, Access::read);
+}
+
+void Engine::await_access(const std::shared_ptr<Task>& task, Access access) {
     submit(task, nullptr, access != Access::overwrite);
     wait_for([&] { return task->finished; });
     if (!task->error.empty()) throw Error(task->error);
@@ -756,7 +765,7 @@ void Engine::finish_if_done(Task& task, Seconds now) {
         task.observer->finished({task.error, task.work()});
     }
     if (task.unfinished_steps > 0) return;
-    if (unreported_failure_.empty()) unreported_failure_ = task.error;
+    if (unreported_failure_.empty() && !task.is_internal) unreported_failure_ = task.error;
     task.finish(now);
     last_finish_ = now;
     graph_.finished(task);

@@ -87,6 +87,8 @@ public:
     void access(BufferId id, const ByteSet& bytes, Access access);
     /// The same without waiting.
     void access(BufferId id, const ByteSet& bytes, Access access, std::unique_ptr<Observer> observer);
+    /// A waiting read of a buffer that is Chorus's own. Its error is not kept for `wait_for_all`.
+    void read_internal(BufferId id, const ByteSet& bytes);
     void fill(BufferId id, const ByteSet& bytes, const Pattern& pattern,
               std::unique_ptr<Observer> observer = {});
     void copy(BufferId source, ByteRange range, BufferId target, Bytes position);
@@ -154,6 +156,7 @@ private:
     std::shared_ptr<Task> removal(BufferId id);
     std::shared_ptr<Task> submit_removal(BufferId id, bool may_be_held);
     std::shared_ptr<Task> host_access(BufferId id, const ByteSet& bytes, Access access);
+    void await_access(const std::shared_ptr<Task>& task, Access access);
     void submit(std::shared_ptr<Task> task, std::unique_ptr<Observer> observer = {}, bool host_reads = false,
                 std::size_t most_ahead = SIZE_MAX);
     void wait_if_ahead(Lock& lock, std::size_t most_ahead);

@@ -21,6 +21,7 @@ LaunchTask::LaunchTask(EngineState& state, LaunchRequest request)
         claims.push_back({request_.buffers[use.slot], range.empty() ? ByteRange{0, 1} : range,
                           use.access == Access::read ? Hazards::Mode::read : Hazards::Mode::write});
     }
+    is_internal = request_.spec->is_helper;
     work_.resize(state.devices().size());
     const auto takes_print_flag = [](const auto& kernel) { return kernel && kernel->takes_print_flag; };
     if (std::ranges::any_of(request_.spec->kernels, takes_print_flag)) request_.operands.emplace_back();

@@ -116,6 +116,7 @@ public:
     std::size_t unfinished_steps = 0;
     bool infallible = false;  ///< No failure interrupts it.
     bool is_host_access = false;
+    bool is_internal = false;  ///< Chorus asked for it and handles its failure, so the program is not told.
     bool is_tile =
         false;  ///< It must be planned in its turn, or its data would be evicted before it is used.
     bool holds_claims = false;  ///< Later tasks on its bytes wait for its end, not only its plan.

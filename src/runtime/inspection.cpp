@@ -298,6 +298,11 @@ private:
         return table;
     }
 
+    const std::uint32_t* read_table(const BufferState& table) const {
+        runtime_.engine().read_internal(table.id, ByteRange{0, table.bytes()});
+        return reinterpret_cast<const std::uint32_t*>(table.memory);
+    }
+
     std::vector<std::uint64_t> plan_words() const {
         std::vector<std::uint64_t> words;
         for (std::uint64_t slice = 0; slice < shape_.slices(); ++slice) {
@@ -387,8 +392,7 @@ private:
     bool find_bounds(Items items, const Marks& marks) {
         const auto table = make_results();
         if (!launch(items, *table, marks)) return false;
-        const auto* const words =
-            reinterpret_cast<const std::uint32_t*>(table->on_host({0, table->bytes()}, Access::read).data());
+        const std::uint32_t* const words = read_table(*table);
         const auto result_of = [&](std::uint64_t slice, std::size_t word) {
             std::uint32_t greatest = 0;
             for (std::size_t row = 0; row < rows_.per_slice; ++row)
@@ -524,8 +528,7 @@ private:
 
     void read_marks(const std::vector<Site*>& sites, const Marks& marks) {
         if (sites.empty()) return;
-        const auto* const words = reinterpret_cast<const std::uint32_t*>(
-            marks.table->on_host({0, marks.table->bytes()}, Access::read).data());
+        const std::uint32_t* const words = read_table(*marks.table);
         std::map<Site*, std::vector<ByteSet>> bounds;
         std::map<Slot, std::uint64_t> ranges_left;
         for (Site* site : sites) {

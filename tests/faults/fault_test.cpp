@@ -114,6 +114,7 @@ TEST_F(Faults, AnInspectionThatFailsRefusesNoLaunch) {
         faulty::release();
         const LaunchReport report = launch.wait();
         EXPECT_EQ(contents(out), indices);
+        EXPECT_NO_THROW(runtime.wait());
         if (call == 0) {
             EXPECT_LT(report.devices[0].bytes_in, fault_words * sizeof(unsigned) * 5 / 4);
         }
