@@ -185,10 +185,11 @@ TEST(Strategies, OfAMergeOnlyTheBytesThatSeveralDevicesMayWriteTravel) {
             const std::uint64_t moved =
                 bytes_moved(program.kernel("drop")(range, on_devices, cells, reach, rarity).wait()) +
                 bytes_moved(program.kernel("age")(range, cells).wait());
-            // The contested rows of two cuts leave two devices, and return to those.
+            // The contested rows of two cuts leave two devices, and return to those. CUDA relays them past
+            // the host, whose merge then fetches the old ones once more. Lists of changes add a little.
             const std::uint64_t contested = std::uint64_t{2} * (reach - 1) * width * sizeof(std::uint32_t);
-            EXPECT_THAT(moved, testing::Le(round == 0 ? UINT64_MAX : (rarity == 1 ? 6 : 3) * contested))
-                << reach << ' ' << rarity;
+            const std::uint64_t most = (rarity == 1 ? 6 : 3) * contested + contested / 4;
+            EXPECT_THAT(moved, testing::Le(round == 0 ? UINT64_MAX : most)) << reach << ' ' << rarity;
             for (std::uint32_t i = 0; i < states.size(); ++i) {
                 const std::uint32_t state = states[i] = states[i] * 1664525U + 1013904223U;
                 if ((state >> 8U) % rarity == 0) expected[i + (state >> 16U) % reach * width] = state + i;
