@@ -118,6 +118,26 @@ TEST(WorkItems, KernelsThatCallKernelsSeeTheirWindows) {
         ASSERT_EQ(values.read()[index], 3 * index + 7);
 }
 
+/// NVIDIA's compiler inlines so long a function late. PoCL would take half a minute over it.
+TEST(WorkItems, AVeryLongFunctionGetsTheIdsOfTheWholeLaunch) {
+    const std::uint32_t rounds = clones().devices().front().type == "cpu" ? 40 : 4000;
+    std::string source = "static uint stir(uint x) { x += get_global_id(0);\n";
+    for (std::uint32_t round = 0; round < rounds; ++round)
+        source += fmt::format("x = (x ^ x >> 7) * 3u + {}u;\n", round);
+    source += R"(return x; }
+        kernel void k(global uint* out) { out[get_global_id(0)] = stir(stir(out[get_global_id(0)])); })";
+    const auto stir = [&](std::uint32_t x) {
+        for (std::uint32_t round = 0; round < rounds; ++round) x = (x ^ x >> 7U) * 3 + round;
+        return x;
+    };
+    std::vector<std::uint32_t> expected = counting<std::uint32_t>(1536);
+    const Buffer<std::uint32_t> out(clones(), expected);
+    EXPECT_EQ(devices_used(kernel_of(clones(), source)(Range(out.size()).local(64), out).wait()),
+              clones().devices().size());
+    for (std::uint32_t& id : expected) id = stir(stir(2 * id) + id);
+    EXPECT_EQ(contents(out), expected);
+}
+
 TEST(Whole, WhatCannotBeShownSafeStaysWholeWithAReason) {
     const Buffer<int> values(clones(), 640);
     const auto notes = [](const Launch& launch) {

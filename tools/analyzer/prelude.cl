@@ -54,3 +54,11 @@ __CHORUS_INLINE __chorus_chunk __chorus_unbiased(__chorus_chunk c) {
     for (int i = 0; i < __CHORUS_BIASES; ++i) c.bias[i] = 0;
     return c;
 }
+
+// What a kernel passes to the program's other functions. NVIDIA's compiler (driver 580) reads a kernel's parameter as
+// private memory in a function that it inlines late, which faults. It cannot put the parameter in place of a changed copy.
+#ifdef __NV_CL_C_VERSION
+#define __CHORUS_FROM_KERNEL __chorus_unbiased(__chorus)
+#else
+#define __CHORUS_FROM_KERNEL __chorus
+#endif

@@ -114,6 +114,7 @@ public:
 
     bool VisitFunctionDecl(clang::FunctionDecl* function) {
         if (function->isImplicit() || !function->isDefined()) return true;
+        if (function->doesThisDeclarationHaveABody()) is_in_kernel_ = is_kernel(*function);
         const clang::FunctionTypeLoc type = function->getFunctionTypeLoc();
         if (!type)
             return true;  // declared through a typedef: the rewritten text will not build, and so goes unused
@@ -151,13 +152,18 @@ public:
         }
         rewriting_.edits[offset_of(call->getRParenLoc())] = {
             std::string(call->getNumArgs() == 0 ? "" : ", ") + (prints(*callee) ? "__chorus_printed, " : "") +
-            (is_kernel(*callee) ? "__chorus_unbiased(__chorus)" : "__chorus")};
+            chunk_argument(*callee)};
         return true;
     }
 
 private:
     bool prints(const clang::FunctionDecl& function) const {
         return printing_.contains(function.getCanonicalDecl());
+    }
+
+    const char* chunk_argument(const clang::FunctionDecl& callee) const {
+        if (is_kernel(callee)) return "__chorus_unbiased(__chorus)";
+        return is_in_kernel_ && callee.isDefined() ? "__CHORUS_FROM_KERNEL" : "__chorus";
     }
 
     /// Where a token was written, even if one of the language's own macros has since passed it on.
@@ -192,6 +198,7 @@ private:
     const clang::SourceManager& sources_;
     const FunctionSet printing_;
     Rewriting& rewriting_;
+    bool is_in_kernel_ = false;
 };
 
 /// The text that Clang parses: the original, less the bodies of the functions that only a vendor's compiler
