@@ -36,8 +36,22 @@ constexpr std::array<std::string_view, 8> launch_wide_functions{
 
 using FunctionSet = std::set<const clang::FunctionDecl*>;
 
-/// The defined functions that reach `printf`, by their first declarations.
-FunctionSet functions_that_print(clang::ASTContext& context) {
+bool is_printf(const clang::FunctionDecl& function) {
+    return !function.isDefined() && function.getNameAsString() == "printf";
+}
+
+bool is_launch_wide(const clang::FunctionDecl& function) {
+    return !function.isDefined() && std::ranges::count(launch_wide_functions, function.getNameAsString()) > 0;
+}
+
+bool reads_chunk(const clang::FunctionDecl& function) {
+    return is_launch_wide(function) || (function.isDefined() && is_kernel(*function.getDefinition()));
+}
+
+using FunctionTest = bool (*)(const clang::FunctionDecl&);
+
+/// The defined functions that call one which passes the test, at any depth, by their first declarations.
+FunctionSet functions_that_reach(clang::ASTContext& context, FunctionTest is_sought) {
     struct CallFinder : clang::RecursiveASTVisitor<CallFinder> {
         bool VisitFunctionDecl(clang::FunctionDecl* function) {
             if (function->doesThisDeclarationHaveABody()) caller = function->getCanonicalDecl();
@@ -48,24 +62,26 @@ FunctionSet functions_that_print(clang::ASTContext& context) {
             const clang::FunctionDecl* const callee = call->getDirectCallee();
             if (callee == nullptr || caller == nullptr) return true;
             if (callee->isDefined()) callers.emplace(callee->getCanonicalDecl(), caller);
-            if (!callee->isDefined() && callee->getNameAsString() == "printf") pending.push_back(caller);
+            if (is_sought(*callee)) pending.push_back(caller);
             return true;
         }
 
+        FunctionTest is_sought = nullptr;
         const clang::FunctionDecl* caller = nullptr;
         std::multimap<const clang::FunctionDecl*, const clang::FunctionDecl*> callers;
         std::vector<const clang::FunctionDecl*> pending;
     } finder;
+    finder.is_sought = is_sought;
     finder.TraverseAST(context);
-    FunctionSet printing;
+    FunctionSet reaching;
     while (!finder.pending.empty()) {
         const clang::FunctionDecl* const function = finder.pending.back();
         finder.pending.pop_back();
-        if (!printing.insert(function).second) continue;
+        if (!reaching.insert(function).second) continue;
         for (auto [entry, end] = finder.callers.equal_range(function); entry != end; ++entry)
             finder.pending.push_back(entry->second);
     }
-    return printing;
+    return reaching;
 }
 
 /// The changes that make a rewritten text of the original.
@@ -105,11 +121,14 @@ struct Rewriting {
     }
 };
 
+/// A function that does not need the chunk stays as it was written. Another parameter could change what the
+/// compiler inlines, and so how it rounds under relaxed arithmetic.
 class ChunkThreader : public clang::RecursiveASTVisitor<ChunkThreader> {
 public:
     ChunkThreader(clang::ASTContext& context, Rewriting& rewriting)
         : sources_(context.getSourceManager()),
-          printing_(functions_that_print(context)),
+          printing_(functions_that_reach(context, is_printf)),
+          needing_chunk_(functions_that_reach(context, reads_chunk)),
           rewriting_(rewriting) {}
 
     bool VisitFunctionDecl(clang::FunctionDecl* function) {
@@ -119,8 +138,9 @@ public:
         if (!type)
             return true;  // declared through a typedef: the rewritten text will not build, and so goes unused
 
-        const std::string added = std::string(prints(*function) ? "__global uint* __chorus_printed, " : "") +
-                                  "__chorus_chunk __chorus";
+        const std::string added =
+            additions(*function, "__global uint* __chorus_printed", "__chorus_chunk __chorus");
+        if (added.empty()) return true;
         if (function->param_empty()) {  // there may be a "void" to replace
             const unsigned inside = offset_of(type.getLParenLoc()) + 1;
             rewriting_.edits[inside] = {added, offset_of(type.getRParenLoc()) - inside};
@@ -139,26 +159,32 @@ public:
     bool VisitCallExpr(clang::CallExpr* call) {
         const clang::FunctionDecl* const callee = call->getDirectCallee();
         if (callee == nullptr) return true;
-        if (!callee->isDefined()) {
-            const std::string name = callee->getNameAsString();
-            if (name == "printf") {
-                rewriting_.edits[offset_of(call->getBeginLoc())] = {
-                    "(__chorus_printed ? (int)(*__chorus_printed = 1) : "};
-                rewriting_.edits[offset_of(call->getRParenLoc())] = {")"};
-            }
-            if (std::ranges::find(launch_wide_functions, name) == launch_wide_functions.end()) return true;
+        if (is_printf(*callee)) {
+            rewriting_.edits[offset_of(call->getBeginLoc())] = {
+                "(__chorus_printed ? (int)(*__chorus_printed = 1) : "};
+            rewriting_.edits[offset_of(call->getRParenLoc())] = {")"};
+        }
+        if (is_launch_wide(*callee))
             rewriting_.edits[offset_of(call->getCallee()->IgnoreParenImpCasts()->getExprLoc())] = {
                 "__chorus_"};
-        }
-        rewriting_.edits[offset_of(call->getRParenLoc())] = {
-            std::string(call->getNumArgs() == 0 ? "" : ", ") + (prints(*callee) ? "__chorus_printed, " : "") +
-            chunk_argument(*callee)};
+        const std::string added = additions(*callee, "__chorus_printed", chunk_argument(*callee));
+        if (!added.empty())
+            rewriting_.edits[offset_of(call->getRParenLoc())] = {(call->getNumArgs() == 0 ? "" : ", ") +
+                                                                 added};
         return true;
     }
 
 private:
     bool prints(const clang::FunctionDecl& function) const {
         return printing_.contains(function.getCanonicalDecl());
+    }
+
+    /// Those of the two parameters or arguments that the function takes, as a list.
+    std::string additions(const clang::FunctionDecl& function, const std::string& printed,
+                          const std::string& chunk) const {
+        if (!reads_chunk(function) && !needing_chunk_.contains(function.getCanonicalDecl()))
+            return prints(function) ? printed : "";
+        return prints(function) ? printed + ", " + chunk : chunk;
     }
 
     const char* chunk_argument(const clang::FunctionDecl& callee) const {
@@ -197,6 +223,7 @@ private:
 
     const clang::SourceManager& sources_;
     const FunctionSet printing_;
+    const FunctionSet needing_chunk_;
     Rewriting& rewriting_;
     bool is_in_kernel_ = false;
 };
