@@ -55,6 +55,24 @@ TEST_F(Habits, AStencilIsRightOnEveryMakersCardsAndNeverUsesAnothersPinnedMemory
         EXPECT_EQ(makers::counts_of(name).slow_copies, 0U) << name;
 }
 
+/// Each device gets a band of every row, and the buffers end before their last row does.
+TEST_F(Habits, ARectangleMayEndInItsBuffersLastPitch) {
+    constexpr std::size_t pitch = 3200;
+    constexpr std::size_t count = 8 * pitch - 600;
+    const Runtime runtime(
+        {.devices = "green", .shares = {1, 1}, .cache = false, .named = {{"provider", "opencl"}}});
+    const Kernel twice = kernel_of(runtime, R"(kernel void k(global const int* in, global int* out) {
+        for (int row = 0; row < 8; ++row)
+            out[row * 3200 + get_global_id(0)] = 2 * in[row * 3200 + get_global_id(0)];
+    })");
+    const Buffer<int> in(runtime, counting<int>(count));
+    const Buffer<int> out(runtime, count);
+    EXPECT_EQ(devices_used(twice(Range(2560).local(64), in, out).wait()), 2U);
+    const std::vector<int> doubled = contents(out);
+    for (std::size_t index = 0; index < count; ++index)
+        ASSERT_EQ(doubled[index], index % pitch < 2560 ? 2 * index : 0) << index;
+}
+
 TEST_F(Habits, AnIntegratedGpuWorksInPlaceOnWholeCacheLines) {
     const Runtime runtime({.devices = "integrated", .cache = false});
     const Kernel add = kernel_of(runtime, "kernel void k(global int* v) { v[get_global_id(0)] += 1; }");

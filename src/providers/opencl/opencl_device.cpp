@@ -163,6 +163,17 @@ Handle<cl_event> OpenclDevice::enqueue(cl_command_queue queue, const RowCopy& co
     };
     constexpr cl_bool blocking = CL_FALSE;
     const auto [from, to, size, rows] = copy;
+    // NVIDIA's driver counts a whole pitch for the last row too. If that does not fit, the row goes by
+    // itself.
+    if (rows > 1 && (rows * from.pitch > from.block_size || rows * to.pitch > to.block_size)) {
+        const auto last_row_of = [others = rows - 1](RowCopy::End end) {
+            if (end.host != nullptr) end.host += others * end.pitch;
+            if (end.host == nullptr) end.offset += others * end.pitch;
+            return end;
+        };
+        enqueue(queue, {last_row_of(from), last_row_of(to), size / rows, 1}, false);
+        return enqueue(queue, {from, to, size - size / rows, rows - 1}, with_event);
+    }
     if (to.host != nullptr) {
         rows > 1
             ? call_for_rows("a download", api.clEnqueueReadBufferRect, size, rows, from.buffer, blocking,
@@ -230,15 +241,11 @@ void OpenclDevice::carry_out(const Command& command, const Route& route) {
             },
             [&](const command::Upload& c) {
                 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the source is only read
-                copy(c, {.host = const_cast<std::byte*>(c.from)},
-                     {.buffer = block(c.block), .offset = c.offset});
+                copy(c, {.host = const_cast<std::byte*>(c.from)}, end_in(c.block, c.offset));
             },
-            [&](const command::Download& c) {
-                copy(c, {.buffer = block(c.block), .offset = c.offset}, {.host = c.to});
-            },
+            [&](const command::Download& c) { copy(c, end_in(c.block, c.offset), {.host = c.to}); },
             [&](const command::Copy& c) {
-                copy(c, {.buffer = block(c.from), .offset = c.from_offset},
-                     {.buffer = block(c.to), .offset = c.to_offset});
+                copy(c, end_in(c.from, c.from_offset), end_in(c.to, c.to_offset));
             },
             [&](const command::Fill& c) {
                 const Api& api = context_->api();

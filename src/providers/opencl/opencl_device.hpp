@@ -44,6 +44,7 @@ private:
             std::byte* host = nullptr;
             Bytes offset = 0;
             Bytes pitch = 0;
+            Bytes block_size = UINT64_MAX;
         };
         End from;
         End to;
@@ -84,6 +85,9 @@ private:
     Block allocate(const command::Allocate& command) const;
     Handle<cl_mem> buffer_over(std::byte* memory, Bytes size) const;
     void watch_queues();
+    RowCopy::End end_in(BlockId id, Bytes offset) const {
+        return {.buffer = block(id), .offset = offset, .block_size = blocks_[id].size};
+    }
     cl_mem block(BlockId id) const { return id == no_block ? nullptr : blocks_[id].memory.get(); }
 
     std::shared_ptr<const Context> context_;

@@ -285,6 +285,27 @@ void add_compiler(cl_icd_dispatch& table) {
     };
 }
 
+/// NVIDIA's driver counts a whole pitch for a rectangle's last row too.
+bool refuses_rows(cl_command_queue queue, cl_mem buffer, std::size_t rows, std::size_t pitch) {
+    std::size_t size = 0;
+    pocl().clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, nullptr);
+    return owner_of(context_of(queue)).maker == Maker::nvidia && rows * pitch > size;
+}
+
+void add_rectangles(cl_icd_dispatch& table) {
+    const auto with_host = []<auto slot>() {
+        return [](cl_command_queue queue, cl_mem buffer, cl_bool blocks, const std::size_t* origin,
+                  const std::size_t* host_origin, const std::size_t* region, std::size_t pitch,
+                  auto... rest) {
+            return refuses_rows(queue, buffer, region[1], pitch)
+                       ? CL_INVALID_VALUE
+                       : (pocl().*slot)(queue, buffer, blocks, origin, host_origin, region, pitch, rest...);
+        };
+    };
+    table.clEnqueueReadBufferRect = with_host.operator()<&cl_icd_dispatch::clEnqueueReadBufferRect>();
+    table.clEnqueueWriteBufferRect = with_host.operator()<&cl_icd_dispatch::clEnqueueWriteBufferRect>();
+}
+
 void add_memory(cl_icd_dispatch& table) {
     table.clCreateBuffer = [](cl_context context, cl_mem_flags flags, std::size_t size, void* host,
                               cl_int* status) -> cl_mem {
@@ -369,6 +390,7 @@ void add_all_devices() {
     add_queries(table);
     add_compiler(table);
     add_memory(table);
+    add_rectangles(table);
     const auto at_bus = [](cl_uint bus) { return bytes(cl_device_pci_bus_info_khr{1, bus, 0, 0}); };
 
     add_platform(table, Maker::clover, "Clover", "Mesa", "OpenCL 1.1 Mesa 22.3");
