@@ -15,7 +15,13 @@ cl::Program Seat::build(const std::string& source) const {
 
 std::vector<Seat> open_seats(const Options& options) {
     std::vector<Seat> seats;
-    for (const opencl::SelectedDevice& member : opencl::choose_devices(options)) {
+    std::vector<opencl::SelectedDevice> members = opencl::choose_devices(options);
+    const auto model = [](const opencl::SelectedDevice& d) {
+        return std::tie(d.identity, d.info.compute_units);
+    };
+    for (opencl::SelectedDevice& member : members) {
+        member.traits.device_class =
+            DeviceId(std::ranges::find(members, model(member), model) - members.begin());
         const cl::Device device(member.id, true);
         const cl::Context context(device);
         seats.push_back({member, seats.size(), context, cl::CommandQueue(context, device)});
