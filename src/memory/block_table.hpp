@@ -83,6 +83,9 @@ private:
     std::vector<BlockId> spares_;
     std::vector<Ticket> releases_;
     Bytes used_ = 0;
+    std::optional<Bytes>
+        last_trimmed_;  ///< The size of the last spare that was released for holding too much.
+    bool has_trimmed_in_vain_ = false;
     std::uint64_t clock_ = 1;
 };
 

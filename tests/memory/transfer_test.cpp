@@ -91,6 +91,28 @@ TEST(Spares, HoldAsMuchAsTheLiveBuffersDoAndLittleOnceThoseHaveGone) {
     EXPECT_EQ(rig.engine().device_memory_in_use(), 0U);
 }
 
+/// As a library's workspace is, this one is filled piece by piece and then read whole, so its windows change.
+TEST(Spares, ServeALoopWhoseWorkspaceOutweighsItsDataUntilThatDataHasGone) {
+    constexpr std::uint64_t words = gibibyte / 4;
+    Rig rig({card(1, 16 * gibibyte)}, Rig::Mode::times_only);
+    Rig::Kernel kernel = rig.kernel(1e-12);
+    const BufferId data = rig.buffer(2 * words);
+    const auto step = [&] {
+        const BufferId workspace = rig.buffer(3 * words);
+        for (const std::uint64_t first : {0UL, words})
+            rig.launch(kernel, line_of(1024), {{workspace, Access::update, fixed(first, words)}});
+        rig.launch(kernel, line_of(2 * words, 256),
+                   {{workspace, Access::read, all()}, {data, Access::update, each()}});
+        rig.engine().remove_buffer(workspace);
+    };
+    for (int round = 0; round < 3; ++round) rig.time(step);
+    const std::uint64_t allocations = rig.device(0).allocations();
+    for (int round = 0; round < 3; ++round) rig.time(step);
+    EXPECT_EQ(rig.device(0).allocations(), allocations);
+    rig.time([&] { rig.engine().remove_buffer(data); });
+    EXPECT_LE(rig.engine().device_memory_in_use(), gibibyte);
+}
+
 TEST_F(Transfers, NarrowRowsGoStraightToTheCardsThatHoldThemAndBack) {
     Rig rig(twins(2, card()), Rig::Mode::with_data, {.shares = {1, 1}});
     const BufferId buffer = rig.buffer(words, false);
