@@ -13,15 +13,20 @@ cl::Program Seat::build(const std::string& source) const {
     return program;
 }
 
-std::vector<Seat> open_seats(const Options& options) {
-    std::vector<Seat> seats;
-    std::vector<opencl::SelectedDevice> members = opencl::choose_devices(options);
+std::vector<opencl::SelectedDevice> classified_devices(const Options& options) {
+    std::vector<opencl::SelectedDevice> devices = opencl::choose_devices(options);
     const auto model = [](const opencl::SelectedDevice& d) {
         return std::tie(d.identity, d.info.compute_units);
     };
-    for (opencl::SelectedDevice& member : members) {
-        member.traits.device_class =
-            DeviceId(std::ranges::find(members, model(member), model) - members.begin());
+    for (opencl::SelectedDevice& device : devices)
+        device.traits.device_class =
+            DeviceId(std::ranges::find(devices, model(device), model) - devices.begin());
+    return devices;
+}
+
+std::vector<Seat> open_seats(const Options& options) {
+    std::vector<Seat> seats;
+    for (const opencl::SelectedDevice& member : classified_devices(options)) {
         const cl::Device device(member.id, true);
         const cl::Context context(device);
         seats.push_back({member, seats.size(), context, cl::CommandQueue(context, device)});

@@ -26,7 +26,10 @@ struct Seat {  // NOLINT(bugprone-exception-escape): the OpenCL wrappers may thr
     cl::Program build(const std::string& source) const;
 };
 
-/// The devices that the options choose, each with a context of its own.
+/// The devices that the options choose. A device's class is the index of the first that is like it.
+std::vector<opencl::SelectedDevice> classified_devices(const Options& options);
+
+/// Those devices, each with a context of its own.
 std::vector<Seat> open_seats(const Options& options);
 
 /// The source of one of the examples' kernels.

@@ -40,7 +40,7 @@ bool machine_is_quiet() {
 class Starpu {
 public:
     explicit Starpu(const Options& options) {
-        if (starpu_devices.empty()) starpu_devices = opencl::choose_devices(options);
+        if (starpu_devices.empty()) starpu_devices = classified_devices(options);
         std::string folder = (std::filesystem::temp_directory_path() / "chorus-starpu-XXXXXX").string();
         if (::mkdtemp(folder.data()) == nullptr) fail("cannot make a folder for StarPU like {}", folder);
         folder_ = folder;
