@@ -118,6 +118,23 @@ TEST(WorkItems, KernelsThatCallKernelsSeeTheirWindows) {
         ASSERT_EQ(values.read()[index], 3 * index + 7);
 }
 
+TEST(WorkItems, FunctionsThatAskForIdsMixWithOthersAtAnyDepth) {
+    const Kernel kernel = kernel_of(clones(), R"(
+        int group(void);
+        int three(void) { return 3; }
+        int complain(void) { return printf("negative\n"); }
+        int checked(int x) { return x < 0 ? complain() : x; }
+        int scaled(int x) { return checked(x) * three() + group(); }
+        int group(void) { return get_group_id(0) < get_num_groups(0) ? get_group_id(0) : complain(); }
+        int twice(int x) { return scaled(scaled(x)); }
+        kernel void k(global int* values) { values[get_global_id(0)] = twice(values[get_global_id(0)]) + three(); })");
+    std::vector<int> expected = counting<int>(1536);
+    const Buffer<int> values(clones(), expected);
+    EXPECT_EQ(devices_used(kernel(Range(values.size()).local(64), values).wait()), clones().devices().size());
+    for (int& id : expected) id = 9 * id + 4 * (id / 64) + 3;
+    EXPECT_EQ(contents(values), expected);
+}
+
 /// NVIDIA's compiler inlines so long a function late. PoCL would take half a minute over it.
 TEST(WorkItems, AVeryLongFunctionGetsTheIdsOfTheWholeLaunch) {
     const std::uint32_t rounds = clones().devices().front().type == "cpu" ? 40 : 4000;
