@@ -15,12 +15,9 @@ cl::Program Seat::build(const std::string& source) const {
 
 std::vector<opencl::SelectedDevice> classified_devices(const Options& options) {
     std::vector<opencl::SelectedDevice> devices = opencl::choose_devices(options);
-    const auto model = [](const opencl::SelectedDevice& d) {
-        return std::tie(d.identity, d.info.compute_units);
-    };
     for (opencl::SelectedDevice& device : devices)
-        device.traits.device_class =
-            DeviceId(std::ranges::find(devices, model(device), model) - devices.begin());
+        device.traits.device_class = DeviceId(
+            std::ranges::find(devices, device.class_key(), &PhysicalDevice::class_key) - devices.begin());
     return devices;
 }
 

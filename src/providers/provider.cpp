@@ -53,8 +53,7 @@ std::vector<PhysicalDevice> enumerate_devices(const Options& options, const Prov
                 return std::ranges::find(all.begin() + own, all.end(), key(device), key) - all.begin();
             };
             device.hardware = DeviceId(first_with_same([](const PhysicalDevice& d) { return d.info.index; }));
-            device.traits.device_class = DeviceId(first_with_same(
-                [](const PhysicalDevice& d) { return std::tie(d.identity, d.info.compute_units); }));
+            device.traits.device_class = DeviceId(first_with_same(std::mem_fn(&PhysicalDevice::class_key)));
             device.traits.memory.pinning_domain =
                 PinningDomain(device.shares_pinned_memory ? first_with_same([](const PhysicalDevice& d) {
                     return std::tie(d.info.platform, d.provider);

@@ -83,6 +83,8 @@ struct PhysicalDevice {
     bool takes_unaligned_sub_buffers = false;
 
     std::shared_ptr<const DeviceContext> open() const { return make_context(*this); }
+    /// Devices with equal keys are of one class, and so are taken to be equally fast.
+    auto class_key() const { return std::tie(identity, info.compute_units); }
     /// Whether the two come from one maker and are of one type, and so run a work-group in the same way.
     bool is_akin_to(const PhysicalDevice& other) const {
         return std::tie(info.platform, info.vendor, info.type) ==
