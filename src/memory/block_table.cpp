@@ -57,7 +57,7 @@ void BlockTable::take_room(BlockId id, Bytes size, DeviceId device, Step::Action
 }
 
 BlockId BlockTable::allocate(BufferId owner, Bytes size) {
-    if (size == last_trimmed_) has_trimmed_in_vain_ = true;
+    if (size == last_trimmed_size_) has_reallocated_trimmed_ = true;
     const BlockId id = add_block(owner);
     blocks_[id].size = size;
     take_room(id, size, Topology::device_of(memory_), step::Allocate{id, size});
@@ -133,21 +133,18 @@ void BlockTable::make_spare(BlockId id) {
 }
 
 void BlockTable::trim_spares() {
-    const auto spare_bytes = [&] {
-        Bytes total = 0;
-        for (const BlockId spare : spares_) total += blocks_[spare].held();
-        return total;
-    };
+    Bytes live = used_;
+    for (const BlockId spare : spares_) live -= blocks_[spare].held();
     // Freeing waits for all kernels on a card, also those of its other parts. So a loop that has had to
     // allocate a trimmed block again may keep more.
-    const Bytes live = used_ - spare_bytes();
-    const Bytes most =
-        std::max(tuning::most_spare_bytes, live * (has_trimmed_in_vain_ ? tuning::spares_in_a_loop : 1));
-    while (spares_.size() > tuning::most_spares || spare_bytes() > most) {
-        if (spare_bytes() > most) last_trimmed_ = blocks_[spares_.front()].size;
+    const unsigned factor = has_reallocated_trimmed_ ? tuning::loop_spare_factor : 1;
+    const Bytes most = std::max(tuning::most_spare_bytes, factor * live);
+    while (used_ - live > most) {
+        last_trimmed_size_ = blocks_[spares_.front()].size;
         release(spares_.front());
     }
-    if (live == 0) has_trimmed_in_vain_ = false;
+    while (spares_.size() > tuning::most_spares) release(spares_.front());
+    if (live == 0) has_reallocated_trimmed_ = false;
 }
 
 void BlockTable::keep_only(const std::set<BlockId>& kept) {

@@ -83,9 +83,9 @@ private:
     std::vector<BlockId> spares_;
     std::vector<Ticket> releases_;
     Bytes used_ = 0;
-    std::optional<Bytes>
-        last_trimmed_;  ///< The size of the last spare that was released for holding too much.
-    bool has_trimmed_in_vain_ = false;
+    /// Of the last spare that was released because the spares held too many bytes.
+    std::optional<Bytes> last_trimmed_size_;
+    bool has_reallocated_trimmed_ = false;
     std::uint64_t clock_ = 1;
 };
 

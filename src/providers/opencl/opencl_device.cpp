@@ -167,8 +167,11 @@ Handle<cl_event> OpenclDevice::enqueue(cl_command_queue queue, const RowCopy& co
     // itself.
     if (rows > 1 && (rows * from.pitch > from.block_size || rows * to.pitch > to.block_size)) {
         const auto last_row_of = [others = rows - 1](RowCopy::End end) {
-            if (end.host != nullptr) end.host += others * end.pitch;
-            if (end.host == nullptr) end.offset += others * end.pitch;
+            if (end.host != nullptr) {
+                end.host += others * end.pitch;
+            } else {
+                end.offset += others * end.pitch;
+            }
             return end;
         };
         enqueue(queue, {last_row_of(from), last_row_of(to), size / rows, 1}, false);
