@@ -1,4 +1,5 @@
 /// Undeclared launches under each strategy, and `verify`, on real drivers.
+#include "providers/provider.hpp"
 #include "runtime/comparison.hpp"
 #include "support/analysis.hpp"
 #include "support/drivers.hpp"
@@ -169,6 +170,7 @@ TEST(Strategies, OnlyTheChangedElementsOfAMergeTravel) {
 TEST(Strategies, OfAMergeOnlyTheBytesThatSeveralDevicesMayWriteTravel) {
     constexpr std::uint32_t width = 256;
     constexpr std::uint32_t rows = 768;
+    const bool is_cuda = enumerate_devices(apart()).front().provider == "CUDA";
     const Program program = equal_clones().build(R"(
         kernel void drop(global uint* states, global uint* cells, uint reach, uint rarity) {
             const uint i = get_global_id(0), state = states[i] = states[i] * 1664525u + 1013904223u;
@@ -188,7 +190,7 @@ TEST(Strategies, OfAMergeOnlyTheBytesThatSeveralDevicesMayWriteTravel) {
             // The contested rows of two cuts leave two devices, and return to those. CUDA relays them past
             // the host, whose merge then fetches the old ones once more. Lists of changes add a little.
             const std::uint64_t contested = std::uint64_t{2} * (reach - 1) * width * sizeof(std::uint32_t);
-            const std::uint64_t most = (rarity == 1 ? 6 : 3) * contested + contested / 4;
+            const std::uint64_t most = (rarity == 1 ? 6 : 3) * contested + (is_cuda ? contested / 4 : 0);
             EXPECT_THAT(moved, testing::Le(round == 0 ? UINT64_MAX : most)) << reach << ' ' << rarity;
             for (std::uint32_t i = 0; i < states.size(); ++i) {
                 const std::uint32_t state = states[i] = states[i] * 1664525U + 1013904223U;

@@ -135,7 +135,7 @@ TEST(WorkItems, FunctionsThatAskForIdsMixWithOthersAtAnyDepth) {
     EXPECT_EQ(contents(values), expected);
 }
 
-/// NVIDIA's compiler inlines so long a function late. PoCL would take half a minute over it.
+/// NVIDIA's compiler inlines a function of 4,000 statements late. PoCL compiles that slowly, so it gets 40.
 TEST(WorkItems, AVeryLongFunctionGetsTheIdsOfTheWholeLaunch) {
     const std::uint32_t rounds = clones().devices().front().type == "cpu" ? 40 : 4000;
     std::string source = "static uint stir(uint x) { x += get_global_id(0);\n";
