@@ -118,6 +118,22 @@ TEST(WorkItems, KernelsThatCallKernelsSeeTheirWindows) {
         ASSERT_EQ(values.read()[index], 3 * index + 7);
 }
 
+TEST(WorkItems, AKernelThatIsCalledThroughAPlainPrototypeSeesItsWindow) {
+    Options options = apart(2);
+    options.memory_limit = 20'000;
+    const Runtime runtime(options);
+    const Kernel kernel = kernel_of(runtime, R"(
+        void inner(global int* values);
+        void helper(global int* values) { inner(values); }
+        kernel void k(global int* values) { inner(values); helper(values); }
+        kernel void inner(global int* values) { values[get_global_id(0)] += get_global_id(0); })");
+    std::vector<int> expected = counting<int>(32'000);
+    const Buffer<int> values(runtime, expected);
+    kernel(Range(values.size()).local(32), values);
+    for (int& id : expected) id *= 3;
+    EXPECT_EQ(contents(values), expected);
+}
+
 TEST(WorkItems, FunctionsThatAskForIdsMixWithOthersAtAnyDepth) {
     const Kernel kernel = kernel_of(clones(), R"(
         int group(void);

@@ -45,7 +45,7 @@ bool is_launch_wide(const clang::FunctionDecl& function) {
 }
 
 bool reads_chunk(const clang::FunctionDecl& function) {
-    return is_launch_wide(function) || (function.isDefined() && is_kernel(*function.getDefinition()));
+    return is_launch_wide(function) || (function.isDefined() && is_kernel(function));
 }
 
 using FunctionTest = bool (*)(const clang::FunctionDecl&);

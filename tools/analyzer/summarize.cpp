@@ -273,9 +273,9 @@ std::uint64_t value_of(Size size, const clang::ASTContext& context) {
 
 bool is_kernel(const clang::FunctionDecl& function) {
 #if CLANG_VERSION_MAJOR >= 21
-    return function.hasAttr<clang::DeviceKernelAttr>();
+    return function.getMostRecentDecl()->hasAttr<clang::DeviceKernelAttr>();
 #else
-    return function.hasAttr<clang::OpenCLKernelAttr>();
+    return function.getMostRecentDecl()->hasAttr<clang::OpenCLKernelAttr>();
 #endif
 }
 
