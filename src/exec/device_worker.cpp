@@ -36,7 +36,7 @@ DeviceWorker::DeviceWorker(DeviceId id, Device& device, Deliver deliver, bool th
       submit_capabilities_(device.submit_capabilities()),
       deliver_(std::move(deliver)),
       may_spin_(may_spin),
-      callers_drive_(threaded && may_spin && is_alone && submit_capabilities_.submits_promptly) {
+      callers_drive_(may_spin && is_alone && submit_capabilities_.submits_promptly) {
     if (!threaded) return;
     thread_ = start_thread("chorus-worker", [this] {
         confine_thread(0, submit_capabilities_.feeder_cores);
@@ -65,6 +65,8 @@ void DeviceWorker::post(const Command& command) {
     may_gather_ = (posted_.empty() || may_gather_) && !command.urgent &&
                   command.expected < tuning::short_command && posted_time_ < tuning::longest_gathered;
     may_block_ = (!posted_.empty() && may_block_) || command.is_immediate();
+    const auto* const run = std::get_if<command::Run>(&command.action);
+    only_single_calls_ = (posted_.empty() || only_single_calls_) && run != nullptr && run->next == nullptr;
     posted_.push_back(command);
     any_posted_ = needs_kick_ = true;
 }
@@ -79,9 +81,11 @@ void DeviceWorker::kick() {
 void DeviceWorker::flush() {
     if (!needs_kick_.exchange(false)) return;
     if (!submit_capabilities_.submits_at_once) {
-        // A busy device hides the delay of handing a command to its worker. Once a burst of commands has
-        // reached the worker it stays there, since the worker can batch them.
-        if (callers_drive_ && !may_block_ && !worker_has_burst_ && in_flight_ == 0) {
+        // A busy device hides the delay of handing a command to its worker, but a few kernel calls may end
+        // too soon for that. Once a burst of commands has reached the worker it stays there, since the worker
+        // can batch them.
+        const std::size_t busy_from = only_single_calls_ ? tuning::most_calls_by_caller : 1;
+        if (callers_drive_ && !may_block_ && !worker_has_burst_ && in_flight_ < busy_from) {
             submit_as_caller();
             if (wakes_by_itself_ && !any_posted_) return;
         }

@@ -82,7 +82,7 @@ private:
     const Deliver deliver_;
     const bool may_spin_;
     /// A program that waits after each launch would pay for two hand-overs between threads. So on a sole
-    /// device, callers submit while nothing is in flight, and poll while they wait.
+    /// device, callers submit while little is in flight, and poll while they wait.
     const bool callers_drive_;
 
     std::mutex posted_mutex_;
@@ -91,7 +91,8 @@ private:
     std::atomic<bool> may_gather_ = false;
     std::atomic<bool> needs_kick_ = false;
     std::atomic<bool> any_posted_ = false;
-    std::atomic<bool> may_block_ = false;  ///< Submitting the posted commands may take long.
+    std::atomic<bool> may_block_ = false;          ///< Submitting the posted commands may take long.
+    std::atomic<bool> only_single_calls_ = false;  ///< Each posted command is one kernel call.
 
     std::mutex device_mutex_;  ///< Taken before `posted_mutex_`, so that commands stay in order.
     std::vector<Command> batch_;

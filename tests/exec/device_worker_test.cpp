@@ -1,18 +1,19 @@
 #include "exec/device_worker.hpp"
 
+#include "core/tuning.hpp"
 #include "support/checks.hpp"
 
 namespace chorus::test {
 namespace {
 
-/// Like a CPU's driver, but it finishes commands only when it is told to.
+/// It finishes commands only when it is told to.
 class HandDriven final : public Device {
 public:
+    explicit HandDriven(SubmitCapabilities capabilities) : capabilities_(std::move(capabilities)) {}
+
     const std::string& name() const override { return name_; }
     DeviceTraits traits() const override { return {}; }
-    SubmitCapabilities submit_capabilities() const override {
-        return {.submits_at_once = true, .signals = true};
-    }
+    SubmitCapabilities submit_capabilities() const override { return capabilities_; }
     std::optional<Seconds> next_due() const override { return std::nullopt; }
     HostMemory allocate_pinned(Bytes /*size*/) override { return nullptr; }
 
@@ -36,6 +37,7 @@ public:
     std::vector<std::size_t> batches;
 
 private:
+    SubmitCapabilities capabilities_;
     std::string name_;
     std::size_t running_ = 0;
     std::size_t done_ = 0;
@@ -50,7 +52,7 @@ protected:
         }
     }
 
-    HandDriven device;
+    HandDriven device{{.submits_at_once = true, .signals = true}};
     DeviceWorker worker{0, device, [this](const Delivery&) { worker.kick(); }, false, false};
 };
 
@@ -80,6 +82,37 @@ TEST_F(ShortCommands, DoNotGatherWithoutEnd) {
     give(1000);
     EXPECT_GT(device.batches.size(), 10U);
     EXPECT_LT(device.batches.size(), 30U);
+}
+
+/// The worker has no thread, so whatever is submitted before `advance` was submitted by the caller.
+class SoleCard : public testing::Test {
+protected:
+    void give(const Command::Action& action) {
+        worker.post({.ticket = {}, .action = action});
+        worker.kick();
+    }
+
+    const command::Run call{nullptr, {}, nullptr, {}, {}};
+    HandDriven device{{.submits_promptly = true}};
+    DeviceWorker worker{0, device, [](const Delivery&) {}, false, true, true};
+};
+
+TEST_F(SoleCard, GetsTheStartOfABurstFromTheCallerAndTheRestFromTheWorker) {
+    for (std::size_t index = 0; index < tuning::most_calls_by_caller + 3; ++index) give(call);
+    EXPECT_EQ(device.batches, std::vector<std::size_t>(tuning::most_calls_by_caller, 1));
+    worker.advance();
+    EXPECT_EQ(device.batches.back(), 3U);
+}
+
+TEST_F(SoleCard, GetsAReplayFromTheWorkerOnceItIsBusy) {
+    command::Run replay = call;
+    replay.next = &call;
+    give(call);
+    give(replay);
+    give(call);
+    EXPECT_THAT(device.batches, ElementsAre(1));
+    worker.advance();
+    EXPECT_THAT(device.batches, ElementsAre(1, 2));
 }
 
 }  // namespace
