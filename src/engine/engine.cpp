@@ -124,6 +124,19 @@ void Engine::trace_idle_time() {
     last_finish_ = idle.end;
 }
 
+void Engine::prepare_staging() {
+    const auto first = std::ranges::find_if(devices(), [](const DeviceTraits& device) {
+        return device.memory.needs_pinned && !device.is_deferred;
+    });
+    if (first == devices().end()) return;
+    const MemoryId memory = Topology::memory_of(static_cast<DeviceId>(first - devices().begin()));
+    const auto task = std::make_shared<SimpleTask>(Claims(), Effect{address_space(), {}, {}}, [this, memory] {
+        state_.planner().pin_rings_ahead(memory);
+    });
+    task->infallible = true;
+    submit(task);
+}
+
 BufferId Engine::add_buffer(HostAllocation memory, Bytes size, const Pattern& fill) {
     const HostMemory held = memory.memory;  // so that an exception does not unpin it under the lock
     const Lock lock(mutex_);

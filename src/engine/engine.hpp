@@ -53,6 +53,10 @@ public:
     trace::Recorder* recorder() const { return recorder_; }
     HostPool& host_pool() { return state_.executor().host_pool(); }
 
+    /// For a program that will transfer from pageable memory. Pins the first card's staging memory in the
+    /// background, so that the first transfers need not wait for that.
+    void prepare_staging();
+
     BufferId add_buffer(HostAllocation memory, Bytes size, const Pattern& fill = nullptr);
 
     /// Returns at once. The memory is freed when the last use has finished.

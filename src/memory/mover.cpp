@@ -201,6 +201,22 @@ void Mover::transfer_in_parts(const Place& from, const Box& taken, const Place& 
     }
 }
 
+void Mover::pin_segment(MemoryId memory, std::size_t segment) {
+    Rings& rings = rings_[memory];
+    if (rings.pinned[segment]) return;
+    const Bytes start = segment * tuning::staging_segment;
+    schedule_.touch(rings.hazards, ByteRange{start, start + tuning::staging_segment}, Mode::write);
+    schedule_.add(the_host, step::Pin{{host_memory, StagingRing{memory}, start}});
+    rings.pinned.set(segment);
+}
+
+void Mover::pin_rings_ahead(MemoryId memory) {
+    for (const std::size_t first : {std::size_t{0}, segments_per_ring}) {
+        for (std::size_t segment = 0; segment < segments_pinned_ahead; ++segment)
+            pin_segment(memory, first + segment);
+    }
+}
+
 /// Reusing a range of a ring is an ordinary hazard, so the ring needs no lock and cannot overflow.
 void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing) {
     const bool upload = from.window == nullptr;
@@ -218,13 +234,7 @@ void Mover::transfer_staged(const Place& from, const Box& taken, const Place& to
     const ByteRange stretch{in_ring.offset, in_ring.offset + size};
     head += round_up(size, 4 * kibibyte);
 
-    if (const Bytes start = round_down(in_ring.offset, tuning::staging_segment);
-        !rings.pinned[start / tuning::staging_segment]) {
-        schedule_.touch(rings.hazards, ByteRange{start, start + tuning::staging_segment}, Mode::write);
-        schedule_.add(the_host, step::Pin{{host_memory, StagingRing{memory}, start}});
-        rings.pinned.set(start / tuning::staging_segment);
-    }
-
+    pin_segment(memory, in_ring.offset / tuning::staging_segment);
     touch_for_transfer(from, taken, Mode::read);
     schedule_.touch(rings.hazards, stretch, Mode::write);
     schedule_.add(Topology::device_of(from.memory()),

@@ -17,6 +17,8 @@ namespace chorus {
 
 /// A memory that needs pinned copies has a staging ring for uploads, followed by one for downloads.
 inline constexpr std::size_t segments_per_ring = 8;
+/// The host fills one segment while the link empties another, and later ones are pinned meanwhile.
+inline constexpr std::size_t segments_pinned_ahead = 2;
 
 /// A buffer's memory on the host or in one window.
 struct Place {
@@ -48,6 +50,8 @@ public:
 
     std::uint64_t task() const { return schedule_.task(); }
 
+    /// Pins the first segments of both rings. Any other segment is pinned by the first copy that needs it.
+    void pin_rings_ahead(MemoryId memory);
     /// After a failure, a step that was to pin a segment may not have done so.
     void forget_rings() { std::ranges::fill(rings_, Rings()); }
 
@@ -67,6 +71,7 @@ private:
     void fill_window(const Place& place, const ByteSet& bytes, const Filled& filled);
     void transfer_in_parts(const Place& from, const Box& taken, const Place& to, const Box& landing,
                            bool staged);
+    void pin_segment(MemoryId memory, std::size_t segment);
     void transfer_staged(const Place& from, const Box& taken, const Place& to, const Box& landing);
     void fill(const Place& place, const Box& box, const Pattern& pattern);
 

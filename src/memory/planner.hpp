@@ -121,6 +121,7 @@ public:
     /// After an exception, any step may have been dropped and any table left half changed. This invalidates
     /// the `written` buffers everywhere, and each other copy that a task from `first_task` on was to change.
     void reset(std::uint64_t first_task, const std::set<BufferId>& written);
+    void pin_rings_ahead(MemoryId memory) { mover_.pin_rings_ahead(memory); }
     void forget_rings() { mover_.forget_rings(); }
     /// Invalidates bytes that did not arrive on the host, or on the devices.
     void invalidate(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);

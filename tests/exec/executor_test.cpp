@@ -32,6 +32,30 @@ TEST(Staging, PageableDataLargerThanTheRingArrivesWhole) {
     EXPECT_EQ(output.back(), 1U);
 }
 
+TEST(Staging, ThatIsPreparedSparesTheFirstTransfersTheirPinning) {
+    const std::uint64_t words = tuning::staging_segment / sizeof(Rig::Word);
+    Rig rig({card()}, Rig::Mode::threaded);
+    rig.engine().prepare_staging();
+    rig.engine().wait_for_all();
+    EXPECT_EQ(rig.device(0).pinned_blocks(), 2 * segments_pinned_ahead);
+
+    const BufferId in = rig.buffer(words, false);
+    const BufferId out = rig.buffer(words, false);
+    Rig::Kernel kernel = adding_one(rig);
+    rig.launch(kernel, line_of(words), {{in, Access::read, each()}, {out, Access::overwrite, each()}});
+    EXPECT_THAT(rig.host(out, Access::read), Each(1U));
+    EXPECT_EQ(rig.device(0).pinned_blocks(), 2 * segments_pinned_ahead);
+}
+
+TEST(Staging, IsNotPreparedForADeviceThatIsDeferred) {
+    Spec deferred = card();
+    deferred.traits.is_deferred = true;
+    Rig rig({deferred}, Rig::Mode::threaded);
+    rig.engine().prepare_staging();
+    rig.engine().wait_for_all();
+    EXPECT_EQ(rig.device(0).pinned_blocks(), 0U);
+}
+
 TEST(HostPool, PinnedMemoryIsReusedAndItsLackIsSurvived) {
     SimulatedDevice pinner(card(), nullptr);
     HostPool pool(std::array<Device*, 1>{&pinner}, nullptr);

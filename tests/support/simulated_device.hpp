@@ -96,6 +96,7 @@ public:
     std::shared_ptr<void> pin_in_place(std::byte* start, Bytes size) override;
     std::optional<Seconds> next_due() const override;
     HostMemory allocate_pinned(Bytes size) override {
+        ++pinned_blocks_;
         return spec_.can_pin ? allocate_pageable(size) : nullptr;
     }
 
@@ -103,6 +104,8 @@ public:
     std::vector<Event>& timeline() { return timeline_; }
     Bytes peak_memory() const { return peak_memory_; }
     std::uint64_t allocations() const { return allocations_; }
+    /// How many have been asked for.
+    std::size_t pinned_blocks() const { return pinned_blocks_; }
     Bytes pinned_in_place() const { return *pinned_in_place_; }
 
 private:
@@ -139,6 +142,7 @@ private:
     Spec spec_;
     VirtualClock* clock_;
     SimulatedDevice* leader_ = this;  ///< It holds the commands of all joined devices.
+    std::atomic<std::size_t> pinned_blocks_ = 0;
     const std::shared_ptr<std::atomic<Bytes>> pinned_in_place_ = std::make_shared<std::atomic<Bytes>>();
     std::mt19937_64 random_;
     std::array<Seconds, queue_count> free_at_{};

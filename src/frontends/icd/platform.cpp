@@ -146,7 +146,7 @@ Platform::Platform()
 
 void Platform::open() {
     std::call_once(opened_, [this] {
-        engine();
+        engine().prepare_staging();
         // At exit this runs after the engine's own guard, which lets the work in flight finish.
         exit_guard_.emplace([this] { runtime->keep_timings(); });
     });
