@@ -66,7 +66,8 @@ void DeviceWorker::post(const Command& command) {
                   command.expected < tuning::short_command && posted_time_ < tuning::longest_gathered;
     may_block_ = (!posted_.empty() && may_block_) || command.is_immediate();
     const auto* const run = std::get_if<command::Run>(&command.action);
-    only_single_calls_ = (posted_.empty() || only_single_calls_) && run != nullptr && run->next == nullptr;
+    only_kernels_ = (posted_.empty() || only_kernels_) && run != nullptr;
+    posted_calls_ = (posted_.empty() ? 0 : posted_calls_.load()) + (run != nullptr ? run->call_count() : 0);
     posted_.push_back(command);
     any_posted_ = needs_kick_ = true;
 }
@@ -84,8 +85,9 @@ void DeviceWorker::flush() {
         // A busy device hides the delay of handing a command to its worker, but a few kernel calls may end
         // too soon for that. Once a burst of commands has reached the worker it stays there, since the worker
         // can batch them.
-        const std::size_t busy_from = only_single_calls_ ? tuning::most_calls_by_caller : 1;
-        if (callers_drive_ && !may_block_ && !worker_has_burst_ && in_flight_ < busy_from) {
+        const bool is_short_burst =
+            only_kernels_ && in_flight_ + posted_calls_ <= tuning::most_calls_by_caller;
+        if (callers_drive_ && !may_block_ && !worker_has_burst_ && (in_flight_ == 0 || is_short_burst)) {
             submit_as_caller();
             if (wakes_by_itself_ && !any_posted_) return;
         }

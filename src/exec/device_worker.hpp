@@ -91,8 +91,9 @@ private:
     std::atomic<bool> may_gather_ = false;
     std::atomic<bool> needs_kick_ = false;
     std::atomic<bool> any_posted_ = false;
-    std::atomic<bool> may_block_ = false;          ///< Submitting the posted commands may take long.
-    std::atomic<bool> only_single_calls_ = false;  ///< Each posted command is one kernel call.
+    std::atomic<bool> may_block_ = false;  ///< Submitting the posted commands may take long.
+    std::atomic<bool> only_kernels_ = false;
+    std::atomic<std::size_t> posted_calls_ = 0;  ///< Of kernels.
 
     std::mutex device_mutex_;  ///< Taken before `posted_mutex_`, so that commands stay in order.
     std::vector<Command> batch_;

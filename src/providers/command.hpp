@@ -125,6 +125,12 @@ struct Run {
     void for_each(const auto& visit) const {
         for (const Run* call = this; call != nullptr; call = call->next) visit(*call);
     }
+
+    std::size_t call_count() const {
+        std::size_t count = 0;
+        for_each([&](const Run&) { ++count; });
+        return count;
+    }
 };
 
 }  // namespace command

@@ -104,15 +104,17 @@ TEST_F(SoleCard, GetsTheStartOfABurstFromTheCallerAndTheRestFromTheWorker) {
     EXPECT_EQ(device.batches.back(), 3U);
 }
 
-TEST_F(SoleCard, GetsAReplayFromTheWorkerOnceItIsBusy) {
-    command::Run replay = call;
-    replay.next = &call;
+TEST_F(SoleCard, GetsALongReplayFromTheWorkerOnceItIsBusy) {
+    std::vector<command::Run> replay(tuning::most_calls_by_caller, call);
+    for (std::size_t index = 1; index < replay.size(); ++index) replay[index].next = &replay[index - 1];
     give(call);
-    give(replay);
+    give(replay[1]);
+    EXPECT_THAT(device.batches, ElementsAre(1, 1));
+    give(replay.back());
     give(call);
-    EXPECT_THAT(device.batches, ElementsAre(1));
+    EXPECT_THAT(device.batches, ElementsAre(1, 1));
     worker.advance();
-    EXPECT_THAT(device.batches, ElementsAre(1, 2));
+    EXPECT_THAT(device.batches, ElementsAre(1, 1, 2));
 }
 
 }  // namespace
