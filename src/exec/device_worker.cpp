@@ -65,9 +65,11 @@ void DeviceWorker::post(const Command& command) {
     may_gather_ = (posted_.empty() || may_gather_) && !command.urgent &&
                   command.expected < tuning::short_command && posted_time_ < tuning::longest_gathered;
     may_block_ = (!posted_.empty() && may_block_) || command.is_immediate();
-    const auto* const run = std::get_if<command::Run>(&command.action);
-    only_kernels_ = (posted_.empty() || only_kernels_) && run != nullptr;
-    posted_calls_ = (posted_.empty() ? 0 : posted_calls_.load()) + (run != nullptr ? run->call_count() : 0);
+    if (callers_drive_) {
+        const auto* const run = std::get_if<command::Run>(&command.action);
+        only_kernels_ = (posted_.empty() || only_kernels_) && run != nullptr;
+        if (only_kernels_) posted_calls_ = (posted_.empty() ? 0 : posted_calls_.load()) + run->call_count();
+    }
     posted_.push_back(command);
     any_posted_ = needs_kick_ = true;
 }

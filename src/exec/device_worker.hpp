@@ -92,8 +92,9 @@ private:
     std::atomic<bool> needs_kick_ = false;
     std::atomic<bool> any_posted_ = false;
     std::atomic<bool> may_block_ = false;  ///< Submitting the posted commands may take long.
+    /// If callers drive, these two say whether all posted commands run kernels, and if so in how many calls.
     std::atomic<bool> only_kernels_ = false;
-    std::atomic<std::size_t> posted_calls_ = 0;  ///< Of kernels.
+    std::atomic<std::size_t> posted_calls_ = 0;
 
     std::mutex device_mutex_;  ///< Taken before `posted_mutex_`, so that commands stay in order.
     std::vector<Command> batch_;
