@@ -83,7 +83,7 @@ private:
     std::vector<BlockId> spares_;
     std::vector<Ticket> releases_;
     Bytes used_ = 0;
-    /// Of the last spare that was released because the spares held too many bytes.
+    /// The size of the last spare that was released because the spares held too many bytes.
     std::optional<Bytes> last_trimmed_size_;
     bool has_reallocated_trimmed_ = false;
     std::uint64_t clock_ = 1;

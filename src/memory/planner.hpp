@@ -83,6 +83,7 @@ public:
     /// Orders all later uses of these ranges of host memory after all earlier uses of any of them.
     void order_host_uses(std::span<const BufferRange> ranges);
     void write_back(BufferId id, const ByteSet& bytes) { mover_.to_host(id, buffers_[id], bytes); }
+    void pin_rings_ahead(MemoryId memory) { mover_.pin_rings_ahead(memory); }
     void merge(step::Merge merge);
 
     /// Bytes of a buffer that a device goes on holding through a merge, since it applies the same changes
@@ -121,7 +122,6 @@ public:
     /// After an exception, any step may have been dropped and any table left half changed. This invalidates
     /// the `written` buffers everywhere, and each other copy that a task from `first_task` on was to change.
     void reset(std::uint64_t first_task, const std::set<BufferId>& written);
-    void pin_rings_ahead(MemoryId memory) { mover_.pin_rings_ahead(memory); }
     void forget_rings() { mover_.forget_rings(); }
     /// Invalidates bytes that did not arrive on the host, or on the devices.
     void invalidate(BufferId id, const ByteSet& on_host, const ByteSet& on_devices);

@@ -10,7 +10,7 @@
 
 namespace chorus::analyzer {
 
-/// The same for all declarations of a function, also for a prototype that lacks the word `kernel`.
+/// The answer is the same for each declaration of a function, even a prototype that lacks the word `kernel`.
 bool is_kernel(const clang::FunctionDecl& function);
 
 /// Whether the parameter points to global or constant memory.
